@@ -1,0 +1,1 @@
+"""Frames, stages, seeds, units and registries. Imports nothing else of ours."""

@@ -1,0 +1,96 @@
+"""What a plant reports and accepts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from robustrl_ros.core.arrays import Array, like, namespace
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.units import SECOND
+
+RECENT = "recent"
+"""The signal in which a plant gives its samples from 1, 2, ... physics steps ago: (batch, substeps - 1, values)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    shape: tuple[int, ...]
+    unit: str = ""
+    kind: Literal["vector", "orientation", "discrete", "image", "text"] = "vector"
+    dtype: str = "float64"
+    labels: tuple[str, ...] = ()  # a name for each element, such as the joints
+    low: np.ndarray | None = None  # None where there are no bounds. A discrete signal takes low to high inclusive
+    high: np.ndarray | None = None
+    disturbable: bool = True  # false for what is not sensed or actuated: the operator's command, a policy's gains
+    center: np.ndarray | float = 0.0  # of an action: the value that asks for nothing
+    scale: np.ndarray | float = 1.0  # of an action: a large excursion. Of an observation: an attack's yardstick
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def continuous(self) -> bool:
+        return self.kind in ("vector", "orientation")
+
+
+@dataclass(frozen=True, eq=False)
+class Interface:
+    observations: Mapping[str, Signal]
+    actions: Mapping[str, Signal]
+    physics_step: int  # ns; the control period, for a plant without physics steps of its own
+    substeps: int
+    steps: int  # control steps in a full episode
+    robot: str | None = None
+
+    @property
+    def period(self) -> int:
+        return self.physics_step * self.substeps
+
+    @property
+    def duration(self) -> int:
+        return self.period * self.steps
+
+    @property
+    def dt(self) -> float:
+        """The control period in seconds."""
+        return self.period / SECOND
+
+    @property
+    def sensed(self) -> dict[str, Signal]:
+        """The observations that make up `RECENT`, in its order."""
+        return {name: s for name, s in self.observations.items() if s.disturbable and s.continuous}
+
+    @property
+    def driven(self) -> dict[str, Signal]:
+        """The actions that a policy must give. The others keep their `center` unless it gives them too."""
+        return {name: signal for name, signal in self.actions.items() if signal.disturbable}
+
+    def flat_observation(self, signals: Signals) -> Array:
+        """A robot's observations as the one vector that its Gymnasium environment shows."""
+        parts = [signals[name] for name, signal in self.observations.items() if signal.continuous]
+        return namespace(parts[0]).concatenate([x.reshape(len(x), -1) for x in parts], axis=1)
+
+    def from_flat_action(self, flat: Array) -> dict[str, Array]:
+        """A robot's actions from the vector in [-1, 1] that its Gymnasium environment takes."""
+        actions, start = {}, 0
+        for name, signal in self.driven.items():
+            part = flat[:, start : start + signal.size]
+            actions[name] = like(signal.center, part) + like(signal.scale, part) * part
+            start += signal.size
+        return actions
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    """How a policy drives a robot: its rate, and its pose and gains at rest, in the robot's joint order."""
+
+    rate: float
+    pose: np.ndarray
+    kp: np.ndarray
+    kd: np.ndarray

@@ -1,0 +1,58 @@
+"""Importing code that is not ours: plug-ins, policies written in Python, and optional extras."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from robustrl_ros.core.errors import InputError
+
+ENTRY_POINTS = "robustrl_ros.plugins"
+_MODULE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
+
+
+def trust(folder: Path) -> None:
+    """Let scenarios name the modules in `folder`. Nodes inherit the import path."""
+    if str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))
+
+
+def find_user_module(name: str) -> Path | None:
+    """Check that a module is on the import path, which only the user can add to, and give its file. Imports nothing."""
+    top = name.partition(".")[0]
+    if not _MODULE.fullmatch(name) or (top in sys.stdlib_module_names and top != "__main__") or ".__main__" in name:
+        raise InputError(f"{name!r} is not the name of a module of yours")
+    spec = sys.modules[top].__spec__ if top in sys.modules else importlib.util.find_spec(top)
+    if spec is None and top not in sys.modules:
+        raise InputError(
+            f"no module {name!r} on the import path. Install it or put it on PYTHONPATH; to run code that lies "
+            "beside the scenario or in this folder, pass --trust-code"
+        )
+    return Path(spec.origin) if spec and spec.has_location and spec.origin and top == name else None
+
+
+def import_user_module(name: str) -> ModuleType:
+    find_user_module(name)
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise InputError(f"importing {name} raised {type(error).__name__}: {error}") from error
+
+
+@functools.cache
+def load_installed() -> None:
+    """Import the plug-ins that installed packages declare."""
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        import_user_module(entry.module)
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Say how to install an extra that is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise InputError(f'{purpose} needs {module}: in the robustrl_ros checkout, run pip install ".[{extra}]"')

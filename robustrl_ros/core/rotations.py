@@ -1,0 +1,76 @@
+"""Unit quaternions as w, x, y, z on the last axis, for NumPy and torch."""
+
+from __future__ import annotations
+
+from robustrl_ros.core.arrays import Array, like, namespace
+
+_TINY = 1e-24  # under a root: keeps the value and the gradient finite at no rotation
+
+
+def multiply(a: Array, b: Array) -> Array:
+    aw, ax, ay, az = (a[..., i] for i in range(4))
+    bw, bx, by, bz = (b[..., i] for i in range(4))
+    return namespace(a).stack(
+        [
+            aw * bw - ax * bx - ay * by - az * bz,
+            aw * bx + ax * bw + ay * bz - az * by,
+            aw * by - ax * bz + ay * bw + az * bx,
+            aw * bz + ax * by - ay * bx + az * bw,
+        ],
+        axis=-1,
+    )
+
+
+def inverse(q: Array) -> Array:
+    return q * like([1, -1, -1, -1], q)
+
+
+def normalised(q: Array) -> Array:
+    return q / namespace(q).sqrt((q * q).sum(axis=-1, keepdims=True))
+
+
+def aligned(q: Array, reference: Array) -> Array:
+    """Whichever of q and -q, the same rotation, is nearer to `reference`."""
+    return namespace(q).where((q * reference).sum(axis=-1, keepdims=True) < 0, -q, q)
+
+
+def from_vector(vector: Array) -> Array:
+    """The rotation about `vector` by its length, in radians."""
+    xp = namespace(vector)
+    angle = xp.sqrt((vector * vector).sum(axis=-1, keepdims=True) + _TINY)
+    return xp.concatenate([xp.cos(angle / 2), vector * (xp.sin(angle / 2) / angle)], axis=-1)
+
+
+def to_vector(q: Array) -> Array:
+    """The shortest rotation vector of `q`."""
+    xp = namespace(q)
+    q = xp.where(q[..., :1] < 0, -q, q)
+    sine = xp.sqrt((q[..., 1:] * q[..., 1:]).sum(axis=-1, keepdims=True) + _TINY)
+    return q[..., 1:] * (2 * xp.arctan2(sine, q[..., :1]) / sine)
+
+
+def turned(q: Array, vector: Array) -> Array:
+    """`q` turned by a rotation vector in its own frame."""
+    return multiply(q, from_vector(vector))
+
+
+def between(q: Array, target: Array) -> Array:
+    """The rotation vector for which `turned(q, vector)` is `target`."""
+    return to_vector(multiply(inverse(q), target))
+
+
+def cross(a: Array, b: Array) -> Array:
+    ax, ay, az, bx, by, bz = (v[..., i] for v in (a, b) for i in range(3))
+    return namespace(a).stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis=-1)
+
+
+def to_body(q: Array, vector: Array) -> Array:
+    """A world vector in the frame of a body whose orientation is `q`."""
+    twice = 2 * cross(q[..., 1:], vector)
+    return vector - q[..., :1] * twice + cross(q[..., 1:], twice)
+
+
+def down(q: Array) -> Array:
+    """The direction of gravity in the frame of a body whose orientation is `q`."""
+    w, x, y, z = (q[..., i] for i in range(4))
+    return namespace(q).stack([2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1], axis=-1)

@@ -1,0 +1,87 @@
+"""Quantities as people type them. Everything inside the harness is SI, and times are integer nanoseconds."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator
+
+from robustrl_ros.core.errors import InputError, choose
+
+SECOND = 1_000_000_000
+LONGEST = 7 * 24 * 3600  # seconds; keeps every time far inside int64 nanoseconds
+
+_DEGREE = math.pi / 180
+_UNITS = {
+    "s": ("s", 1.0), "sec": ("s", 1.0), "ms": ("s", 1e3), "us": ("s", 1e6), "µs": ("s", 1e6), "min": ("s", 1 / 60),
+    "step": ("steps", 1.0), "steps": ("steps", 1.0), "Hz": ("Hz", 1.0),
+    "m": ("m", 1.0), "cm": ("m", 1e2), "mm": ("m", 1e3), "m/s": ("m/s", 1.0), "cm/s": ("m/s", 1e2),
+    "m/s^2": ("m/s^2", 1.0), "m/s²": ("m/s^2", 1.0),
+    "rad": ("rad", 1.0), "mrad": ("rad", 1e3), "deg": ("rad", 1 / _DEGREE), "°": ("rad", 1 / _DEGREE),
+    "rad/s": ("rad/s", 1.0), "deg/s": ("rad/s", 1 / _DEGREE),
+    "kg": ("kg", 1.0), "g": ("kg", 1e3), "N": ("N", 1.0), "Nm": ("Nm", 1.0), "%": ("ratio", 1e2),
+}  # fmt: skip  # spelling: (SI unit, how many of it make one of that unit)
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s].*)?")
+
+Typed = float | str
+"""A number, or a number and a unit in one string."""
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str  # SI, or "" where none was typed
+
+
+def parse(typed: object, *allowed: str) -> Quantity:
+    """Read `0.03`, `30ms` or `3e1 MS`. A unit, if there is one, must measure one of the `allowed` SI units."""
+    text = str(typed).strip().replace("\u2212", "-")
+    match = _QUANTITY.fullmatch(text) if len(text) < 100 else None
+    if re.fullmatch(r"[-+]?\d+,\d+\D*", text):
+        raise InputError(f"{text!r} has a comma; write decimals with a point, and a range as [low, high]")
+    if not match or not math.isfinite(float(match[1])):
+        raise InputError(f"expected a finite number, with or without a unit, not {text[:80]!r}")
+    if not match[2]:
+        return Quantity(float(match[1]), "")
+    spellings = [spelling for spelling, (unit, _) in _UNITS.items() if unit in allowed]
+    if not spellings:
+        raise InputError(f"{text!r} has a unit, but this takes a plain number")
+    unit, per_unit = _UNITS[choose("unit", match[2], spellings)]
+    return Quantity(float(match[1]) / per_unit, unit)
+
+
+def nanoseconds(typed: Typed, period: int) -> int:
+    """A time in which a plain number counts control steps."""
+    value, unit = parse(typed, "s", "steps")
+    return round(value * (SECOND if unit == "s" else period))
+
+
+def show(value: float, unit: str) -> str:
+    """A value for people to read."""
+    if unit == "s" and abs(value) < 1:
+        return f"{value * 1e3:.4g} ms"
+    return f"×{value:.4g}" if unit == "factor" else f"{value:.4g} {'' if unit == 'ratio' else unit}".strip()
+
+
+def measured_in(unit: str) -> BeforeValidator:
+    """Makes a float field accept a string with a unit. A plain number is SI."""
+    return BeforeValidator(lambda typed: parse(typed, unit).value)
+
+
+def _plausible(seconds: float) -> float:
+    if not 0 <= seconds <= LONGEST:
+        raise InputError(f"a time must lie between 0 and {LONGEST} s, not {seconds:g} s")
+    return seconds
+
+
+def _span(typed: object) -> Typed:
+    value, unit = parse(typed, "s", "steps")
+    return f"{_plausible(value)!r} s" if unit == "s" else _plausible(value)
+
+
+Seconds = Annotated[float, measured_in("s"), AfterValidator(_plausible)]
+"""A field in seconds: `10`, `10 s` or `500 ms`."""
+
+Span = Annotated[Typed, BeforeValidator(_span)]
+"""A field that `nanoseconds` reads: `12` (control steps) or `240 ms`."""
