@@ -1,0 +1,1 @@
+"""Attacks. Importing this registers the built-in ones."""

@@ -1,0 +1,90 @@
+"""What a user can put between the sensors and the policy, or after the policy, to make it more robust."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+from pydantic import ConfigDict, model_validator
+
+from robustrl_ros.core import rotations
+from robustrl_ros.core.arrays import Array, like
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.interface import Signal
+from robustrl_ros.core.options import Options, one_or_many
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.core.stage import Context, Setup, Slot, Stage
+from robustrl_ros.core.state import State
+
+
+class Defense(Stage):
+    """A subclass writes `filter`, once for NumPy and torch. It never sees the policy."""
+
+    also_valid = ("name",)
+    edge: ClassVar[str] = "observation"  # or "action"
+
+    signals: Annotated[list[str], one_or_many] | None = None  # by default, every continuous one that it can reach
+
+    _targets: dict[str, Signal]
+
+    def filter(self, x: Array, name: str, state: State, context: Context) -> Array:
+        """The defended value of the signal `name`. `state` is this signal's own, and empty at an episode's start.
+
+        An orientation comes with the sign nearest to its last value, and is made a unit quaternion afterwards.
+        """
+        raise NotImplementedError
+
+    def prepare(self, setup: Setup) -> None:
+        interface = setup.interface
+        if self.edge == "action":
+            suited = {name: signal for name, signal in interface.driven.items() if signal.continuous}
+        else:
+            suited = {name: signal for name, signal in interface.sensed.items() if name in setup.reads}
+        if self.signals is not None:
+            with within("signals"):
+                suited = {name: suited[name] for name in (choose("signal", typed, suited) for typed in self.signals)}
+        if not suited:
+            raise InputError(f"there is no continuous {self.edge} here for it to act on")
+        self._targets = suited
+
+    def apply(self, frame: Frame, context: Context) -> Frame | None:
+        changed = {}
+        for name, signal in self._targets.items():
+            x, state = frame.signals[name], context.state.setdefault(name, {})
+            if signal.kind == "orientation":
+                x = state["hemisphere"] = rotations.aligned(x, state.get("hemisphere", x))
+            y = like(self.filter(x, name, state, context), x)
+            changed[name] = rotations.normalised(y) if signal.kind == "orientation" else y
+        return frame.with_signals(changed)
+
+
+DEFENSES: Registry[type[Defense]] = Registry("defense")
+register_defense = DEFENSES.register
+
+
+class DefenseSpec(Options):
+    """A defense as the user states it: its name, and its options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, data: object) -> object:
+        return {"name": data} if isinstance(data, str) else data
+
+
+def bind_defenses(specs: Sequence[DefenseSpec], setup: Setup) -> list[Slot]:
+    slots, ranks = [], Counter[str]()
+    for index, spec in enumerate(specs):
+        with within("defenses", index):
+            with within("name"):
+                name = choose("defense", spec.name, DEFENSES)
+            defense = DEFENSES[name].build(spec.model_extra)
+            defense.prepare(setup)
+        ranks[name] += 1
+        slots.append(Slot(defense, name if ranks[name] == 1 else f"{name}_{ranks[name]}"))
+    return slots

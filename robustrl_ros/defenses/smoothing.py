@@ -1,0 +1,26 @@
+"""Filters over a window of recent frames."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from robustrl_ros.core.arrays import Array, namespace
+from robustrl_ros.core.stage import Context
+from robustrl_ros.core.state import State
+from robustrl_ros.defenses.base import Defense, register_defense
+
+
+@register_defense("smoothing")
+class Smoothing(Defense):
+    """The mean of the last `window` frames, or of as many as the episode has had."""
+
+    window: int = Field(3, ge=1, le=1000)
+
+    def recent(self, x: Array, state: State) -> Array:
+        """The window, of shape (batch, frames, ...), oldest first."""
+        frames = namespace(x).concatenate([state["window"], x[:, None]], axis=1) if "window" in state else x[:, None]
+        state["window"] = frames[:, -self.window :]
+        return state["window"]
+
+    def filter(self, x: Array, name: str, state: State, context: Context) -> Array:
+        return self.recent(x, state).mean(axis=1)

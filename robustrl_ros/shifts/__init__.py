@@ -1,0 +1,5 @@
+"""Gaps between training and deployment. Importing this registers the built-in ones."""
+
+from robustrl_ros.shifts import actuators, disturbances, dynamics, latency, links, noise, sensors
+
+__all__ = ["actuators", "disturbances", "dynamics", "latency", "links", "noise", "sensors"]

@@ -1,0 +1,170 @@
+"""What all shifts share: a severity with a unit, a range and a schedule, and a dose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.core.stage import Context, Setup, Stage
+from robustrl_ros.core.units import parse, show
+from robustrl_ros.shifts.schedules import Schedule
+from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
+
+MAX_SEVERITY = 1e6
+_S = TypeVar("_S", bound=Callable[..., Any])
+
+
+class NotApplicable(InputError):
+    """A valid shift that this plant cannot apply, or that reaches nothing that this policy reads."""
+
+
+@dataclass
+class Strength:
+    """A shift's severity as it is now, in SI units. `ros2 param set` changes it during a run."""
+
+    low: float = 0.0
+    high: float = 0.0
+    unit: str = ""
+    neutral: float = 0.0
+    per_step: bool = False  # draw from the range at every step
+    fresh_noise: bool = True
+    schedule: Schedule | None = None
+    times: dict[str, int] | None = None
+    revision: int = 0
+
+    @property
+    def varies(self) -> bool:
+        return self.schedule is not None or (self.per_step and self.low != self.high)
+
+
+class Shift(Stage):
+    """The first line of a subclass's docstring is its entry in the table of shifts."""
+
+    also_valid = tuple(ShiftSpec.model_fields)
+    reports = ("dose",)
+
+    unit: ClassVar[str] = "the signal's"  # of the severity, for people to read
+    neutral: ClassVar[float | str] = 0.0
+    test_severity: ClassVar[Any] = 0.1  # one that visibly changes a run
+    test_param: ClassVar[str | None] = None
+    limits: ClassVar[tuple[float, float]] = (0.0, MAX_SEVERITY)
+    resample: ClassVar[str] = "per_episode"  # where the user does not say
+    random_itself: ClassVar[bool] = False  # `resample` concerns its noise, and a range is drawn once an episode
+    needs_range: ClassVar[bool] = False
+    dose_power: ClassVar[int] = 1  # 2 where it records squares, and the dose is their root mean
+
+    _spec: ShiftSpec
+    _strength: Strength
+
+    @property
+    def spec(self) -> ShiftSpec:
+        return self._spec
+
+    @property
+    def strength(self) -> Strength:
+        return self._strength
+
+    @property
+    def edge(self) -> str:
+        """Where it acts: `observation`, `action`, `learner` or `plant`."""
+        return {"reward": "learner", "cost": "learner"}.get(self.spec.channel, self.spec.channel)
+
+    @classmethod
+    def expand(cls, spec: ShiftSpec) -> list[ShiftSpec]:
+        """The shifts that `spec` stands for, each with its `param` spelt as we do."""
+        return [spec]
+
+    def units(self) -> tuple[str, ...]:
+        """The SI units that the severity may have, the one for a plain number first. Called after `prepare`."""
+        return ("",)
+
+    def bind(self, spec: ShiftSpec, setup: Setup) -> None:
+        self._spec = spec
+        per_step = (spec.resample or self.resample) == "per_step"
+        self._strength = Strength(per_step=per_step and not self.random_itself, fresh_noise=per_step)
+        if spec.schedule and spec.schedule.name != "constant":
+            with within("schedule"):
+                self.strength.schedule, self.strength.times = spec.schedule, spec.schedule.times(setup.interface)
+        self.prepare(setup)
+        with within("severity"):
+            self.set_severity(spec.severity)
+
+    def set_severity(self, severity: Any) -> None:
+        """Check a severity and put it in force. One that is refused changes nothing."""
+        ranged = isinstance(severity, list | tuple)
+        if self.needs_range and not ranged:
+            raise InputError(f"{self.spec.mode} takes a range [low, high], not {severity}")
+        units = self.units()
+        first, last = (parse(end, *units) for end in (severity if ranged else [severity] * 2))
+        if first.unit and first.unit != (last.unit or units[0]):
+            raise InputError(f"the two ends of {severity} have different units")
+        unit = last.unit or units[0]  # [10, 30 ms] is in milliseconds only if both ends say so
+        if not first.unit and first.value != 0 and unit != units[0]:
+            raise InputError(f"give both ends of {severity} their unit")
+        if first.value > last.value:
+            raise InputError(f"the range {severity} is reversed; write [low, high]")
+        for value in (first.value, last.value):
+            if not self.limits[0] <= value <= self.limits[1]:
+                bound, side = (self.limits[0], "least") if value < self.limits[0] else (self.limits[1], "most")
+                what = self.spec.param or self.spec.channel
+                raise InputError(f"{self.spec.mode} on {what} must be at {side} {bound:g}, not {show(value, unit)}")
+            self.check_severity(value, unit)
+        strength = self.strength
+        strength.low, strength.high, strength.unit = first.value, last.value, unit
+        strength.neutral = 0.0 if isinstance(self.neutral, str) else self.neutral
+        strength.revision += 1
+
+    def check_severity(self, value: float, unit: str) -> None:
+        """Refuse a value within `limits` that this plant cannot take."""
+
+    def between(self, low: float, high: float, share: np.ndarray) -> np.ndarray:
+        return low + (high - low) * share
+
+    def begin(self, context: Context) -> np.ndarray | None:
+        strength, state = self._strength, context.state
+        if not strength.varies and "revision" in state and state["revision"][0] == strength.revision:
+            return None
+        state["revision"] = np.full(len(context.now), strength.revision)
+        if strength.per_step or "place" not in state:
+            state["place"] = context.random("severity").uniform(1)
+        context.severity = self.between(strength.low, strength.high, state["place"])
+        if strength.schedule and strength.times:
+            share = state["share"] = strength.schedule.share(strength.times, context)[:, None]
+            if not isinstance(self.neutral, str):
+                blended = strength.neutral + share * (context.severity - strength.neutral)
+                context.severity = np.where(share == 1, context.severity, blended)
+        return None
+
+    def noise(self, context: Context, use: str, *shape: int, uniform: bool = False) -> np.ndarray:
+        """Standard normal, or uniform on [-1, 1): new at each step or once an episode, as `resample` says."""
+        key = f"noise {use}"
+        if self._strength.fresh_noise or key not in context.state:
+            streams = context.random(use)
+            context.state[key] = 2 * streams.uniform(*shape) - 1 if uniform else streams.normal(*shape)
+        drawn: np.ndarray = context.state[key]
+        return drawn
+
+    def reading(self, name: str, context: Context) -> np.ndarray:
+        mean = context.mean(name)
+        return np.sqrt(mean) if name == "dose" and self.dose_power == 2 else mean
+
+
+SHIFTS: dict[str, Registry[type[Shift]]] = {channel: Registry(f"{channel} mode") for channel in CHANNELS}
+
+
+def register_shift(mode: str, *channels: str) -> Callable[[_S], _S]:
+    """A class decorator that makes a shift usable from YAML, Python, the command line and both engines."""
+
+    def add(cls: _S) -> _S:
+        for channel in channels:
+            if channel not in SHIFTS:
+                raise InputError(f"{mode}: {channel!r} is not one of the channels {', '.join(CHANNELS)}")
+            SHIFTS[channel].register(mode)(cls)
+        return cls
+
+    return add

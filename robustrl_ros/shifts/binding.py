@@ -1,0 +1,73 @@
+"""From what the user wrote to stages that are checked against one plant and one policy."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from robustrl_ros.core.errors import choose, within
+from robustrl_ros.core.stage import Setup, Slot
+from robustrl_ros.shifts.base import SHIFTS, NotApplicable, Shift
+from robustrl_ros.shifts.plant import PlantShift
+from robustrl_ros.shifts.schedules import Schedule
+from robustrl_ros.shifts.spec import ShiftSpec
+
+
+@dataclass(frozen=True)
+class BoundShift(Slot):
+    stage: Shift
+    index: int  # of its spec
+
+
+@dataclass
+class Binding:
+    shifts: list[BoundShift] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # each with its reason
+
+
+def _resolve(spec: ShiftSpec) -> tuple[type[Shift], list[ShiftSpec]]:
+    modes = SHIFTS[spec.channel]
+    with within("mode"):
+        mode = choose(modes.what, spec.mode.lower().replace("quantize", "quantise"), modes)
+    return modes[mode], modes[mode].expand(spec.model_copy(update={"mode": mode}))
+
+
+def plant_needs(specs: Sequence[ShiftSpec]) -> frozenset[str]:
+    """The parameters that the shifts will set, for a plant that must be built with them in mind."""
+    needs = set()
+    for index, spec in enumerate(specs):
+        with within("shifts", index):
+            cls, parts = _resolve(spec)
+        if issubclass(cls, PlantShift):
+            needs.update(map(cls.parameter_of, parts))
+    return frozenset(needs)
+
+
+def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule: Schedule | None = None) -> Binding:
+    """Bind `specs`. Those from `written` on come from a level: they take `schedule`, and may be left out."""
+    binding, ranks = Binding(), Counter[str]()
+    for index, spec in enumerate(specs):
+        with within("shifts", index) if index < written else within("level"):
+            cls, parts = _resolve(spec)
+            for part in parts:
+                name = re.sub(r"\W", "_", "_".join(filter(None, (part.channel, part.mode, part.param)))).lower()
+                if index >= written and schedule and _can_vary(cls, part, setup):
+                    part = part.model_copy(update={"schedule": schedule})
+                shift = cls.build(part.options)
+                try:
+                    shift.bind(part, setup)
+                except NotApplicable as reason:
+                    if index < written:
+                        raise
+                    binding.left_out.append(f"{name}: {reason.problem}")
+                    continue
+                ranks[name] += 1
+                binding.shifts.append(BoundShift(shift, name if ranks[name] == 1 else f"{name}_{ranks[name]}", index))
+    return binding
+
+
+def _can_vary(cls: type[Shift], spec: ShiftSpec, setup: Setup) -> bool:
+    parameter = setup.parameters.get(cls.parameter_of(spec)) if issubclass(cls, PlantShift) else None
+    return not (parameter and parameter.at_reset_only)

@@ -1,0 +1,143 @@
+"""Shifts that act on the plant itself, through its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from robustrl_ros.core.chain import Stages
+from robustrl_ros.core.errors import InputError, RunError, blaming, choose, unknown, within
+from robustrl_ros.core.interface import Interface
+from robustrl_ros.core.options import one_or_many
+from robustrl_ros.core.parameter import Parameter
+from robustrl_ros.core.selection import select
+from robustrl_ros.core.stage import Context, Setup, Slot
+from robustrl_ros.shifts.base import NotApplicable, Shift
+from robustrl_ros.shifts.spec import ShiftSpec
+
+
+class PlantShift(Shift):
+    """A subclass names the `parameter` that it acts on, and writes `change`."""
+
+    parameter: ClassVar[str | None] = None  # None where the user's `param` names it
+    choices: ClassVar[tuple[str, ...]] = ()  # for the user's `param`
+    every_step: ClassVar[bool] = False  # it changes during an episode even at a constant severity
+
+    joints: Annotated[list[str | int], one_or_many] | None = None
+    bodies: Annotated[list[str], one_or_many] | None = None
+
+    _parameter: Parameter
+    _rows: np.ndarray
+
+    def change(self, values: np.ndarray, context: Context) -> np.ndarray:
+        """New values for the picked rows, of shape (batch, rows, columns). It records its own dose.
+
+        `values` holds the nominal ones as the shifts before this one left them, so shifts compose.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def expand(cls, spec: ShiftSpec) -> list[ShiftSpec]:
+        with within("param"):
+            if spec.param is None and cls.parameter is None:
+                raise InputError(f"{spec.mode} needs one; choose from {', '.join(cls.choices)}")
+            if spec.param is not None and not cls.choices:
+                raise InputError(f"{spec.mode} takes none")
+            return [spec.model_copy(update={"param": spec.param and choose("parameter", spec.param, cls.choices)})]
+
+    @classmethod
+    def parameter_of(cls, spec: ShiftSpec) -> str:
+        return cls.parameter or str(spec.param)
+
+    @property
+    def edge(self) -> str:
+        return "plant"
+
+    @property
+    def varies(self) -> bool:
+        return self.every_step or self.strength.varies or (self.random_itself and self.strength.fresh_noise)
+
+    def prepare(self, setup: Setup) -> None:
+        name = self.parameter_of(self.spec)
+        if name not in setup.parameters:
+            have = [c for c in self.choices if self.parameter_of(self.spec.model_copy(update={"param": c})) in
+                    setup.parameters]  # fmt: skip
+            others = f"; it has {', '.join(have)}" if have else ""
+            place = "param" if self.spec.param else "mode"
+            raise NotApplicable(f"this plant has no {self.spec.param or self.spec.mode} to shift{others}", place)
+        parameter = self._parameter = setup.parameters[name]
+        if parameter.at_reset_only and self.varies:
+            raise NotApplicable(f"{name} is settled when an episode starts: it takes no schedule, nor per_step")
+        rows = np.arange(len(parameter.nominal))
+        if self.joints is None and self.bodies is None and parameter.default is not None:
+            rows = np.array(parameter.default)
+        for key, what, patterns, labels in (
+            ("joints", "joint", self.joints, parameter.joints),
+            ("bodies", "body", self.bodies, parameter.bodies),
+        ):
+            if patterns is not None:
+                with within(key):
+                    if not labels:
+                        raise InputError(unknown(f"way to pick for {name}", key, _ways_to_pick(parameter)))
+                    rows = np.intersect1d(rows, select(what, patterns, labels))
+        if not len(rows):
+            raise InputError("`joints` and `bodies` leave nothing to shift")
+        self._rows = rows
+
+
+def _ways_to_pick(parameter: Parameter) -> list[str]:
+    return [way for way in ("joints", "bodies") if getattr(parameter, way)]
+
+
+class PlantShifts(Stages):
+    """The plant shifts of a scenario, over one batch. Each parameter is built up from nominal, in the shifts' order."""
+
+    def __init__(self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int]) -> None:
+        super().__init__(slots, interface, seeds)
+        self._groups: dict[str, list[tuple[int, PlantShift]]] = {}
+        for index, slot in enumerate(slots):
+            assert isinstance(slot.stage, PlantShift)
+            self._groups.setdefault(slot.stage.parameter_of(slot.stage.spec), []).append((index, slot.stage))
+        self._strengths = {name: [shift.strength for _, shift in group] for name, group in self._groups.items()}
+        self._moving = {name for name, group in self._groups.items() if any(shift.varies for _, shift in group)}
+        self._seen: dict[str, list[int]] = {}
+        self._since: dict[str, int] = {}
+
+    def values(self, step: int, now: np.ndarray) -> dict[str, np.ndarray]:
+        """The parameters that may have changed since the last call, each of shape (batch, rows, columns)."""
+        changed = {}
+        for name, group in self._groups.items():
+            revisions = [strength.revision for strength in self._strengths[name]]
+            if name not in self._moving and self._seen.get(name) == revisions:
+                continue
+            parameter = group[0][1]._parameter
+            if name in self._seen and parameter.at_reset_only:
+                continue
+            if name in self._seen and name not in self._moving:
+                self._backfill(name, step)
+            self._seen[name] = revisions
+            self._since[name] = step
+            changed[name] = self._build(name, parameter, step, now)
+        return changed
+
+    def _backfill(self, name: str, step: int) -> None:
+        """A severity was changed mid-episode: weigh the old dose by its steps, and count each step from here on."""
+        for index, _ in self._groups[name]:
+            context = self.contexts[index]
+            context.record("dose", context.mean("dose"), step - self._since[name] - 1)
+        self._moving.add(name)
+
+    def _build(self, name: str, parameter: Parameter, step: int, now: np.ndarray) -> np.ndarray:
+        values = np.repeat(parameter.nominal[None], len(now), axis=0)
+        for index, shift in self._groups[name]:
+            self.begin(index, step, now)
+            rows = shift._rows
+            with blaming(self.slots[index].label):
+                values[:, rows] = shift.change(values[:, rows], self.contexts[index])
+        if parameter.least > -np.inf:
+            too_low = values <= parameter.least if parameter.positive else values < parameter.least
+            if (too_low & (values != parameter.nominal)).any():
+                raise RunError(f"together, the shifts took {name} to {values[too_low].min():g}, which it cannot be")
+        return values

@@ -1,0 +1,50 @@
+"""A shift as the user states it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, field_validator
+
+from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.options import Options, one_of
+from robustrl_ros.core.units import Typed
+from robustrl_ros.shifts.schedules import Schedule
+
+CHANNELS = ("observation", "action", "dynamics", "latency", "reward", "cost", "semantic")
+
+
+def _resample(typed: object) -> str:
+    return choose("resample", typed, ("per_step", "per_episode", "per_reset")).replace("per_reset", "per_episode")
+
+
+class ShiftSpec(Options):
+    """One gap between training and deployment. Further keywords are the options of its mode.
+
+    `severity` is a number, a number with a unit such as `"30 ms"`, or a range `[low, high]` to draw from.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    channel: Annotated[str, one_of("channel", *CHANNELS)]
+    mode: str
+    param: str | None = None
+    severity: Any
+    resample: Annotated[str, BeforeValidator(_resample)] | None = None
+    schedule: Schedule | None = None
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+
+    @field_validator("severity")
+    @classmethod
+    def _number_or_range(cls, value: Any) -> Typed | list[Typed]:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        ends = list(value) if isinstance(value, list | tuple) else [value] * 2
+        if len(ends) != 2 or not all(isinstance(end, int | float | str) and not isinstance(end, bool) for end in ends):
+            raise InputError(f"expected a number or a range [low, high], not {str(value)[:80]}")
+        return ends if isinstance(value, list | tuple) else ends[0]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
