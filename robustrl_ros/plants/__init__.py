@@ -1,0 +1,1 @@
+"""What a policy controls: MuJoCo robots and Gymnasium environments, and the tasks set on them."""

@@ -1,0 +1,109 @@
+"""A task, and the plant that it is set on."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Control, Interface
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.parameter import Parameter
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.core.state import State
+
+MAX_STEPS = 10_000_000
+
+Values = Mapping[str, np.ndarray]
+"""Parameters by name, each of shape (batch, rows, columns)."""
+
+
+class Plant(ABC):
+    """A batch of simulations.
+
+    `reset` and `step` return the observations, the signals that the task scores from, and `reward`, `cost`,
+    `terminated` and `truncated`. Where `gives_recent` is set they add `RECENT`.
+    """
+
+    interface: Interface
+    parameters: dict[str, Parameter]
+    gives_recent = False
+
+    @abstractmethod
+    def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
+        """Start an episode for each seed, with `values` in force and every other parameter nominal."""
+
+    @abstractmethod
+    def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
+        """Put `values` in force, and take `substeps` physics steps. Controls are (batch, physics steps, ...)."""
+
+    @abstractmethod
+    def keep(self, rows: np.ndarray) -> None:
+        """Go on with these episodes only."""
+
+    @abstractmethod
+    def render(self) -> np.ndarray:
+        """The first episode as an RGB image."""
+
+    def mujoco(self) -> tuple[Any, Any] | None:
+        """The first episode's model and data, for the viewer."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 - most plants hold nothing
+        pass
+
+
+class Task(Options):
+    """Fields are the scenario's `task_options`. Scores come from the plant's signals alone, never from its insides."""
+
+    robot: ClassVar[str | None] = None
+    levels: ClassVar[str] = "generic"  # its file in config/levels/
+    metrics: ClassVar[dict[str, str]] = {}  # its own columns, with their units
+    cost_budget: ClassVar[float | None] = None
+
+    def plant(self, control: Control | None, needs: frozenset[str]) -> Plant:
+        """Build the plant, at the policy's rate and pose if it has them. Shifts will set the parameters in `needs`."""
+        raise NotImplementedError
+
+    def locate(self, folder: Path) -> None:
+        """Make the paths among the options absolute."""
+
+    def files(self) -> list[Path]:
+        """The model files whose hashes go into the manifest."""
+        return []
+
+    def level_file(self) -> str:
+        return self.levels
+
+    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        """Take in a frame from the plant, `dt` seconds after the last. The episode's first frame finds `state` empty."""
+
+    def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        """`success` and the `metrics`, were the episodes to end at the frame that was last tallied."""
+        raise NotImplementedError
+
+
+TASKS: Registry[type[Task]] = Registry("task")
+register_task = TASKS.register
+
+
+class Applied:
+    """The parameter values that each simulation of a batch has, so that only what changes is written."""
+
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        self.parameters = parameters
+        self.values: State = {}
+
+    def changes(self, values: Values) -> dict[int, dict[str, np.ndarray]]:
+        by_row: dict[int, dict[str, np.ndarray]] = {}
+        for name, new in values.items():
+            parameter = self.parameters[name]
+            old = parameter.nominal if parameter.momentary else self.values.get(name, parameter.nominal)
+            for row in (new != old).any(axis=(1, 2)).nonzero()[0].tolist():
+                by_row.setdefault(row, {})[name] = new[row]
+            self.values[name] = new
+        return by_row

@@ -1,0 +1,113 @@
+"""A policy card: what a network reads and writes, so that deploying it needs no code."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.interface import Control
+from robustrl_ros.core.options import Options, one_or_many
+from robustrl_ros.core.robots import load_robot
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Numbers, bounds
+
+FORMAT = 1
+Angle = Annotated[float, measured_in("rad")]
+Gain = Annotated[float, Field(ge=0, le=1e6)]
+Gains = Annotated[list[Gain], one_or_many]
+
+
+class Held(Options):
+    position: Angle | None = None
+    kp: Gain | None = None
+    kd: Gain | None = None
+
+
+class TermSpec(Options):
+    model_config = ConfigDict(extra="allow")
+
+    term: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, data: Any) -> Any:
+        return {"term": data} if isinstance(data, str) else data
+
+
+class Action(Options):
+    scale: Numbers
+    clip: Clip | None = None  # of the network's output
+    offset: Numbers | None = None  # in place of the default pose
+    limits: list[tuple[float, float]] | None = None  # of the targets: one [low, high], or one for each joint
+
+    @field_validator("clip")
+    @classmethod
+    def _ordered(cls, clip: list[float]) -> list[float]:
+        return list(bounds(clip))
+
+
+class Card(Options):
+    format: int = FORMAT
+    description: str = ""
+    credit: str = ""
+    training_seed: int = 0
+    robot: str
+    model: str
+    rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)]
+    joints: list[str] | None = Field(None, min_length=1)
+    default_pose: Annotated[list[Angle], one_or_many]
+    kp: Gains
+    kd: Gains
+    held: dict[str, Held] = Field({})
+    observation: list[TermSpec] = Field(min_length=1, max_length=200)
+    history: int = Field(1, ge=1, le=MAX_HISTORY)  # of the whole input, oldest first
+    state: list[list[Annotated[int, Field(ge=1, le=65536)]]] = Field([], max_length=16)  # see `load_network`
+    action: Action
+
+    @model_validator(mode="after")
+    def _fits_the_robot(self) -> Card:
+        with within("robot"):
+            robot = load_robot(self.robot)
+        self.robot = self.robot.strip().lower()
+        names = []
+        for index, typed in enumerate(self.joints or robot.joints):
+            with within("joints", index):
+                names.append(robot.joint(typed))
+                if names[-1] in names[:-1]:
+                    raise InputError(f"{typed} is listed twice")
+        self.joints = names
+        for typed in self.held:
+            with within("held", typed):
+                if robot.joint(typed) in names:
+                    raise InputError("the network drives this joint, so it cannot be held; list `joints` without it")
+        action = self.action
+        for place, values in {
+            ("default_pose",): self.default_pose, ("kp",): self.kp, ("kd",): self.kd, ("action", "scale"): action.scale,
+            ("action", "offset"): action.offset, ("action", "limits"): action.limits,
+        }.items():  # fmt: skip
+            if values is not None and len(values) not in (1, len(names)):
+                raise InputError(
+                    f"expected one value, or one for each of {len(names)} joints, not {len(values)}", *place
+                )
+        if any(low > high for low, high in action.limits or ()):
+            raise InputError("each must be [low, high]", "action", "limits")
+        return self
+
+    def indices(self) -> list[int]:
+        """The robot's index of each of `joints`."""
+        order = list(load_robot(self.robot).joints)
+        return [order.index(name) for name in self.joints or order]
+
+    def control(self) -> Control:
+        robot = load_robot(self.robot)
+        columns = {}
+        for field, own in (("position", self.default_pose), ("kp", self.kp), ("kd", self.kd)):
+            column = columns[field] = robot.column(field).astype(float)
+            column[self.indices()] = np.array(own)
+            for typed, held in self.held.items():
+                if getattr(held, field) is not None:
+                    column[list(robot.joints).index(robot.joint(typed))] = getattr(held, field)
+        return Control(self.rate, columns["position"], columns["kp"], columns["kd"])

@@ -1,0 +1,152 @@
+"""Running a card: terms in, network, joint targets out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from robustrl_ros.core.arrays import Array, like, namespace
+from robustrl_ros.core.documents import Document
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Interface
+from robustrl_ros.core.options import check_format
+from robustrl_ros.core.robots import load_robot
+from robustrl_ros.core.state import State
+from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.card import FORMAT, Card
+from robustrl_ros.policies.networks import Network, load_network, network_files
+from robustrl_ros.policies.terms import TERMS, Term, Wiring
+
+
+@dataclass(frozen=True)
+class WiredTerm:
+    name: str
+    term: Term
+    width: int  # of one frame
+
+
+class Wires:
+    """A card's terms and action, on one plant."""
+
+    def __init__(self, card: Card, interface: Interface) -> None:
+        self.card, self.control, self.joints = card, card.control(), card.indices()
+        wiring = Wiring(load_robot(card.robot), interface, self.joints, self.control.pose, tuple(card.joints or ()))
+        self.outputs = wiring.outputs
+        self.terms = []
+        for index, spec in enumerate(card.observation):
+            with within("observation", index):
+                self.terms.append(_wire(spec.term, spec.model_extra or {}, wiring))
+        self.width = card.history * sum(wired.width * wired.term.history for wired in self.terms)
+        # Which of [driven targets, default pose] each of the robot's joints takes.
+        every = range(len(self.control.pose))
+        self._order = [self.joints.index(j) if j in self.joints else len(self.joints) + j for j in every]
+
+    def observe(self, signals: Signals, state: State) -> Array:
+        """The network's input. It moves the histories in `state` on by a step."""
+        parts = []
+        for index, wired in enumerate(self.terms):
+            term = wired.term
+            x = term.value(signals, state)
+            if term.clip:
+                x = namespace(x).clip(x, *term.clip)
+            if term.scale != [1.0]:
+                x = x * like(term.scale, x)
+            parts.append(_stacked(x, term.history, state, f"history {index}"))
+        return _stacked(namespace(parts[0]).concatenate(parts, axis=1), self.card.history, state, "history")
+
+    def actions(self, output: Array) -> dict[str, Array]:
+        action, xp = self.card.action, namespace(output)
+        if action.clip:
+            output = xp.clip(output, *action.clip)
+        target = like(action.offset or self.card.default_pose, output) + like(action.scale, output) * output
+        if action.limits:
+            low, high = like(np.array(action.limits).T, output)
+            target = xp.minimum(xp.maximum(target, low), high)
+        rest = like(np.tile(self.control.pose, (len(target), 1)), target)
+        return {"joint_target": xp.concatenate([target, rest], axis=1)[:, self._order]}
+
+    def sum(self) -> str:
+        terms = " + ".join(
+            f"{t.name} {t.width}" + (f"×{t.term.history}" if t.term.history > 1 else "") for t in self.terms
+        )
+        return f"({terms}) × {self.card.history}" if self.card.history > 1 else terms
+
+
+def _wire(typed: str, options: dict[str, object], wiring: Wiring) -> WiredTerm:
+    observations = wiring.interface.observations
+    with within("term"):
+        name = choose("term", typed, TERMS)
+    term = TERMS[name].build(options)
+    term.wire(wiring)
+    if missing := [signal for signal in term.needs() if signal not in observations]:
+        raise InputError(f"{name} reads {missing[0]}, but this task has only {', '.join(observations)}", "term")
+    blank = {name: np.zeros((1, *signal.shape)) for name, signal in observations.items()}
+    width = term.value({**blank, "time": np.zeros(1)}, {}).shape[1]
+    if len(term.scale) not in (1, width):
+        raise InputError(f"expected one number, or one for each of {width} elements, not {len(term.scale)}", "scale")
+    return WiredTerm(name, term, width)
+
+
+def _stacked(x: Array, frames: int, state: State, key: str) -> Array:
+    if frames > 1:
+        x = state[key] = namespace(x).concatenate(
+            [state[key][:, x.shape[1] :], x] if key in state else [x] * frames, axis=1
+        )
+    return x
+
+
+class CardPolicy(Policy):
+    def __init__(self, wires: Wires, network: Callable[[Array, State], Array]) -> None:
+        self.wires, self.network = wires, network
+
+    def act(self, signals: Signals, state: State) -> Signals:
+        x = self.wires.observe(signals, state)
+        output = state["last_action"] = like(self.network(x, state.setdefault("network", {})), x)
+        return self.wires.actions(output)
+
+
+class CardSource(PolicySource):
+    """A card that the user wrote, or one made from a trainer's export. Errors point into `document`."""
+
+    def __init__(self, document: Document, folder: Path, name: str, origins: list[Path]) -> None:
+        self.document, self.folder, self.name, self._origins = document, folder, name, origins
+        with document.placing():
+            check_format(document.data, FORMAT, "cards")
+            self.card = Card.build(document.data)
+            with within("model"):
+                self._model_files = network_files(self.card.model, folder)
+        self.robot, self.control, self.training_seed = self.card.robot, self.card.control(), self.card.training_seed
+
+    def files(self) -> list[Path]:
+        return list(dict.fromkeys([*self._origins, *self._model_files]))
+
+    def wires(self, interface: Interface) -> Wires:
+        with self.document.placing():
+            return Wires(self.card, interface)
+
+    def reads(self, interface: Interface) -> frozenset[str]:
+        return frozenset(signal for wired in self.wires(interface).terms for signal in wired.term.needs())
+
+    def network(self, wires: Wires) -> Network:
+        with self.document.placing():
+            with within("model"):
+                network = load_network(self.card.model, self.folder, wires.width, self.card.state)
+            if network.inputs != wires.width:
+                raise InputError(
+                    f"the terms add up to {wires.width} ({wires.sum()}), but the network takes {network.inputs}. "
+                    f"The terms to choose from are {', '.join(TERMS)}",
+                    "observation",
+                )
+            if network.outputs != len(wires.outputs):
+                raise InputError(
+                    f"the card drives {len(wires.outputs)}, but the network gives {network.outputs}", "joints"
+                )
+        return network
+
+    def load(self, interface: Interface) -> CardPolicy:
+        wires = self.wires(interface)
+        return CardPolicy(wires, self.network(wires))

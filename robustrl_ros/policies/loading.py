@@ -1,0 +1,53 @@
+"""From what the user calls a policy to its source."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.policies.base import PolicySource
+from robustrl_ros.policies.callables import PythonSource, is_callable_name
+from robustrl_ros.policies.card_policy import CardSource
+from robustrl_ros.policies.unitree import DEPLOY, read_unitree_export
+
+
+def locate_policy(typed: str, folder: Path) -> str:
+    """A bundled name or `module:callable` as it is, and a path made absolute, so that it means the same anywhere."""
+    bundled = shipped("policies")
+    if typed.lower() in bundled:
+        return typed.lower()
+    if is_callable_name(typed):
+        return typed
+    path = folder / Path(typed).expanduser()
+    if not path.exists():
+        raise InputError(f"there is no {path}, and it is an {unknown('bundled policy', typed, bundled)}")
+    return str(path.resolve())
+
+
+def describe_policy(policy: Any) -> PolicySource:
+    """`policy` is what `locate_policy` returned, or a Python object."""
+    if isinstance(policy, PolicySource):
+        return policy
+    if not isinstance(policy, str) or is_callable_name(policy):
+        return PythonSource(policy)
+    path = shipped("policies").get(policy, Path(policy))
+    if (path / "card.yaml").is_file():
+        return _read_card(path / "card.yaml")
+    for folder in (path, path.parent.parent):  # the export folder, or either of its files
+        if (folder / DEPLOY).is_file() and (path.is_dir() or path.name in ("deploy.yaml", "policy.onnx")):
+            return read_unitree_export(folder)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return _read_card(path)
+    if path.suffix.lower() == ".onnx":
+        from robustrl_ros.policies.mjlab import read_mjlab_export
+
+        return read_mjlab_export(path)
+    raise InputError(f"{path} is not a card, nor a folder with card.yaml or {DEPLOY}; a network needs a card")
+
+
+def _read_card(path: Path) -> PolicySource:
+    name = path.parent.name if path.stem == "card" else path.stem
+    return CardSource(read_document(path), path.parent, name, [path])

@@ -1,0 +1,70 @@
+"""A card's network, whatever file it is in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.plugins import find_user_module, require
+from robustrl_ros.core.state import State
+from robustrl_ros.policies.callables import import_callable, is_callable_name
+
+_TORCHSCRIPT = (".pt", ".pth", ".jit", ".ts")
+
+
+class Network(ABC):
+    inputs: int
+    outputs: int
+
+    @abstractmethod
+    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
+        """(batch, inputs) to (batch, outputs). A recurrent network keeps its memory in `state`, batch first."""
+
+
+class PythonNetwork(Network):
+    def __init__(self, function: Callable[[np.ndarray], np.ndarray], inputs: int) -> None:
+        self.function, self.inputs = function, inputs
+        try:
+            self.outputs = self(np.zeros((1, inputs)), {}).shape[1]
+        except Exception as error:
+            raise InputError(f"it must map (batch, {inputs}) to (batch, outputs), but raised {error!r}") from error
+
+    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
+        return np.asarray(self.function(x.astype(np.float32)))
+
+
+def network_files(model: str, folder: Path) -> list[Path]:
+    if is_callable_name(model):
+        find_user_module(model.partition(":")[0])
+        return []
+    path = folder / Path(model).expanduser()
+    if path.suffix.lower() not in (".onnx", *_TORCHSCRIPT):
+        raise InputError(f"expected an .onnx file, a TorchScript .pt file or module:callable, not {model!r}")
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    weights = path.with_name(f"{path.name}.data")  # where torch's ONNX exporter puts them
+    return [path, weights] if weights.is_file() else [path]
+
+
+def load_network(model: str, folder: Path, inputs: int, state_shapes: list[list[int]]) -> Network:
+    """`inputs` is what the card expects. `state_shapes` is for a TorchScript `forward` that takes its memory."""
+    if is_callable_name(model):
+        return PythonNetwork(import_callable(model), inputs)
+    path = network_files(model, folder)[0]
+    if path.suffix.lower() == ".onnx":
+        from robustrl_ros.policies.onnx_network import OnnxNetwork
+
+        return OnnxNetwork(path)
+    require("torch", "rl", "a TorchScript policy")
+    from robustrl_ros.policies.torchscript_network import TorchScriptNetwork
+
+    return TorchScriptNetwork(path, inputs, state_shapes)
+
+
+def batch_axis(shape: tuple[int, ...]) -> int:
+    """Of a recurrent state: torch's are (layers, batch, units), and a cell's (batch, units)."""
+    return 1 if len(shape) == 3 and shape[1] == 1 else 0
