@@ -1,0 +1,1 @@
+"""Scenarios, the in-process engine, and results."""

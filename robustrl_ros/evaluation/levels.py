@@ -1,0 +1,43 @@
+"""Levels L1 to L3 and each axis's ladder of severities, from `config/levels/`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from pydantic import Field
+
+from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.evaluation.scenario import LEVELS
+from robustrl_ros.shifts.spec import ShiftSpec
+
+
+class Axis(Options):
+    shift: dict[str, Any]  # a shift without its severity
+    ladder: list[Any]  # from mild to severe
+    ladder_down: list[Any] = Field([])  # for an axis with two directions
+
+    def at(self, severity: Any, **changed: Any) -> ShiftSpec:
+        return ShiftSpec.build(self.shift | {"severity": severity} | changed)
+
+
+class Levels(Options):
+    format: int
+    axes: dict[str, Axis]
+    l1: dict[str, Any]  # the axes that this level adds, each with a severity, or with that and keys to change
+    l2: dict[str, Any]
+    l3: dict[str, Any]
+
+    def shifts(self, level: str) -> list[ShiftSpec]:
+        """Those of `level` and of the levels below it."""
+        added = [entry for name in LEVELS[: LEVELS.index(level) + 1] for entry in getattr(self, name.lower()).items()]
+        return [self.axes[axis].at(**how) if isinstance(how, dict) else self.axes[axis].at(how) for axis, how in added]
+
+
+@functools.cache
+def load_levels(name: str) -> Levels:
+    document = read_document(shipped("levels")[name])
+    with document.placing():
+        return Levels.build(document.data)

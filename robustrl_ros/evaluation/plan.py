@@ -1,0 +1,154 @@
+"""A scenario, checked against its plant and its policy, and ready for either engine."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import robustrl_ros.attacks
+import robustrl_ros.defenses
+import robustrl_ros.shifts  # noqa: F401 - these register the built-in stages
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.parameter import scalar
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.stage import Rollouts, Setup, Slot
+from robustrl_ros.defenses.base import Defense, bind_defenses
+from robustrl_ros.evaluation.levels import load_levels
+from robustrl_ros.evaluation.requirements import Threshold
+from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.plants.base import Task
+from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.policies.base import Policy
+from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.shifts.binding import bind_shifts, plant_needs
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    shifts: frozenset[str] = frozenset()  # the labels of those in force
+    defended: bool = True
+
+
+NOMINAL = Condition("nominal")
+UNDEFENDED = Condition("undefended", defended=False)
+
+
+class Plan:
+    def __init__(self, scenario: Scenario, calibration: Rollouts | None = None, task: Task | None = None) -> None:
+        """Raises `InputError` for all that can be known without loading the policy's network.
+
+        `calibration` saves running the clean episodes again. `task` takes the place of the one that is named.
+        """
+        self.scenario, self.calibration = scenario, calibration
+        with scenario.document.placing():
+            self._load(task)
+            self._bind()
+            self.requirements = self._requirements()
+
+    def _load(self, task: Task | None) -> None:
+        scenario = self.scenario
+        plugins.load_installed()
+        for index, module in enumerate(scenario.plugins):
+            with within("plugins", index):
+                plugins.import_user_module(module)
+        self.task = task or load_task(scenario.task, scenario.task_options)
+        self.task.locate(scenario.folder)
+        with within("policy"):
+            if isinstance(scenario.policy, str | Path):
+                scenario.policy = locate_policy(str(scenario.policy), scenario.folder)
+            self.source = describe_policy(scenario.policy)
+            if self.source.robot not in (None, self.task.robot):
+                raise InputError(f"{self.source.name} is for the {self.source.robot}, not for {scenario.task}")
+        self.specs = list(scenario.shifts)
+        if scenario.level:
+            self.specs += load_levels(self.task.level_file()).shifts(scenario.level)
+        elif scenario.level_schedule:
+            raise InputError("there is no `level` for it to act on", "level_schedule")
+        needs = plant_needs(self.specs)
+        with within("task_options"):
+            self.plant = self.task.plant(self.source.control, needs)
+        self.interface = self.plant.interface
+
+    def _bind(self) -> None:
+        scenario = self.scenario
+        with within("policy"):
+            reads = self.source.reads(self.interface)
+        self.shifts, self.defenses = [], []
+        setup = Setup(self.interface, reads, self.clean, self.plant.parameters | {"extra_substeps": scalar(0)})
+        self.defenses = bind_defenses(scenario.defenses, setup)
+        facing = self.defenses_on("observation") + self.defenses_on("policy")
+        setup = dataclasses.replace(setup, policy=self.source, defenses=facing)
+        binding = bind_shifts(self.specs, setup, len(scenario.shifts), scenario.level_schedule)
+        self.shifts, self.left_out = binding.shifts, binding.left_out
+        if scenario.level and not any(shift.index >= len(scenario.shifts) for shift in self.shifts):
+            raise InputError(f"none of its shifts applies here ({'; '.join(self.left_out) or 'it has none'})", "level")
+        self.conditions = [NOMINAL]
+        if self.shifts:
+            self.conditions.append(Condition("shifted", frozenset(shift.label for shift in self.shifts)))
+        if scenario.each_alone and len(self.shifts) > 1:
+            self.conditions += [Condition(f"only_{shift.label}", frozenset([shift.label])) for shift in self.shifts]
+        if scenario.defense_cost and self.defenses:
+            self.conditions.append(UNDEFENDED)
+
+    def _requirements(self) -> dict[str, Threshold]:
+        units = {name.replace("success", "success_rate"): unit for name, unit in self.metrics.items()}
+        requirements = {}
+        for typed, threshold in self.scenario.require.items():
+            with within("require", typed):
+                metric = choose("metric", typed, units)
+                requirements[metric] = Threshold.read(threshold, units[metric])
+        return requirements
+
+    @functools.cached_property
+    def policy(self) -> Policy:
+        with self.scenario.document.placing(), within("policy"):
+            return self.source.load(self.interface)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """The scores of an episode, with their units."""
+        metrics = {"success": "ratio", "return": "", "cost": "", "steps": "", **self.task.metrics, "latency": "s"}
+        if self.task.cost_budget is not None:
+            metrics["within_budget"] = "ratio"
+        if any(shift.stage.edge == "learner" for shift in self.shifts):
+            metrics |= {"learner_return": "", "learner_cost": ""}
+        return metrics
+
+    def shifts_on(self, edge: str, condition: Condition | None = None) -> list[Slot]:
+        """Those in force under `condition`, or under any."""
+        return [s for s in self.shifts if s.stage.edge == edge and (condition is None or s.label in condition.shifts)]
+
+    def defenses_on(self, edge: str, condition: Condition = NOMINAL) -> list[Slot]:
+        slots = self.defenses if condition.defended else []
+        return [slot for slot in slots if isinstance(slot.stage, Defense) and slot.stage.edge == edge]
+
+    def seeds(self, episodes: range, purpose: Purpose = Purpose.REPORTING) -> list[int]:
+        return [episode_seed(self.scenario.seed, episode, purpose) for episode in episodes]
+
+    def clean(self) -> Rollouts:
+        """Undefended, unshifted episodes on the calibration seeds."""
+        from robustrl_ros.evaluation.inprocess import record_rollouts
+
+        if self.calibration is None:
+            self.calibration = record_rollouts(self)
+        return self.calibration
+
+
+def save_rollouts(rollouts: Rollouts, path: Path) -> None:
+    arrays = {f"{index}|{name}": x for index, episode in enumerate(rollouts) for name, x in episode.items()}
+    np.savez_compressed(path, format=1, **arrays)  # type: ignore[arg-type]
+
+
+def load_rollouts(path: Path) -> Rollouts:
+    episodes: dict[str, dict[str, np.ndarray]] = {}
+    with np.load(path, allow_pickle=False) as arrays:
+        for key in arrays:
+            if "|" in key:
+                episodes.setdefault(key.partition("|")[0], {})[key.partition("|")[2]] = arrays[key]
+    return list(episodes.values())

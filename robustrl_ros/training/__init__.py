@@ -1,0 +1,1 @@
+"""How every bundled policy is made."""
