@@ -25,10 +25,11 @@ class Axis(Options):
 
 class Levels(Options):
     format: int
+    like: str | None = None  # another file, whose entries this one adds to and replaces
     axes: dict[str, Axis]
-    l1: dict[str, Any]  # the axes that this level adds, each with a severity, or with that and keys to change
-    l2: dict[str, Any]
-    l3: dict[str, Any]
+    l1: dict[str, Any] = Field({})  # the axes that it adds, each with a severity, or with that and keys to change
+    l2: dict[str, Any] = Field({})
+    l3: dict[str, Any] = Field({})
 
     def shifts(self, level: str) -> list[ShiftSpec]:
         """Those of `level` and of the levels below it."""
@@ -40,4 +41,8 @@ class Levels(Options):
 def load_levels(name: str) -> Levels:
     document = read_document(shipped("levels")[name])
     with document.placing():
-        return Levels.build(document.data)
+        levels = Levels.build(document.data)
+    if levels.like is None:
+        return levels
+    base = load_levels(levels.like)
+    return base.model_copy(update={key: getattr(base, key) | getattr(levels, key) for key in ("axes", "l1", "l2", "l3")})

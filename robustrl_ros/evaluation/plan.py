@@ -20,11 +20,11 @@ from robustrl_ros.core.stage import Rollouts, Setup, Slot
 from robustrl_ros.defenses.base import Defense, bind_defenses
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.requirements import Threshold
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.evaluation.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.plants.base import Task
 from robustrl_ros.plants.tasks import load_task
-from robustrl_ros.policies.base import Policy
-from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.shifts.binding import bind_shifts, plant_needs
 
 
@@ -60,9 +60,7 @@ class Plan:
         self.task = task or load_task(scenario.task, scenario.task_options)
         self.task.locate(scenario.folder)
         with within("policy"):
-            if isinstance(scenario.policy, str | Path):
-                scenario.policy = locate_policy(str(scenario.policy), scenario.folder)
-            self.source = describe_policy(scenario.policy)
+            self.source = self._describe_policy()
             if self.source.robot not in (None, self.task.robot):
                 raise InputError(f"{self.source.name} is for the {self.source.robot}, not for {scenario.task}")
         self.specs = list(scenario.shifts)
@@ -74,6 +72,17 @@ class Plan:
         with within("task_options"):
             self.plant = self.task.plant(self.source.control, needs)
         self.interface = self.plant.interface
+
+    def _describe_policy(self) -> PolicySource:
+        scenario = self.scenario
+        if isinstance(scenario.policy, str | Path):
+            scenario.policy = locate_unless_expert(str(scenario.policy), scenario.folder)
+        if not isinstance(scenario.policy, str) or scenario.policy != EXPERT:
+            return describe_policy(scenario.policy)
+        if not hasattr(self.task, "expert"):
+            raise InputError(f"{scenario.task} has no scripted expert")
+        expert: PolicySource = self.task.expert()
+        return expert
 
     def _bind(self) -> None:
         scenario = self.scenario

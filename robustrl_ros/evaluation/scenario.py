@@ -22,6 +22,7 @@ from robustrl_ros.shifts.spec import ShiftSpec
 
 FORMAT = 1
 MAX_STAGES = 200
+EXPERT = "expert"  # as a policy: the task's own scripted one
 LEVELS = ("L1", "L2", "L3")
 
 
@@ -71,6 +72,10 @@ class Scenario(Options):
         return Path(self._document.name).stem or "scenario"
 
 
+def locate_unless_expert(policy: str, folder: Path) -> str:
+    return EXPERT if policy.lower() == EXPERT else locate_policy(policy, folder)
+
+
 def find_scenario(typed: str | Path) -> Path:
     path, named = Path(typed).expanduser(), shipped("scenarios")
     if path.is_file() or path.is_fifo():
@@ -94,7 +99,7 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
         with within("policy"):
             if not isinstance(scenario.policy, str):
                 raise InputError(f"expected a name or a path, not {scenario.policy!r}")
-            scenario.policy = locate_policy(scenario.policy, scenario.folder)
+            scenario.policy = locate_unless_expert(scenario.policy, scenario.folder)
     return scenario
 
 
@@ -105,7 +110,7 @@ def _override(document: Document, override: str) -> None:
             raise InputError("expected KEY=VALUE, such as episodes=5 or shifts.0.severity=40ms")
         path: list[Any] = [int(part) if part.isdecimal() else part for part in re.findall(r"[^.\[\]]+", key.lower())]
         if path == ["policy"]:
-            value = locate_policy(text, Path.cwd())
+            value = locate_unless_expert(text, Path.cwd())
         elif path == ["task_options", "model"]:
             value = str(Path(text).expanduser().resolve())
         else:

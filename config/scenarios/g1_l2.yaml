@@ -1,0 +1,7 @@
+format: 1
+description: The G1 under physical and control mismatch.
+task: g1/walk
+task_options: {command: [0.5, 0, 0], duration: 20 s}
+policy: g1_walk
+level: L2
+episodes: 20

@@ -1,0 +1,156 @@
+"""The folder that a run writes: the manifest first, then each episode as it ends."""
+
+from __future__ import annotations
+
+import csv
+import datetime
+import hashlib
+import importlib.metadata
+import json
+import platform
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.options import check_format
+
+if TYPE_CHECKING:
+    from robustrl_ros.evaluation.plan import Plan
+
+FORMAT = 1
+MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
+BAG, CALIBRATION, VIDEO = "run.mcap", "calibration.npz", "video.mp4"
+_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, BAG, CALIBRATION, VIDEO)
+_IDENTITY = ("condition", "training_seed", "seed", "episode")
+_LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
+
+
+def claim(out: Path | None, name: str, overwrite: bool) -> Path:
+    """Take a folder for one run's results. `overwrite` removes the files of an earlier run, and no others."""
+    if out is None:
+        stem = Path("results", f"{name}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
+        for folder in (stem, *(Path(f"{stem}-{n}") for n in range(2, 100))):
+            try:
+                return claim(folder, name, overwrite=False)
+            except InputError:
+                if not (folder / MANIFEST).exists():
+                    raise
+        raise InputError(f"too many runs began at once in {stem.parent}; give --out")
+    out = out.expanduser()
+    taken = InputError(f"{out} already holds results; choose another --out, or pass --overwrite to replace them")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for file in (out / file for file in _OURS):
+            if overwrite:
+                file.unlink(missing_ok=True)
+            elif file.exists() or file.is_symlink():
+                raise taken
+        (out / MANIFEST).touch(exist_ok=False)  # of two runs that start together, one gets here first
+    except OSError as error:
+        if isinstance(error, FileExistsError) and out.is_dir():
+            raise taken from None
+        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
+    return out
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """The file is whole at every moment, whenever the writer is killed."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def read_manifest(out: Path) -> dict[str, Any]:
+    manifest: dict[str, Any] = json.loads((out / MANIFEST).read_text(encoding="utf-8"))
+    check_format(manifest, FORMAT, "results")
+    return manifest
+
+
+def update_manifest(out: Path, **entries: Any) -> None:
+    write_json(out / MANIFEST, read_manifest(out) | entries)
+
+
+def fingerprint(files: Iterable[Path]) -> dict[str, str]:
+    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def versions() -> dict[str, str]:
+    installed = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        installed.update({library: found.version for found in importlib.metadata.distributions(name=library)})
+    return installed
+
+
+def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> dict[str, Any]:
+    """The manifest of a run that is about to start."""
+    scenario = plan.scenario
+    resolved = scenario.model_dump(mode="json", exclude={"policy"}, exclude_none=True)
+    resolved["policy"] = scenario.policy if isinstance(scenario.policy, str) else plan.source.name
+    resolved["task_options"] = plan.task.model_dump(mode="json", exclude_none=True)
+    shifts = {
+        shift.label: {
+            "spec": shift.stage.spec.model_dump(mode="json", exclude_none=True),
+            "unit": shift.stage.strength.unit,
+            "range": [shift.stage.strength.low, shift.stage.strength.high],
+        }
+        for shift in plan.shifts
+    }
+    return {
+        "format": FORMAT,
+        "status": "running",
+        "name": scenario.name,
+        "robot": "simulated",
+        "engine": engine,
+        "batch": batch,
+        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
+        "started": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        "scenario": resolved,
+        "conditions": [condition.name for condition in plan.conditions],
+        "shifts": shifts,
+        "left_out": plan.left_out,
+        "notes": list(notes),
+        "severity_changes": [],
+        "metrics": plan.metrics,
+        "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
+        "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns],
+        "seeds": plan.seeds(range(scenario.episodes)),
+        "control_period": plan.interface.dt,
+        "physics_step": plan.interface.dt / plan.interface.substeps,
+        "policy": {"name": plan.source.name, "sha256": fingerprint(plan.source.files())},
+        "model": {"sha256": fingerprint(plan.task.files())},
+        "versions": versions(),
+    }
+
+
+def columns(manifest: Mapping[str, Any]) -> list[str]:
+    first = [*_IDENTITY, "return", "cost", "steps", "success", "trajectory_hash"]
+    last = ["terminated", "episode_seed", "batch_first", "batch_size", "severity_changed"]
+    return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last]))
+
+
+def as_text(value: Any) -> Any:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+class EpisodeWriter:
+    """Each row is on disk as soon as it is added. A value that is missing is left blank."""
+
+    def __init__(self, out: Path, names: Sequence[str]) -> None:
+        self.path, self.names = out / EPISODES, list(names)
+        self.path.write_text("")
+        self.add(dict(zip(names, names, strict=True)))
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        with self.path.open("a", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, self.names, lineterminator="\n")
+            writer.writerow({name: as_text(value) for name, value in row.items()})
+
+
+def read_episodes(out: Path) -> list[dict[str, str]]:
+    if not (out / EPISODES).exists():
+        return []
+    with (out / EPISODES).open(newline="", encoding="utf-8") as file:
+        return [row for row in csv.DictReader(file) if None not in row.values()]

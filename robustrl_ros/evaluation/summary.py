@@ -1,0 +1,103 @@
+"""From the episodes on disk to `summary.json` and `report.html`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.requirements import Threshold
+from robustrl_ros.evaluation.statistics import (
+    CONFIDENCE,
+    Estimate,
+    mean_interval,
+    rate_change_interval,
+    rate_interval,
+)
+from robustrl_ros.report.page import write_page
+
+DONE, UNMET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
+_RATES = {"success": "success_rate", "within_budget": "within_budget"}
+
+Rows = list[dict[str, str]]
+
+
+def conclude(out: Path, status: str, reason: str = "") -> int:
+    """Close a run as `done`, `failed` or `interrupted`, from what is on disk alone. Returns the exit status."""
+    manifest = results.read_manifest(out) | {"status": status, "reason": reason}
+    rows = results.read_episodes(out)
+    summary = summarise(manifest, rows)
+    results.write_json(out / results.SUMMARY, summary)
+    write_page(out / results.REPORT, manifest, summary, rows)
+    results.write_json(out / results.MANIFEST, manifest)
+    return exit_status(summary)
+
+
+def exit_status(summary: Mapping[str, Any]) -> int:
+    if summary["status"] != "done":
+        return INTERRUPTED if summary["status"] == "interrupted" else FAILED
+    return DONE if all(requirement["met"] for requirement in summary["require"]) else UNMET
+
+
+def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+    by_condition: dict[str, Rows] = {name: [] for name in manifest["conditions"]}
+    for row in rows:
+        by_condition[row["condition"]].append(row)
+    conditions = {}
+    for name, own in by_condition.items():
+        readings = {column: _estimate(own, column) for column in manifest["readings"]}
+        conditions[name] = {
+            "episodes": len(own),
+            "metrics": {_RATES.get(metric, metric): _estimate(own, metric) for metric in manifest["metrics"]},
+            "readings": {column: estimate for column, estimate in readings.items() if estimate["n"]},
+        }
+        if name != "nominal":
+            conditions[name]["change"] = {
+                _RATES.get(metric, metric): _change(own, by_condition["nominal"], metric)
+                for metric in manifest["metrics"]
+            }
+    return {
+        "format": results.FORMAT,
+        "status": manifest["status"],
+        "reason": manifest["reason"],
+        "confidence": CONFIDENCE,
+        "units": {_RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()},
+        "conditions": conditions,
+        "require": _requirements(manifest, by_condition),
+    }
+
+
+def _estimate(rows: Rows, column: str, confidence: float = CONFIDENCE) -> Estimate:
+    values = [float(row[column]) for row in rows if row[column]]
+    return (rate_interval if column in _RATES else mean_interval)(values, confidence)
+
+
+def _change(rows: Rows, nominal: Rows, column: str) -> Estimate:
+    twins = {row["episode_seed"]: row[column] for row in nominal if row[column]}
+    paired = [row for row in rows if row[column] and row["episode_seed"] in twins]
+    changes = [float(row[column]) - float(twins[row["episode_seed"]]) for row in paired]
+    return (rate_change_interval if column in _RATES else mean_interval)(changes)
+
+
+def _requirements(manifest: Mapping[str, Any], by_condition: dict[str, Rows]) -> list[dict[str, Any]]:
+    """They judge the shifted condition, or the nominal one where there are no shifts."""
+    condition = "shifted" if "shifted" in by_condition else "nominal"
+    confidence = manifest["scenario"].get("require_confidence")
+    verdicts = []
+    for metric, (comparison, value) in manifest["require"].items():
+        threshold, column = Threshold(comparison, value), metric.removesuffix("_rate")
+        estimate = _estimate(by_condition[condition], column if column in _RATES else metric, confidence or CONFIDENCE)
+        tested = threshold.worse(estimate["low"], estimate["high"]) if confidence else estimate["mean"]
+        verdicts.append(
+            {
+                "metric": metric,
+                "condition": condition,
+                "comparison": comparison,
+                "threshold": value,
+                "estimate": estimate,
+                "confidence": confidence,
+                "met": manifest["status"] == "done" and threshold.holds(tested),
+            }
+        )
+    return verdicts
