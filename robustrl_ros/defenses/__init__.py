@@ -1,5 +1,5 @@
 """Defenses. Importing this registers the built-in ones."""
 
-from robustrl_ros.defenses import smoothing
+from robustrl_ros.defenses import detector, filters, randomised, ranges, smoothing, timing
 
-__all__ = ["smoothing"]
+__all__ = ["detector", "filters", "randomised", "ranges", "smoothing", "timing"]

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
-from pydantic import ConfigDict, model_validator
+import numpy as np
+from pydantic import ConfigDict, Field, model_validator
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.arrays import Array, like
 from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.core.registry import Registry
@@ -23,7 +24,7 @@ class Defense(Stage):
     """A subclass writes `filter`, once for NumPy and torch. It never sees the policy."""
 
     also_valid = ("name",)
-    edge: ClassVar[str] = "observation"  # or "action"
+    edge: ClassVar[str] = "observation"  # or "action"; a `PolicyDefense` has "policy"
 
     signals: Annotated[list[str], one_or_many] | None = None  # by default, every continuous one that it can reach
 
@@ -46,7 +47,7 @@ class Defense(Stage):
             with within("signals"):
                 suited = {name: suited[name] for name in (choose("signal", typed, suited) for typed in self.signals)}
         if not suited:
-            raise InputError(f"there is no continuous {self.edge} here for it to act on")
+            raise InputError(f"there is no continuous {self.edge.replace('policy', 'observation')} here to act on")
         self._targets = suited
 
     def apply(self, frame: Frame, context: Context) -> Frame | None:
@@ -58,6 +59,26 @@ class Defense(Stage):
             y = like(self.filter(x, name, state, context), x)
             changed[name] = rotations.normalised(y) if signal.kind == "orientation" else y
         return frame.with_signals(changed)
+
+
+class PolicyDefense(Defense):
+    """A defense that has the policy answer several copies of each frame, and combines the answers.
+
+    `apply` gives one copy, and keeps no state: that is how an attacker sees it.
+    """
+
+    edge = "policy"
+
+    samples: int = Field(64, ge=1, le=10_000)
+
+    def copies(self, frame: Frame, context: Context) -> Signals:
+        """The signals that it changes, each of shape (batch, samples, ...)."""
+        frames = [self.apply(frame, context) or frame for _ in range(self.samples)]
+        return {name: np.stack([copy.signals[name] for copy in frames], axis=1) for name in self._targets}
+
+    def combine(self, actions: Signals, context: Context) -> Signals:
+        """Actions of shape (batch, ...), from those of shape (batch, samples, ...)."""
+        raise NotImplementedError
 
 
 DEFENSES: Registry[type[Defense]] = Registry("defense")
@@ -84,6 +105,8 @@ def bind_defenses(specs: Sequence[DefenseSpec], setup: Setup) -> list[Slot]:
             with within("name"):
                 name = choose("defense", spec.name, DEFENSES)
             defense = DEFENSES[name].build(spec.model_extra)
+            if defense.edge == "policy" and any(isinstance(slot.stage, PolicyDefense) for slot in slots):
+                raise InputError("only one defense can run the policy on copies, and an earlier one does")
             defense.prepare(setup)
         ranks[name] += 1
         slots.append(Slot(defense, name if ranks[name] == 1 else f"{name}_{ranks[name]}"))

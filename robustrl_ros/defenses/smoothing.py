@@ -24,3 +24,14 @@ class Smoothing(Defense):
 
     def filter(self, x: Array, name: str, state: State, context: Context) -> Array:
         return self.recent(x, state).mean(axis=1)
+
+
+@register_defense("median_smoothing")
+class MedianSmoothing(Smoothing):
+    """The median of the last `window` frames, or of as many as the episode has had."""
+
+    window: int = Field(5, ge=1, le=1000)
+
+    def filter(self, x: Array, name: str, state: State, context: Context) -> Array:
+        # torch's median takes the lower of two middle values, where NumPy's takes their mean.
+        return namespace(x).quantile(self.recent(x, state), 0.5, axis=1)
