@@ -5,20 +5,43 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+import numpy as np
+
 from robustrl_ros.core.arrays import Array
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Interface
 from robustrl_ros.core.state import State
 
+OPTIONAL_METHODS = ("forward", "gaussian", "value", "action_value")
+
 
 class Policy:
-    """A subclass writes `act`. It keeps nothing of an episode on itself: one object serves a whole batch."""
+    """A subclass writes `act`. It keeps nothing of an episode on itself: one object serves a whole batch.
+
+    The other methods are optional, and serve attacks. Their `signals` and `state` hold torch tensors.
+    """
 
     def act(self, signals: Signals, state: State) -> Signals | Array:
         """The actions by name, or the plant's one action as an array, batch first.
 
         `signals` holds the observations and `time`, in seconds since the episode began. `state` is empty at first.
         """
+        raise NotImplementedError
+
+    def forward(self, signals: Signals, state: State) -> Signals | Array:
+        """`act`, differentiably. For a discrete action it gives a score for each choice, of which the highest wins."""
+        raise NotImplementedError
+
+    def gaussian(self, signals: Signals, state: State) -> tuple[Array, Array]:
+        """The mean and the log of the deviation of a continuous action, before any squashing."""
+        raise NotImplementedError
+
+    def value(self, signals: Signals, state: State) -> Array:
+        """The critic's V, of shape (batch,)."""
+        raise NotImplementedError
+
+    def action_value(self, signals: Signals, state: State, actions: Array) -> Array:
+        """The critic's Q, of shape (batch,). `actions` is flat; for a discrete action, each choice's probability."""
         raise NotImplementedError
 
 
@@ -37,6 +60,17 @@ class PolicySource(ABC):
     def reads(self, interface: Interface) -> frozenset[str]:
         """The observations that it reads. Raises `InputError` if it does not fit the plant."""
         return frozenset(interface.observations)
+
+    def methods(self) -> frozenset[str]:
+        """Which of `OPTIONAL_METHODS` its policy has."""
+        return frozenset()
+
+    def why_no_gradient(self) -> str:
+        return "it is not a torch module, nor a Policy with a `forward` method"
+
+    def deviations(self) -> dict[str, np.ndarray]:
+        """What it divides each observation by, where it normalises them."""
+        return {}
 
     @abstractmethod
     def load(self, interface: Interface) -> Policy: ...

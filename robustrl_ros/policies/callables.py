@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,11 +15,25 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import find_user_module, import_user_module
 from robustrl_ros.core.state import State, flattened, nested
-from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.base import OPTIONAL_METHODS, Policy, PolicySource
+from robustrl_ros.policies.ports import Ports
 
 
 def is_callable_name(typed: str) -> bool:
     return re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", typed) is not None
+
+
+def _descends_from(kind: type, name: str) -> bool:
+    """By name, so that asking does not import the library."""
+    return any(f"{base.__module__}.{base.__name__}" == name for base in kind.__mro__)
+
+
+def is_torch_module(value: Any) -> bool:
+    return _descends_from(type(value), "torch.nn.modules.module.Module")
+
+
+def is_sb3_model(value: Any) -> bool:
+    return _descends_from(type(value), "stable_baselines3.common.base_class.BaseAlgorithm")
 
 
 def import_callable(typed: str) -> Any:
@@ -27,7 +42,7 @@ def import_callable(typed: str) -> Any:
     public = {
         name: value
         for name, value in vars(module).items()
-        if isinstance(value, Policy) or (callable(value) and not name.startswith("_"))
+        if isinstance(value, Policy) or is_sb3_model(value) or (callable(value) and not name.startswith("_"))
     }
     if attribute not in public:
         raise InputError(unknown(f"callable in {module_name}", attribute, public))
@@ -55,7 +70,7 @@ class FunctionPolicy(Policy):
 
 class PythonSource(PolicySource):
     def __init__(self, policy: Any) -> None:
-        """`policy` is `module:callable`, a `Policy` or its class, or a function."""
+        """`policy` is `module:callable`, a `Policy` or its class, a torch module, an SB3 model, or a function."""
         self._policy = policy
         self.name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         if isinstance(policy, str):
@@ -64,8 +79,31 @@ class PythonSource(PolicySource):
     def files(self) -> list[Path]:
         return [self._file] if isinstance(self._policy, str) and self._file else []
 
-    def load(self, interface: Interface) -> Policy:
+    @functools.cached_property
+    def _object(self) -> Any:
         policy = import_callable(self._policy) if isinstance(self._policy, str) else self._policy
+        if not is_sb3_model(policy):
+            return policy
+        from robustrl_ros.policies.sb3_source import ModelSource
+
+        return ModelSource(policy, self.name)
+
+    def methods(self) -> frozenset[str]:
+        policy = self._object
+        if isinstance(policy, PolicySource):
+            return policy.methods()
+        kind = policy if isinstance(policy, type) else type(policy)
+        if issubclass(kind, Policy):
+            return frozenset(name for name in OPTIONAL_METHODS if getattr(kind, name) is not getattr(Policy, name))
+        return frozenset({"forward"} if is_torch_module(policy) else ())
+
+    def deviations(self) -> dict[str, np.ndarray]:
+        return self._object.deviations() if isinstance(self._object, PolicySource) else {}
+
+    def load(self, interface: Interface) -> Policy:
+        policy = self._object
+        if isinstance(policy, PolicySource):
+            return policy.load(interface)
         if isinstance(policy, type) and issubclass(policy, Policy):
             try:
                 policy = policy()
@@ -73,6 +111,14 @@ class PythonSource(PolicySource):
                 raise InputError(f"{self.name}() raised {type(error).__name__}: {error}") from error
         if isinstance(policy, Policy):
             return policy
+        if is_torch_module(policy):
+            from robustrl_ros.policies.flat import FlatPolicy, input_width
+            from robustrl_ros.policies.module_network import ModuleNetwork
+
+            ports = Ports(interface)
+            return FlatPolicy(ModuleNetwork(policy, input_width(ports)), ports)
+        if isinstance(policy, type) and _descends_from(policy, "torch.nn.modules.module.Module"):
+            raise InputError(f"{self.name} is a module's class; name an instance that has its weights")
         if not callable(policy):
             raise InputError(f"a policy is a name, a path, a Policy or a function, not {type(policy).__name__}")
         return FunctionPolicy(policy, interface)

@@ -11,6 +11,9 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
+from robustrl_ros.policies.flat import ExportSource
+from robustrl_ros.policies.networks import TORCHSCRIPT
+from robustrl_ros.policies.sb3_source import read_checkpoint, read_checkpoint_card
 from robustrl_ros.policies.unitree import DEPLOY, read_unitree_export
 
 
@@ -22,6 +25,8 @@ def locate_policy(typed: str, folder: Path) -> str:
     if is_callable_name(typed):
         return typed
     path = folder / Path(typed).expanduser()
+    if not path.exists() and path.with_name(f"{path.name}.zip").is_file():  # as Stable-Baselines3 names a checkpoint
+        path = path.with_name(f"{path.name}.zip")
     if not path.exists():
         raise InputError(f"there is no {path}, and it is an {unknown('bundled policy', typed, bundled)}")
     return str(path.resolve())
@@ -41,13 +46,26 @@ def describe_policy(policy: Any) -> PolicySource:
             return read_unitree_export(folder)
     if path.suffix.lower() in (".yaml", ".yml"):
         return _read_card(path)
+    if path.suffix.lower() == ".zip" or (path.is_dir() and any(path.glob("*.zip"))):
+        return read_checkpoint(path)
     if path.suffix.lower() == ".onnx":
-        from robustrl_ros.policies.mjlab import read_mjlab_export
+        from robustrl_ros.policies.onnx_network import read_onnx
 
-        return read_mjlab_export(path)
-    raise InputError(f"{path} is not a card, nor a folder with card.yaml or {DEPLOY}; a network needs a card")
+        if any(entry.key == "joint_names" for entry in read_onnx(path).metadata_props):
+            from robustrl_ros.policies.mjlab import read_mjlab_export
+
+            return read_mjlab_export(path)
+    if path.suffix.lower() in (".onnx", *TORCHSCRIPT):
+        return ExportSource(path)
+    raise InputError(
+        f"{path} is not a card, a Stable-Baselines3 zip, an ONNX or TorchScript file, nor a folder with card.yaml, "
+        f"{DEPLOY} or a zip"
+    )
 
 
 def _read_card(path: Path) -> PolicySource:
     name = path.parent.name if path.stem == "card" else path.stem
-    return CardSource(read_document(path), path.parent, name, [path])
+    document = read_document(path)
+    if any(key.lower() == "checkpoint" for key in document.data):
+        return read_checkpoint_card(document, path, name)
+    return CardSource(document, path.parent, name, [path])

@@ -8,21 +8,29 @@ from pathlib import Path
 
 import numpy as np
 
+from robustrl_ros.core.arrays import Array
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.plugins import find_user_module, require
 from robustrl_ros.core.state import State
-from robustrl_ros.policies.callables import import_callable, is_callable_name
+from robustrl_ros.policies.callables import import_callable, is_callable_name, is_torch_module
 
-_TORCHSCRIPT = (".pt", ".pth", ".jit", ".ts")
+TORCHSCRIPT = (".pt", ".pth", ".jit", ".ts")
 
 
 class Network(ABC):
     inputs: int
     outputs: int
 
-    @abstractmethod
-    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
+    def __call__(self, x: Array, state: State) -> Array:
         """(batch, inputs) to (batch, outputs). A recurrent network keeps its memory in `state`, batch first."""
+        return self.infer(x, state) if isinstance(x, np.ndarray) else self.differentiate(x, state)
+
+    @abstractmethod
+    def infer(self, x: np.ndarray, state: State) -> np.ndarray: ...
+
+    def differentiate(self, x: Array, state: State) -> Array:
+        """The same on torch tensors, where `why_no_gradient` has nothing to say."""
+        raise NotImplementedError
 
 
 class PythonNetwork(Network):
@@ -33,7 +41,7 @@ class PythonNetwork(Network):
         except Exception as error:
             raise InputError(f"it must map (batch, {inputs}) to (batch, outputs), but raised {error!r}") from error
 
-    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
+    def infer(self, x: np.ndarray, state: State) -> np.ndarray:
         return np.asarray(self.function(x.astype(np.float32)))
 
 
@@ -42,7 +50,7 @@ def network_files(model: str, folder: Path) -> list[Path]:
         find_user_module(model.partition(":")[0])
         return []
     path = folder / Path(model).expanduser()
-    if path.suffix.lower() not in (".onnx", *_TORCHSCRIPT):
+    if path.suffix.lower() not in (".onnx", *TORCHSCRIPT):
         raise InputError(f"expected an .onnx file, a TorchScript .pt file or module:callable, not {model!r}")
     if not path.is_file():
         raise InputError(f"there is no file {path}")
@@ -53,7 +61,12 @@ def network_files(model: str, folder: Path) -> list[Path]:
 def load_network(model: str, folder: Path, inputs: int, state_shapes: list[list[int]]) -> Network:
     """`inputs` is what the card expects. `state_shapes` is for a TorchScript `forward` that takes its memory."""
     if is_callable_name(model):
-        return PythonNetwork(import_callable(model), inputs)
+        function = import_callable(model)
+        if not is_torch_module(function):
+            return PythonNetwork(function, inputs)
+        from robustrl_ros.policies.module_network import ModuleNetwork
+
+        return ModuleNetwork(function, inputs)
     path = network_files(model, folder)[0]
     if path.suffix.lower() == ".onnx":
         from robustrl_ros.policies.onnx_network import OnnxNetwork
@@ -63,6 +76,20 @@ def load_network(model: str, folder: Path, inputs: int, state_shapes: list[list[
     from robustrl_ros.policies.torchscript_network import TorchScriptNetwork
 
     return TorchScriptNetwork(path, inputs, state_shapes)
+
+
+def why_no_gradient(model: str, folder: Path) -> str:
+    """Empty where there is one."""
+    if is_callable_name(model):
+        return "" if is_torch_module(import_callable(model)) else f"{model} is not a torch module"
+    path = network_files(model, folder)[0]
+    if path.suffix.lower() != ".onnx":
+        return ""
+    from robustrl_ros.policies.onnx_network import read_onnx
+    from robustrl_ros.policies.onnx_operators import OPERATORS
+
+    lacking = sorted({node.op_type for node in read_onnx(path).graph.node} - OPERATORS.keys())
+    return f"{path.name} has operators that are not differentiated here: {', '.join(lacking)}" if lacking else ""
 
 
 def batch_axis(shape: tuple[int, ...]) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from robustrl_ros.core.arrays import Array, namespace
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.networks import Network, batch_axis
@@ -56,6 +59,7 @@ class OnnxNetwork(Network):
         self._outputs = [port.name for port in (action, *returned[: len(memories)])]
         self.memory_shapes = [_shape(port) for port in memories]
         self._axes = [batch_axis(shape) for shape in self.memory_shapes]
+        self._row_shapes = [tuple(np.delete(s, a)) for s, a in zip(self.memory_shapes, self._axes, strict=True)]
         self.inputs, self._batched = self._input_shape[-1], None
         try:
             self.outputs = self(np.zeros((1, self.inputs)), {}).shape[1]
@@ -71,43 +75,65 @@ class OnnxNetwork(Network):
         for port in model.graph.input:
             if port.name in axes:
                 port.type.tensor_type.shape.dim[axes[port.name]].dim_param = "batch"
-        random = np.random.default_rng(0)
-        probe = [
-            random.standard_normal((3, *shape)).astype(self._dtype)
-            for shape in [
-                (self.inputs,),
-                *(np.delete(s, a) for s, a in zip(self.memory_shapes, self._axes, strict=True)),
-            ]
-        ]
         try:
             session = _session(model)
-            pairs = zip(self._run(session, probe), self._loop(probe), strict=True)
-            same = all(a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-4) for a, b in pairs)
         except Exception:  # the batch of one is built into the graph
             return None
-        return session if same else None
+        return session if self._agrees(lambda probe: self._run(session, probe)) else None
 
-    def _run(self, session: Any, arrays: list[np.ndarray]) -> list[np.ndarray]:
-        x, *memories = arrays
+    def _agrees(self, run: Callable[[list[np.ndarray]], list[Array]]) -> bool:
+        """Whether `run` gives for a batch what the file, as it is, gives for each of its rows."""
+        random = np.random.default_rng(0)
+        probe = [random.standard_normal((3, *s)).astype(self._dtype) for s in [(self.inputs,), *self._row_shapes]]
+        try:
+            pairs = zip(map(np.asarray, run(probe)), self._loop(self._single, probe), strict=True)
+        except Exception:
+            return False
+        tolerance = 1e-2 if self._dtype is np.float16 else 1e-4
+        return all(a.shape == b.shape and np.allclose(a, b, rtol=10 * tolerance, atol=tolerance) for a, b in pairs)
+
+    @functools.cached_property
+    def _in_torch(self) -> Callable[[list[Array]], list[Array]]:
+        import torch
+
+        from robustrl_ros.policies.onnx_graph import TorchGraph
+
+        graph = TorchGraph(read_onnx(self.path))
+        for way in (self._run, self._loop):
+            if self._agrees(lambda probe, way=way: way(graph, [torch.tensor(x) for x in probe])):  # type: ignore[misc]
+                return functools.partial(way, graph)
+        raise InputError(
+            f"{self.path} has no gradient: run by torch it does not give ONNX Runtime's numbers. Use `attack: blackbox`"
+        )
+
+    def _run(self, session: Any, arrays: list[Array]) -> list[Array]:
+        (x, *memories), xp = arrays, namespace(arrays[0])
         shaped = [x.reshape(-1, *self._input_shape[1:]) if len(self._input_shape) > 1 else x[0]]
-        shaped += [np.ascontiguousarray(np.moveaxis(m, 0, axis)) for m, axis in zip(memories, self._axes, strict=True)]
+        shaped += [xp.moveaxis(m, 0, axis) for m, axis in zip(memories, self._axes, strict=True)]
         action, *memories = session.run(self._outputs, dict(zip(self._inputs, shaped, strict=True)))
-        return [action.reshape(len(x), -1), *(np.moveaxis(m, a, 0) for m, a in zip(memories, self._axes, strict=True))]
+        return [action.reshape(len(x), -1), *(xp.moveaxis(m, a, 0) for m, a in zip(memories, self._axes, strict=True))]
 
-    def _loop(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+    def _loop(self, session: Any, arrays: list[Array]) -> list[Array]:
         if len(arrays[0]) == 1:
-            return self._run(self._single, arrays)
-        rows = [self._run(self._single, [x[row : row + 1] for x in arrays]) for row in range(len(arrays[0]))]
-        return [np.concatenate(column) for column in zip(*rows, strict=True)]
+            return self._run(session, arrays)
+        rows = [self._run(session, [x[row : row + 1] for x in arrays]) for row in range(len(arrays[0]))]
+        return [namespace(arrays[0]).concatenate(column) for column in zip(*rows, strict=True)]
 
-    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
-        arrays = [x.astype(self._dtype)]
-        for index, (shape, axis) in enumerate(zip(self.memory_shapes, self._axes, strict=True)):
-            key = f"memory {index}"
-            arrays.append(state[key] if key in state else np.zeros((len(x), *np.delete(shape, axis)), self._dtype))
-        action, *memories = self._run(self._batched, arrays) if self._batched and len(x) > 1 else self._loop(arrays)
-        state.update({f"memory {index}": memory for index, memory in enumerate(memories)})
+    def _step(self, run: Callable[[list[Array]], list[Array]], x: Array, state: State) -> Array:
+        keys, zeros = [f"memory {index}" for index in range(len(self._axes))], namespace(x).zeros
+        shapes = zip(keys, self._row_shapes, strict=True)
+        action, *memories = run(
+            [x, *(state[k] if k in state else zeros((len(x), *s), dtype=x.dtype) for k, s in shapes)]
+        )
+        state.update(zip(keys, memories, strict=True))
         return action
+
+    def infer(self, x: np.ndarray, state: State) -> np.ndarray:
+        way, session = (self._run, self._batched) if self._batched and len(x) > 1 else (self._loop, self._single)
+        return self._step(functools.partial(way, session), x.astype(self._dtype), state)
+
+    def differentiate(self, x: Array, state: State) -> Array:
+        return self._step(self._in_torch, x.to(getattr(namespace(x), self._dtype.__name__)), state)
 
 
 def _fits(memory: Any, returned: Any) -> bool:

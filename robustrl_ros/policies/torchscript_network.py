@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.state import State
+from robustrl_ros.core.state import State, mapped
 from robustrl_ros.policies.networks import Network
 
 MAX_CODE = 4_000_000  # bytes of TorchScript source
@@ -48,6 +48,8 @@ class TorchScriptNetwork(Network):
     def __init__(self, path: Path, inputs: int, state_shapes: list[list[int]]) -> None:
         torch.set_num_threads(1)
         self.module = read_torchscript(path)
+        for weights in self.module.parameters():
+            weights.requires_grad_(False)
         self._arguments = [a.type for a in self.module.forward.schema.arguments[2:] if not a.has_default_value()]
         if self._arguments and not state_shapes:
             raise InputError("its forward takes its memory, so the card needs `state:`, the shape of each tensor")
@@ -100,16 +102,22 @@ class TorchScriptNetwork(Network):
             module = getattr(module, parent)
         return module, leaf
 
-    def __call__(self, x: np.ndarray, state: State) -> np.ndarray:
-        inputs, keys = torch.from_numpy(x.astype(np.float32)), [f"memory {i}" for i in range(len(self.first_memory))]
+    def differentiate(self, x: torch.Tensor, state: State) -> torch.Tensor:
+        x, keys = x.float(), [f"memory {index}" for index in range(len(self.first_memory))]
+        if self._batches:
+            return self._forward(x, [])[0]
+        actions, memories = [], []
+        for row in range(len(x)):
+            memory = [state[key][row].clone() for key in keys] if state else [m.clone() for m in self.first_memory]
+            action, memory = self.step(x[row : row + 1], memory)
+            actions.append(action)
+            memories.append(memory)
+        state.update(zip(keys, map(torch.stack, zip(*memories, strict=True)), strict=True))
+        return torch.cat(actions)
+
+    def infer(self, x: np.ndarray, state: State) -> np.ndarray:
+        memory = mapped(state, torch.tensor)
         with torch.no_grad():
-            if self._batches:
-                return self._forward(inputs, [])[0].numpy()
-            actions, memories = [], []
-            for row in range(len(x)):
-                memory = [torch.tensor(state[key][row]) for key in keys] if state else self.first_memory
-                action, memory = self.step(inputs[row : row + 1], memory)
-                actions.append(action)
-                memories.append(memory)
-        state.update(zip(keys, (torch.stack(column).numpy() for column in zip(*memories, strict=True)), strict=True))
-        return torch.cat(actions).numpy()
+            actions = self.differentiate(torch.tensor(x), memory)
+        state.update(mapped(memory, torch.Tensor.numpy))
+        return actions.numpy()

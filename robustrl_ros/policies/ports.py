@@ -1,0 +1,102 @@
+"""How a network that was trained on a Gymnasium environment meets a plant's signals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robustrl_ros.core.arrays import Array
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Interface, Signal
+
+
+def choices(signal: Signal) -> list[int]:
+    """How many values each element of a discrete signal can take."""
+    return [int(count) for count in np.ravel(np.subtract(signal.high, signal.low) + 1)]  # type: ignore[arg-type]
+
+
+def _show_signal(signal: Signal) -> str:
+    return f"{signal.shape} of {choices(signal)} choices" if signal.kind == "discrete" else f"{signal.shape}"
+
+
+def _as_signal(space: spaces.Space[Any]) -> Signal:
+    shape = tuple(space.shape or ())
+    if isinstance(space, spaces.Box):
+        kind: Any = "discrete" if space.dtype.kind != "f" and len(shape) != 3 else "vector"
+        return Signal(shape, kind=kind, low=space.low.astype(float), high=space.high.astype(float))
+    counts = 2 if isinstance(space, spaces.MultiBinary) else getattr(space, "nvec", getattr(space, "n", 0))
+    return Signal(shape, kind="discrete", low=np.zeros(shape), high=np.zeros(shape) + counts - 1)
+
+
+def _show(parts: Mapping[str, Signal]) -> str:
+    if list(parts) == [""]:
+        return _show_signal(parts[""])
+    return "{" + ", ".join(f"{key}: {_show_signal(parts[key])}" for key in sorted(parts)) + "}"
+
+
+class Ports:
+    """The plant as its Gymnasium environment shows it. A robot is one vector in, and one in [-1, 1] out."""
+
+    def __init__(self, interface: Interface) -> None:
+        self.interface = interface
+        self.observations: dict[str, Signal]  # by a Dict space's key, and "" for any other space
+        if interface.robot:
+            self.reads = frozenset(name for name, signal in interface.observations.items() if signal.continuous)
+            self.observations = {"": Signal((sum(interface.observations[name].size for name in self.reads),))}
+            ones = np.ones(sum(signal.size for signal in interface.driven.values()))
+            self.action = Signal(ones.shape, low=-ones, high=ones)
+            return
+        if list(interface.actions) != ["action"]:
+            raise InputError(f"a network gives one action, but this takes {', '.join(interface.actions)}")
+        self.reads = frozenset(interface.observations)
+        self.observations = {name.partition("/")[2]: signal for name, signal in interface.observations.items()}
+        self.action = interface.actions["action"]
+
+    @property
+    def outputs(self) -> int:
+        """The width of a network's output: the action, or a score for each choice."""
+        return sum(choices(self.action)) if self.action.kind == "discrete" else self.action.size
+
+    def observe(self, signals: Signals) -> dict[str, Array]:
+        if self.interface.robot:
+            return {"": self.interface.flat_observation(signals)}
+        return {key: signals[f"observation/{key}" if key else "observation"] for key in self.observations}
+
+    def drive(self, output: Array) -> Signals:
+        return self.interface.from_flat_action(output) if self.interface.robot else {"action": output}
+
+    def decide(self, output: np.ndarray) -> Signals:
+        """The best-scoring choices, or the action within its bounds, which an export often leaves out."""
+        action = self.action
+        if action.kind != "discrete":
+            output = output.reshape(len(output), *action.shape)
+            return self.drive(output if action.low is None else np.clip(output, action.low, action.high))
+        parts = np.split(output, np.cumsum(choices(action))[:-1], axis=1) if action.size > 1 else [output]
+        best = np.stack([part.argmax(axis=1) for part in parts], axis=1) + np.ravel(action.low)  # type: ignore[arg-type]
+        return {"action": np.where(np.isnan(output).any(axis=1, keepdims=True), np.nan, best)}
+
+    def check(self, observation: spaces.Space[Any], action: spaces.Space[Any], frames: int = 1) -> None:
+        """That a policy with these spaces fits, if it is given `frames` observations joined along the last axis."""
+        parts = observation.spaces if isinstance(observation, spaces.Dict) else {"": observation}
+        expected, gives = {key: _as_signal(part) for key, part in parts.items()}, _as_signal(action)
+        shown = {}
+        for key, signal in self.observations.items():
+            shape = (*signal.shape[:-1], signal.shape[-1] * frames) if frames > 1 and signal.shape else signal.shape
+            if signal.kind == "image" and key in expected and expected[key].shape == (shape[2], *shape[:2]):
+                shape = expected[key].shape  # Stable-Baselines3 puts an image's channels first
+            shown[key] = signal if shape == signal.shape else Signal(shape)
+        if _show(expected) != _show(shown) or _show_signal(gives) != _show_signal(self.action):
+            raise InputError(
+                f"the policy takes observations {_show(expected)} and gives actions {_show_signal(gives)}, but this "
+                f"environment gives observations {_show(shown)} and takes actions {_show_signal(self.action)}"
+            )
+        own, plant = [gives.low, gives.high], [self.action.low, self.action.high]
+        if gives.kind == "vector" and self.action.low is not None and not np.allclose(own, plant):  # type: ignore[arg-type]
+            raise InputError(
+                f"the policy gives actions from {own[0]} to {own[1]}, but this environment takes them from {plant[0]} "
+                f"to {plant[1]}. Was it trained under a wrapper that rescales them?"
+            )
