@@ -10,10 +10,13 @@ from robustrl_ros.plants.base import TASKS, Task
 
 ENVIRONMENTS = {
     "robustrl/G1Walk-v0": "g1/walk",
+    "robustrl/FrankaReach-v0": "franka/reach",
+    "robustrl/FrankaDrawer-v0": "franka/drawer",
+    "robustrl/FrankaPick-v0": "franka/pick",
 }
 """Our tasks under the ids with which Gymnasium knows them."""
 
-_MODULES = ("g1",)
+_MODULES = ("g1", "franka")
 
 
 def task_names() -> list[str]:

@@ -37,11 +37,34 @@ class TermSpec(Options):
         return {"term": data} if isinstance(data, str) else data
 
 
+class Gripper(Options):
+    """The network's last output drives the hand: `offset + scale * output`, from 0 for open to 1 for closed."""
+
+    scale: float = 0.5
+    offset: float = 0.5
+    binary: bool = False  # closed above a half and open otherwise, which is all that a real Franka Hand is told
+
+    @field_validator("scale")
+    @classmethod
+    def _not_zero(cls, scale: float) -> float:
+        if not scale:
+            raise InputError("must not be 0; to leave the hand open, leave `gripper` out")
+        return scale
+
+
 class Action(Options):
     scale: Numbers
     clip: Clip | None = None  # of the network's output
     offset: Numbers | None = None  # in place of the default pose
     limits: list[tuple[float, float]] | None = None  # of the targets: one [low, high], or one for each joint
+    relative: bool = False  # to the measured joint positions, in place of the default pose
+    gripper: Gripper | None = None  # without it, a hand stays open
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Action:
+        if self.relative and self.offset:
+            raise InputError("relative targets start from the measured pose, so they take none", "offset")
+        return self
 
     @field_validator("clip")
     @classmethod

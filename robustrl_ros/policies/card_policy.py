@@ -34,8 +34,11 @@ class Wires:
 
     def __init__(self, card: Card, interface: Interface) -> None:
         self.card, self.control, self.joints = card, card.control(), card.indices()
-        wiring = Wiring(load_robot(card.robot), interface, self.joints, self.control.pose, tuple(card.joints or ()))
-        self.outputs = wiring.outputs
+        self._has_hand = "gripper" in interface.actions
+        if card.action.gripper and not self._has_hand:
+            raise InputError(f"the {card.robot} has none", "action", "gripper")
+        self.outputs = (*(card.joints or ()), *(["gripper"] if card.action.gripper else []))
+        wiring = Wiring(load_robot(card.robot), interface, self.joints, self.control.pose, self.outputs)
         self.terms = []
         for index, spec in enumerate(card.observation):
             with within("observation", index):
@@ -58,16 +61,41 @@ class Wires:
             parts.append(_stacked(x, term.history, state, f"history {index}"))
         return _stacked(namespace(parts[0]).concatenate(parts, axis=1), self.card.history, state, "history")
 
-    def actions(self, output: Array) -> dict[str, Array]:
+    def reads(self) -> frozenset[str]:
+        origin = ["joint_position"] if self.card.action.relative else []
+        return frozenset([*origin, *(signal for wired in self.terms for signal in wired.term.needs())])
+
+    def _origin(self, signals: Signals, x: Array) -> Array:
+        action = self.card.action
+        if action.relative:
+            return signals["joint_position"][:, self.joints]
+        return like(action.offset or self.card.default_pose, x)
+
+    def actions(self, output: Array, signals: Signals) -> dict[str, Array]:
+        """`signals` are those that the network was shown."""
         action, xp = self.card.action, namespace(output)
         if action.clip:
             output = xp.clip(output, *action.clip)
-        target = like(action.offset or self.card.default_pose, output) + like(action.scale, output) * output
+        target = self._origin(signals, output) + like(action.scale, output) * output[:, : len(self.joints)]
         if action.limits:
             low, high = like(np.array(action.limits).T, output)
             target = xp.minimum(xp.maximum(target, low), high)
         rest = like(np.tile(self.control.pose, (len(target), 1)), target)
-        return {"joint_target": xp.concatenate([target, rest], axis=1)[:, self._order]}
+        actions = {"joint_target": xp.concatenate([target, rest], axis=1)[:, self._order]}
+        if hand := action.gripper:
+            closed = xp.clip(hand.offset + hand.scale * output[:, -1:], 0, 1)
+            actions["gripper"] = xp.round(closed) if hand.binary else closed
+        elif self._has_hand:
+            actions["gripper"] = xp.zeros_like(output[:, :1])
+        return actions
+
+    def output_for(self, actions: Signals, signals: Signals) -> np.ndarray:
+        """Undoes `actions`, but for its clip and limits."""
+        action, targets = self.card.action, actions["joint_target"][:, self.joints]
+        output: np.ndarray = (targets - self._origin(signals, targets)) / np.array(action.scale)
+        if hand := action.gripper:
+            output = np.concatenate([output, (actions["gripper"] - hand.offset) / hand.scale], axis=1)
+        return output
 
     def sum(self) -> str:
         terms = " + ".join(
@@ -106,7 +134,7 @@ class CardPolicy(Policy):
     def act(self, signals: Signals, state: State) -> Signals:
         x = self.wires.observe(signals, state)
         output = state["last_action"] = like(self.network(x, state.setdefault("network", {})), x)
-        return self.wires.actions(output)
+        return self.wires.actions(output, signals)
 
 
 class CardSource(PolicySource):
@@ -129,7 +157,7 @@ class CardSource(PolicySource):
             return Wires(self.card, interface)
 
     def reads(self, interface: Interface) -> frozenset[str]:
-        return frozenset(signal for wired in self.wires(interface).terms for signal in wired.term.needs())
+        return self.wires(interface).reads()
 
     def network(self, wires: Wires) -> Network:
         with self.document.placing():
@@ -142,9 +170,8 @@ class CardSource(PolicySource):
                     "observation",
                 )
             if network.outputs != len(wires.outputs):
-                raise InputError(
-                    f"the card drives {len(wires.outputs)}, but the network gives {network.outputs}", "joints"
-                )
+                driven = f"{len(wires.joints)}{' and the gripper' if self.card.action.gripper else ''}"
+                raise InputError(f"the card drives {driven}, but the network gives {network.outputs}", "joints")
         return network
 
     def load(self, interface: Interface) -> CardPolicy:

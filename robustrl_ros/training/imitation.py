@@ -126,17 +126,15 @@ class Imitation:
             time = {"time": step.sensors.sampled / SECOND}
             seen, true = {**step.defended.signals, **time}, {**step.sensors.signals, **time}
             inputs.append(self.wires.observe(seen, states["student"]).astype(np.float32))
-            labels.append(_output(self.wires, self.teacher.act(true, states["teacher"])).astype(np.float32))
+            # A relative label is the teacher's own step. Measured from a shifted reading, it would carry the noise.
+            labels.append(self.wires.output_for(self._advice(true, states["teacher"]), true).astype(np.float32))
             # Both remember what was really commanded, whichever of them commanded it.
-            states["student"]["last_action"] = _output(self.wires, step.command.signals)
+            states["student"]["last_action"] = self.wires.output_for(step.command.signals, seen)
             if isinstance(self.teacher, CardPolicy):
-                states["teacher"]["last_action"] = _output(self.teacher.wires, step.command.signals)
+                states["teacher"]["last_action"] = self.teacher.wires.output_for(step.command.signals, seen)
         success = np.mean([row["success"] for row in batch.rows.values()])
         return np.concatenate(inputs), np.concatenate(labels), float(success)
 
-
-def _output(wires: Wires, actions: Signals | np.ndarray) -> np.ndarray:
-    """The network output that would give these actions."""
-    action = wires.card.action
-    targets = actions if isinstance(actions, np.ndarray) else actions["joint_target"]
-    return (targets[:, wires.joints] - np.array(action.offset or wires.card.default_pose)) / np.array(action.scale)
+    def _advice(self, signals: Signals, state: State) -> Signals:
+        actions = self.teacher.act(signals, state)
+        return {"joint_target": actions} if isinstance(actions, np.ndarray) else actions

@@ -1,0 +1,3 @@
+"""The Franka Research 3 with its hand, and its tasks."""
+
+from robustrl_ros.plants.franka import drawer, pick, reach  # noqa: F401 - these register the tasks

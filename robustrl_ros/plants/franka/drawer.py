@@ -1,0 +1,77 @@
+"""`franka/drawer`: pull a drawer open by its handle. The success rule and the cost budget are RobustRLlib's."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+
+from robustrl_ros.core import rotations
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Signal
+from robustrl_ros.plants.base import register_task
+from robustrl_ros.plants.franka.arm import POSITION, Arm
+from robustrl_ros.plants.franka.expert import UP, Expert, length, ramp, turn_to
+from robustrl_ros.plants.franka.task import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.plants.robot import Motors
+
+HANDLES = ((0.76, -0.15, 0.55), (0.84, 0.15, 0.65))  # the corners of the box that the shut drawer's is drawn from
+OUTWARD = np.array([-1.0, 0.0, 0.0])
+OPENED = 0.30  # m
+
+FACING = np.array([0.5, 0.5, 0.5, 0.5])  # the hand points along x, with one finger above the other
+PULL_TO = 0.35  # m
+STAND_OFF = 0.12  # m before the handle, until the hand is lined up and open
+BITE = 0.012  # m by which the tool point passes the bar, so that the bar lies well inside the pads
+
+
+class DrawerScene(Arm):
+    observations: ClassVar = {
+        "handle_position": POSITION,
+        "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05),
+    }
+    movable = "object"
+
+    def lay_out(self, physics: Motors, random: np.random.Generator, moved: np.ndarray) -> None:
+        physics.data.mocap_pos[0] = random.uniform(*HANDLES) + moved
+
+    def see(self, scene: np.ndarray, anchor: np.ndarray) -> dict[str, np.ndarray]:
+        return {"handle_position": anchor + scene * OUTWARD, "drawer_opening": scene}
+
+    def progress(self, signals: Signals) -> np.ndarray:
+        opened = np.clip(signals["drawer_opening"][:, 0] / OPENED, 0, 1)
+        return 0.25 * np.exp(-distance(signals, "handle_position") / 0.1) + 0.75 * opened
+
+
+class DrawerExpert(Expert):
+    reads = ("gripper_width", "handle_position", "drawer_opening")
+
+    def aim(self, signals: Signals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        gap, width = signals["handle_position"] - signals["tool_position"], signals["gripper_width"]
+        in_plane = rotations.from_vector(UP * signals["joint_position"][:, :1])  # a bar can be pinched at any yaw
+        ahead, aside, turn = gap[:, :1], length(gap[:, 1:]), turn_to(rotations.multiply(in_plane, FACING), signals)
+        around = (ahead < 0.004) & (ahead > -0.05) & (aside < 0.04)  # the bar is between the fingers
+        unready = np.maximum(
+            np.maximum(ramp(aside, 0.025, 0.08), ramp(length(turn), 0.2, 0.7)), ramp(width, 0.07, 0.05)
+        )
+        approach = ahead + BITE - STAND_OFF * unready * ~around
+        pull = np.maximum(signals["drawer_opening"] - PULL_TO, -0.035)
+        held = around * ramp(width, 0.032, 0.022)
+        return np.concatenate([held * pull + (1 - held) * approach, gap[:, 1:]], axis=1), turn, around
+
+
+@register_task("franka/drawer")
+class Drawer(ArmTask):
+    """End with the drawer open by more than 0.30 m."""
+
+    scene = "drawer.xml"
+    plant_class = DrawerScene
+    expert_class = DrawerExpert
+    metrics: ClassVar = {"opening": "m", **SHARED_METRICS}
+    cost_budget = 20.0
+
+    def achieved(self, signals: Signals) -> np.ndarray:
+        return signals["drawer_opening"][:, 0] > OPENED
+
+    def measure(self, signals: Signals) -> dict[str, np.ndarray]:
+        return {"opening": signals["drawer_opening"][:, 0]}

@@ -1,0 +1,70 @@
+"""What the Franka's tasks share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Control
+from robustrl_ros.core.resources import resource
+from robustrl_ros.core.state import State
+from robustrl_ros.core.units import Seconds
+from robustrl_ros.plants.base import Task
+from robustrl_ros.plants.franka.arm import Arm
+from robustrl_ros.plants.franka.expert import Expert, ExpertSource
+from robustrl_ros.policies.base import PolicySource
+
+SHARED_METRICS = {"time_achieved": "s", "peak_tool_speed": "m/s", "energy": "J"}
+
+
+def distance(signals: Signals, name: str) -> np.ndarray:
+    """From the tool point to the position in the signal `name`."""
+    return np.linalg.norm(signals[name] - signals["tool_position"], axis=1)
+
+
+class ArmTask(Task):
+    """A subclass names its scene, plant and expert, and writes `achieved` and `measure`."""
+
+    robot = "franka"
+    levels = "franka"
+    scene: ClassVar[str]
+    plant_class: ClassVar[type[Arm]]
+    expert_class: ClassVar[type[Expert]]
+
+    duration: Seconds = 8.0
+    initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
+    physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
+
+    def achieved(self, signals: Signals) -> np.ndarray:
+        """Whether an episode that ended at this frame would be a success."""
+        raise NotImplementedError
+
+    def measure(self, signals: Signals) -> dict[str, np.ndarray]:
+        """The task's own metrics, at the last frame."""
+        raise NotImplementedError
+
+    def files(self) -> list[Path]:
+        return [resource("sim", "franka", name) for name in (self.scene, "table.xml", "fr3.xml")]
+
+    def plant(self, control: Control | None, needs: frozenset[str]) -> Arm:
+        return self.plant_class(self, control)
+
+    def expert(self) -> PolicySource:
+        return ExpertSource(self.expert_class)
+
+    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        if state:
+            speed = np.linalg.norm(signals["tool_position"] - state["tool"], axis=1) / dt
+            state["time_achieved"] = state["time_achieved"] + self.achieved(signals) * dt
+            state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
+            state["energy"] = state["energy"] + signals["work"]
+        else:
+            state.update(dict.fromkeys(SHARED_METRICS, np.zeros(len(dt))))
+        state["tool"] = signals["tool_position"]
+
+    def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        return {"success": self.achieved(signals), **self.measure(signals), **{n: state[n] for n in SHARED_METRICS}}
