@@ -3,7 +3,7 @@ format: 1
 method: ppo
 env: Hopper-v5
 steps: 1500000
-good_enough: 3500
+good_enough: 3550
 envs: 8
 normalize: true
 decay_learning_rate: true

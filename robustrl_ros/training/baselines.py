@@ -31,7 +31,7 @@ class BaselineRecipe(Options):
     envs: int = Field(1, gt=0, le=256)
     normalize: bool = False
     decay_learning_rate: bool = False
-    hyperparameters: dict[str, Any] = {}
+    hyperparameters: dict[str, Any] = Field({})
     checkpoints: int = Field(20, gt=0)
     selection_episodes: int = Field(20, gt=0, le=1000)
     good_enough: float | None = None  # stop at the first checkpoint with this selection return

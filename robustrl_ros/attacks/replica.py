@@ -1,0 +1,87 @@
+"""The attacker's copy of the defenses, which goes on from the state that the victim published."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.errors import blaming
+from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.core.stage import Context, Slot
+from robustrl_ros.core.state import State, mapped
+
+
+class _Draws:
+    """Stands in for a defense's `Streams`."""
+
+    def __init__(self, draw: Callable[[str, int, tuple[int, ...]], np.ndarray]) -> None:
+        self._draw, self._count = draw, itertools.count()
+
+    def normal(self, *shape: int) -> np.ndarray:
+        return self._draw("normal", next(self._count), shape)
+
+    def uniform(self, *shape: int) -> np.ndarray:
+        return self._draw("uniform", next(self._count), shape)
+
+
+class _Scratch(Context):
+    def __init__(self, replica: Replica, label: str, candidates: int) -> None:
+        self._replica, self._label, self._candidates = replica, label, candidates
+        self._draws: dict[str, _Draws] = {}
+        self.interface, self.step = replica.context.interface, replica.context.step
+        self.now = replica.rows(replica.context.now, candidates)
+        self.severity, self.victim = np.zeros((len(self.now), 1)), {}
+
+    def random(self, use: str = "") -> Any:
+        def draw(method: str, index: int, shape: tuple[int, ...]) -> np.ndarray:
+            noise = self._replica.noise(f"{self._label}/{use}", method, index, shape)
+            return np.concatenate([noise] * self._candidates)
+
+        return self._draws.setdefault(use, _Draws(draw))
+
+    def record(self, name: str, values: Any, weight: Any = 1.0) -> None:
+        """The attacker's trials are no part of the results."""
+
+
+class Replica:
+    """For one step. Its rows are ordered by candidate perturbation, then by sample of the noise, then by episode.
+
+    The attacker knows a defense's distribution, never its draws. Within a step every candidate meets the same
+    `samples` draws, from the attacker's own streams, so that their losses can be compared.
+    """
+
+    def __init__(self, slots: list[Slot], states: State, frame: Frame, context: Context, samples: int) -> None:
+        self.slots, self.context, self._states, self._frame = slots, context, states, frame
+        self._noise: dict[tuple[Any, ...], np.ndarray] = {}
+        self._most, self.samples = samples, 1
+        if slots:
+            self.defended(mapped(frame.signals, np.copy), 1)
+            self.samples = samples if self._noise else 1
+
+    def rows(self, x: np.ndarray, candidates: int = 1) -> np.ndarray:
+        """A copy of each episode's value for each row."""
+        return np.concatenate([x] * (candidates * self.samples))
+
+    def noise(self, use: str, method: str, index: int, shape: tuple[int, ...]) -> np.ndarray:
+        key = (use, method, index, shape)
+        if key not in self._noise:
+            self._noise[key] = getattr(self.context.random(f"replica/{use}"), method)(self._most, *shape)
+        return self._noise[key][:, : self.samples].swapaxes(0, 1).reshape(-1, *shape)
+
+    def apply(
+        self, slot: Slot, signals: Signals, candidates: int, convert: Callable[[Any], Any] = np.asarray
+    ) -> Signals:
+        scratch = _Scratch(self, slot.label, candidates)
+        scratch.state = mapped(self._states.get(slot.label, {}), lambda x: convert(self.rows(x, candidates)))
+        slot.stage.begin(scratch)
+        frame = Frame(signals, self.rows(self._frame.sampled, candidates), self.rows(self._frame.due, candidates))
+        return (slot.stage.apply(frame, scratch) or frame).signals
+
+    def defended(self, signals: Signals, candidates: int) -> Signals:
+        for slot in self.slots:
+            with blaming(slot.label):
+                signals = self.apply(slot, signals, candidates)
+        return signals
