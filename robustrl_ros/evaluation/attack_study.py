@@ -1,0 +1,156 @@
+"""`evaluate_attacks`: a policy's return against an attacker's budget, with and without defenses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.seeds import Streams, episode_seed
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.agent import Agent
+from robustrl_ros.evaluation.attack_grid import FLOOR, NONE, Cell, Grid, Settings
+from robustrl_ros.evaluation.attack_summary import summarise_attacks
+from robustrl_ros.evaluation.defense_latency import measure_latencies
+from robustrl_ros.evaluation.inprocess import Batch, Row
+from robustrl_ros.evaluation.plan import NOMINAL, Plan
+from robustrl_ros.evaluation.worst import pick_worst, restated
+from robustrl_ros.report.curves import write_curves_page
+
+Watcher = Callable[[str, int, int], None]
+"""Is told what is running, and how many episodes are done of how many."""
+
+
+def evaluate_attacks(
+    policy: Any,
+    env_id: str | None = None,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run `robustrl eval` and return what `summary.json` holds. Files are written only if `out` is given.
+
+    `policy` is whatever a scenario takes, or an object. The settings are `attack`, `defense`, `eps` and `seeds`,
+    each one or a list, `episodes_per_seed`, `max_steps`, `channel`, `attack_options`, `task_options` and `batch`.
+    """
+    study = Study(policy, Settings.build(settings | {"env_id": env_id}))
+    return study.run(None if out is None else results.claim(Path(out), "eval", overwrite))
+
+
+class _Flailing(Agent):
+    """Acts uniformly at random: within the action's bounds, or within its scale of rest where it has none."""
+
+    def __init__(self, plan: Plan, seeds: Sequence[int]) -> None:
+        super().__init__(plan, NOMINAL, seeds)
+        self._random = Streams(seeds, FLOOR)
+
+    def act(self, frame: Frame, step: int, now: np.ndarray) -> Frame:
+        actions = {}
+        for name, signal in self.interface.actions.items():
+            low, high = signal.center - signal.scale, signal.center + signal.scale
+            if signal.low is not None and signal.high is not None:
+                bounded = (np.abs(signal.low) < 1e30) & (np.abs(signal.high) < 1e30)
+                low, high = (
+                    np.where(bounded, signal.low, signal.center - 1),
+                    np.where(bounded, signal.high, signal.center + 1),
+                )
+            if not signal.disturbable:
+                low = high = signal.center
+            whole = signal.kind == "discrete"
+            x = low + (high - low + whole) * self._random.uniform(*signal.shape)
+            actions[name] = (np.floor(x) if whole else x).astype(signal.dtype)
+        return Frame(actions, frame.sampled, now)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._random.keep(rows)
+
+
+class Study:
+    def __init__(self, policy: Any, settings: Settings) -> None:
+        self.grid, self.settings = Grid(policy, settings), settings
+        plan = self.grid.plans[NONE]
+        self.manifest = results.describe(plan, "inprocess", settings.batch, self.grid.notes) | {
+            "name": "eval",
+            "eval": settings.model_dump(mode="json", exclude={"defense"}),
+            "conditions": [cell.name for cell in self.grid.cells],
+            "seeds": [episode_seed(*episode) for episode in settings.episodes()],
+            "readings": list(self.grid.readings),
+            "defenses": {
+                name: {slot.label: slot.stage.model_dump(mode="json") for slot in defended.defenses}
+                for name, defended in self.grid.plans.items()
+                if name != NONE
+            },
+            "attacks": {},
+            "selections": {},
+        }
+        if isinstance(policy, str | Path):
+            self.manifest["scenario"]["policy"] = str(policy)
+
+    def run(self, out: Path | None, watch: Watcher = lambda *_: None) -> dict[str, Any]:
+        """`out` has been claimed. A run that is cut short still writes the conditions that it finished."""
+        manifest, rows, latencies = self.manifest, list[Row](), {}
+        columns = results.columns(manifest)
+        writer = out and results.EpisodeWriter(out, [*columns[:4], "attack", "defense", "epsilon", *columns[4:]])
+        total = len(self.grid.cells) * len(manifest["seeds"])
+        try:
+            if out:
+                results.write_json(out / results.MANIFEST, manifest)
+            latencies = {name: measure_latencies(plan) for name, plan in self.grid.plans.items()}
+            for cell in self.grid.cells:
+                for row in self._rows(cell, lambda doing: watch(doing, len(rows), total)):
+                    rows.append(row)
+                    if writer:
+                        writer.add(row)
+            manifest.update(status="done", reason="")
+        except (Exception, KeyboardInterrupt) as error:
+            manifest.update(status="failed" if isinstance(error, Exception) else "interrupted", reason=str(error))
+            if out:
+                self._conclude(out, rows, latencies)
+            raise
+        return self._conclude(out, rows, latencies)
+
+    def _conclude(self, out: Path | None, rows: list[Row], latencies: dict[str, Any]) -> dict[str, Any]:
+        if out:
+            results.write_json(out / results.MANIFEST, self.manifest)
+        summary = summarise_attacks(self.manifest, self.grid.cells, rows, latencies)
+        if out:
+            results.write_json(out / results.SUMMARY, summary)
+            write_curves_page(out / results.REPORT, self.manifest, summary)
+        return summary
+
+    def _shifted(self, cell: Cell, tell: Callable[[str], None]) -> Plan:
+        shift = cell.shift
+        if shift and cell.attack == "worst":
+            plan = self.grid.plans[cell.defense]
+            choice = pick_worst(plan, shift, trying=lambda name: tell(f"{cell.name}: trying {name}"))
+            shift = restated(shift, choice.options)
+            self.manifest["selections"][cell.name] = {t.name: float(t.returns.mean()) for t in choice.trials}
+            self.manifest["notes"] += [f"{cell.name}: {line}" for line in (choice.note, *choice.warnings)]
+        if shift:
+            self.manifest["attacks"][cell.name] = shift.model_dump(mode="json", exclude_none=True)
+        return self.grid.plan(cell, shift)
+
+    def _rows(self, cell: Cell, tell: Callable[[str], None]) -> Iterator[Row]:
+        plan, episodes = self._shifted(cell, tell), self.settings.episodes()
+        for first in range(0, len(episodes), self.settings.batch):
+            own = episodes[first : first + self.settings.batch]
+            seeds = [episode_seed(*episode) for episode in own]
+            tell(cell.name)
+            batch = Batch(plan, plan.conditions[-1], seeds)
+            if cell.name == FLOOR:
+                batch.agent = _Flailing(plan, seeds)
+            for _ in batch:
+                pass
+            for index, (seed, episode) in enumerate(own):
+                scores = batch.rows[index]
+                if plan.shifts:
+                    scores["dose"] = scores.pop(plan.shifts[0].columns[0])
+                yield {
+                    "condition": cell.name, "training_seed": plan.source.training_seed, "seed": seed,
+                    "episode": episode, "attack": cell.attack, "defense": cell.defense, "epsilon": cell.epsilon,
+                    "episode_seed": seeds[index], "batch_first": first, "batch_size": len(own), "severity_changed": 0,
+                } | scores  # fmt: skip

@@ -1,0 +1,148 @@
+"""`attack: worst`: try each attack that suits the policy, and pick the strongest on seeds that are never reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.attacks.base import ATTACKS
+from robustrl_ros.core.errors import InputError, unknown, within
+from robustrl_ros.core.seeds import Purpose
+from robustrl_ros.evaluation.metrics import clearly_positive
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.variants import run_shifted, variant
+from robustrl_ros.shifts.base import SHIFTS, NotApplicable
+from robustrl_ros.shifts.spec import ShiftSpec
+
+SELECTION_EPISODES = (8, 32)  # as many as are reported, within these
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    name: str
+    options: dict[str, Any]  # of the shift
+    white_box: bool
+    returns: np.ndarray  # on the selection seeds
+
+
+@dataclass(frozen=True)
+class Choice:
+    trials: list[Trial]  # strongest first
+    warnings: list[str]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.trials[0].options
+
+    @property
+    def note(self) -> str:
+        ranking = ", ".join(f"{trial.name} {trial.returns.mean():.4g}" for trial in self.trials)
+        count = len(self.trials[0].returns)
+        return f"worst is {self.trials[0].name}. Mean returns on {count} selection episodes: {ranking}"
+
+
+def is_worst(spec: ShiftSpec) -> bool:
+    return spec.mode.lower() == "adversarial" and str(spec.options.get("attack")).strip().lower() == "worst"
+
+
+def settle_worst(plan: Plan) -> tuple[dict[int, dict[str, Any]], list[str]]:
+    """For each shift with `attack: worst`, all the options of the attack that replaces it; and what to tell the user.
+
+    Several are settled in order, each with the earlier ones in force.
+    """
+    specs, chosen, notes = list(plan.scenario.shifts), {}, []
+    for index in [index for index, spec in enumerate(specs) if is_worst(spec)]:
+        others = specs[:index], [spec for spec in specs[index + 1 :] if not is_worst(spec)]
+        with plan.scenario.document.placing(), within("shifts", index):
+            choice = pick_worst(plan, specs[index], others)
+        chosen[index], specs[index] = choice.options, restated(specs[index], choice.options)
+        notes += [f"shifts[{index}]: {line}" for line in (choice.note, *choice.warnings)]
+    return chosen, notes
+
+
+def restated(spec: ShiftSpec, options: Mapping[str, Any], **fields: Any) -> ShiftSpec:
+    return ShiftSpec.build(spec.model_dump(include=set(ShiftSpec.model_fields), exclude_none=True) | options | fields)
+
+
+def options_for(attack: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` without those that only other attacks take. One that none takes is an error."""
+    shared = [field.alias or name for name, field in SHIFTS["observation"]["adversarial"].model_fields.items()]
+    known = [*shared, *(key for kind in ATTACKS.values() for key in kind.model_fields)]
+    for key in options:
+        if key not in known:
+            raise InputError(unknown("key", key, known), key)
+    taken = known if attack == "worst" else [*shared, *ATTACKS[attack].model_fields]
+    return {key: value for key, value in options.items() if key in taken} | {"attack": attack}
+
+
+def pick_worst(
+    plan: Plan,
+    spec: ShiftSpec,
+    others: tuple[list[ShiftSpec], list[ShiftSpec]] = ([], []),
+    trying: Callable[[str], None] = lambda name: None,
+) -> Choice:
+    """`spec` acts between the two lists of `others`, against the defenses of `plan`. The lowest mean return wins."""
+    seeds = plan.seeds(range(np.clip(plan.scenario.episodes, *SELECTION_EPISODES)), Purpose.SELECTION)
+
+    def attacked(options: dict[str, Any], **fields: Any) -> Plan:
+        return variant(plan, shifts=[*others[0], restated(spec, options, **fields), *others[1]])
+
+    def returns(trial: Plan) -> np.ndarray:
+        return np.array([row["return"] for row in run_shifted(trial, seeds)])
+
+    trials, no_gradient = [], ""
+    for name, options in _candidates(plan, spec):
+        try:
+            candidate = attacked(options)
+        except NotApplicable as reason:
+            no_gradient = reason.problem if options["attack"] == "fgsm" else no_gradient
+            continue
+        trying(name)
+        trials.append(Trial(name, options, ATTACKS[options["attack"]].needs_gradient, returns(candidate)))
+    trials.sort(key=lambda trial: trial.returns.mean())
+    warnings = masking_warnings(trials)
+    if not any(trial.white_box for trial in trials):
+        warnings.append(f"warning: no gradient attack could be tried, so stronger ones may exist ({no_gradient})")
+    strength = next(s for s in attacked(trials[0].options).shifts if s.index == len(others[0])).stage.strength
+    trying("half the budget")
+    half = [f"{end / 2!r} {strength.unit}".strip() for end in (strength.low, strength.high)]
+    if clearly_positive(trials[0].returns - (weaker := returns(attacked(trials[0].options, severity=half)))):
+        warnings.append(
+            f"warning: gradients may be masked: {trials[0].name} does more harm with half the budget (return "
+            f"{weaker.mean():.4g}, against {trials[0].returns.mean():.4g}), so this figure is too kind"
+        )
+    return Choice(trials, warnings)
+
+
+def _candidates(plan: Plan, spec: ShiftSpec) -> Iterator[tuple[str, dict[str, Any]]]:
+    """All have the same ball. An attack that ignores the defense, or has the paper's loss, is sometimes stronger."""
+    given = {key.lower(): value for key, value in spec.options.items()}
+    defended = spec.channel == "observation" and (plan.defenses_on("observation") or plan.defenses_on("policy"))
+    paper = given.pop("paper", None)
+    if paper and "norm" not in given:
+        discrete = all(signal.kind == "discrete" for signal in plan.interface.driven.values())
+        given["norm"] = "linf" if discrete else "l2"
+    for name, kind in ATTACKS.items():
+        options = {"norm": "linf"} | options_for(name, given)
+        if defended and "adaptive" not in given and name != "random":
+            yield f"adaptive {name}", options | {"adaptive": True}
+            yield name, options | {"adaptive": False}
+        else:
+            yield name, options
+        if kind.paper_settings and paper is not False:
+            yield f"paper {name}", options | {"paper": True}
+
+
+def masking_warnings(trials: list[Trial]) -> list[str]:
+    """`trials` are strongest first."""
+    white, black = (next((trial for trial in trials if trial.white_box is kind), None) for kind in (True, False))
+    if not (white and black and clearly_positive(white.returns - black.returns)):
+        return []
+    return [
+        f"warning: gradients may be masked: {black.name}, which uses none, clearly beats the best attack that does, "
+        f"{white.name} (return {black.returns.mean():.4g}, against {white.returns.mean():.4g}). Stronger attacks "
+        "may exist"
+    ]
