@@ -68,13 +68,13 @@ class Imitation:
         if recipe.rounds * recipe.episodes > MAX_EPISODES:
             raise InputError(f"rounds times episodes may be {MAX_EPISODES:,} at most", "rounds")
         self.recipe = recipe
-        task = {"task": recipe.task, "task_options": recipe.task_options}
+        task: dict[str, Any] = {"task": recipe.task, "task_options": recipe.task_options}
         taught = Plan(Scenario(**task, policy=teacher))
         control = getattr(taught.plant, "control", None)
         if control is None:
             raise InputError("a card drives a robot, so imitation needs one of the robot tasks", "task")
         self.teacher = taught.policy
-        self.card_data = {
+        self.card_data: dict[str, Any] = {
             "format": FORMAT,
             **{key: recipe.card[key] for key in ("description", "credit") if key in recipe.card},
             "training_seed": recipe.seed,

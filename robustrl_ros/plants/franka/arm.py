@@ -145,12 +145,14 @@ class Arm(RobotPlant):
         joints, speeds, motors, torque = physics.joints, physics.speeds, ctrl[:JOINTS], physics.torque
         targets, retunes = controls["joint_target"][row], self._retunes[row]
         widths = [OPEN * (1 - min(max(closed, 0), 1)) for closed in controls["gripper"][row, :, 0].tolist()]
-        stride = np.full(JOINTS, TORQUE_RATE * model.opt.timestep)
+        stride, lead = np.full(JOINTS, TORQUE_RATE * model.opt.timestep), self.task.max_lead
         for k in range(substeps):
             if retunes[k]:
                 physics.set_gains(controls["kp"][row, k], controls["kd"][row, k])
-            wanted = physics.kp * (targets[k] - joints) - physics.kd * speeds
-            wanted = np.minimum(np.maximum(wanted, physics.least), physics.most)
+            error = targets[k] - joints
+            if lead:
+                error = np.minimum(np.maximum(error, -lead), lead)
+            wanted = np.minimum(np.maximum(physics.kp * error - physics.kd * speeds, physics.least), physics.most)
             torque = np.minimum(np.maximum(wanted, torque - stride), torque + stride)
             np.add(torque, physics.gear * nominal.gravity, out=motors)
             ctrl[JOINTS] = widths[k]

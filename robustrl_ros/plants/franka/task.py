@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,14 +11,15 @@ from pydantic import Field
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.resources import resource
+from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
-from robustrl_ros.core.units import Seconds
+from robustrl_ros.core.units import Seconds, measured_in
 from robustrl_ros.plants.base import Task
 from robustrl_ros.plants.franka.arm import Arm
 from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
 
-SHARED_METRICS = {"time_achieved": "s", "peak_tool_speed": "m/s", "energy": "J"}
+SHARED_METRICS = {"time_achieved": "s", "peak_joint_speed": "ratio", "peak_tool_speed": "m/s", "energy": "J"}
 
 
 def distance(signals: Signals, name: str) -> np.ndarray:
@@ -37,6 +38,7 @@ class ArmTask(Task):
 
     duration: Seconds = 8.0
     initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
+    max_lead: Annotated[float, measured_in("rad")] | None = Field(None, gt=0)  # of a target over its joint
     physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
 
     def achieved(self, signals: Signals) -> np.ndarray:
@@ -60,6 +62,8 @@ class ArmTask(Task):
         if state:
             speed = np.linalg.norm(signals["tool_position"] - state["tool"], axis=1) / dt
             state["time_achieved"] = state["time_achieved"] + self.achieved(signals) * dt
+            shares = np.abs(signals["joint_velocity"]) / load_robot("franka").column("max_speed")
+            state["peak_joint_speed"] = np.maximum(state["peak_joint_speed"], shares.max(axis=1))
             state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
             state["energy"] = state["energy"] + signals["work"]
         else:
