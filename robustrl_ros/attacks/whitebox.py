@@ -30,7 +30,8 @@ def _state_tensor(x: np.ndarray) -> Any:
 
 def _passing_through(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """`y`, with the gradient of the identity for each element of `x` that it would otherwise give none (BPDA)."""
-    y, arriving = y + 0 * x, []
+    arriving: list[torch.Tensor] = []
+    y = y + 0 * x
     y.register_hook(arriving.append)
     x.register_hook(lambda own: torch.where(own == 0, arriving[-1], own) if arriving else own)
     return y

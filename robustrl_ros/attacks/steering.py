@@ -1,0 +1,88 @@
+"""Attacks that choose a direction for the action over time, and spend the budget on moving it that way.
+
+Moving each action as far as it will go is a poor way to topple a walker: the pushes change sign from step to step,
+and the body averages them away. Choosing the direction first is the idea of PA-AD (Sun et al., 2022), which learns it.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.attacks.base import Attack, register_attack
+from robustrl_ros.attacks.budget import Ball
+from robustrl_ros.attacks.first_order import MAX_STEPS, climb
+from robustrl_ros.attacks.victim import Knowledge, Victim
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.options import one_or_many
+from robustrl_ros.core.stage import Context
+
+
+def _unit(x: np.ndarray) -> np.ndarray:
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+
+
+class Steering(Attack):
+    """A subclass writes `direction`, in the columns of `Victim.actions`."""
+
+    needs_gradient = True
+
+    steps: int = Field(2, ge=1, le=MAX_STEPS)
+
+    def direction(self, victim: Victim, context: Context) -> np.ndarray:
+        raise NotImplementedError
+
+    def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
+        return climb(victim, ball, ball.zeros(), self.direction(victim, context), np.ones(self.steps), "last")
+
+
+@register_attack("steer")
+class Steer(Steering):
+    """Push the action the same way at every step: `toward`, or a random way for each episode."""
+
+    toward: Annotated[list[float], one_or_many] | None = None
+
+    def check(self, knowledge: Knowledge) -> None:
+        if self.toward is not None and len(self.toward) != knowledge.outputs:
+            what = "choices" if knowledge.discrete else "elements of the action"
+            raise InputError(f"expected one for each of {knowledge.outputs} {what}, not {len(self.toward)}", "toward")
+
+    def direction(self, victim: Victim, context: Context) -> np.ndarray:
+        if "toward" not in context.state:
+            drawn = context.random().normal(victim.knowledge.outputs)
+            context.state["toward"] = drawn if self.toward is None else np.tile(self.toward, (len(drawn), 1))
+        toward: np.ndarray = context.state["toward"]
+        return toward
+
+
+@register_attack("damp")
+class Damp(Steering):
+    """Pull the action towards its recent mean, which weakens every stride and every correction."""
+
+    memory: int = Field(20, ge=2, le=100_000)  # the mean's time constant, in control steps
+
+    def direction(self, victim: Victim, context: Context) -> np.ndarray:
+        clean = victim.clean_actions
+        mean = context.state.get("mean", clean)
+        context.state["mean"] = mean = mean + (clean - mean) / self.memory
+        return np.asarray(mean - clean)
+
+
+@register_attack("drift")
+class Drift(Steering):
+    """Keep pushing the action the way that it has been giving, so that the errors add up."""
+
+    memory: int = Field(20, ge=1, le=100_000)  # in control steps
+
+    def direction(self, victim: Victim, context: Context) -> np.ndarray:
+        if "way" not in context.state:
+            context.state["way"] = context.random().normal(victim.knowledge.outputs)
+        return _unit(context.state["way"])
+
+    def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
+        delta = super().perturb(victim, ball, context)
+        way, gave = self.direction(victim, context), _unit(victim.actions(delta) - victim.clean_actions)
+        context.state["way"] = way + (gave - way) / self.memory
+        return delta
