@@ -1,0 +1,52 @@
+"""Find where a learned policy breaks before the robot does.
+
+The names in `__all__` are the Python API, and every release keeps them working. Anything else may change.
+Importing this registers the robot tasks with Gymnasium.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import gymnasium
+
+from robustrl_ros.plants.tasks import ENVIRONMENTS
+
+_HOMES = {
+    "ShiftSpec": "shifts.spec",
+    "make_shifted_env": "evaluation.environment",
+    "scenario": "evaluation.environment",
+    "InputError": "core.errors",
+    "RunError": "core.errors",
+    "Policy": "policies.base",
+    "Term": "policies.terms",
+    "register_term": "policies.terms",
+    "Shift": "shifts.base",
+    "SignalShift": "shifts.signal",
+    "PlantShift": "shifts.plant",
+    "register_shift": "shifts.base",
+    "Attack": "attacks.base",
+    "register_attack": "attacks.base",
+    "Defense": "defenses.base",
+    "register_defense": "defenses.base",
+    "Metric": "evaluation.metrics",
+    "register_metric": "evaluation.metrics",
+    "evaluate_attacks": "evaluation.attack_study",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported when first used, so that a node pays only for what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+for _id, _task in ENVIRONMENTS.items():
+    gymnasium.register(_id, f"{__name__}:make_shifted_env", kwargs={"env": _task})

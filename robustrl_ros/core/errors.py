@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+DONE, UNMET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130  # exit status
+
 Place = tuple[str | int, ...]
 
 

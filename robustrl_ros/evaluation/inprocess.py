@@ -75,7 +75,7 @@ class Batch:
         done = self.rig.frame.signals["done"]
         if not done.any():
             return True
-        chains = (self.rig, self.sensing, self.defending, self.agent.defenses, self.actuating)
+        chains = (self.rig, self.sensing, self.defending, self.agent, self.actuating)
         readings = {column: values for chain in chains for column, values in chain.readings().items()}
         ended = np.flatnonzero(done).tolist()
         for row, scores in zip(ended, self.score.scores(ended), strict=True):
@@ -102,6 +102,7 @@ def identity(plan: Plan, condition: Condition, episode: int, batch: range) -> Ro
     return {
         "condition": condition.name, "training_seed": plan.source.training_seed, "seed": seed, "episode": episode,
         "episode_seed": episode_seed(seed, episode), "batch_first": batch.start, "batch_size": len(batch),
+        "severity_changed": 0,
     }  # fmt: skip
 
 

@@ -45,4 +45,6 @@ def load_levels(name: str) -> Levels:
     if levels.like is None:
         return levels
     base = load_levels(levels.like)
-    return base.model_copy(update={key: getattr(base, key) | getattr(levels, key) for key in ("axes", "l1", "l2", "l3")})
+    return base.model_copy(
+        update={key: getattr(base, key) | getattr(levels, key) for key in ("axes", "l1", "l2", "l3")}
+    )

@@ -21,6 +21,7 @@ from robustrl_ros.defenses.base import Defense, bind_defenses
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.requirements import Threshold
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario, locate_unless_expert
+from robustrl_ros.evaluation.stand_in import StandIn
 from robustrl_ros.plants.base import Task
 from robustrl_ros.plants.tasks import load_task
 from robustrl_ros.policies.base import Policy, PolicySource
@@ -75,6 +76,8 @@ class Plan:
 
     def _describe_policy(self) -> PolicySource:
         scenario = self.scenario
+        if scenario.policy is None:
+            return StandIn(self.task)
         if isinstance(scenario.policy, str | Path):
             scenario.policy = locate_unless_expert(str(scenario.policy), scenario.folder)
         if not isinstance(scenario.policy, str) or scenario.policy != EXPERT:
@@ -92,7 +95,7 @@ class Plan:
         setup = Setup(self.interface, reads, self.clean, self.plant.parameters | {"extra_substeps": scalar(0)})
         self.defenses = bind_defenses(scenario.defenses, setup)
         facing = self.defenses_on("observation") + self.defenses_on("policy")
-        setup = dataclasses.replace(setup, policy=self.source, defenses=facing)
+        setup = dataclasses.replace(setup, policy=None if scenario.policy is None else self.source, defenses=facing)
         binding = bind_shifts(self.specs, setup, len(scenario.shifts), scenario.level_schedule)
         self.shifts, self.left_out = binding.shifts, binding.left_out
         if scenario.level and not any(shift.index >= len(scenario.shifts) for shift in self.shifts):

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
-BAG, CALIBRATION, VIDEO = "run.mcap", "calibration.npz", "video.mp4"
-_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, BAG, CALIBRATION, VIDEO)
+RESOLVED, BAG, CALIBRATION, VIDEO = "resolved.yaml", "run.mcap", "calibration.npz", "video.mp4"
+FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing that a node gave
+_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
 _LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
 
@@ -114,7 +115,8 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "severity_changes": [],
         "metrics": plan.metrics,
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
-        "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns],
+        "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
+        + ["overruns"] * (scenario.clock == "realtime"),
         "seeds": plan.seeds(range(scenario.episodes)),
         "control_period": plan.interface.dt,
         "physics_step": plan.interface.dt / plan.interface.substeps,

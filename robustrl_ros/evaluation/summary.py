@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED, UNMET
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.requirements import Threshold
 from robustrl_ros.evaluation.statistics import (
@@ -17,7 +18,6 @@ from robustrl_ros.evaluation.statistics import (
 )
 from robustrl_ros.report.page import write_page
 
-DONE, UNMET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 _RATES = {"success": "success_rate", "within_budget": "within_budget"}
 
 Rows = list[dict[str, str]]

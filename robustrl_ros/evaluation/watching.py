@@ -58,7 +58,9 @@ class Watcher:
         model, data = self.plant.mujoco() or (None, None)
         if self._viewer is None:  # it gets copies, so that dragging the robot about changes no result
             self._model, self._data = model.__copy__(), mujoco.MjData(model)
-            self._viewer = mujoco.viewer.launch_passive(self._model, self._data, show_left_ui=False, show_right_ui=False)
+            self._viewer = mujoco.viewer.launch_passive(
+                self._model, self._data, show_left_ui=False, show_right_ui=False
+            )
             self._viewer.cam.type, self._viewer.cam.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
         if self._viewer.is_running():
             with self._viewer.lock():

@@ -72,6 +72,8 @@ def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
         module, _, env_id = env_id.rpartition(":")
         if module:  # Gymnasium's way to name the package that registers an environment
             import_user_module(module)
+        versions = [spec.id for spec in gymnasium.registry.values() if spec.name.lower() == env_id.lower()]
+        env_id = versions[-1] if versions else env_id  # a name alone means its newest version
         try:
             task._spec = spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))
         except InputError as error:

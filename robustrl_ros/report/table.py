@@ -39,7 +39,9 @@ def print_results(out: Path) -> None:
     conditions, units, screen = summary["conditions"], summary["units"], console()
     main = [name for name in ("nominal", "shifted") if name in conditions]
     counts = " and ".join(f"{conditions[name]['episodes']} {name}" for name in main)
-    screen.print(f"\n{manifest['policy']['name']} on {manifest['scenario']['task']}: {counts} episodes, 95% intervals\n")
+    screen.print(
+        f"\n{manifest['policy']['name']} on {manifest['scenario']['task']}: {counts} episodes, 95% intervals\n"
+    )
     if conditions["nominal"]["episodes"]:
         table = new_table("", *main, *["paired change"][: len(main) - 1])
         for metric, unit in units.items():
@@ -59,7 +61,7 @@ def print_results(out: Path) -> None:
         for row in wording.doses(manifest, summary):
             table.add_row(*row)
         screen.print(table, "")
-    for remark in wording.remarks(manifest):
+    for remark in wording.remarks(manifest, summary):
         screen.print(remark, style="yellow", soft_wrap=True)
     for met, line in wording.verdicts(summary):
         screen.print(line, style="green" if met else "bold red", soft_wrap=True)

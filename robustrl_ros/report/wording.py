@@ -13,7 +13,9 @@ Json = Mapping[str, Any]
 
 def number(value: float, unit: str, sign: str = "") -> str:
     if unit == "ratio":
-        return f"{100 * value:{sign}.0f}" if abs(100 * value - round(100 * value)) < 1e-9 else f"{100 * value:{sign}.1f}"
+        return (
+            f"{100 * value:{sign}.0f}" if abs(100 * value - round(100 * value)) < 1e-9 else f"{100 * value:{sign}.1f}"
+        )
     value = value * 1e3 if unit == "s" else value
     decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 4) if value else 0
     return f"{value:{sign}.{decimals}f}"
@@ -49,7 +51,13 @@ def doses(manifest: Json, summary: Json) -> list[tuple[str, str, str]]:
         (low, high), unit, schedule = shift["range"], shift["unit"], shift["spec"].get("schedule")
         asked = show(low, unit) + (f" to {show(high, unit)}" if high != low else "")
         dose = readings.get(f"dose_{label}")
-        rows.append((label, asked + (f", {schedule['name']}" if schedule else ""), show(dose["mean"], unit) if dose else "missing"))
+        rows.append(
+            (
+                label,
+                asked + (f", {schedule['name']}" if schedule else ""),
+                show(dose["mean"], unit) if dose else "missing",
+            )
+        )
     return rows
 
 
@@ -64,9 +72,14 @@ def verdicts(summary: Json) -> list[tuple[bool, str]]:
     return lines
 
 
-def remarks(manifest: Json) -> list[str]:
+def remarks(manifest: Json, summary: Json) -> list[str]:
     changes = [
         f"{change['shift']} was set to {change['severity']} at step {change['step']} of episode {change['episode']}"
         for change in manifest["severity_changes"]
     ]
+    late = max(own["readings"].get("overruns", {"mean": 0})["mean"] for own in summary["conditions"].values())
+    if late > 0.01:
+        changes.append(
+            f"the simulator fell behind the wall clock in {late:.0%} of steps: this machine's load is in these results"
+        )
     return [*manifest["notes"], *(f"left out {reason}" for reason in manifest["left_out"]), *changes]

@@ -81,7 +81,10 @@ class PlantShift(Shift):
                 with within(key):
                     if not labels:
                         raise InputError(unknown(f"way to pick for {name}", key, _ways_to_pick(parameter)))
-                    rows = np.intersect1d(rows, select(what, patterns, labels))
+                    try:
+                        rows = np.intersect1d(rows, select(what, patterns, labels))
+                    except InputError as error:  # a level may name a part that only some of a robot's tasks have
+                        raise NotApplicable(error.problem) from None
         if not len(rows):
             raise InputError("`joints` and `bodies` leave nothing to shift")
         self._rows = rows

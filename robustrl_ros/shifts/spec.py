@@ -33,12 +33,9 @@ class ShiftSpec(Options):
     resample: Annotated[str, BeforeValidator(_resample)] | None = None
     schedule: Schedule | None = None
 
-    def __init__(self, **fields: Any) -> None:
-        super().__init__(**fields)
-
     @field_validator("severity")
     @classmethod
-    def _number_or_range(cls, value: Any) -> Typed | list[Typed]:
+    def severity_from(cls, value: Any) -> Typed | list[Typed]:
         value = value.tolist() if hasattr(value, "tolist") else value
         ends = list(value) if isinstance(value, list | tuple) else [value] * 2
         if len(ends) != 2 or not all(isinstance(end, int | float | str) and not isinstance(end, bool) for end in ends):

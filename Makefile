@@ -1,0 +1,31 @@
+# `make demo` and `make test` each build .venv if it is missing, with rclpy from wheels.
+# The wheels would clash with a sourced ROS install, and re-executing Python sets their library path only once.
+unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.demo
+	$(BIN)/robustrl run g1_demo
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: setup.py | $(BIN)/pip
+	$(BIN)/pip install -e ".[ros]"
+	touch $@
+
+.venv/.test: setup.py | $(BIN)/pip
+	$(BIN)/pip install torch==2.13.0 -e ".[ros,rl,dev]"
+	touch $@ .venv/.demo

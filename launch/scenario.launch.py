@@ -1,0 +1,36 @@
+"""ros2 launch robustrl_ros scenario.launch.py scenario:=g1_demo"""
+
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.event_handlers import OnShutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
+from robustrl_ros.nodes.launching import ARGUMENTS, Launched
+
+
+def start(context: LaunchContext) -> list[object]:
+    launched = Launched(context.launch_configurations)
+    nodes = [
+        Node(
+            executable=process.command[0],
+            arguments=process.command[1:],
+            exec_name=process.name,
+            namespace=process.namespace,
+            parameters=[{name: ParameterValue(x, value_type=type(x)) for name, x in process.parameters.items()}],
+            remappings=list(process.remappings.items()),
+            additional_env=process.environment,
+            output="screen",
+            sigterm_timeout="2",
+            sigkill_timeout="1",
+            on_exit=lambda event, _, name=process.name: Shutdown() if launched.exited(name, event.returncode) else None,
+        )
+        for process in launched.run.processes
+    ]
+    on_shutdown = OnShutdown(on_shutdown=lambda event, _: launched.stopping(event.due_to_sigint))
+    return [LogInfo(msg=launched.run.banner), RegisterEventHandler(on_shutdown), *nodes]
+
+
+def generate_launch_description() -> LaunchDescription:
+    declared = [DeclareLaunchArgument(name, default_value=x, description=about) for name, x, about in ARGUMENTS]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])

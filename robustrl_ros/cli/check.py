@@ -1,0 +1,106 @@
+"""`robustrl check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robustrl_ros.cli.run import Overrides, TrustCode
+from robustrl_ros.core import plugins
+from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.core.units import show
+
+
+def check(
+    what: Annotated[str | None, typer.Argument(help="A scenario, or a policy: a card, an export, a name.")] = None,
+    recording: Annotated[Path | None, typer.Option(help="An .npz from the trainer, to compare the card with.")] = None,
+    plugin: Annotated[str | None, typer.Option(help="A module, or its .py file, to import and test.")] = None,
+    task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its robot's.")] = None,
+    overrides: Overrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Say what is wrong with a scenario, a policy or a plug-in."""
+    if what and what.endswith(".py") and not plugin:
+        raise InputError(f"checking a plug-in runs it, so ask for that: robustrl check --plugin {what}")
+    if not (what or plugin):
+        raise InputError("name a scenario or a policy, or give --plugin")
+    problems = _check_plugin(plugin, task) if plugin else []
+    if what:
+        problems += _check(what, recording, task, overrides or [], trust_code)
+    if problems:
+        raise InputError("\n".join(problems if len(problems) == 1 else [f"{len(problems)} problems", *problems]))
+
+
+def _check_plugin(module: str, task: str | None) -> list[str]:
+    from robustrl_ros.evaluation.plugin_check import check_plugin
+
+    path = Path(module)
+    plugins.trust(path.parent if path.suffix == ".py" else Path.cwd())
+    problems = check_plugin(path.stem if path.suffix == ".py" else module, task)
+    if not problems:
+        typer.echo(f"{module} is sound")
+    return problems
+
+
+def _is_scenario(what: str) -> bool:
+    path = Path(what)
+    if not path.exists():
+        named = [*shipped("scenarios"), *shipped("policies")]
+        if what.lower() not in named and ":" not in what:
+            raise InputError(f"there is no {path}, and it is an {unknown('scenario or bundled policy', what, named)}")
+        return what.lower() in shipped("scenarios")
+    if path.suffix.lower() not in (".yaml", ".yml") or path.name == "deploy.yaml":
+        return False
+    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation"})
+
+
+def _check(what: str, recording: Path | None, task: str | None, overrides: list[str], trust_code: bool) -> list[str]:
+    from robustrl_ros.evaluation.plan import Plan
+    from robustrl_ros.evaluation.preparation import checked_plan
+    from robustrl_ros.evaluation.scenario import Scenario
+    from robustrl_ros.plants.base import TASKS
+    from robustrl_ros.plants.tasks import task_names
+    from robustrl_ros.policies.callables import is_callable_name
+    from robustrl_ros.policies.card_policy import CardSource
+    from robustrl_ros.policies.loading import describe_policy, locate_policy
+
+    if _is_scenario(what):
+        plan = checked_plan(what, overrides, trust_code)
+    else:
+        if trust_code:
+            plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
+        if trust_code or is_callable_name(what):
+            plugins.trust(Path.cwd())
+        source = describe_policy(locate_policy(what, Path.cwd()))
+        own = [f"gym:{env_id}"] if (env_id := getattr(source, "env", None)) else []
+        tasks = [task] if task else own or [name for name in task_names() if TASKS[name].robot == source.robot]
+        if not tasks:
+            raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
+        for name in tasks:
+            try:
+                plan = Plan(Scenario(task=name, policy=source))
+                break
+            except InputError:
+                if name == tasks[-1]:
+                    raise
+        _ = plan.policy
+    interface = plan.interface
+    typer.echo(f"{plan.source.name} fits {plan.scenario.task}, at one step in {show(interface.dt, 's')}")
+    typer.echo(f"It reads {', '.join(sorted(plan.source.reads(interface)))}")
+    for title, names in (("Shifts", plan.shifts), ("Defenses", plan.defenses)):
+        if names:
+            typer.echo(f"{title}: {', '.join(slot.label for slot in names)}")
+    for reason in plan.left_out:
+        typer.echo(f"Left out {reason}")
+    if recording is None:
+        return []
+    if not isinstance(plan.source, CardSource):
+        raise InputError("--recording is compared with a card, and this policy has none")
+    from robustrl_ros.policies.recording import compare_recording
+
+    differences = compare_recording(plan.source, interface, recording)
+    if not differences:
+        typer.echo(f"It agrees with {recording}")
+    return differences

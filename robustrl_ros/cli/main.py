@@ -1,0 +1,51 @@
+"""The commands, and their exit status: 0 done, 1 a `require` not met, 2 bad input, 3 failed, 130 interrupted."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from robustrl_ros.core.errors import InputError, RunError
+
+_OWN_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+
+
+def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # before torch loads, so that its sums run in one order
+    try:
+        _dispatch()
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 3)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(3)
+
+
+def _dispatch() -> None:
+    import typer
+
+    from robustrl_ros.cli.check import check
+    from robustrl_ros.cli.draft import draft
+    from robustrl_ros.cli.evaluate import evaluate
+    from robustrl_ros.cli.listing import list_things
+    from robustrl_ros.cli.run import node, run
+    from robustrl_ros.cli.train import train
+
+    app = typer.Typer(
+        help="Find where a learned policy breaks before the robot does.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.command()(run)
+    app.command("eval", context_settings=_OWN_ARGUMENTS)(evaluate)
+    app.command()(check)
+    app.command("list")(list_things)
+    app.command()(draft)
+    app.command()(train)
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
+    app()

@@ -1,0 +1,64 @@
+"""All that happens before a run of either engine starts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robustrl_ros.core import plugins
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.plan import Plan, save_rollouts
+from robustrl_ros.evaluation.scenario import find_scenario, load_scenario
+from robustrl_ros.evaluation.watching import check_watching
+from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.shifts.spec import ShiftSpec
+
+
+@dataclass
+class Prepared:
+    plan: Plan
+    notes: list[str]
+    view: bool
+    video: bool
+
+    def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> Path:
+        """Take the results folder, and write what is known before the first episode."""
+        manifest = results.describe(self.plan, engine, batch, self.notes) | facts
+        out = results.claim(out, self.plan.scenario.name, overwrite)
+        results.write_json(out / results.MANIFEST, manifest)
+        resolved = yaml.safe_dump(manifest["scenario"], sort_keys=False, default_flow_style=None, allow_unicode=True)
+        (out / results.RESOLVED).write_text(resolved, encoding="utf-8")
+        if self.plan.calibration is not None:
+            save_rollouts(self.plan.calibration, out / results.CALIBRATION)
+        return out
+
+
+def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Plan:
+    """Read a scenario and load its policy. Raises `InputError` for whatever is wrong with either."""
+    typed = [text.strip() for key, _, text in (each.partition("=") for each in overrides) if key.strip() == "policy"]
+    if trust_code:
+        plugins.trust(find_scenario(scenario).parent)
+    if trust_code or any(map(is_callable_name, typed)):  # the user who types a module's name has asked for it
+        plugins.trust(Path.cwd())
+    plan = Plan(load_scenario(scenario, overrides))
+    _ = plan.policy
+    return plan
+
+
+def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
+    check_watching(plan, view, video)
+    notes: list[str] = []
+    if any(str(spec.options.get("attack")).lower() == "worst" for spec in plan.specs):
+        from robustrl_ros.evaluation.worst import settle_worst
+
+        chosen, notes = settle_worst(plan)
+        scenario = plan.scenario
+        for index, options in chosen.items():
+            stated = scenario.shifts[index].model_dump(include=set(ShiftSpec.model_fields), exclude_none=True)
+            scenario.shifts[index] = ShiftSpec.build(stated | options)
+        plan = Plan(scenario, plan.calibration)
+    return Prepared(plan, notes, view, video)

@@ -1,0 +1,43 @@
+"""What takes a policy's place in an environment that was made without one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Interface
+from robustrl_ros.core.seeds import generator
+from robustrl_ros.core.state import State
+from robustrl_ros.plants.base import Task
+from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.loading import describe_policy
+
+
+class RandomActions(Policy):
+    def __init__(self, interface: Interface) -> None:
+        self.interface = interface
+
+    def act(self, signals: Signals, state: State) -> Signals:
+        batch, actions = len(signals["time"]), {}
+        for name, signal in self.interface.driven.items():
+            draw = generator(round(signals["time"][0] / self.interface.dt), name).random((batch, *signal.shape))
+            if signal.kind == "discrete" and signal.low is not None and signal.high is not None:
+                actions[name] = signal.low + np.floor(draw * (signal.high - signal.low + 1))
+            else:
+                actions[name] = signal.center + signal.scale * (2 * draw - 1)
+        return actions
+
+
+class StandIn(PolicySource):
+    """Reads everything. Its clean episodes come from `g1_walk`, from the task's expert, or from random actions."""
+
+    name = "no policy"
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def load(self, interface: Interface) -> Policy:
+        if hasattr(self.task, "expert"):
+            expert: PolicySource = self.task.expert()
+            return expert.load(interface)
+        return describe_policy("g1_walk").load(interface) if self.task.robot == "g1" else RandomActions(interface)

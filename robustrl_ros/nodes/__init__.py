@@ -1,0 +1,1 @@
+"""The ROS engine: the wire format, the nodes, and the description of their graph."""

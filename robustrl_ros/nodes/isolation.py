@@ -1,0 +1,77 @@
+"""Keeping a simulated run on this machine, apart from other runs, and tidy."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import os
+import re
+import socket
+import time
+from pathlib import Path
+
+from robustrl_ros.core.errors import InputError
+
+DEFAULT_DOMAIN = 42  # a real G1 listens on domain 0
+DEFAULT_NAMESPACE = "/robustrl"
+
+
+def local_defaults() -> dict[str, str]:
+    """Loopback and a domain of our own, for whichever of them the user has not set."""
+    defaults = {"ROS_DOMAIN_ID": str(DEFAULT_DOMAIN), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    if os.environ.get("ROS_DISTRO") == "humble":
+        defaults["ROS_LOCALHOST_ONLY"] = "1"
+    return {name: os.environ.get(name) or value for name, value in defaults.items()}
+
+
+class Reservation:
+    """A namespace, and `/clock` if it is free. Each is held by an abstract socket, which dies with its process."""
+
+    def __init__(self, namespace: str | None) -> None:
+        self.domain = local_defaults()["ROS_DOMAIN_ID"]
+        if not self.domain.isdecimal() or int(self.domain) > 232:
+            raise InputError(f"ROS_DOMAIN_ID must be a number up to 232, not {self.domain!r}")
+        self._sockets: list[socket.socket] = []
+        if namespace is None:
+            candidates = (DEFAULT_NAMESPACE + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
+            self.namespace = next(filter(self._take, candidates))
+        else:
+            self.namespace = "/" + namespace.strip("/")
+            if not re.fullmatch(r"(/[A-Za-z_]\w*)+", self.namespace, re.ASCII) or len(namespace) > 100:
+                raise InputError(f"a namespace is made of letters, digits, _ and /, unlike {namespace!r}")
+            if not self._take(self.namespace):
+                raise InputError(f"another run is using the namespace {self.namespace}")
+        self.clock = "/clock" if self._take("/clock") else f"{self.namespace}/clock"
+
+    def _take(self, name: str) -> bool:
+        held = socket.socket(socket.AF_UNIX)
+        try:
+            held.bind(f"\0robustrl_ros/{int(self.domain)}/{hashlib.sha256(name.encode()).hexdigest()}")
+        except OSError:
+            held.close()
+            return False
+        self._sockets.append(held)
+        return True
+
+    def release(self) -> None:
+        for held in self._sockets:
+            held.close()
+
+
+def sweep_shared_memory(since: float) -> None:
+    """Remove the Fast DDS segments that killed nodes left: ours, made after `since`, and mapped by no process."""
+    shared, found = Path("/dev/shm"), []
+    for segment in shared.glob("fast[dr][dt]*"):
+        with contextlib.suppress(OSError):
+            made = segment.stat()
+            settled = since <= made.st_mtime < time.time() - 0.2  # another run's newest may not be mapped yet
+            if settled and made.st_uid == os.getuid() and not segment.name.endswith(("_el", "_sl")):
+                found.append(segment)
+    for maps in Path("/proc").glob("[0-9]*/maps") if found else ():
+        with contextlib.suppress(OSError):
+            mapped = maps.read_bytes()
+            found = [segment for segment in found if bytes(segment) not in mapped]
+    for name in (segment.name for segment in found):
+        for leftover in (name, f"{name}_el", f"{name}_sl", f"sem.{name}_mutex"):
+            (shared / leftover).unlink(missing_ok=True)

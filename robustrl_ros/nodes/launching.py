@@ -1,0 +1,63 @@
+"""What the launch file does besides making actions: read its arguments, and close the run when its nodes are gone."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, RunError, choose, within
+from robustrl_ros.evaluation.preparation import checked_plan, prepare
+from robustrl_ros.nodes.run import RosRun
+
+ARGUMENTS: list[tuple[str, str | None, str]] = [
+    ("scenario", None, "A path, or the name of a shipped scenario"),
+    ("policy", "", "In place of the scenario's"),
+    ("plant", "", "In place of the scenario's"),
+    ("set", "", "KEY=VALUE changes to the scenario, with spaces between them"),
+    ("out", "", "The results folder; by default a new one under results/"),
+    ("namespace", "", "Of the topics; by default /robustrl, or the next that is free"),
+    ("overwrite", "false", "Replace what an earlier run left in out"),
+    ("composed", "false", "Put all the nodes in one process"),
+    ("view", "false", "Watch in MuJoCo's viewer"),
+    ("video", "false", "Write each condition's first episode to video.mp4"),
+    ("trust_code", "false", "Let the scenario import the Python modules beside it and in this folder"),
+]
+
+
+class Launched:
+    """`ros2 launch` has no exit status of ours to give, so this ends it with `SystemExit` where that is not zero."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        try:
+            flags = {}
+            for name in (name for name, default, _ in ARGUMENTS if default == "false"):
+                with within(name):
+                    flags[name] = choose("value", given[name], ("true", "false", "1", "0")) in ("true", "1")
+            overrides = shlex.split(given["set"]) + [f"{key}={given[key]}" for key in ("policy", "plant") if given[key]]
+            plan = checked_plan(given["scenario"], overrides, flags["trust_code"])
+            prepared, out = prepare(plan, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
+            self.run = RosRun(prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None)
+        except (ValueError, RunError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(BAD_INPUT if isinstance(error, ValueError) else FAILED)
+        self._left = {process.name for process in self.run.processes}
+        self._codes: dict[str, int] = {}
+        self._stopping = self._interrupted = False
+
+    def stopping(self, by_ctrl_c: bool) -> None:
+        self._interrupted |= by_ctrl_c or not self._stopping  # or an enclosing launch file is shutting down
+        self._stopping = True
+
+    def exited(self, name: str, code: int) -> bool:
+        """Whether the other processes must now be stopped."""
+        self._left.discard(name)
+        stop = code != 0 and not self._stopping
+        if not self._stopping:
+            self._codes[name] = code
+            self._interrupted = code == INTERRUPTED
+        self._stopping |= stop
+        if not self._left and (status := self.run.finish(self._codes, self._interrupted)):
+            sys.exit(status)
+        return stop

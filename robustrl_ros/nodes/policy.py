@@ -1,0 +1,57 @@
+"""The policy node."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.evaluation.agent import Agent
+from robustrl_ros.evaluation.plan import Condition
+from robustrl_ros.nodes.base import HarnessNode, first
+from robustrl_ros.nodes.graph import POLICY
+from robustrl_ros.nodes.stages import state_publisher
+from robustrl_ros.nodes.timers import Alarm
+from robustrl_ros.nodes.wire import Tick
+
+if TYPE_CHECKING:
+    from robustrl_ros.nodes.process import Process
+
+
+class PolicyNode(HarnessNode):
+    role = POLICY
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        self.policy = self.plan.policy  # loaded now, so that no episode waits for it
+        observations, commands = self.edges()
+        self.send = self.publish_edge(commands, self.interface.actions, self.readers())
+        self.tell = state_publisher(self)
+        self.subscribe_edge(observations, self.interface.observations, self._hear)
+        self._wake = Alarm(self, self._act)
+        self._newest: tuple[Frame, Tick] | None = None
+
+    def reset(self, condition: Condition, seed: int) -> None:
+        self.agent, self._newest = Agent(self.plan, condition, [seed]), None
+
+    def readings(self) -> dict[str, float]:
+        return first(self.agent.readings())
+
+    def _hear(self, frame: Frame, tick: Tick) -> None:
+        if self.accepts(tick) and not tick.last:
+            self._newest = (frame, tick)
+            if self.lockstep:
+                self._act()
+            else:  # after the frames that are already queued, so that a slow policy skips them
+                self._wake.set(0)
+
+    def _act(self) -> None:
+        if self._newest is None or not self.running:
+            return
+        (frame, tick), self._newest = self._newest, None
+        command = self.agent.act(frame, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
+        self.step = tick.step
+        seen = {name: frame.signals[name] for name in self.interface.observations}
+        self.tell({"policy": self.agent.state, "seen": seen}, frame, tick)
+        self.send(command, tick, self.readings())

@@ -1,0 +1,119 @@
+"""The recorder node. It bags every edge, and scores from the plant's own."""
+
+from __future__ import annotations
+
+import functools
+import json
+import struct
+import time
+from typing import TYPE_CHECKING, Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.serialization import deserialize_message
+from rosgraph_msgs.msg import Clock
+
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.inprocess import identity
+from robustrl_ros.evaluation.plan import Condition
+from robustrl_ros.evaluation.scoring import Scorekeeper
+from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.bag import Bag
+from robustrl_ros.nodes.base import DEPTH, HarnessNode
+from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, OUTPUTS, POLICY, RECORDER, SIMULATOR, STATES
+from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.report.table import print_results, progress_bar
+
+if TYPE_CHECKING:
+    from robustrl_ros.nodes.process import Process
+
+_STAMP = struct.Struct("<4xiI")  # after CDR's four bytes, every message of an edge begins with its stamp
+REPORT_EVERY = 32  # steps
+
+
+class RecorderNode(HarnessNode):
+    role = RECORDER
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        overwrite = self.setting("overwrite", False, "replace the results in `out`")
+        self.folder = (
+            self.out if self.managed and self.out else results.claim(self.out, self.plan.scenario.name, overwrite)
+        )
+        if not self.managed:
+            results.write_json(self.folder / results.MANIFEST, results.describe(self.plan, "ros", 1))
+        self.episodes = results.EpisodeWriter(self.folder, results.columns(results.read_manifest(self.folder)))
+        self.bag, self.decoder = Bag(self.folder / results.BAG), wire.Decoder(self.interface.observations)
+        for role in self.graph.roles[:-1]:
+            signals = self.interface.actions if role in (POLICY, ACTUATOR_DISRUPTOR) else self.interface.observations
+            for part in wire.parts_of(signals):
+                self._listen(f"{OUTPUTS[role]}/{part}", wire.message_type(part), part if role == SIMULATOR else None)
+            for part in wire.parts_of({}) if self.graph.watchers_of(role) else ():
+                self._listen(f"{STATES[role]}/{part}", wire.message_type(part))
+        for topic, message_type in (("/clock", Clock), ("control", DiagnosticArray), ("status", DiagnosticArray)):
+            self._listen(topic, message_type)
+        self._doses: dict[str, dict[str, str]] = {}
+        self._changes: list[dict[str, Any]] = []
+        self.progress = progress_bar()
+        self._bar = self.progress.add_task("connecting", total=self.plan.scenario.episodes * len(self.plan.conditions))
+        self.progress.start()
+
+    def _listen(self, topic: str, message_type: Any, scored_part: str | None = None) -> None:
+        record = functools.partial(self._record, self.resolve_topic_name(topic), message_type, scored_part)
+        self.create_subscription(message_type, topic, self.guarded(record), DEPTH, raw=True)
+
+    def _record(self, topic: str, message_type: Any, scored_part: str | None, data: bytes) -> None:
+        """In lockstep the bag runs on simulated time, so that it plays back at the robot's own pace."""
+        seconds, nanoseconds = _STAMP.unpack_from(data)
+        self.bag.write(topic, message_type, data, seconds * SECOND + nanoseconds if self.lockstep else time.time_ns())
+        if scored_part and (whole := self.decoder.add(scored_part, deserialize_message(data, message_type))):
+            self._tally(*whole)
+
+    def reset(self, condition: Condition, seed: int) -> None:
+        self.score, self._row = Scorekeeper(self.plan, 1), None
+
+    def _tally(self, frame: Frame, tick: Tick) -> None:
+        if not self.accepts(tick):
+            return
+        if tick.step != self.step + 1:
+            self.fail(f"{self.role} missed step {self.step + 1} of the sensors, so it cannot score the episode")
+            return
+        self.step = tick.step
+        self.score.tally(frame)
+        if tick.last:
+            self._row = self.score.scores([0])[0]
+            self.obey()
+        elif tick.step % REPORT_EVERY == 0:
+            self.announce()
+            done = self.trial + tick.step / self.interface.steps
+            self.progress.update(self._bar, completed=done, description=f"{tick.condition:8}")
+
+    def heard(self, role: str, message: DiagnosticArray) -> None:
+        self._doses[role] = wire.values_of(message.status[1])
+        for entry in message.status[2:]:
+            self._changes.append(json.loads(wire.values_of(entry)["change"]))
+            results.update_manifest(self.folder, severity_changes=self._changes)
+        self.obey()
+
+    def settled(self) -> bool:
+        """It writes the row once it has the last frame, and every node's doses, which come with its acknowledgement."""
+        ended = str(self.acknowledged + 1)
+        if self._row is None or any(self.reports.get(role, {}).get("acknowledged") != ended for role in self.peers):
+            return False
+        row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1)) | self._row
+        changed = any(change["shift"] in self.condition.shifts for change in self._changes)
+        self.bag.flush()
+        doses = {column: dose for role in self.peers for column, dose in self._doses[role].items()}
+        self.episodes.add(row | doses | {"severity_changed": int(changed)})
+        self.progress.update(self._bar, completed=self.trial + 1)
+        return True
+
+    def close(self) -> None:
+        self.progress.stop()
+        self.bag.close()
+        if not self.managed:
+            from robustrl_ros.evaluation.summary import conclude
+
+            self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)
+            print_results(self.folder)

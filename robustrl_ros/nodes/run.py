@@ -1,0 +1,97 @@
+"""A run of the ROS engine as a list of processes. `robustrl run` and the launch file both start this description."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
+from robustrl_ros.core.plugins import require
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.preparation import Prepared
+from robustrl_ros.evaluation.summary import conclude
+from robustrl_ros.nodes.bag import mend
+from robustrl_ros.nodes.graph import Graph
+from robustrl_ros.nodes.isolation import Reservation, local_defaults, sweep_shared_memory
+from robustrl_ros.report.table import console, print_results
+
+# Not `python -m`, which would put the working folder on the import path.
+_START = "import sys; sys.path[:] = filter(None, sys.path); from robustrl_ros.nodes.main import main; main()"
+
+
+@dataclass(frozen=True)
+class NodeProcess:
+    name: str
+    command: list[str]
+    namespace: str
+    parameters: dict[str, str | bool]
+    remappings: dict[str, str]
+    environment: dict[str, str]
+
+
+class RosRun:
+    def __init__(
+        self, prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None = None
+    ) -> None:
+        """Takes the namespace and the results folder, and writes the manifest. Nothing has started yet."""
+        require("rclpy", "ros", "the ROS engine (unlike --engine inprocess)")
+        self.reservation, self._since = Reservation(namespace), time.time() - 1
+        self.timeout = prepared.plan.scenario.timeout
+        self.out = prepared.begin(out, overwrite, "ros", 1, namespace=self.reservation.namespace)
+        (self.out / results.FAILURE).unlink(missing_ok=True)
+        folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
+        parameters: dict[str, str | bool] = {
+            "scenario": str(folder / results.RESOLVED), "out": str(folder), "managed": True, "view": prepared.view,
+        }  # fmt: skip
+        if prepared.video:
+            parameters["video"] = str(folder / results.VIDEO)
+        environment = local_defaults() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment |= {name: os.environ.get(name, "1") for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")}
+        self.processes = [
+            NodeProcess(
+                "composed" if composed else group[0],
+                [sys.executable, "-c", _START, *group],
+                self.reservation.namespace,
+                parameters,
+                {"/clock": self.reservation.clock},
+                environment,
+            )
+            for group in ([roles] if composed else [(role,) for role in roles])
+        ]
+
+    @property
+    def banner(self) -> str:
+        names = ", ".join(role for process in self.processes for role in process.command[3:])
+        return f"Starting {names} in {self.reservation.namespace}, on ROS domain {self.reservation.domain}"
+
+    def finish(self, codes: Mapping[str, int], interrupted: bool, reason: str = "") -> int:
+        """Close the results once every process is gone, print them, and return the exit status.
+
+        `codes` holds the status of each process that exited before it was told to.
+        """
+        failure = self.out / results.FAILURE
+        died = [f"{name} {_death(code)}" for name, code in codes.items() if code not in (DONE, FAILED)]
+        gave_up = [f"{name} failed" for name, code in codes.items() if code == FAILED]
+        stated = failure.read_text(encoding="utf-8") if failure.exists() else ""
+        reason = "" if interrupted else next(filter(None, (reason, *died, stated, *gave_up)), "")
+        failure.unlink(missing_ok=True)
+        self.reservation.release()
+        sweep_shared_memory(self._since)
+        if (self.out / results.BAG).exists():
+            mend(self.out / results.BAG)
+        status = conclude(self.out, "interrupted" if interrupted else "failed" if reason else "done", reason)
+        print_results(self.out)
+        if status in (FAILED, INTERRUPTED):
+            console(stderr=True).print(f"error: {reason}" if reason else "interrupted", soft_wrap=True)
+        return status
+
+
+def _death(code: int) -> str:
+    if code < 0:
+        return f"died: it was killed by {signal.Signals(-code).name}"
+    return "was told to stop from outside the run" if code == INTERRUPTED else f"died with exit status {code}"

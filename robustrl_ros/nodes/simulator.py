@@ -1,0 +1,159 @@
+"""The simulator node. It owns the clock, and leads the other nodes through the episodes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from rosgraph_msgs.msg import Clock
+
+from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.evaluation.plan import Condition
+from robustrl_ros.evaluation.rig import Rig
+from robustrl_ros.evaluation.watching import Watcher, check_watching
+from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode, first
+from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
+from robustrl_ros.nodes.severity import offer_severities
+from robustrl_ros.nodes.timers import Alarm
+from robustrl_ros.nodes.wire import Tick
+
+if TYPE_CHECKING:
+    from robustrl_ros.nodes.process import Process
+
+CONNECT_TIMEOUT = 60.0  # s, on top of the scenario's; nodes that are started by hand are waited for without end
+LEAD = DEPTH // 2  # steps that it may run ahead of the recorder
+
+
+class SimulatorNode(HarnessNode):
+    role = SIMULATOR
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        commands, sensors = self.edges()
+        view, video = self.setting("view", False, "open MuJoCo's viewer"), self.setting("video", "", "an .mp4 to write")
+        check_watching(self.plan, view, bool(video))
+        self.watcher = Watcher(self.plan, view, Path(video) if video else None)
+        self.send = self.publish_edge(sensors, self.interface.observations, self.readers())
+        self.subscribe_edge(commands, self.interface.actions, self._hear_command)
+        self._clock_publisher = self.create_publisher(Clock, "/clock", 10)
+        self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
+        self._alarm = Alarm(self, self._tick)
+        offer_severities(self, ("plant", "learner"))
+        self._orders, self._sequence, self._asked = self._programme(), -1, ""
+        self._waited, self._held = 0.0, False
+        self._next_order()
+
+    def _programme(self) -> Iterator[tuple[str, dict[str, object]]]:
+        """Twins follow each other, so that a run which is cut short still has pairs."""
+        trial = 0
+        for episode, seed in enumerate(self.plan.seeds(range(self.plan.scenario.episodes))):
+            for condition in self.plan.conditions:
+                yield "reset", {"trial": trial, "condition": condition.name, "episode": episode, "seed": seed}
+                yield "end", {"trial": trial}
+                trial += 1
+        yield "stop", {}
+
+    def _next_order(self) -> None:
+        self._asked, details = next(self._orders)
+        self._sequence, self._waited = self._sequence + 1, 0.0
+        self._message = DiagnosticArray(status=[wire.status(self._asked, {"sequence": self._sequence, **details})])
+        self._message.header.stamp = wire.to_time(self.stamp)
+        self._control.publish(self._message)
+
+    def _outstanding(self) -> list[str]:
+        done = str(self._sequence)
+        return [role for role in (self.role, *self.peers) if self.reports.get(role, {}).get("acknowledged") != done]
+
+    def heard(self, role: str, message: DiagnosticArray) -> None:
+        if self._asked and not self._outstanding():
+            asked, self._asked, self._waited = self._asked, "", 0.0
+            if asked == "reset":
+                self._began = time.monotonic_ns()
+                self._publish()
+            elif asked == "end":
+                self._next_order()
+            else:
+                self.process.finish(self.role)
+        elif self._held and role == RECORDER:
+            self._advance()
+
+    def reset(self, condition: Condition, seed: int) -> None:
+        self.rig, self.seed = Rig(self.plan, condition, [seed], self.lockstep), seed
+        self._origin, self._overruns = (self.stamp // SECOND + 1) * SECOND, 0
+
+    def readings(self) -> dict[str, float]:
+        late = {} if self.lockstep else {"overruns": self._overruns / max(self.rig.step, 1)}
+        return first(self.rig.readings()) | late
+
+    def _publish(self) -> None:
+        frame, now = self.rig.frame, int(self.rig.now[0])
+        self.step, self.stamp, self._waited = self.rig.step, self._origin + now, 0.0
+        last = bool(frame.signals["done"][0])
+        self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
+        tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
+        self.send(frame, tick, self.readings())
+        self.watcher.see(self.condition.name, self.episode, now)
+        if last:
+            self._next_order()
+        elif not self.lockstep:
+            self._alarm.set(self._began + now + self.interface.period)
+
+    def _hear_command(self, frame: Frame, tick: Tick) -> None:
+        if self._asked or tick.trial != self.trial or (self.lockstep and (tick.step != self.step or self._held)):
+            return
+        signals = {}
+        for name, signal in self.interface.actions.items():
+            x = frame.signals.get(name, None if signal.disturbable else np.full((1, *signal.shape), signal.center))
+            if x is None or x.shape[1:] != signal.shape:
+                raise RunError(f"a command came without a {name} of shape {signal.shape}")
+            signals[name] = x
+        due = frame.due if self.lockstep else np.array([time.monotonic_ns() - self._began])
+        self.rig.send(Frame(signals, frame.sampled, due))
+        if self.lockstep:
+            self._advance()
+
+    def _advance(self) -> None:
+        recorder = self.reports.get(RECORDER) if RECORDER in self.peers else None
+        self._held = recorder is not None and self.step - int(recorder["step"]) > LEAD
+        if not self._held:
+            self.rig.advance()
+            self._publish()
+
+    def _tick(self) -> None:
+        """Real time: simulate the period that has just passed, with each command from the moment that it arrived."""
+        if self.rig.step == self.step:
+            elapsed = time.monotonic_ns() - self._began
+            self._overruns += elapsed - int(self.rig.now[0]) > 1.5 * self.interface.period
+            self.rig.advance()
+        if (when := self._began + int(self.rig.now[0])) > time.monotonic_ns():  # a period that a shift made longer
+            self._alarm.set(when)
+        else:
+            self._publish()
+
+    def beat(self) -> None:
+        super().beat()
+        self._waited += BEAT
+        timeout = self.plan.scenario.timeout
+        if self._asked == "stop" and self._waited > 2:  # their last word can be lost as they exit
+            self.process.finish(self.role)
+        elif self._asked:
+            self._control.publish(self._message)
+            absent = ", ".join([role for role in self.peers if role not in self.reports] or self._outstanding())
+            if self._waited > CONNECT_TIMEOUT + timeout and (self.managed or self._sequence):
+                raise RunError(f"{absent} did not get ready within {self._waited:.0f} s")
+            if not self.managed and self._waited % 5 == 2:
+                self.get_logger().info(f"waiting for {absent}")
+        elif self.lockstep and self._waited > 2 * timeout:
+            behind = [r for r in (*OUTPUTS, RECORDER) if r in self.peers and int(self.reports[r]["step"]) < self.step]
+            where = f"; it got no further than {behind[0]}" if behind else ""
+            raise RunError(f"no command has come for step {self.step} in {2 * timeout:g} s{where}")
+
+    def close(self) -> None:
+        self.watcher.close()
