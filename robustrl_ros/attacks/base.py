@@ -17,6 +17,7 @@ class Attack(Options):
     """A subclass writes `perturb`. Its fields are options of the shift, and its memory belongs in `context.state`."""
 
     also_valid = ("attack", "norm", "units", "scales", "signals", "joints", "adaptive", "samples", "paper")
+    needs_policy: ClassVar[bool] = True
     needs_gradient: ClassVar[bool] = False  # if so, a policy without one is refused before the run
     channels: ClassVar[tuple[str, ...]] = ("observation", "action")
     paper_settings: ClassVar[dict[str, Any]] = {}  # its defaults under `paper: true`

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from robustrl_ros.attacks.base import Attack, register_attack
 from robustrl_ros.attacks.budget import Ball
-from robustrl_ros.attacks.victim import Knowledge, Victim
+from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.stage import Context
 
 _ROUND = 8  # candidates that are asked about at once
@@ -16,6 +16,8 @@ _ROUND = 8  # candidates that are asked about at once
 @register_attack("random")
 class Random(Attack):
     """The control: a random corner of the same ball, new at each step."""
+
+    needs_policy = False
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
         return ball.corner(context.random())
@@ -28,9 +30,6 @@ class BlackBox(Attack):
     channels = ("observation",)
 
     queries: int = Field(64, ge=1, le=10_000)  # at each step, besides the one about the true frame
-
-    def check(self, knowledge: Knowledge) -> None:
-        knowledge.source  # noqa: B018 - raises where there is no policy to ask
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
         random, rows = context.random(), np.arange(len(ball.epsilon))

@@ -26,9 +26,15 @@ class GradientAttack(Attack):
         knowledge.loss(self.loss)
 
     def near_clean(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
-        """Where to take the first gradient. A distance from the clean answer has none at the clean frame itself."""
-        flat = victim.knowledge.loss(self.loss) in ("distance", "kl")
-        return 0.1 * ball.corner(context.random("nudge")) if flat else ball.zeros()
+        """Where to take the first gradient. A distance from the clean answer has none at the clean frame itself.
+
+        It rises about equally on both sides. Leaning towards the last perturbation keeps to one side from step to
+        step; taking sides at random would make a noise that a body averages away.
+        """
+        if victim.knowledge.loss(self.loss) not in ("distance", "kl"):
+            return ball.zeros()
+        nudge = ball.corner(context.random("nudge"))
+        return 0.1 * ball.project(context.state["previous"] + 0.1 * nudge if "previous" in context.state else nudge)
 
 
 def climb(victim: Victim, ball: Ball, delta: np.ndarray, loss: Loss, sizes: np.ndarray, keep: str) -> np.ndarray:
@@ -50,7 +56,9 @@ class Fgsm(GradientAttack):
     paper_settings: ClassVar[dict[str, Any]] = {"loss": "paper"}
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
-        return ball.along(victim.gradient(self.near_clean(victim, ball, context), self.loss)[1])
+        gradient = victim.gradient(self.near_clean(victim, ball, context), self.loss)[1]
+        delta = context.state["previous"] = ball.along(gradient)
+        return delta
 
 
 @register_attack("pgd")
@@ -123,4 +131,5 @@ class Jsma(GradientAttack):
             saliency = np.abs(gradient) * (room | (not self.skip_spent))
             rank = np.argsort(np.argsort(-saliency, axis=1, kind="stable"), axis=1)
             delta = at = ball.project(delta + size * np.sign(gradient) * ((rank < self.features) & (saliency > 0)))
+        context.state["previous"] = delta
         return delta

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import warnings
 from typing import Annotated, Any
 
@@ -103,6 +104,8 @@ class Adversarial(Shift):
             suited = ", ".join(other for other in ATTACKS if knowledge.channel in ATTACKS[other].channels)
             raise NotApplicable(f"{name} does not attack the {knowledge.channel}; choose from {suited}", "attack")
         attack = kind.build((kind.paper_settings if self.paper else {}) | options)
+        if kind.needs_policy:
+            knowledge.source  # noqa: B018 - raises where there is none
         if kind.needs_gradient:
             knowledge.check_gradient()
         attack.check(knowledge)
@@ -128,6 +131,13 @@ class Adversarial(Shift):
                 clean = np.concatenate([episode[name] for episode in setup.clean()], dtype=float)
                 scales[name] = np.maximum(clean.std(axis=0), _LEAST_SCALE)
         return scales
+
+    def warm_up(self) -> None:
+        """Load the attacker's copy of the policy, and torch, so that no episode waits for them."""
+        if self._attack is not None and self._attack.needs_policy:
+            self._knowledge.policy  # noqa: B018
+        if self._attack is not None and self._attack.needs_gradient:
+            importlib.import_module("robustrl_ros.attacks.whitebox")
 
     def units(self) -> tuple[str, ...]:
         units = {target.signal.unit for target in self._targets}

@@ -65,7 +65,7 @@ class Damp(Steering):
 
     def direction(self, victim: Victim, context: Context) -> np.ndarray:
         clean = victim.clean_actions
-        mean = context.state.get("mean", clean)
+        mean = context.state.get("mean", 0.0 if victim.knowledge.discrete else clean)
         context.state["mean"] = mean = mean + (clean - mean) / self.memory
         return np.asarray(mean - clean)
 

@@ -70,7 +70,7 @@ class WhiteBox:
                         f"the output of {self.knowledge.source.name} is cut off from its input, by no_grad, detach or "
                         "NumPy, so it has no gradient; `attack: blackbox` needs none"
                     )
-                found = torch.autograd.grad(values, leaves, torch.ones_like(values), materialize_grads=True)
+                found = torch.autograd.grad(values.sum(), leaves, materialize_grads=True)
                 for part, each in zip(self.parts, found, strict=True):
                     gradient[:, part.columns] = (each.numpy() if part.turns else part.picked(each.numpy())) * part.scale
                 gradient[~np.isfinite(gradient)] = 0

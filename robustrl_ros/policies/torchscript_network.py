@@ -109,7 +109,9 @@ class TorchScriptNetwork(Network):
         actions, memories = [], []
         for row in range(len(x)):
             memory = [state[key][row].clone() for key in keys] if state else [m.clone() for m in self.first_memory]
-            action, memory = self.step(x[row : row + 1], memory)
+            # The module overwrites its buffers in place, and the gradient needs them as they were.
+            with torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved):
+                action, memory = self.step(x[row : row + 1], memory)
             actions.append(action)
             memories.append(memory)
         state.update(zip(keys, map(torch.stack, zip(*memories, strict=True)), strict=True))
