@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import time
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 
+from robustrl_ros.core.arrays import per_row
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.stage import Rollouts, Slot
+from robustrl_ros.core.state import flattened
 from robustrl_ros.defenses.base import Defense
 from robustrl_ros.evaluation.agent import Agent
 from robustrl_ros.evaluation.plan import Condition, Plan
 
 STEPS = 400
-TAPS = 40
+_NUDGE = 1e-8
 
 
 class Latency(TypedDict):
     compute: float | None  # seconds of CPU for one frame of one episode
-    lag: float | None  # seconds; None where its output is no delayed copy of its input
+    lag: float | None  # seconds; None where its output does not follow small changes
 
 
 def measure_latencies(plan: Plan) -> dict[str, Latency]:
@@ -44,14 +47,9 @@ def _measure(plan: Plan, slot: Slot, rollouts: Rollouts) -> Latency:
         more = _acting_time(plan, True, frames) - _acting_time(plan, False, frames)
         return {"compute": max(more, 0.0), "lag": 0.0}
     chain, start = Chain([slot], interface, [0], waits=False), time.process_time()
-    handed = [chain.lockstep(frame, step, frame.due) for step, frame in enumerate(frames)]
-    compute = (time.process_time() - start) / len(frames)
-    given, taken = (
-        np.array([np.concatenate([frame.signals[name].ravel() for name in defense._targets]) for frame in series])
-        for series in (frames, handed)
-    )
-    lag = _mean_delay(given.astype(float), taken.astype(float))
-    return {"compute": compute, "lag": None if lag is None else lag * interface.dt}
+    for step, frame in enumerate(frames):
+        chain.lockstep(frame, step, frame.due)
+    return {"compute": (time.process_time() - start) / len(frames), "lag": _lag(slot, interface, frames)}
 
 
 def _acting_time(plan: Plan, around: bool, frames: list[Frame]) -> float:
@@ -61,17 +59,20 @@ def _acting_time(plan: Plan, around: bool, frames: list[Frame]) -> float:
     return (time.process_time() - start) / len(frames)
 
 
-def _mean_delay(given: np.ndarray, taken: np.ndarray) -> float | None:
-    """The delay of slow changes, in steps, through the linear filter that best turns `given` into `taken`.
+def _lag(slot: Slot, interface: Interface, frames: list[Frame]) -> float | None:
+    """How far, in seconds, its output trails a slow drift: a linear filter's group delay, or a held frame's mean age.
 
-    Both are (steps, elements). It is None where no such filter comes close.
+    Three copies of the episode go through it: as it is, with a tiny constant added, and with a tiny ramp added.
     """
-    moving = given.std(axis=0) > 1e-9
-    if len(given) < 10 or not moving.any():
-        return None
-    given, taken = (x[:, moving] / given[:, moving].std(axis=0) for x in (given, taken))
-    lags = np.arange(1, min(TAPS, len(given) // 3))
-    older = np.stack([(given[lags[-1] - lag : -lag] - given[lags[-1] :]).ravel() for lag in lags], axis=1)
-    change = (taken - given)[lags[-1] :].ravel()
-    weights = np.linalg.lstsq(older, change, rcond=None)[0]
-    return float(weights @ lags) if np.mean((older @ weights - change) ** 2) < 0.25 else None
+    chain, gain, behind = Chain([slot], interface, [0] * 3, waits=False), 0.0, 0.0
+    names = list(cast(Defense, slot.stage)._targets)
+    for step, frame in enumerate(frames):
+        three, nudges = frame.take(np.zeros(3, dtype=int)), _NUDGE * np.array([0, 1, step / len(frames)])
+        nudged = {name: three.signals[name] + per_row(nudges, three.signals[name]) for name in names}
+        handed = chain.lockstep(three.with_signals(nudged), step, three.due).signals
+        if step >= len(frames) // 2:  # once it has settled
+            _, constant, ramp = sum((handed[name] - handed[name][0]).reshape(3, -1).mean(axis=1) for name in names)  # type: ignore[misc]
+            gain, behind = gain + constant, behind + step * constant - len(frames) * ramp
+    if not any(key.rpartition("|")[2] != "hemisphere" for key in flattened(chain.states())):
+        return 0.0  # it remembers nothing
+    return round(float(behind / gain) * interface.dt, 6) + 0.0 if gain > 0.01 * _NUDGE * len(frames) else None
