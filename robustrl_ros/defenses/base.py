@@ -99,7 +99,7 @@ class DefenseSpec(Options):
 
 
 def bind_defenses(specs: Sequence[DefenseSpec], setup: Setup) -> list[Slot]:
-    slots, ranks = [], Counter[str]()
+    slots, ranks = list[Slot](), Counter[str]()
     for index, spec in enumerate(specs):
         with within("defenses", index):
             with within("name"):

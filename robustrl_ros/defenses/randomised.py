@@ -51,10 +51,12 @@ class RandomisedSmoothing(PolicyDefense, GaussianNoise):
         super().prepare(setup)
         # The action is chosen from the copies that certify it, so the bound must hold for every choice at once:
         # each value of a discrete element, and on both sides, each order statistic of a continuous one.
-        claims = sum(
-            2 * self.samples * signal.size if signal.continuous else np.sum(np.subtract(signal.high, signal.low) + 1)  # type: ignore[arg-type]
-            for signal in setup.interface.driven.values()
-        )
+        claims = 0.0
+        for signal in setup.interface.driven.values():
+            if signal.continuous:
+                claims += 2 * self.samples * signal.size
+            else:
+                claims += float((np.asarray(signal.high) - np.asarray(signal.low) + 1).sum())
         agreeing = np.arange(1, self.samples + 1)
         least = betaincinv(agreeing, self.samples - agreeing + 1, (1 - self.confidence) / claims)
         self._radii = np.append(0.0, self.sigma * np.maximum(ndtri(least), 0))

@@ -29,7 +29,7 @@ from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.shifts.spec import ShiftSpec
 
 NONE, CLEAN, FLOOR = "none", "nominal", "random_actions"
-MAX_TOTAL = 2_000_000  # episodes
+MAX_TOTAL = 500_000  # episodes
 
 
 def _listed(value: Any) -> Any:
@@ -126,7 +126,8 @@ def _plan(policy: Any, settings: Settings) -> Plan:
     elif settings.max_steps:
         options["duration"] = settings.max_steps / (source.control or load_robot(str(TASKS[task].robot))).rate
     count = min(len(settings.episodes()), MAX_EPISODES)
-    plan = Plan(Scenario(task=task, task_options=options, policy=source, episodes=count, seed=settings.seeds[0]))
+    stated = {"task": task, "task_options": options, "policy": source, "episodes": count, "seed": settings.seeds[0]}
+    plan = Plan(Scenario.build(stated))
     _ = plan.policy
     return plan
 

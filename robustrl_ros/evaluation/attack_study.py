@@ -73,7 +73,7 @@ class Study:
     def __init__(self, policy: Any, settings: Settings) -> None:
         self.grid, self.settings = Grid(policy, settings), settings
         plan = self.grid.plans[NONE]
-        self.manifest = results.describe(plan, "inprocess", settings.batch, self.grid.notes) | {
+        self.manifest: dict[str, Any] = results.describe(plan, "inprocess", settings.batch, self.grid.notes) | {
             "name": "eval",
             "eval": settings.model_dump(mode="json", exclude={"defense"}),
             "conditions": [cell.name for cell in self.grid.cells],

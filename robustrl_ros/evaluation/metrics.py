@@ -89,7 +89,8 @@ class Metric:
             raise RunError(f"the metric {type(self).__name__} gave {value}; return None where it has no meaning")
         estimate: Estimate = {"mean": float(value), "low": None, "high": None, "n": n}
         if n >= self.min_episodes:
-            draws = generator(0, "bootstrap").integers(n, size=(RESAMPLES, n))
+            random = generator(0, "bootstrap")
+            draws = (random.integers(n, size=n) for _ in range(RESAMPLES))
             with np.errstate(all="ignore"):
                 values = np.array([self.compute(outcome.take(rows)) for rows in draws], dtype=float)
             if np.isfinite(values).all():

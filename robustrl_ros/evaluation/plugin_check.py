@@ -35,7 +35,7 @@ def check_plugin(module: str, task: str | None = None) -> list[str]:
         return f"{kind.__module__}.".startswith(f"{module}.")
 
     tasks = [task] if task else STAGE_TASKS
-    registries = [DEFENSES, ATTACKS, METRICS, *SHIFTS.values()]
+    registries: list[Any] = [DEFENSES, ATTACKS, METRICS, *SHIFTS.values()]
     found: dict[str, Iterator[str]] = {}
     found |= {f"defense {n}": _stage(tasks, defenses=[n]) for n, kind in DEFENSES.items() if its(kind)}
     found |= {f"metric {n}": _metric(kind) for n, kind in METRICS.items() if its(kind)}
@@ -128,7 +128,9 @@ def _metric(kind: type[Metric]) -> Iterator[str]:
     random = generator(0, "metric")
 
     def columns(mean: float, spread: float) -> dict[str, np.ndarray]:
-        values = {name: mean + spread * random.standard_normal(12) for name in ("return", "distance")}
+        values: dict[str, np.ndarray] = {
+            name: mean + spread * random.standard_normal(12) for name in ("return", "distance")
+        }
         values |= {name: (random.random(12) < spread / 20) * 1.0 for name in ("success", "terminated", "cost")}
         values |= {"steps": np.full(12, 100.0), "episode": np.arange(12.0), "seed": np.zeros(12)}
         for x in values.values():

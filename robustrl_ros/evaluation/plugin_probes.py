@@ -27,13 +27,12 @@ class Probe(Policy, PolicySource):
     """A fixed random linear policy, which fits any plant and has a gradient and a critic."""
 
     name = "a stand-in policy"
+    interface: Interface
 
     def load(self, interface: Interface) -> Policy:
         probe = Probe()
         probe.interface = interface
         return probe
-
-    interface: Interface
 
     def methods(self) -> frozenset[str]:
         return frozenset({"forward", "value"})
@@ -81,7 +80,7 @@ def guard_stage(stage: Stage) -> None:
                 raise RunError(f"it gives {name} the shape {y.shape}, not {x.shape}")
             if y.dtype.kind == "f" and not np.isfinite(y).all():
                 raise RunError(f"it makes {name} NaN or infinite")
-        return emitted  # type: ignore[no-any-return]
+        return emitted
 
     vars(stage)["apply"] = guarded
 
@@ -95,8 +94,8 @@ class GuardedPolicy(Policy):
 
 
 def trace(plan: Plan, seeds: tuple[int, ...] = SEEDS, shifted: bool = True) -> Trace:
-    batch, traces = Batch(plan, plan.conditions[-1 if shifted else 0], seeds), {seed: [] for seed in seeds}  # type: ignore[var-annotated]
-    for step in batch:
+    traces: Trace = {seed: [] for seed in seeds}
+    for step in Batch(plan, plan.conditions[-1 if shifted else 0], seeds):
         seen = (*plan.interface.sensed, "learner_reward", "learner_cost")
         parts = [x for name, x in step.sensors.signals.items() if name in seen]
         parts += [*(step.defended.signals[name] for name in plan.interface.sensed), *step.actuators.signals.values()]

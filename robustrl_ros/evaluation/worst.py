@@ -63,7 +63,7 @@ def settle_worst(plan: Plan) -> tuple[dict[int, dict[str, Any]], list[str]]:
     return chosen, notes
 
 
-def restated(spec: ShiftSpec, options: Mapping[str, Any], **fields: Any) -> ShiftSpec:
+def restated(spec: ShiftSpec, options: dict[str, Any], **fields: Any) -> ShiftSpec:
     return ShiftSpec.build(spec.model_dump(include=set(ShiftSpec.model_fields), exclude_none=True) | options | fields)
 
 

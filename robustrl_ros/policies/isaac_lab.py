@@ -106,7 +106,7 @@ class _Reader:
         return dict.fromkeys(among, default) | matched
 
     def _gains(self, robot: dict[str, Any], key: str) -> dict[str, Any]:
-        gains = {}
+        gains: dict[str, Any] = {}
         for actuator in robot["actuators"].values():
             joints, _ = self._resolve(actuator["joint_names_expr"], False)
             gains |= self._by_joint(None if "ActuatorNet" in actuator["class_type"] else actuator[key], joints, 0.0)

@@ -31,7 +31,7 @@ def unrevealing(ours: np.ndarray, others: np.ndarray) -> np.ndarray:
 def explain(ours: np.ndarray, theirs: np.ndarray, labels: Sequence[str], pose: np.ndarray | None = None) -> list[str]:
     """A phrase for each way in which columns differ. `pose` is the default pose, where the columns are joint angles."""
     moved, kinds = [], dict[str, list[str]]()
-    for index in np.flatnonzero(~agree(ours, theirs) & ~np.isnan(ours + theirs).any(axis=0)):
+    for index in np.flatnonzero(~agree(ours, theirs) & ~np.isnan(ours + theirs).any(axis=0)).tolist():
         x, y = ours[:, index], theirs[:, index]
         if len(found := _sources(ours, y, pose, index)):
             moved.append(f"{labels[found[0]]} where the card has {labels[index]}")

@@ -119,7 +119,7 @@ def _plots(summary: Json) -> list[dict[str, Any]]:
         value = estimate["mean"] if estimate[key] is None else estimate[key]
         return float(round(BOTTOM - (BOTTOM - TOP) * (value - low) / span, 1))
 
-    attacks, plots = list(dict.fromkeys(curve["attack"] for curve in curves)), {}
+    attacks, plots = list(dict.fromkeys(curve["attack"] for curve in curves)), dict[str, Any]()
     for curve in curves:
         plot = plots.setdefault(
             curve["defense"],
