@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation
-from victims import TASKS, actions, attack, attacked, clean_states, episodes, plan_of
+from victims import TASKS, actions, attack, attacked, clean_states, episodes, plan_of, scripted  # noqa: F401 - a fixture
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.defenses.base import Defense, register_defense
+from robustrl_ros.defenses.base import DEFENSES, Defense
 from robustrl_ros.evaluation.inprocess import Batch
 
 BUILT_IN = ["random", "fgsm", "pgd", "jsma", "critic", "mad", "blackbox", "steer", "damp", "drift"]
@@ -189,27 +189,26 @@ def test_damping_fells_the_hopper():
     assert np.mean([row["return"] for row in rows]) < 2500 / 2
 
 
-@register_defense("numpy_only")
 class NumPyOnly(Defense):
     def filter(self, x, name, state, context):
         return np.round(np.asarray(x) / 0.1) * 0.1
 
 
-@register_defense("rounding")
 class Rounding(Defense):
     def filter(self, x, name, state, context):
         return (x / 0.1).round() * 0.1
 
 
-@pytest.mark.parametrize("defense", ["rounding", "numpy_only"])
-def test_bpda_gets_through_quantisation_and_through_numpy(defense):
+@pytest.mark.parametrize("defense", [Rounding, NumPyOnly])
+def test_bpda_gets_through_quantisation_and_through_numpy(defense, monkeypatch):
+    monkeypatch.setitem(DEFENSES._entries, "mine", defense)
+
     def through(**options):
-        return moved("lunar_sac", lambda x: np.round(x / 0.1) * 0.1, 0.03, [defense], **options)
+        return moved("lunar_sac", lambda x: np.round(x / 0.1) * 0.1, 0.03, ["mine"], **options)
 
     assert through() >= through(adaptive=False) and through() > 1.3 * through(attack="random")
 
 
-@register_defense("gambling")
 class Gambling(Defense):
     """Its gradient is negative for one draw in three, and positive in the mean."""
 
@@ -218,7 +217,8 @@ class Gambling(Defense):
         return x * (torch.tensor(gain) if torch.is_tensor(x) else gain)
 
 
-def test_eot_follows_the_mean_gradient_and_not_one_draw():
+def test_eot_follows_the_mean_gradient_and_not_one_draw(monkeypatch):
+    monkeypatch.setitem(DEFENSES._entries, "gambling", Gambling)
     network = torch.nn.Linear(11, 3, bias=False).double()
     network.weight.data.fill_(0.1)
 

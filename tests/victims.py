@@ -1,8 +1,9 @@
 """Plans, frames and attackers for the tests of checkpoints, gradients and attacks."""
 
 import numpy as np
+import pytest
 
-from robustrl_ros.attacks.base import Attack, register_attack
+from robustrl_ros.attacks.base import ATTACKS, Attack
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.evaluation.inprocess import Batch, run_episodes
@@ -17,7 +18,6 @@ TASKS = {
 }
 
 
-@register_attack("scripted")
 class Scripted(Attack):
     """Runs the test's own function in an attack's place."""
 
@@ -25,6 +25,12 @@ class Scripted(Attack):
 
     def perturb(self, victim, ball, context):
         return self.function(victim, ball, context)
+
+
+@pytest.fixture(autouse=True)
+def scripted(monkeypatch):
+    """Registered for one test at a time, since `worst` and `list` go through every attack."""
+    monkeypatch.setitem(ATTACKS._entries, "scripted", Scripted)
 
 
 def attack(severity, channel="observation", **options):

@@ -104,6 +104,8 @@ class Part:
         change = delta[:, self.columns] * self.scale
         if self.turns:
             return np.where(change.any(axis=1, keepdims=True), rotations.turned(whole, change), whole)
+        if change.shape == whole.shape:
+            return (whole + change).astype(whole.dtype)
         return self.replaced(whole, self.picked(whole) + change)
 
 
@@ -142,6 +144,11 @@ class Budget:
             x, change = part.picked(whole), asked * part.scale
             y = (x + change).astype(x.dtype)
             y = np.where(np.abs(y.astype(float) - x) > np.abs(change), np.nextafter(y, x), y)  # rounding went outwards
+            signal = part.target.signal
+            if signal.low is not None and signal.high is not None:  # the division by the scale rounds too
+                y = np.clip(
+                    y, np.minimum(part.target.pick(signal.low), x), np.maximum(part.target.pick(signal.high), x)
+                )
             changed[part.target.name] = part.replaced(whole, np.where(change != 0, y, x))
             made[:, part.columns] = np.where(change != 0, (y.astype(float) - x) / part.scale, 0)
         return changed, ball.size(made)

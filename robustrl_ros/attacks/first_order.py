@@ -43,7 +43,9 @@ def climb(victim: Victim, ball: Ball, delta: np.ndarray, loss: Loss, sizes: np.n
     for size in sizes:
         value, gradient = victim.gradient(delta, loss)
         best, highest = np.where((value >= highest)[:, None], delta, best), np.fmax(value, highest)
-        delta = ball.project(delta + size * ball.along(gradient))
+        before, delta = delta, ball.project(delta + size * ball.along(gradient))
+        if (delta == before).all():  # pressed into a corner, where every further step would leave it
+            return best if keep == "best" else delta
     if keep == "last" or not len(sizes):
         return delta
     return np.where((victim.loss(delta, loss) >= highest)[:, None], delta, best)

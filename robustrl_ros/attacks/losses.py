@@ -54,16 +54,16 @@ class Model:
             return self.output(self.clean)
 
     @functools.cached_property
-    def _limits(self) -> list[torch.Tensor]:
+    def limits(self) -> list[torch.Tensor]:
         low, high, center, scale = self.knowledge.limits
-        return [torch.tensor(x) for x in (low, high, center, 1 / np.where(scale, scale, 1))]
+        return [torch.tensor(x) for x in (low, high, center, 1 / scale)]
 
     def clipped(self, output: torch.Tensor) -> torch.Tensor:
-        return output.double().clamp(*self._limits[:2])
+        return output.double().clamp(*self.limits[:2])
 
     def scaled(self, output: torch.Tensor) -> torch.Tensor:
         """As `Victim.actions` gives a continuous action."""
-        return (self.clipped(output) - self._limits[2]) * self._limits[3]
+        return (self.clipped(output) - self.limits[2]) * self.limits[3]
 
     def each(self, function: Callable[..., torch.Tensor], *scores: torch.Tensor) -> torch.Tensor:
         """`function` of the scores of each element of a discrete action, side by side."""
@@ -75,9 +75,9 @@ class Model:
     def log_probabilities(self, scores: torch.Tensor) -> torch.Tensor:
         return self.each(lambda x: x.log_softmax(dim=1), scores)
 
-    def chosen(self) -> torch.Tensor:
-        """The clean choices, one-hot."""
-        return self.each(lambda x: torch.zeros_like(x).scatter(1, x.argmax(dim=1, keepdim=True), 1), self.reference)
+    def best(self, scores: torch.Tensor) -> torch.Tensor:
+        """The choices that win, one-hot."""
+        return self.each(lambda x: torch.zeros_like(x).scatter_(1, x.argmax(dim=1, keepdim=True), 1), scores)
 
     def toward(self, direction: torch.Tensor) -> Function:
         view = self.log_probabilities if self.knowledge.discrete else self.scaled
@@ -85,25 +85,25 @@ class Model:
 
 
 def _distance(model: Model) -> Function:
-    clean = model.scaled(model.reference)
-    return lambda signals: (model.scaled(model.output(signals)) - clean).square().sum(dim=1)
+    low, high, _, per_scale = (x.to(model.reference.dtype) for x in model.limits)
+    clean, weights = model.reference.clamp(low, high), per_scale * per_scale
+    return lambda signals: (model.output(signals).clamp(low, high) - clean).square() @ weights
 
 
 def _margin(model: Model) -> Function:
     """By how much the best other choice beats the clean one. Unlike a cross-entropy, it never saturates."""
-    chosen = model.chosen()
+    chosen = model.best(model.reference)
     barred = chosen * -1e9
 
     def loss(signals: Signals) -> torch.Tensor:
         scores = model.output(signals)
-        rivals = model.each(lambda x: x.max(dim=1, keepdim=True).values, scores + barred)
-        return rivals.sum(dim=1) - (scores * chosen).sum(dim=1)
+        return (scores * (model.best(scores.detach() + barred) - chosen)).sum(dim=1)
 
     return loss
 
 
 def _cross_entropy(model: Model) -> Function:
-    return model.toward(-model.chosen())
+    return model.toward(-model.best(model.reference))
 
 
 def _kl(model: Model) -> Function:

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustrl_ros.attacks.budget import Budget
 from robustrl_ros.attacks.replica import Replica
+from robustrl_ros.attacks.shortcut import Shortcut
 from robustrl_ros.core.arrays import Array
 from robustrl_ros.core.errors import blaming
 from robustrl_ros.core.frame import Frame, Signals
@@ -98,7 +99,7 @@ class Knowledge:
     def limits(self) -> np.ndarray:
         """The low, high, center and scale of each element of the continuous actions: (4, elements)."""
         rows = [
-            [np.broadcast_to(x, s.shape).ravel() for x in (*bounds, s.center, s.scale)]
+            [np.broadcast_to(x, s.shape).ravel() for x in (*bounds, s.center, np.where(s.scale, s.scale, 1))]
             for s in self.interface.driven.values()
             for bounds in [(-np.inf, np.inf) if s.low is None else (s.low, s.high)]
         ]
@@ -138,12 +139,19 @@ class Victim:
 
         return WhiteBox(self)
 
+    @functools.cached_property
+    def _shortcut(self) -> Shortcut:
+        return Shortcut(self)
+
+    def _differentiator(self, loss: Loss) -> Shortcut | WhiteBox:
+        return self._shortcut if Shortcut.suits(self, loss) else self._whitebox
+
     def gradient(self, delta: np.ndarray, loss: Loss = "auto") -> tuple[np.ndarray, np.ndarray]:
         """The loss under the perturbation `delta`, (batch,), and its gradient, (batch, width). Attacks raise it."""
-        return self._whitebox.evaluate(delta, loss, True)
+        return self._differentiator(loss).evaluate(delta, loss, True)
 
     def loss(self, delta: np.ndarray, loss: Loss = "auto") -> np.ndarray:
-        return self._whitebox.evaluate(delta, loss, False)[0]
+        return self._differentiator(loss).evaluate(delta, loss, False)[0]
 
     @functools.cached_property
     def clean_actions(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import io
 import itertools
@@ -24,6 +25,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State
 from robustrl_ros.policies import pickles
 from robustrl_ros.policies.base import Policy
+from robustrl_ros.policies.layers import Layers, Pullback
 from robustrl_ros.policies.ports import Ports
 from robustrl_ros.policies.sb3_files import LOAD_IT_YOURSELF, MAX_WEIGHTS, Checkpoint, Statistics, read_entry, reading
 
@@ -90,9 +92,11 @@ class Sb3Policy(Policy):
         space = module.observation_space
         self._spaces = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
         self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
+        self.output = Layers(*self.layers())
+        self.is_perceptron = self.output.is_perceptron and self._is_vector and frames == 1 and not ports.interface.robot
 
-    def output(self, observation: Any) -> torch.Tensor:
-        """The action before its clip, or a score for each choice."""
+    def layers(self) -> list[Any]:
+        """From the observation to the action before its clip, or to a score for each choice."""
         raise NotImplementedError
 
     def observe(self, signals: Signals, state: State) -> Any:
@@ -110,19 +114,30 @@ class Sb3Policy(Policy):
             return parts[""].float()
         return preprocess_obs(parts.get("", parts), self.module.observation_space, self.module.normalize_images)
 
-    def features(self, extractor: Any, observation: Any) -> torch.Tensor:
-        plain = self._is_vector and type(extractor) is torch_layers.FlattenExtractor
-        return observation if plain else extractor(observation)
+    def features(self, extractor: Any) -> list[Any]:
+        return [] if self._is_vector and type(extractor) is torch_layers.FlattenExtractor else [extractor]
 
-    def unscaled(self, squashed: torch.Tensor) -> torch.Tensor:
+    def unscaling(self) -> list[Any]:
+        """From [-1, 1] to the action's bounds."""
         space = self.module.action_space
         if (space.low == -1).all() and (space.high == 1).all():
-            return squashed
+            return []
         low, high = torch.tensor(space.low.ravel()), torch.tensor(space.high.ravel())
-        return low + 0.5 * (squashed + 1.0) * (high - low)
+        return [lambda squashed: low + 0.5 * (squashed + 1.0) * (high - low)]
 
     def forward(self, signals: Signals, state: State) -> Signals:
         return self.ports.drive(self.output(self.observe(signals, state)))
+
+    def linearised(self, observation: np.ndarray) -> tuple[np.ndarray, Pullback]:
+        """`output` in NumPy, where `is_perceptron`."""
+        x = self.observe({"observation": torch.tensor(observation)}, {})
+        output, through_layers = self.output.linearised(x)
+
+        def pullback(slope: np.ndarray) -> np.ndarray:
+            gradient = through_layers(torch.tensor(slope, dtype=torch.float32))
+            return (gradient * (x.abs() < self._clip) / self._moments[""][1] if self._moments else gradient).numpy()
+
+        return output.numpy(), pullback
 
     def act(self, signals: Signals, state: State) -> Signals:
         # Copies, since torch aligns its own memory, and the last bit of a product can depend on alignment.
@@ -133,37 +148,38 @@ class Sb3Policy(Policy):
 
 
 class _Dqn(Sb3Policy):
-    def output(self, observation: Any) -> torch.Tensor:
-        network = self.module.q_net
-        return network.q_net(self.features(network.features_extractor, observation))
+    def layers(self) -> list[Any]:
+        return [*self.features(self.module.q_net.features_extractor), self.module.q_net.q_net]
 
     def action_value(self, signals: Signals, state: State, actions: Any) -> torch.Tensor:
         return (self.output(self.observe(signals, state)) * actions).sum(dim=1)
 
 
 class _ActorCritic(Sb3Policy):
-    def _latent(self, observation: Any) -> torch.Tensor:
-        return self.module.mlp_extractor.forward_actor(self.features(self.module.pi_features_extractor, observation))
+    @functools.cached_property
+    def _mean(self) -> Layers:
+        module = self.module
+        plain = type(module.mlp_extractor) is torch_layers.MlpExtractor
+        actor = module.mlp_extractor.policy_net if plain else module.mlp_extractor.forward_actor
+        return Layers(*self.features(module.pi_features_extractor), actor, module.action_net)
 
-    def output(self, observation: Any) -> torch.Tensor:
-        x = self.module.action_net(self._latent(observation))
+    def layers(self) -> list[Any]:
         if isinstance(self.module.action_space, spaces.MultiBinary):  # one logit for each: make it a pair of scores
-            return torch.stack([torch.zeros_like(x), x], dim=2).flatten(1)
-        return self.unscaled(x.tanh()) if self.module.squash_output else x
+            return [self._mean, lambda x: torch.stack([torch.zeros_like(x), x], dim=2).flatten(1)]
+        return [self._mean, torch.tanh, *self.unscaling()] if self.module.squash_output else [self._mean]
 
     def gaussian(self, signals: Signals, state: State) -> tuple[torch.Tensor, torch.Tensor]:
-        mean = self.module.action_net(self._latent(self.observe(signals, state)))
+        mean = self._mean(self.observe(signals, state))
         return mean, torch.zeros_like(mean) if self.module.use_sde else self.module.log_std.expand_as(mean)
 
     def value(self, signals: Signals, state: State) -> torch.Tensor:
-        features = self.features(self.module.vf_features_extractor, self.observe(signals, state))
+        features = Layers(*self.features(self.module.vf_features_extractor))(self.observe(signals, state))
         return self.module.value_net(self.module.mlp_extractor.forward_critic(features))[:, 0]
 
 
 class _Td3(Sb3Policy):
-    def output(self, observation: Any) -> torch.Tensor:
-        actor = self.module.actor
-        return self.unscaled(actor.mu(self.features(actor.features_extractor, observation)))
+    def layers(self) -> list[Any]:
+        return [*self.features(self.module.actor.features_extractor), self.module.actor.mu, *self.unscaling()]
 
     def action_value(self, signals: Signals, state: State, actions: Any) -> torch.Tensor:
         critic, space = self.module.critic, self.module.action_space
@@ -174,16 +190,18 @@ class _Td3(Sb3Policy):
             center = np.concatenate([np.broadcast_to(signal.center, signal.size) for signal in driven])
             reach = np.concatenate([np.broadcast_to(signal.scale, signal.size) for signal in driven])
         squashed = ((actions - torch.tensor(center)) / torch.tensor(reach)).float()
-        joined = torch.cat([self.features(critic.features_extractor, self.observe(signals, state)), squashed], dim=1)
+        features = Layers(*self.features(critic.features_extractor))(self.observe(signals, state))
+        joined = torch.cat([features, squashed], dim=1)
         return torch.cat([network(joined) for network in critic.q_networks], dim=1).mean(dim=1)
 
 
 class _Sac(_Td3):
-    def _latent(self, observation: Any) -> torch.Tensor:
-        return self.module.actor.latent_pi(self.features(self.module.actor.features_extractor, observation))
+    @functools.cached_property
+    def _latent(self) -> Layers:
+        return Layers(*self.features(self.module.actor.features_extractor), self.module.actor.latent_pi)
 
-    def output(self, observation: Any) -> torch.Tensor:
-        return self.unscaled(self.module.actor.mu(self._latent(observation)).tanh())
+    def layers(self) -> list[Any]:
+        return [self._latent, self.module.actor.mu, torch.tanh, *self.unscaling()]
 
     def gaussian(self, signals: Signals, state: State) -> tuple[torch.Tensor, torch.Tensor]:
         actor, latent = self.module.actor, self._latent(self.observe(signals, state))

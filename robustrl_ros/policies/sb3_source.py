@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+import reprlib
 from pathlib import Path
 from typing import Any
 
@@ -161,7 +162,8 @@ def _zoo_settings(path: Path) -> dict[str, Any]:
     """RL Zoo dumps an OrderedDict with Python's tags. BaseLoader ignores tags, and gives every value as text."""
     with reading(path, "RL Zoo's config.yml"), path.open("rb") as file:
         data = yaml.load(file.read(MAX_BYTES), yaml.BaseLoader)
-        return dict(data[0]) if isinstance(data, list) else dict(data)
+        pairs = dict(data[0]) if isinstance(data, list) else data
+        return {key: x if isinstance(x, str) else reprlib.repr(x) for key, x in pairs.items()}  # aliases can be vast
 
 
 def read_checkpoint(path: Path) -> CheckpointSource:
@@ -177,10 +179,10 @@ def read_checkpoint(path: Path) -> CheckpointSource:
     configs = [file.with_name("config.yml") for file in (*folder.glob("args.yml"), *folder.glob("*/args.yml"))]
     if len(configs) != 1 or not configs[0].is_file():
         return CheckpointSource(path, name or folder.name)
-    settings = {key: x for key, x in _zoo_settings(configs[0]).items() if x not in ("false", "null", "", [])}
+    settings = {key: x for key, x in _zoo_settings(configs[0]).items() if x not in ("false", "null", "", "[]")}
     for key in settings.keys() & {"env_wrapper", "vec_env_wrapper"}:
         raise InputError(
-            f"{configs[0]}: it was trained under the {key} {str(settings[key])[:200]}, which is code and is not run. "
+            f"{configs[0]}: it was trained under the {key} {settings[key][:200]}, which is code and is not run. "
             f"Register an environment with that wrapper, and name this policy by a card with `checkpoint: {path.name}`"
         )
     with reading(configs[0], "RL Zoo's config.yml"):
