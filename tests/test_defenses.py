@@ -122,7 +122,7 @@ def test_ranges_come_from_the_clean_episodes():
     clean, far = np.concatenate([each["x"] for each in CLEAN]), np.array([[9.0] * 6, [-9.0] * 6])
     middle, deviation = np.median(clean, axis=0), stats.median_abs_deviation(clean, axis=0)
     np.testing.assert_allclose(filtered("outlier_clip", far), [middle + 4 * deviation, middle - 4 * deviation])
-    np.testing.assert_allclose(filtered("outlier_clip", far, k=0.1), [clean.max(axis=0), clean.min(axis=0)])
+    np.testing.assert_allclose(filtered("outlier_clip", far, k=0.1, margin=0), [clean.max(axis=0), clean.min(axis=0)])
     np.testing.assert_allclose(filtered("normalize_clip", far)[0], clean.max(axis=0) + np.ptp(clean, axis=0) / 4)
     np.testing.assert_allclose(filtered("normalize_clip", far, rescale=True), far / 9)
     squeezed = filtered("feature_squeeze", CLEAN[0]["x"], bits=3)
@@ -131,7 +131,7 @@ def test_ranges_come_from_the_clean_episodes():
 
 def test_a_clip_limits_the_tilt_and_leaves_the_heading():
     turned = quaternions(Rotation.from_euler("ZY", [[2.5, 0.1], [2.5, 1.2]]))
-    y = run(bound("outlier_clip", signals="orientation", k=1), [{"orientation": turned}])[0]["orientation"][0]
+    y = run(bound("outlier_clip", signals="orientation", k=1, margin=0), [{"orientation": turned}])[0]["orientation"][0]
     angles = Rotation.from_quat(np.roll(y, -1, axis=1)).as_euler("ZYX")
     np.testing.assert_allclose(angles, [[2.5, 0.1, 0], [2.5, 0.2, 0]], atol=0.03)
 

@@ -34,13 +34,15 @@ class OutlierClip(RangeDefense):
 
     k: float = Field(4.0, gt=0, le=1e6)
     coverage: float = Field(1.0, ge=0, le=1)
+    margin: float = Field(0.25, ge=0, le=1000)  # of that range, since a new episode can start outside it
 
     def span(self, clean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Deviations alone would cut off whatever is brief: a lander's whole descent, or a foot's contact.
         median = np.median(clean, axis=0)
         reach = self.k * np.median(np.abs(clean - median), axis=0)
         low, high = np.quantile(clean, [(1 - self.coverage) / 2, (1 + self.coverage) / 2], axis=0)
-        return np.minimum(median - reach, low), np.maximum(median + reach, high)
+        spare = self.margin * (high - low)
+        return np.minimum(median - reach, low - spare), np.maximum(median + reach, high + spare)
 
 
 @register_defense("feature_squeeze")
