@@ -18,6 +18,7 @@ ROS = [
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
 DEV = [
     "build",
+    "setuptools>=70.1",
     "colcon-bash",
     "colcon-core",
     "colcon-python-setup-py",

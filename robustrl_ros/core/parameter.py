@@ -21,6 +21,9 @@ class Parameter:
     at_reset_only: bool = False
     momentary: bool = False  # a kick or a jump, which acts once each time that it is set
 
+    def too_low(self, values: np.ndarray) -> np.ndarray:
+        return values <= self.least if self.positive else values < self.least
+
 
 def scalar(value: float, unit: str = "", **settings: object) -> Parameter:
     return Parameter(np.array([[float(value)]]), unit, **settings)  # type: ignore[arg-type]

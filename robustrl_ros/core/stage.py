@@ -83,6 +83,9 @@ class Stage(Options):
     def prepare(self, setup: Setup) -> None:
         """Check this stage against the plant and the policy, and calibrate it. Raises `InputError`."""
 
+    def warm_up(self) -> None:
+        """Load whatever is slow to load. Only the node that runs this stage calls it, before the first episode."""
+
     def begin(self, context: Context) -> np.ndarray | None:
         """Make this step's draws. A delay returns its nanoseconds, so that the chain can pick the sample to send."""
         return None

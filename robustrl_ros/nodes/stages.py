@@ -110,6 +110,8 @@ class DisruptorNode(StageNode):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         offer_severities(self, (self.edge,))
+        for slot in self.plan.shifts_on(self.edge):
+            slot.stage.warm_up()
 
     def slots(self, condition: Condition) -> list[Slot]:
         return self.plan.shifts_on(self.edge, condition)

@@ -37,6 +37,7 @@ class Camera:
     ) -> None:  # fmt: skip
         self._gl = _context()
         model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
+        model.vis.quality.offsamples = 0  # multisampling is most of the cost where there is no GPU
         self._model, self._follow = model, follow
         self._scene, self._options = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000), mujoco.MjvOption()
         self._view = mujoco.MjvCamera()

@@ -48,6 +48,7 @@ def plant_needs(specs: Sequence[ShiftSpec]) -> frozenset[str]:
 def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule: Schedule | None = None) -> Binding:
     """Bind `specs`. Those from `written` on come from a level: they take `schedule`, and may be left out."""
     binding, ranks = Binding(), Counter[str]()
+    lowest = {name: parameter.nominal for name, parameter in setup.parameters.items()}
     for index, spec in enumerate(specs):
         with within("shifts", index) if index < written else within("level"):
             cls, parts = _resolve(spec)
@@ -63,6 +64,8 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                         raise
                     binding.left_out.append(f"{name}: {reason.problem}")
                     continue
+                if isinstance(shift, PlantShift):
+                    lowest[shift.parameter_of(part)] = shift.lowest(lowest[shift.parameter_of(part)])
                 ranks[name] += 1
                 binding.shifts.append(BoundShift(shift, name if ranks[name] == 1 else f"{name}_{ranks[name]}", index))
     return binding

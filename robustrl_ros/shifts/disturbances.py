@@ -59,7 +59,7 @@ class Push(PlantShift):
         if every < period or not 0 < duration <= every:
             raise InputError("must be one control step or more, and no less than `duration`", "every")
         if start > length - period:
-            raise InputError(f"the first push, at {show(start / SECOND, 's')}, comes after the episode's last step")
+            raise NotApplicable(f"the first push, at {show(start / SECOND, 's')}, comes after the episode's last step")
         if self.axis == "y" and self._parameter.nominal.shape[1] == 2:
             raise InputError("this plant moves in the plane of x and z", "axis")
         self._times = (every, start, max(duration, period))

@@ -44,14 +44,20 @@ class ParameterShift(PlantShift):
         return self._parameter.nominal[self._rows][:, self._columns]
 
     def check_severity(self, value: float, unit: str) -> None:
-        parameter, before = self._parameter, self.nominal
-        after = self.altered(before, np.array(value))
-        wrong = after <= parameter.least if parameter.positive else after < parameter.least
-        if (wrong & (after != before)).any():
+        self._check(self.nominal, self.altered(self.nominal, np.array(value)), show(value, unit))
+
+    def lowest(self, values: np.ndarray) -> np.ndarray:
+        picked, strength, values = np.ix_(self._rows, self._columns), self.strength, values.copy()
+        after = np.minimum(*(self.altered(values[picked], np.array(end)) for end in (strength.low, strength.high)))
+        self._check(values[picked], after, "with the shifts before it, this")
+        values[picked] = after
+        return values
+
+    def _check(self, before: np.ndarray, after: np.ndarray, cause: str) -> None:
+        parameter = self._parameter
+        if (wrong := parameter.too_low(after) & (after != before)).any():
             limit = f"{'above' if parameter.positive else 'at least'} {parameter.least:g}"
-            raise InputError(
-                f"{show(value, unit)} takes {self.spec.param} to {after[wrong].min():g}; it must be {limit}"
-            )
+            raise InputError(f"{cause} takes {self.spec.param} to {after[wrong].min():g}; it must be {limit}")
 
 
 @register_shift("scale", "dynamics")
@@ -127,8 +133,8 @@ class GaussScale(Scale):
     def units(self) -> tuple[str, ...]:
         return ("ratio",)
 
-    def check_severity(self, value: float, unit: str) -> None:
-        """No draw can leave the parameter's range."""
+    def altered(self, values: np.ndarray, severity: np.ndarray) -> np.ndarray:
+        return values  # no draw can leave the parameter's range
 
     def factors(self, context: Context) -> np.ndarray:
         draws = self.noise(context, "factor", len(self._parameter.nominal))

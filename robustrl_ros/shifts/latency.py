@@ -139,7 +139,7 @@ def exponential_grains(shift: Shift, context: Context, per_unit: float) -> np.nd
 
 @register_shift("interp", "latency")
 class Interp(Latency):
-    """A delay by interpolating between control steps. It smooths too, so it is milder than a true delay."""
+    """A delay by interpolating between control steps. It also smooths the signal, as no real link does."""
 
     test_severity = 1.5
 

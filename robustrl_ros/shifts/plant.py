@@ -38,6 +38,10 @@ class PlantShift(Shift):
         """
         raise NotImplementedError
 
+    def lowest(self, values: np.ndarray) -> np.ndarray:
+        """The least that the parameter can be after this shift, from the least before. Refuses what it cannot be."""
+        return values
+
     @classmethod
     def expand(cls, spec: ShiftSpec) -> list[ShiftSpec]:
         with within("param"):
@@ -139,8 +143,6 @@ class PlantShifts(Stages):
             rows = shift._rows
             with blaming(self.slots[index].label):
                 values[:, rows] = shift.change(values[:, rows], self.contexts[index])
-        if parameter.least > -np.inf:
-            too_low = values <= parameter.least if parameter.positive else values < parameter.least
-            if (too_low & (values != parameter.nominal)).any():
-                raise RunError(f"together, the shifts took {name} to {values[too_low].min():g}, which it cannot be")
+        if parameter.least > -np.inf and (wrong := parameter.too_low(values) & (values != parameter.nominal)).any():
+            raise RunError(f"together, the shifts took {name} to {values[wrong].min():g}, which it cannot be")
         return values

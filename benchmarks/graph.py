@@ -1,0 +1,135 @@
+"""The ROS engine: python benchmarks/graph.py [speed|memory]
+
+speed: a lockstep step through all six nodes, against physics, inference and a bare rclpy relay of the same messages.
+memory: each node's resident size, early and late in one run of 100,000 steps.
+"""
+
+import os
+
+os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="93")
+os.environ.pop("ROS_STATIC_PEERS", None)
+
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import psutil
+import yaml
+from mcap.reader import make_reader
+from measuring import report
+
+from robustrl_ros.evaluation.inprocess import Batch
+from robustrl_ros.evaluation.plan import NOMINAL, Plan
+from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.nodes.graph import OUTPUTS, ROLES
+
+SCENARIO = {
+    "task": "g1/walk",
+    "task_options": {"duration": 10},
+    "policy": "g1_walk",
+    "shifts": [
+        {"channel": "observation", "mode": "gauss", "param": "joint_velocity", "severity": 0.5},
+        {"channel": "latency", "mode": "fixed", "param": "action_delay", "severity": "10 ms"},
+    ],
+    "defenses": [{"name": "smoothing", "window": 2}],
+    "timeout": 60,
+}
+STEPS, ROUNDS = 500, 3
+
+
+def start(folder, episodes):
+    (folder / "scenario.yaml").write_text(yaml.safe_dump(SCENARIO | {"episodes": episodes}))
+    command = [Path(sys.executable).with_name("robustrl"), "run", folder / "scenario.yaml", "--out", folder / "out"]
+    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def finished(folder):
+    path = folder / "out" / "episodes.csv"
+    return max(len(path.read_text().splitlines()) - 1, 0) if path.exists() else 0
+
+
+def wait(run, folder, count):
+    while finished(folder) < count:
+        assert run.poll() in (None, 0), "the run failed"
+        time.sleep(0.02)
+    return time.monotonic()
+
+
+def graph_step(folder):
+    """Wall time from the end of the second episode to the end of the sixth, so resets count and start-up does not."""
+    run = start(folder, 3)
+    seconds = -wait(run, folder, 2) + wait(run, folder, 6)
+    assert run.wait() == 0
+    return seconds / (4 * STEPS)
+
+
+def relay_step(folder):
+    """The last message that the graph sent on each topic, passed round the same six processes by relay.py."""
+    with (folder / "out" / "run.mcap").open("rb") as bag:
+        last = {c.topic: (s.name, m.data) for s, c, m in make_reader(bag).iter_messages()}
+    edges = {
+        edge: {topic.rpartition("/")[2]: sample for topic, sample in last.items() if f"/{edge}/" in topic}
+        for edge in OUTPUTS.values()
+    }
+    (folder / "messages").write_bytes(pickle.dumps(edges))
+    command = [sys.executable, Path(__file__).with_name("relay.py"), folder / "messages", str(4 * STEPS)]
+    nodes = [subprocess.Popen([*command, str(index)], stdout=subprocess.PIPE) for index in range(len(ROLES))]
+    try:
+        return float(nodes[0].communicate(timeout=300)[0])
+    finally:
+        for node in nodes:
+            node.terminate()
+            node.wait()
+
+
+def physics_and_inference():
+    plan = Plan(Scenario.build(SCENARIO))
+    batch = Batch(plan, NOMINAL, [0])
+    model, data = plan.plant.mujoco()
+    qpos, targets = data.qpos.copy(), [step.actuators.signals["joint_target"][0] for step in batch]
+    mujoco.mj_resetData(model, data)
+    data.qpos, x, begun = qpos, np.zeros((1, plan.policy.wires.width), np.float32), time.monotonic()
+    for target in targets:
+        data.ctrl = target
+        mujoco.mj_step(model, data, 10)
+        plan.policy.network(x, {})
+    return (time.monotonic() - begun) / len(targets)
+
+
+def speed():
+    times = {"graph": [], "relay": [], "physics and inference": []}
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            times["graph"].append(graph_step(Path(folder)))
+            times["relay"].append(relay_step(Path(folder)))
+        times["physics and inference"].append(physics_and_inference())
+    for name, each in times.items():
+        print(f"  {name:34}{statistics.median(each) * 1e3:8.2f} ms a step")
+    graph, *parts = times.values()
+    report("A step through the graph over the sum of its parts", graph, np.sum(parts, axis=0), "1.5 or less")
+
+
+def memory():
+    with tempfile.TemporaryDirectory() as name:
+        folder, sizes = Path(name), {role: [] for role in ROLES}
+        run = start(folder, 102)
+        marks = (10, 100, 200)
+        for count in marks:
+            wait(run, folder, count)
+            for node in run.children():
+                sizes[next(role for role in ROLES if role in node.cmdline())].append(node.memory_info().rss / 1e6)
+        assert run.wait() == 0
+    print(f"{'MB after steps':20}" + "".join(f"{count * STEPS:>10,}" for count in marks))
+    for role, each in sizes.items():
+        print(f"{role:20}" + "".join(f"{size:10.1f}" for size in each) + f"   ratio {each[-1] / each[0]:.3f}")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("speed", "memory"):
+        {"speed": speed, "memory": memory}[name]()
