@@ -84,7 +84,8 @@ class Imitation:
             "default_pose": control.pose.tolist(),
             "kp": control.kp.tolist(),
             "kd": control.kd.tolist(),
-        } | recipe.card
+            **recipe.card,
+        }
         self.card_data.setdefault("credit", f"Imitates {taught.source.name}.")
         with within("card"):
             card = Card.build(self.card_data)
