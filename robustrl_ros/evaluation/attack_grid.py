@@ -98,7 +98,9 @@ class Grid:
             for attack in attacks:
                 options = options_for(attack, settings.attack_options)
                 if ignored := settings.attack_options.keys() - options.keys():
-                    self.notes.append(f"{attack} takes no {', '.join(sorted(ignored))}")
+                    self.notes.append(
+                        f"the attack {attack} runs without {', '.join(sorted(ignored))}: it has no such option"
+                    )
                 for epsilon in settings.eps[1:]:
                     shift = ShiftSpec(channel=settings.channel, mode="adversarial", severity=epsilon, **options)
                     name = f"{attack}_{epsilon!r}{suffix}"

@@ -127,6 +127,8 @@ def _candidates(plan: Plan, spec: ShiftSpec) -> Iterator[tuple[str, dict[str, An
         given["norm"] = "linf" if discrete else "l2"
     for name, kind in ATTACKS.items():
         options = {"norm": "linf"} | options_for(name, given)
+        if any(field.is_required() and key not in options for key, field in kind.model_fields.items()):
+            continue  # a plug-in that cannot run until it is given its options
         if defended and "adaptive" not in given and name != "random":
             yield f"adaptive {name}", options | {"adaptive": True}
             yield name, options | {"adaptive": False}
