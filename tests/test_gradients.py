@@ -144,6 +144,10 @@ def test_public_g1_policies(shared, name):
     compare(str(shared / "policies" / name), step=0.01, task="g1/walk")
 
 
+def test_through_filters_on_a_robot(tmp_path):
+    compare(card(tmp_path, Mlp, "onnx"), step=0.02, task="g1/walk", defenses=["smoothing", "low_pass"])
+
+
 class Lean(Policy):
     def act(self, signals, state):
         return np.tanh(signals["observation"][:, :2] * signals["observation"][:, 2:4] + signals["observation"][:, 4:6])

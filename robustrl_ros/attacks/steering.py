@@ -1,7 +1,7 @@
 """Attacks that choose a direction for the action over time, and spend the budget on moving it that way.
 
-Moving each action as far as it will go is a poor way to topple a walker: the pushes change sign from step to step,
-and the body averages them away. Choosing the direction first is the idea of PA-AD (Sun et al., 2022), which learns it.
+Moving each action as far as it will go is a poor way to topple a walker: the direction in which a network is most
+sensitive is seldom the one in which its body is.
 """
 
 from __future__ import annotations
