@@ -1,11 +1,14 @@
 """One node of graph.py's yardstick: rclpy alone, passing ready-made messages round a ring. The last node listens."""
 
+import contextlib
 import pickle
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import rclpy
+from rclpy.executors import ExternalShutdownException
 from rclpy.experimental import EventsExecutor
 from rclpy.serialization import deserialize_message
 from rclpy.task import Future
@@ -25,7 +28,7 @@ def send():
         publisher.publish(message)
 
 
-def hear(part):
+def hear(part, message):
     heard.add(part)
     if len(heard) == len(edges[names[index - 1]]):
         heard.clear()
@@ -54,12 +57,12 @@ else:
         publisher = node.create_publisher(message_type(part), f"{names[index]}/{part}", 256)
         outgoing.append((publisher, deserialize_message(data, message_type(part))))
     for part in edges[names[index - 1]]:
-        hearing = (lambda part: lambda message: hear(part))(part)
-        node.create_subscription(message_type(part), f"{names[index - 1]}/{part}", hearing, 256)
+        node.create_subscription(message_type(part), f"{names[index - 1]}/{part}", partial(hear, part), 256)
 
 executor = EventsExecutor()
 executor.add_node(node)
-executor.spin_until_future_complete(done, timeout_sec=300)
+with contextlib.suppress(ExternalShutdownException):
+    executor.spin_until_future_complete(done, timeout_sec=300)
 if done.done():
     print((stamps[-1] - stamps[-1 - laps]) / laps)
 node.destroy_node()

@@ -100,9 +100,9 @@ def test_overrides(scenario_file):
     plan = checked_plan(path, ["shifts.0.severity=40ms", "task_options.command=[0, 0.1, 0]", "require.cost=<3"])
     assert (plan.shifts[0].stage.strength.high, plan.task.command) == (0.04, (0, 0.1, 0))
     assert plan.requirements["cost"].holds(2)
-    with pytest.raises(InputError, match="--set shifts.3.severity: shifts has 1 entries"):
+    with pytest.raises(InputError, match=r"--set shifts.3.severity: shifts has 1 entries"):
         checked_plan(path, ["shifts.3.severity=1"])
-    with pytest.raises(InputError, match="--set episods: .* choose from episodes"):
+    with pytest.raises(InputError, match=r"--set episods: .* choose from episodes"):
         checked_plan(path, ["episods=1"])
 
 

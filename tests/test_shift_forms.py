@@ -214,9 +214,9 @@ def test_a_tilted_imu_turns_orientation_and_gyroscope_alike():
 def test_joints_are_picked_by_name_or_pattern(pattern):
     step = steps(g1(shift("observation", "shift", 0.1, joints=pattern), duration=0.02))[0]
     changed = {name: np.flatnonzero(x != step.sensors.signals[name]) for name, x in step.disrupted.signals.items()}
-    assert {name: [JOINTS[i] for i in found] for name, found in changed.items() if len(found)} == dict.fromkeys(
-        ("joint_position", "joint_velocity"), ["left_knee_joint", "right_knee_joint"]
-    )
+    assert {name: [JOINTS[i] for i in found] for name, found in changed.items() if len(found)} == {
+        name: ["left_knee_joint", "right_knee_joint"] for name in ("joint_position", "joint_velocity")
+    }
 
 
 def test_a_dead_motor_gives_no_torque():

@@ -52,7 +52,7 @@ class Context:
             self._streams[use] = Streams(root.seeds, f"{root.key}/{use}")
         return self._streams[use]
 
-    def record(self, name: str, values: np.ndarray, weight: np.ndarray | float = 1.0) -> None:
+    def record(self, name: str, values: np.ndarray, weight: Any = 1.0) -> None:
         """Add one value for each episode to the weighted mean that the results show under `name`."""
         if name not in self._totals:
             self._totals[name] = (np.zeros(len(self.now)), np.zeros(len(self.now)))
@@ -88,6 +88,10 @@ class Stage(Options):
 
     def begin(self, context: Context) -> np.ndarray | None:
         """Make this step's draws. A delay returns its nanoseconds, so that the chain can pick the sample to send."""
+        return None
+
+    def constant_lag(self) -> int | None:
+        """Of a delay whose `begin` always returns the same: that."""
         return None
 
     def apply(self, frame: Frame, context: Context) -> Frame | None:

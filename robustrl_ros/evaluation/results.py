@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import datetime
 import hashlib
@@ -80,7 +81,8 @@ def fingerprint(files: Iterable[Path]) -> dict[str, str]:
 def versions() -> dict[str, str]:
     installed = {"python": platform.python_version()}
     for library in _LIBRARIES:
-        installed.update({library: found.version for found in importlib.metadata.distributions(name=library)})
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            installed[library] = importlib.metadata.version(library)
     return installed
 
 

@@ -26,14 +26,25 @@ def observed(frame: Frame, interface: Interface) -> Frame:
     return Frame(signals, frame.sampled, frame.due)
 
 
+def _ages_wanted(plan: Plan, condition: Condition, live: bool) -> frozenset[int]:
+    """The samples between control steps that the observation delays may pick. A constant delay picks just one."""
+    interface = plan.interface
+    lags = [slot.stage.constant_lag() for slot in plan.shifts_on("observation", condition) if slot.stage.delays]
+    if not lags or plan.scenario.clock == "realtime":
+        return frozenset()
+    if live or None in lags:
+        return frozenset(range(1, interface.substeps))
+    return frozenset({sum(filter(None, lags)) % interface.period // interface.physics_step} - {0})
+
+
 class Rig:
-    def __init__(self, plan: Plan, condition: Condition, seeds: Sequence[int], lockstep: bool = True) -> None:
+    def __init__(self, plan: Plan, condition: Condition, seeds: Sequence[int], live: bool = False) -> None:
+        """`live` is for the ROS engine, where a delay's severity can change at any time."""
         self.plant, self.interface = plan.plant, plan.interface
         self._shifts = PlantShifts(plan.shifts_on("plant", condition), self.interface, seeds)
         self._learner = Chain(plan.shifts_on("learner", condition), self.interface, seeds, waits=False)
         self._reports_learner = bool(plan.shifts_on("learner"))
-        delayed = any(slot.stage.delays for slot in plan.shifts_on("observation", condition))
-        self.plant.gives_recent = lockstep and delayed and self.interface.substeps > 1
+        self.plant.recent_ages = _ages_wanted(plan, condition, live)
         self.step, self.now = 0, np.zeros(len(seeds), dtype=np.int64)
         rest = {name: np.full((len(seeds), *s.shape), s.center, s.dtype) for name, s in self.interface.actions.items()}
         self._commands = [Frame(rest, self.now + _UNSAMPLED, self.now)]  # oldest first; the first is in force

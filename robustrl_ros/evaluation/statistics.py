@@ -47,7 +47,7 @@ def rate_interval(outcomes: Sequence[float], confidence: float = CONFIDENCE) -> 
 def rate_change_interval(changes: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """For paired changes of -1, 0 and 1. A t interval would claim certainty whenever all pairs agree.
 
-    It takes exact bounds on the shares of gains and of losses, each at half the error rate, so it errs on the wide side.
+    It takes exact bounds on the shares of gains and of losses, each at half the error rate, so it is on the wide side.
     """
     n = len(changes)
     if not n:

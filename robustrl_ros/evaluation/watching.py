@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
+import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -43,24 +45,25 @@ class Watcher:
         """Call at every step of the plant's first episode. The viewer holds a run to the pace of the wall clock."""
         if now == 0:
             self._frames, self._started = 0, time.monotonic()
-        if self.view:
-            self._show()
+        if self.view and (simulation := self.plant.mujoco()):
+            self._show(*simulation)
             if self._viewer.is_running():
                 time.sleep(max(self._started + now / SECOND - time.monotonic(), 0))
         while self.video and episode == 0 and self._frames * SECOND <= now * FRAME_RATE:
             self._film(f"{condition}   {now / SECOND:.1f} s")
             self._frames += 1
 
-    def _show(self) -> None:
+    def _show(self, model: Any, data: Any) -> None:
         import mujoco
         import mujoco.viewer
 
-        model, data = self.plant.mujoco() or (None, None)
         if self._viewer is None:  # it gets copies, so that dragging the robot about changes no result
-            self._model, self._data = model.__copy__(), mujoco.MjData(model)
+            self._model, self._data = copy.copy(model), mujoco.MjData(model)
+            threads = set(threading.enumerate())
             self._viewer = mujoco.viewer.launch_passive(
                 self._model, self._data, show_left_ui=False, show_right_ui=False
             )
+            self._threads = set(threading.enumerate()) - threads
             self._viewer.cam.type, self._viewer.cam.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
         if self._viewer.is_running():
             with self._viewer.lock():
@@ -85,6 +88,8 @@ class Watcher:
     def close(self) -> None:
         if self._viewer:
             self._viewer.close()
+            for thread in self._threads:  # Python would otherwise shut GLFW down under it, and crash on the way out
+                thread.join(10)
         if self._writer:
             self._writer.close()
         self.plant.close()

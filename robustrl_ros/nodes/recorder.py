@@ -71,7 +71,8 @@ class RecorderNode(HarnessNode):
             self._tally(*whole)
 
     def reset(self, condition: Condition, seed: int) -> None:
-        self.score, self._row = Scorekeeper(self.plan, 1), None
+        self.score = Scorekeeper(self.plan, 1)
+        self._row: dict[str, Any] | None = None
 
     def _tally(self, frame: Frame, tick: Tick) -> None:
         if not self.accepts(tick):

@@ -85,7 +85,7 @@ class SimulatorNode(HarnessNode):
             self._advance()
 
     def reset(self, condition: Condition, seed: int) -> None:
-        self.rig, self.seed = Rig(self.plan, condition, [seed], self.lockstep), seed
+        self.rig, self.seed = Rig(self.plan, condition, [seed], live=True), seed
         self._origin, self._overruns = (self.stamp // SECOND + 1) * SECOND, 0
 
     def readings(self) -> dict[str, float]:

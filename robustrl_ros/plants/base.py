@@ -26,12 +26,12 @@ class Plant(ABC):
     """A batch of simulations.
 
     `reset` and `step` return the observations, the signals that the task scores from, and `reward`, `cost`,
-    `terminated` and `truncated`. Where `gives_recent` is set they add `RECENT`.
+    `terminated` and `truncated`. Where there are `recent_ages` they add `RECENT`, true at those ages at least.
     """
 
     interface: Interface
     parameters: dict[str, Parameter]
-    gives_recent = False
+    recent_ages: frozenset[int] = frozenset()  # in physics steps
 
     @abstractmethod
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
@@ -80,7 +80,7 @@ class Task(Options):
         return self.levels
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
-        """Take in a frame from the plant, `dt` seconds after the last. The episode's first frame finds `state` empty."""
+        """Take in a frame from the plant, `dt` seconds after the last. An episode's first frame finds `state` empty."""
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
         """`success` and the `metrics`, were the episodes to end at the frame that was last tallied."""

@@ -53,7 +53,7 @@ class GymPlant(Plant):
                 for row, (handle, seed) in enumerate(zip(self._running, seeds, strict=True))
             ]
         signals = self._signals([(observation, 0.0, False, False, info) for observation, info in starts])
-        if self.gives_recent:
+        if self.recent_ages:
             signals[RECENT] = np.repeat(signals["observation"][:, None], self.interface.substeps - 1, axis=1)
         return signals
 
@@ -65,24 +65,24 @@ class GymPlant(Plant):
             for name, x in controls.items()
         }
         space, fine = self.action_space, self.interface.substeps > 1
-        recent = np.empty((len(substeps), self.interface.substeps - 1, self._width)) if self.gives_recent else None
-        results = []
+        recent, ages = self._recent(len(substeps)), self.recent_ages
+        rows = enumerate(zip(self._running, substeps.tolist(), strict=True))
         with blaming("the environment"):
-            for row, (handle, count) in enumerate(zip(self._running, substeps.tolist(), strict=True)):
-                if fine:
-                    results.append(
-                        handle.step_finely(bounded["action"][row, :count], None if recent is None else recent[row])
-                    )
-                else:
-                    results.append(handle.step(gym_spaces.unstack(bounded, (row, 0), space, "action")))
+            if fine:
+                actions = bounded["action"]
+                results = [handle.step_finely(actions[row, :count], ages, recent[row]) for row, (handle, count) in rows]
+            else:
+                results = [
+                    handle.step(gym_spaces.unstack(bounded, (row, 0), space, "action")) for row, (handle, _) in rows
+                ]
         signals = self._signals(results)
-        if recent is not None:
+        if ages:
             signals[RECENT] = recent
         return signals
 
-    @property
-    def _width(self) -> int:
-        return self.interface.observations["observation"].size
+    def _recent(self, batch: int) -> np.ndarray:
+        width = self.interface.observations["observation"].size if self.recent_ages else 0
+        return np.full((batch, self.interface.substeps - 1, width), np.nan)
 
     def _signals(self, results: list[Any]) -> dict[str, np.ndarray]:
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)

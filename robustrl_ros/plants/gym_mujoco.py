@@ -67,9 +67,9 @@ class MujocoHandle(Handle):
         self.physics.check()
         return result
 
-    def step_finely(self, actions: np.ndarray, recent: np.ndarray | None) -> Any:
+    def step_finely(self, actions: np.ndarray, ages: frozenset[int], recent: np.ndarray) -> Any:
         inner = self.inner
-        self._actions, self._recent = actions, recent
+        self._actions, self._ages, self._recent = actions, ages, recent
         inner.frame_skip, inner.do_simulation = len(actions), self._simulate  # its `dt` follows `frame_skip`
         try:
             return self.step(actions[-1])
@@ -80,11 +80,10 @@ class MujocoHandle(Handle):
     def _simulate(self, _action: np.ndarray, substeps: int) -> None:
         physics, recent, observe = self.physics, self._recent, self.inner._get_obs
         model, data, ctrl = physics.model, physics.data, physics.ctrl
-        kept = 0 if recent is None else len(recent)
         for age, action in zip(range(substeps - 1, -1, -1), self._actions, strict=True):
             ctrl[:] = action
             mujoco.mj_step(model, data)
-            if recent is not None and 0 < age <= kept:
+            if age in self._ages:
                 if self._reads_forces:
                     mujoco.mj_rnePostConstraint(model, data)
                 recent[age - 1] = observe()

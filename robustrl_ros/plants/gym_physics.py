@@ -46,8 +46,8 @@ class Handle:
     def step(self, action: Any) -> Any:
         return self.env.step(action)
 
-    def step_finely(self, actions: np.ndarray, recent: np.ndarray | None) -> Any:
-        """A control step with an action for each physics step. Fills `recent` with observations, newest first."""
+    def step_finely(self, actions: np.ndarray, ages: frozenset[int], recent: np.ndarray) -> Any:
+        """A control step with an action for each physics step. Puts the observations of `ages` in `recent`."""
         raise NotImplementedError
 
     def render(self) -> np.ndarray:

@@ -23,6 +23,11 @@ _UNSCALABLE = (int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_HFIELD
 mujoco.set_mju_user_warning(logging.getLogger("mujoco").debug)
 
 
+def _as_slice(indices: np.ndarray) -> np.ndarray | slice:
+    """The same elements, several times faster to write where they lie together."""
+    return slice(indices[0], indices[-1] + 1) if len(indices) and (np.diff(indices) == 1).all() else indices
+
+
 class Layout:
     """A nominal model: its parameters, and where each lies. `trunk` is the body that is pushed and carries a load."""
 
@@ -32,9 +37,9 @@ class Layout:
         own = np.flatnonzero(model.body_rootid == model.body_rootid[trunk])
         on_joint = np.isin(model.actuator_trntype, [int(mujoco.mjtTrn.mjTRN_JOINT)])
         self.driven = model.actuator_trnid[on_joint, 0] if driven is None else driven
-        self.motors = np.flatnonzero(on_joint)
+        self.motors = _as_slice(np.flatnonzero(on_joint))
         self.joints = np.flatnonzero(np.isin(model.jnt_type, (_SLIDE, _HINGE)))
-        self.dofs, self.positions = model.jnt_dofadr[self.joints], model.jnt_qposadr[self.joints]
+        self.dofs, self.positions = _as_slice(model.jnt_dofadr[self.joints]), _as_slice(model.jnt_qposadr[self.joints])
         self.movers, self.lift = self._root(model.body_rootid[trunk])
         self.parameters = self._parameters(own)
         bounded = np.where(model.actuator_ctrllimited[self.motors], model.actuator_ctrlrange[self.motors, 1], 1.0)
@@ -76,9 +81,9 @@ class Layout:
             "payload": by_body(np.zeros((model.nbody, 1)), "kg", default=(self.trunk,)),
             "force": by_body(np.zeros((model.nbody, width)), "N", default=(self.trunk,)),
             "friction": Parameter(friction, bodies=surfaces, least=0.0),
-            "damping": by_joint(model.dof_damping[self.dofs, None], least=0.0),
-            "dry_friction": by_joint(model.dof_frictionloss[self.dofs, None], "Nm", least=0.0),
-            "armature": by_joint(model.dof_armature[self.dofs, None], least=0.0),
+            "damping": by_joint(model.dof_damping[self.dofs, None].copy(), least=0.0),
+            "dry_friction": by_joint(model.dof_frictionloss[self.dofs, None].copy(), "Nm", least=0.0),
+            "armature": by_joint(model.dof_armature[self.dofs, None].copy(), least=0.0),
             "position_noise": by_joint(zeros, "rad", momentary=True),
             "velocity_noise": by_joint(zeros, "rad/s", momentary=True),
         }
@@ -105,13 +110,17 @@ class Physics:
     def __init__(self, layout: Layout, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.layout, self.model, self.data = layout, model, data
         self.values: dict[str, np.ndarray] = {}  # those that are not nominal
-        self.qpos, self.qvel, self.ctrl = data.qpos, data.qvel, data.ctrl
+        self.qpos, self.qvel, self.ctrl, self._gear = data.qpos, data.qvel, data.ctrl, model.actuator_gear
+
+    @functools.cached_property
+    def _restored(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(getattr(self.model, name), original) for name, original in self.layout.arrays.items()]
 
     def restore(self) -> None:
         if self.values:
             nominal, model = self.layout.model, self.model
-            for name, array in self.layout.arrays.items():
-                getattr(model, name)[:] = array
+            for own, original in self._restored:
+                own[:] = original
             model.opt.gravity[:], model.opt.wind[:] = nominal.opt.gravity, nominal.opt.wind
             model.opt.density, model.opt.disableflags = nominal.opt.density, nominal.opt.disableflags
             model.stat.meaninertia = nominal.stat.meaninertia
@@ -177,7 +186,7 @@ class Physics:
 
     def _set_gear(self, value: np.ndarray) -> None:
         motors = self.layout.motors
-        self.model.actuator_gear[motors] = self.layout.arrays["actuator_gear"][motors] * value
+        self._gear[motors] = self.layout.arrays["actuator_gear"][motors] * value
 
     def _set_force(self, value: np.ndarray) -> None:
         self.data.xfrc_applied[:, slice(0, 3, 2 if value.shape[1] == 2 else 1)] = value

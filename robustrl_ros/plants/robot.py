@@ -62,7 +62,7 @@ class Motors(Physics):
         self.commanded = (kp, kd)
         self.retune()
 
-    def retune(self, _: object = None) -> None:
+    def retune(self, value: object = None) -> None:
         model, count, kp = self.model, len(self.layout.driven), self.effective("kp")
         model.actuator_gainprm[:count, 0], model.actuator_biasprm[:count, 1] = kp, -kp
         model.actuator_biasprm[:count, 2] = -self.effective("kd")
@@ -221,7 +221,7 @@ class RobotPlant(Plant):
         signals["work"] = power.sum(axis=(1, 2)) * (interface.physics_step / SECOND)
         signals["truncated"] = np.zeros(len(trace), dtype=bool)
         signals.update(self.judge(signals, final))
-        if self.gives_recent:
+        if self.recent_ages:
             ages = np.arange(1, interface.substeps)
             older = self._sensed(trace[rows[:, None], np.maximum(last[:, None] - ages, 0)].reshape(-1, trace.shape[2]))
             packed = np.concatenate([older[name] for name in interface.sensed], axis=1)

@@ -36,7 +36,7 @@ def _resolve(spec: ShiftSpec) -> tuple[type[Shift], list[ShiftSpec]]:
 
 def plant_needs(specs: Sequence[ShiftSpec]) -> frozenset[str]:
     """The parameters that the shifts will set, for a plant that must be built with them in mind."""
-    needs = set()
+    needs: set[str] = set()
     for index, spec in enumerate(specs):
         with within("shifts", index):
             cls, parts = _resolve(spec)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Scale(ParameterShift):
     unit = "factor"
     neutral = 1.0
     limits = (0.0, 1000.0)
-    test_severity = 1.2
+    test_severity: ClassVar[Any] = 1.2
 
     independent: bool = False  # a draw for each joint or body, in place of one for all
 

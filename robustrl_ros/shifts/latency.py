@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any, ClassVar
+
 import numpy as np
 
 from robustrl_ros.core import rotations
@@ -20,7 +23,7 @@ _EDGES = {"obs_delay": "observation", "action_delay": "action", "reward_delay": 
 
 class Latency(Shift):
     unit = "s or steps"
-    test_severity = 2
+    test_severity: ClassVar[Any] = 2
     test_param = "action_delay"
 
     _interface: Interface
@@ -55,6 +58,7 @@ class Fixed(Latency):
     """A constant delay, rounded up to a physics step."""
 
     delays = True
+    whole_steps: ClassVar[bool] = False  # a range of whole steps gives only whole steps
 
     @property
     def grain(self) -> int:
@@ -73,7 +77,18 @@ class Fixed(Latency):
 
     def grains(self, context: Context, per_unit: float) -> np.ndarray:
         """This step's delay, given the grains in one unit of severity."""
-        return np.ceil(context.severity[:, 0] * per_unit - 1e-4)
+        strength = self._strength
+        whole = self.whole_steps and strength.unit == "steps" and strength.low % 1 == strength.high % 1 == 0
+        stride = per_unit if whole else 1.0
+        low, high = (math.ceil(end * per_unit / stride - 1e-4) for end in (strength.low, strength.high))
+        drawn = low + np.floor(context.state["place"] * (high - low + 1))  # both ends are as likely as the rest
+        return np.ceil(drawn * stride * context.state.get("share", 1.0) - 1e-4)[:, 0]
+
+    def constant_lag(self) -> int | None:
+        strength = self.strength
+        if self.random_itself or strength.schedule or strength.low != strength.high:
+            return None
+        return math.ceil(strength.low * (self.nanoseconds(strength.unit) / self.grain) - 1e-4) * self.grain
 
     def begin(self, context: Context) -> np.ndarray:
         super().begin(context)
@@ -106,14 +121,7 @@ class Buffer(Fixed):
     resample = "per_step"
     needs_range = True
     test_severity = (1, 3)
-
-    def grains(self, context: Context, per_unit: float) -> np.ndarray:
-        strength = self._strength
-        whole = strength.unit == "steps" and strength.low.is_integer() and strength.high.is_integer()
-        stride = per_unit if whole else 1.0
-        low, high = (np.ceil(end * per_unit / stride - 1e-4) for end in (strength.low, strength.high))
-        drawn = low + np.floor(context.state["place"] * (high - low + 1))
-        return np.ceil(drawn * stride * context.state.get("share", 1.0) - 1e-4)[:, 0]
+    whole_steps = True
 
 
 @register_shift("jitter", "latency")

@@ -74,9 +74,10 @@ class Imitation:
         if control is None:
             raise InputError("a card drives a robot, so imitation needs one of the robot tasks", "task")
         self.teacher = taught.policy
+        words: dict[str, Any] = {key: recipe.card[key] for key in ("description", "credit") if key in recipe.card}
         self.card_data: dict[str, Any] = {
             "format": FORMAT,
-            **{key: recipe.card[key] for key in ("description", "credit") if key in recipe.card},
+            **words,
             "training_seed": recipe.seed,
             "robot": taught.task.robot,
             "model": MODEL,

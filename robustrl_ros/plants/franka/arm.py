@@ -43,7 +43,7 @@ class ArmMotors(Motors):
         sensed = (self.nominal.position, self.nominal.orientation, data.mocap_pos.reshape(-1))
         self.recorded = (self.qpos, self.qvel, self.force[:JOINTS], *sensed)
 
-    def retune(self, _: object = None) -> None:
+    def retune(self, value: object = None) -> None:
         self.kp, self.kd, self.gear = self.effective("kp"), self.effective("kd"), self.value("gear")[:, 0]
         self.most = self.layout.strength * self.gear
         self.least = -self.most

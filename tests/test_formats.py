@@ -1,0 +1,39 @@
+"""Files that a release wrote or read must open, whole, in every later one. Never edit those in formats/."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.inprocess import Batch
+from robustrl_ros.evaluation.preparation import checked_plan
+from robustrl_ros.evaluation.summary import summarise
+from robustrl_ros.report.page import write_page
+from robustrl_ros.report.table import print_results
+
+FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
+pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+
+
+def test_a_scenario_and_its_card_mean_what_they_did(folder):
+    plan, stored = checked_plan(str(folder / "scenario.yaml")), results.read_manifest(folder / "results")
+    described = results.describe(plan, "inprocess", 32)
+    for key in ("conditions", "shifts", "seeds", "require", "control_period", "physics_step"):
+        assert described[key] == stored[key], key
+    batch = Batch(plan, plan.conditions[1], plan.seeds(range(2)))
+    last = list(batch)[-1].command.signals["joint_target"][0]
+    np.testing.assert_allclose(last[12], 0.1)
+    for row in (row for row in results.read_episodes(folder / "results") if row["condition"] == "shifted"):
+        for column in ("return", "energy", "action_jerk", *stored["readings"]):
+            assert batch.rows[int(row["episode"])][column] == pytest.approx(float(row[column]), rel=0.02), column
+
+
+def test_results_open(folder, tmp_path, capsys):
+    manifest, rows = results.read_manifest(folder / "results"), results.read_episodes(folder / "results")
+    summary = summarise(manifest, rows)
+    assert [own["episodes"] for own in summary["conditions"].values()] == [2, 2, 2]
+    write_page(tmp_path / "report.html", manifest, summary, rows)
+    assert "30 ms" in (tmp_path / "report.html").read_text()
+    print_results(folder / "results")
+    assert "NOT MET" in capsys.readouterr().out
