@@ -9,6 +9,7 @@ import os
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="93")
 os.environ.pop("ROS_STATIC_PEERS", None)
 
+import collections
 import pickle
 import statistics
 import subprocess
@@ -62,23 +63,27 @@ def wait(run, folder, count):
 
 
 def graph_step(folder):
-    """Wall time from the end of the second episode to the end of the sixth, so resets count and start-up does not."""
-    run = start(folder, 3)
-    seconds = -wait(run, folder, 2) + wait(run, folder, 6)
+    """Wall time from the end of the second episode to the end of the fourth, so resets count and start-up does not."""
+    run = start(folder, 2)
+    seconds = -wait(run, folder, 2) + wait(run, folder, 4)
     assert run.wait() == 0
-    return seconds / (4 * STEPS)
+    return seconds / (2 * STEPS)
 
 
 def relay_step(folder):
-    """The last message that the graph sent on each topic, passed round the same six processes by relay.py."""
+    """The messages that the graph sends at every step, passed round the same six processes by relay.py."""
+    last, counts = {}, collections.Counter()
     with (folder / "out" / "run.mcap").open("rb") as bag:
-        last = {c.topic: (s.name, m.data) for s, c, m in make_reader(bag).iter_messages()}
+        for schema, channel, message in make_reader(bag).iter_messages():
+            last[channel.topic] = (schema.name, message.data)
+            counts[channel.topic] += 1
+    last = {topic: sample for topic, sample in last.items() if counts[topic] > 0.9 * counts["/clock"]}
     edges = {
         edge: {topic.rpartition("/")[2]: sample for topic, sample in last.items() if f"/{edge}/" in topic}
         for edge in OUTPUTS.values()
     }
     (folder / "messages").write_bytes(pickle.dumps(edges))
-    command = [sys.executable, Path(__file__).with_name("relay.py"), folder / "messages", str(4 * STEPS)]
+    command = [sys.executable, Path(__file__).with_name("relay.py"), folder / "messages", str(2 * STEPS)]
     nodes = [subprocess.Popen([*command, str(index)], stdout=subprocess.PIPE) for index in range(len(ROLES))]
     try:
         return float(nodes[0].communicate(timeout=300)[0])

@@ -17,6 +17,7 @@ from runs import by_episode, episodes, g1, manifest, plan_of, rows, shift, start
 from sensor_msgs.msg import JointState
 
 from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.codec import Encoder
 from robustrl_ros.nodes.graph import Graph
 
 DISRUPTED = [
@@ -151,7 +152,7 @@ def test_a_node_runs_alone_with_parameters_and_remapping(probe, scenario_file):
     heard, companions = [], []
     probe.create_subscription(JointState, f"{namespace}/elsewhere", heard.append, 10)
     probe.create_subscription(DiagnosticArray, f"{namespace}/disrupted/frame", companions.append, 10)
-    frame, encoder, count = steps(scenario)[0].sensors, wire.Encoder(signals, 1), iter(range(10**6))
+    frame, encoder, count = steps(scenario)[0].sensors, Encoder(signals, 1), iter(range(10**6))
 
     def offer():
         step = next(count)

@@ -12,6 +12,7 @@ from robustrl_ros import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.codec import Decoder, Encoder
 
 PERIOD = 20_000_000
 
@@ -25,12 +26,17 @@ def frame_of(**signals):
 
 
 def sent(encoder, frame, step=0):
+    """As ROS itself reads what we wrote."""
     parts = encoder.encode(frame, tick(step), {"dose_x": 0.1})
-    return [(part, deserialize_message(serialize_message(message), type(message))) for part, message in parts]
+    messages = [(part, deserialize_message(data, wire.message_type(part))) for part, data in parts]
+    assert [status.name for status in messages[-1][1].status] == ["frame", "readings"]
+    assert wire.values_of(messages[-1][1].status[1]) == {"dose_x": "0.1"}
+    return messages
 
 
 def received(decoder, messages):
-    *early, whole = [decoder.add(part, message) for part, message in messages]
+    """As we read what ROS itself wrote."""
+    *early, whole = [decoder.add(part, serialize_message(message)) for part, message in messages]
     assert not any(early)
     return whole
 
@@ -52,9 +58,9 @@ values = st.one_of(
 )
 def test_any_signals_survive_with_their_types_in_any_order_of_arrival(signals, random):
     declared, frame = {name: Signal(x.shape) for name, x in signals.items()}, frame_of(**signals)
-    messages = sent(wire.Encoder(declared, PERIOD), frame)
+    messages = sent(Encoder(declared, PERIOD), frame)
     random.shuffle(messages)
-    got, when = received(wire.Decoder(declared), messages)
+    got, when = received(Decoder(declared, PERIOD), messages)
     assert_same(got, frame)
     assert when == tick()
 
@@ -62,8 +68,8 @@ def test_any_signals_survive_with_their_types_in_any_order_of_arrival(signals, r
 def test_the_g1_travels_in_standard_messages():
     scenario = g1(shift("latency", "fixed", "5 ms", "obs_delay"), duration=0.1)
     interface, frame = plan_of(scenario).interface, steps(scenario)[-1].sensors
-    messages = sent(wire.Encoder(interface.observations, PERIOD), frame)
-    assert_same(received(wire.Decoder(interface.observations), messages)[0], frame)
+    messages = sent(Encoder(interface.observations, PERIOD), frame)
+    assert_same(received(Decoder(interface.observations, PERIOD), messages)[0], frame)
     by_part, signals = dict(messages), frame.signals
     assert by_part["joint_states"].name[3] == "left_knee_joint"
     assert by_part["joint_states"].position[3] == signals["joint_position"][0, 3]
@@ -75,24 +81,38 @@ def test_the_g1_travels_in_standard_messages():
 def test_a_chunk_of_actions_is_a_trajectory_whose_joints_are_matched_by_name():
     declared = {"joint_target": Signal((2,), labels=("a", "b")), "gripper": Signal((1,)), "kp": Signal((2,))}
     frame = frame_of(joint_target=np.arange(6.0).reshape(3, 2), gripper=[[0.0], [1.0], [1.0]], kp=[5.0, 6.0])
-    messages = sent(wire.Encoder(declared, PERIOD), frame)
+    messages = sent(Encoder(declared, PERIOD), frame)
     trajectory = dict(messages)["joint_trajectory"]
     assert [point.time_from_start.nanosec for point in trajectory.points] == [0, PERIOD, 2 * PERIOD]
     trajectory.joint_names = ["b", "a"]
     for point in trajectory.points:
         point.positions = point.positions[::-1]
-    assert_same(received(wire.Decoder(declared), messages)[0], frame)
+    assert_same(received(Decoder(declared, PERIOD), messages)[0], frame)
     trajectory.joint_names = ["b", "c"]
     with pytest.raises(RunError, match="without the joints a"):
-        received(wire.Decoder(declared), messages)
+        received(Decoder(declared, PERIOD), messages)
 
 
 def test_an_image_that_is_slower_than_the_joints_is_sent_once():
     declared = {"wrist": Signal((2, 3, 3), kind="image"), "x": Signal(())}
-    encoder, decoder, images = wire.Encoder(declared, PERIOD), wire.Decoder(declared), 0
+    encoder, decoder, images = Encoder(declared, PERIOD), Decoder(declared, PERIOD), 0
     for step in range(6):
         frame = frame_of(wrist=np.arange(18, dtype=np.uint8).reshape(2, 3, 3) + step // 3, x=float(step))
         messages = sent(encoder, frame, step)
         images += "image/wrist" in dict(messages)
         assert_same(received(decoder, messages)[0], frame)
     assert images == 2
+
+
+def test_a_sender_that_changes_its_order_of_joints_is_not_misread():
+    scenario = g1(duration=0.12)
+    signals = plan_of(scenario).interface.observations
+    encoder, decoder = Encoder(signals, PERIOD), Decoder(signals, PERIOD)
+    for step in steps(scenario):
+        parts = dict(encoder.encode(step.sensors, tick(step.index), {}))
+        if step.index in (3, 4):  # two names of one length, so the message keeps its size
+            message = deserialize_message(parts["joint_states"], wire.message_type("joint_states"))
+            for field in (message.name, message.position, message.velocity, message.effort):
+                field[1], field[8] = field[8], field[1]
+            parts["joint_states"] = serialize_message(message)
+        assert_same([decoder.add(*part) for part in parts.items()][-1][0], step.sensors)

@@ -20,6 +20,7 @@ from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Condition, Plan, load_rollouts
 from robustrl_ros.evaluation.scenario import load_scenario
 from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.codec import Decoder, Encoder
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
@@ -96,7 +97,7 @@ class HarnessNode(Node):
 
     def publish_edge(self, edge: str, signals: Mapping[str, Signal], readers: int) -> Callable[..., None]:
         """Returns `send(frame, tick, readings)`. No order is acknowledged until the edge's readers are connected."""
-        encoder = wire.Encoder(signals, self.interface.period)
+        encoder = Encoder(signals, self.interface.period)
         publishers = {
             p: self.create_publisher(wire.message_type(p), f"{edge}/{p}", DEPTH) for p in wire.parts_of(signals)
         }
@@ -109,15 +110,15 @@ class HarnessNode(Node):
         return send
 
     def subscribe_edge(self, edge: str, signals: Mapping[str, Signal], callback: Callable[[Frame, Tick], None]) -> None:
-        decoder = wire.Decoder(signals)
+        decoder = Decoder(signals, self.interface.period)
 
-        def hear(part: str, message: Any) -> None:
+        def hear(part: str, message: bytes) -> None:
             if whole := decoder.add(part, message):
                 callback(*whole)
 
         for part in wire.parts_of(signals):
             heard = self.guarded(functools.partial(hear, part))
-            self.create_subscription(wire.message_type(part), f"{edge}/{part}", heard, DEPTH)
+            self.create_subscription(wire.message_type(part), f"{edge}/{part}", heard, DEPTH, raw=True)
 
     def readers(self) -> int:
         """1 if the next node of the loop is among the peers. Without it, nothing is waited for."""

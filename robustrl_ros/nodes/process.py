@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -41,6 +42,13 @@ def new_executor() -> Any:
     return EventsExecutor()
 
 
+def _yield_to_senders() -> None:
+    """Once woken, let the sender finish its frame, instead of taking its core for each message. Not for real time."""
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
+
+
 class Process:
     def __init__(self, roles: Sequence[str]) -> None:
         self._active, self._roles, self._parent = set(roles), roles, os.getppid()
@@ -59,6 +67,8 @@ class Process:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, lambda *_: self._end("interrupted", INTERRUPTED))
             every(self.nodes[0], 0.1, lambda: self.ended and done.set_result(None))
+            if self.nodes[0].lockstep:
+                _yield_to_senders()
             if self.nodes[0].managed:
                 threading.Thread(target=self._watch, daemon=True).start()
             while not done.done():  # without a timeout, the events executor of rclpy 9.1.2 never runs a timer

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import functools
 import json
-import struct
 import time
 from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
 
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.core.units import SECOND
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import identity
 from robustrl_ros.evaluation.plan import Condition
@@ -21,6 +18,8 @@ from robustrl_ros.evaluation.scoring import Scorekeeper
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.nodes.base import DEPTH, HarnessNode
+from robustrl_ros.nodes.cdr import stamp_in
+from robustrl_ros.nodes.codec import Decoder
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, OUTPUTS, POLICY, RECORDER, SIMULATOR, STATES
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.table import print_results, progress_bar
@@ -28,7 +27,6 @@ from robustrl_ros.report.table import print_results, progress_bar
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
 
-_STAMP = struct.Struct("<4xiI")  # after CDR's four bytes, every message of an edge begins with its stamp
 REPORT_EVERY = 32  # steps
 
 
@@ -44,7 +42,10 @@ class RecorderNode(HarnessNode):
         if not self.managed:
             results.write_json(self.folder / results.MANIFEST, results.describe(self.plan, "ros", 1))
         self.episodes = results.EpisodeWriter(self.folder, results.columns(results.read_manifest(self.folder)))
-        self.bag, self.decoder = Bag(self.folder / results.BAG), wire.Decoder(self.interface.observations)
+        self.bag, self.decoder = (
+            Bag(self.folder / results.BAG),
+            Decoder(self.interface.observations, self.interface.period),
+        )
         for role in self.graph.roles[:-1]:
             signals = self.interface.actions if role in (POLICY, ACTUATOR_DISRUPTOR) else self.interface.observations
             for part in wire.parts_of(signals):
@@ -65,9 +66,8 @@ class RecorderNode(HarnessNode):
 
     def _record(self, topic: str, message_type: Any, scored_part: str | None, data: bytes) -> None:
         """In lockstep the bag runs on simulated time, so that it plays back at the robot's own pace."""
-        seconds, nanoseconds = _STAMP.unpack_from(data)
-        self.bag.write(topic, message_type, data, seconds * SECOND + nanoseconds if self.lockstep else time.time_ns())
-        if scored_part and (whole := self.decoder.add(scored_part, deserialize_message(data, message_type))):
+        self.bag.write(topic, message_type, data, stamp_in(data) if self.lockstep else time.time_ns())
+        if scored_part and (whole := self.decoder.add(scored_part, data)):
             self._tally(*whole)
 
     def reset(self, condition: Condition, seed: int) -> None:

@@ -1,0 +1,106 @@
+"""Serialised messages, read and written in place.
+
+rclpy builds a Python object for every field of every message, which costs a step more than its physics does. An edge's
+messages differ from step to step only in their stamp and their doubles, so those are all that is touched.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import serialize_message
+
+from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.units import SECOND
+
+_LITTLE_ENDIAN = b"\x00\x01"
+_STAMP = struct.Struct("<iI")  # it follows the four bytes that name the encoding, to whose end all else is aligned
+_COUNT = struct.Struct("<I")
+MARK = 2.0**52  # MARK + n is a double that no message has of itself
+
+
+def stamp_in(data: bytes) -> int:
+    if not data.startswith(_LITTLE_ENDIAN):
+        raise RunError("a message came in another encoding than little-endian CDR")
+    seconds, nanoseconds = _STAMP.unpack_from(data, 4)
+    return int(seconds * SECOND + nanoseconds)
+
+
+def _doubles(data: bytes | bytearray) -> np.ndarray:
+    return np.frombuffer(data, "<f8", (len(data) - 4) // 8, 4)
+
+
+class Stencil:
+    """Where a frame's numbers lie in one message, found by having ROS serialise it with number n as MARK + n."""
+
+    def __init__(self, marked: Any, count: int) -> None:
+        self._data = bytearray(serialize_message(marked))
+        self._words = _doubles(self._data)
+        self._slots = np.flatnonzero((self._words >= MARK) & (self._words < MARK + count))
+        self.numbers = (self._words[self._slots] - MARK).astype(int)
+        self._known = b""
+
+    def write(self, numbers: np.ndarray, stamp: int) -> bytes:
+        self._words[self._slots] = numbers[self.numbers]
+        _STAMP.pack_into(self._data, 4, *divmod(stamp, SECOND))
+        return bytes(self._data)
+
+    def learn(self, data: bytes) -> None:
+        """`data` has been checked to be the message that we would write. Its padding may differ from ours."""
+        self._known = self._blank(data)
+
+    def read(self, data: bytes) -> np.ndarray | None:
+        """The values of `numbers`, or None unless all else in `data` is as in the message that was learnt."""
+        if len(data) != len(self._known) or self._blank(data) != self._known:
+            return None
+        return _doubles(data)[self._slots]
+
+    def _blank(self, data: bytes) -> bytes:
+        blank = bytearray(data)
+        words = _doubles(blank)
+        words[0] = words[self._slots] = 0
+        return bytes(blank)
+
+
+def _string(text: str) -> bytes:
+    encoded = text.encode()
+    return _COUNT.pack(len(encoded) + 1) + encoded + bytes(4 - len(encoded) % 4)
+
+
+def pack_diagnostics(stamp: int, statuses: Sequence[tuple[str, Mapping[str, object]]]) -> bytes:
+    """A `DiagnosticArray` of named statuses, each at level OK with these values."""
+    empty = _string("")
+    parts = [_LITTLE_ENDIAN, bytes(2), _STAMP.pack(*divmod(stamp, SECOND)), empty, _COUNT.pack(len(statuses))]
+    for name, values in statuses:
+        last = parts[-1]  # a level is one byte, so it takes the padding after a string where there is any
+        level = bytes(4) if len(last) == 4 or _COUNT.unpack_from(last)[0] % 4 == 0 else b""
+        parts += [level, _string(name), empty, empty, _COUNT.pack(len(values))]
+        parts += [_string(text) for key, value in values.items() for text in (key, str(value))]
+    return b"".join(parts)
+
+
+def first_status(data: bytes) -> dict[str, str]:
+    """The values of a `DiagnosticArray`'s first status."""
+    at, texts = 12, []
+
+    def count() -> int:
+        nonlocal at
+        at += -at % 4 + 4
+        return int(_COUNT.unpack_from(data, at - 4)[0])
+
+    def take_strings(number: int) -> None:
+        nonlocal at
+        for _ in range(number):
+            length = count()
+            texts.append(data[at : at + length - 1])
+            at += length
+
+    take_strings(1)  # frame_id
+    count()
+    at += 1  # level
+    take_strings(3)  # name, message, hardware_id
+    take_strings(2 * count())
+    return dict(zip(map(bytes.decode, texts[4::2]), map(bytes.decode, texts[5::2]), strict=True))
