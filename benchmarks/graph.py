@@ -1,7 +1,7 @@
 """The ROS engine: python benchmarks/graph.py [speed|memory]
 
 speed: a lockstep step through all six nodes, against physics, inference and a bare rclpy relay of the same messages.
-memory: each node's resident size, early and late in one run of 100,000 steps.
+memory: the nodes' resident size over 100,000 steps in one process, and over 8,000 in a process each.
 """
 
 import os
@@ -44,10 +44,10 @@ SCENARIO = {
 STEPS, ROUNDS = 500, 3
 
 
-def start(folder, episodes):
+def start(folder, episodes, *flags):
     (folder / "scenario.yaml").write_text(yaml.safe_dump(SCENARIO | {"episodes": episodes}))
     command = [Path(sys.executable).with_name("robustrl"), "run", folder / "scenario.yaml", "--out", folder / "out"]
-    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return psutil.Popen([*command, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def finished(folder):
@@ -58,7 +58,7 @@ def finished(folder):
 def wait(run, folder, count):
     while finished(folder) < count:
         assert run.poll() in (None, 0), "the run failed"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return time.monotonic()
 
 
@@ -120,19 +120,25 @@ def speed():
     report("A step through the graph over the sum of its parts", graph, np.sum(parts, axis=0), "1.5 or less")
 
 
-def memory():
+def sizes(marks, *flags):
+    """Each process's resident megabytes after these numbers of episodes."""
     with tempfile.TemporaryDirectory() as name:
-        folder, sizes = Path(name), {role: [] for role in ROLES}
-        run = start(folder, 102)
-        marks = (10, 100, 200)
+        folder, found = Path(name), collections.defaultdict(list)
+        run = start(folder, marks[-1] // 2 + 1, *flags)
         for count in marks:
             wait(run, folder, count)
             for node in run.children():
-                sizes[next(role for role in ROLES if role in node.cmdline())].append(node.memory_info().rss / 1e6)
+                roles = [role for role in ROLES if role in node.cmdline()]
+                found[roles[0] if len(roles) == 1 else "all six, composed"].append(node.memory_info().rss / 1e6)
         assert run.wait() == 0
     print(f"{'MB after steps':20}" + "".join(f"{count * STEPS:>10,}" for count in marks))
-    for role, each in sizes.items():
+    for role, each in found.items():
         print(f"{role:20}" + "".join(f"{size:10.1f}" for size in each) + f"   ratio {each[-1] / each[0]:.3f}")
+
+
+def memory():
+    sizes((10, 50, 100, 200), "--composed")
+    sizes((4, 8, 16))
 
 
 if __name__ == "__main__":
