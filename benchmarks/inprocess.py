@@ -12,7 +12,7 @@ from robustrl_ros.evaluation.inprocess import Batch, run_episodes
 from robustrl_ros.evaluation.plan import NOMINAL, Plan
 from robustrl_ros.evaluation.scenario import Scenario
 
-BATCH, ROUNDS = 32, 5
+BATCH, ROUNDS = 32, 3
 
 
 def engine(plan):
@@ -74,8 +74,15 @@ def hopper():
                 env.step(np.asarray(action))
         return sum(map(len, hops))
 
-    ours, theirs = in_turns({"engine under L3": engine(plan), "env.step": bare}, ROUNDS).values()
-    report("Hopper: the engine's rate under L3 over the bare environment's", theirs, ours, "0.70 or more")
+    def unshifted():
+        for step in Batch(plan, NOMINAL, range(BATCH)):
+            if step.index == 150:  # about as long as an episode under L3
+                return BATCH * step.index
+
+    rivals = {"engine under L3": engine(plan), "engine, unshifted": unshifted, "env.step": bare}
+    shifted, plain, theirs = in_turns(rivals, ROUNDS).values()
+    report("Hopper: the engine's rate under L3 over the bare environment's", theirs, shifted, "0.70 or more")
+    report("Hopper: the same with no shifts", theirs, plain, "none")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,18 @@
 """ros2 launch robustrl_ros scenario.launch.py scenario:=g1_demo"""
 
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown, TimerAction
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from robustrl_ros.nodes.launching import ARGUMENTS, Launched
+
+
+def shut_down(seconds: float | None) -> object:
+    if seconds is None:
+        return None
+    return TimerAction(period=seconds, actions=[Shutdown()]) if seconds else Shutdown()
 
 
 def start(context: LaunchContext) -> list[object]:
@@ -23,11 +29,11 @@ def start(context: LaunchContext) -> list[object]:
             output="screen",
             sigterm_timeout="2",
             sigkill_timeout="1",
-            on_exit=lambda event, _, name=process.name: Shutdown() if launched.exited(name, event.returncode) else None,
+            on_exit=lambda event, _, name=process.name: shut_down(launched.exited(name, event.returncode)),
         )
         for process in launched.run.processes
     ]
-    on_shutdown = OnShutdown(on_shutdown=lambda event, _: launched.stopping(event.due_to_sigint))
+    on_shutdown = OnShutdown(on_shutdown=lambda *_: launched.stopping())
     return [LogInfo(msg=launched.run.banner), RegisterEventHandler(on_shutdown), *nodes]
 
 

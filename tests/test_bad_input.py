@@ -102,7 +102,7 @@ def test_overrides(scenario_file):
     assert plan.requirements["cost"].holds(2)
     with pytest.raises(InputError, match=r"--set shifts.3.severity: shifts has 1 entries"):
         checked_plan(path, ["shifts.3.severity=1"])
-    with pytest.raises(InputError, match=r"--set episods: .* choose from episodes"):
+    with pytest.raises(InputError, match=r"--set: episods: .* choose from episodes"):
         checked_plan(path, ["episods=1"])
 
 

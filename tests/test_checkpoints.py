@@ -276,7 +276,7 @@ def test_a_policy_that_does_not_fit_exits_2_with_both_shapes(robustrl, scenario_
     result = robustrl("run", scenario_file(task="gym:Hopper-v5", policy="lunar_sac"), "--engine", "inprocess")
     assert result.returncode == 2
     assert all(shape in result.stderr for shape in ("(8,)", "(2,)", "(11,)", "(3,)"))
-    with pytest.raises(InputError, match=r"4\] choices.*\(2,\)"):
+    with pytest.raises(InputError, match=r"4 choices.*\(2,\)"):
         plan_of("lunar_dqn", task=TASKS["lunar_sac"])
     with pytest.raises(InputError, match=r"\(5,\).*\(8,\)"):
         episodes(plan_of(torch.nn.Linear(5, 2), task=TASKS["lunar_sac"]))

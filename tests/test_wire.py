@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from rclpy.serialization import deserialize_message, serialize_message
+from rosbags.typesys import Stores, get_typestore
 from runs import g1, plan_of, shift, steps
 
 from robustrl_ros import RunError
@@ -14,6 +15,7 @@ from robustrl_ros.core.interface import Signal
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.codec import Decoder, Encoder
 
+TYPES = get_typestore(Stores.ROS2_JAZZY)
 PERIOD = 20_000_000
 
 
@@ -29,6 +31,8 @@ def sent(encoder, frame, step=0):
     """As ROS itself reads what we wrote."""
     parts = encoder.encode(frame, tick(step), {"dose_x": 0.1})
     messages = [(part, deserialize_message(data, wire.message_type(part))) for part, data in parts]
+    for (_, data), (_, message) in zip(parts, messages, strict=True):  # a bag reader is stricter, and independent
+        TYPES.deserialize_cdr(data, f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}")
     assert [status.name for status in messages[-1][1].status] == ["frame", "readings"]
     assert wire.values_of(messages[-1][1].status[1]) == {"dose_x": "0.1"}
     return messages
@@ -63,6 +67,8 @@ def test_any_signals_survive_with_their_types_in_any_order_of_arrival(signals, r
     got, when = received(Decoder(declared, PERIOD), messages)
     assert_same(got, frame)
     assert when == tick()
+    decoder = Decoder(declared, PERIOD)  # and byte for byte as we wrote them
+    assert_same([decoder.add(*part) for part in Encoder(declared, PERIOD).encode(frame, tick(), {})][-1][0], frame)
 
 
 def test_the_g1_travels_in_standard_messages():

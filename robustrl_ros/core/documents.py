@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,8 +62,8 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def parse_document(content: bytes | str, name: str) -> Document:
-    document = Document(name)
+def parse_document(text: bytes | str, name: str) -> Document:
+    document, content = Document(name), os.fsencode(text)
     with document.placing():
         if len(content) > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
@@ -71,6 +72,8 @@ def parse_document(content: bytes | str, name: str) -> Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "; YAML is indented with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+            if b"\xc2\xa0" in content:
+                hint += "; the file has no-break spaces, as text copied from a web page does"
             raise InputError(f"not valid YAML at line {line}: {error.problem}{hint}") from None
         except yaml.YAMLError as error:
             raise InputError(f"not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None

@@ -125,4 +125,4 @@ def _override(document: Document, override: str) -> None:
             if depth == len(path) - 1 or (isinstance(parent, dict) and parent.get(part) is None):
                 parent[part] = value if depth == len(path) - 1 else {}
             parent = parent[part]
-    document.overridden[tuple(path)] = f"--set {key}"
+    document.overridden[tuple(path)] = "--set"

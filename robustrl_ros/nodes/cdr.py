@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from rclpy.serialization import serialize_message
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.units import SECOND
@@ -19,7 +18,8 @@ from robustrl_ros.core.units import SECOND
 _LITTLE_ENDIAN = b"\x00\x01"
 _STAMP = struct.Struct("<iI")  # it follows the four bytes that name the encoding, to whose end all else is aligned
 _COUNT = struct.Struct("<I")
-MARK = 2.0**52  # MARK + n is a double that no message has of itself
+_NUMBERS = {"double": "<f8", "int32": "<i4", "uint32": "<u4", "uint8": "u1"}
+MARK = 2.0**52 + 2.0**31  # MARK + n is a double that no message has of itself
 
 
 def stamp_in(data: bytes) -> int:
@@ -33,36 +33,57 @@ def _doubles(data: bytes | bytearray) -> np.ndarray:
     return np.frombuffer(data, "<f8", (len(data) - 4) // 8, 4)
 
 
+def serialise(message: Any) -> bytearray:
+    """rclpy's own leaves the padding and a tail uninitialised, which bag readers refuse and a stencil could misread."""
+    data = bytearray(_LITTLE_ENDIAN + bytes(2))
+
+    def put(value: Any, kind: str) -> None:
+        element, bracket, _ = kind.removeprefix("sequence<").replace(">", "[").partition("[")
+        if kind.startswith("sequence<"):
+            put(len(value), "uint32")
+        if element in _NUMBERS:
+            numbers = np.asarray(value, _NUMBERS[element])
+            data.extend(bytes((4 - len(data)) % numbers.itemsize if numbers.size else 0) + numbers.tobytes())
+        elif bracket:
+            for each in value:
+                put(each, element)
+        elif element == "string":
+            put(len(value.encode()) + 1, "uint32")
+            data.extend(value.encode() + bytes(1))
+        else:
+            for field, own in value.get_fields_and_field_types().items():
+                put(getattr(value, field), own)
+
+    put(message, "")
+    return data
+
+
 class Stencil:
-    """Where a frame's numbers lie in one message, found by having ROS serialise it with number n as MARK + n."""
+    """Where a frame's numbers lie in one message, found by serialising it with number n as MARK + n."""
 
     def __init__(self, marked: Any, count: int) -> None:
-        self._data = bytearray(serialize_message(marked))
+        self._data = serialise(marked)
         self._words = _doubles(self._data)
         self._slots = np.flatnonzero((self._words >= MARK) & (self._words < MARK + count))
         self.numbers = (self._words[self._slots] - MARK).astype(int)
-        self._known = b""
+        self._rest = self._blank(self._data)
 
     def write(self, numbers: np.ndarray, stamp: int) -> bytes:
         self._words[self._slots] = numbers[self.numbers]
         _STAMP.pack_into(self._data, 4, *divmod(stamp, SECOND))
         return bytes(self._data)
 
-    def learn(self, data: bytes) -> None:
-        """`data` has been checked to be the message that we would write. Its padding may differ from ours."""
-        self._known = self._blank(data)
-
     def read(self, data: bytes) -> np.ndarray | None:
-        """The values of `numbers`, or None unless all else in `data` is as in the message that was learnt."""
-        if len(data) != len(self._known) or self._blank(data) != self._known:
+        """The values of `numbers`, or None unless every other byte of `data`, but for the stamp, is as we write it."""
+        if len(data) != len(self._rest) or self._blank(data) != self._rest:
             return None
         return _doubles(data)[self._slots]
 
-    def _blank(self, data: bytes) -> bytes:
+    def _blank(self, data: bytes | bytearray) -> bytearray:
         blank = bytearray(data)
         words = _doubles(blank)
         words[0] = words[self._slots] = 0
-        return bytes(blank)
+        return blank
 
 
 def _string(text: str) -> bytes:

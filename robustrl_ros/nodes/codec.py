@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.serialization import deserialize_message
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
@@ -75,7 +75,7 @@ class Encoder:
             if stencil:
                 messages.append((name, stencil.write(numbers, tick.stamp)))
             else:
-                messages.append((name, serialize_message(part.write({key: x[key][0] for key in x}, tick.stamp))))
+                messages.append((name, bytes(cdr.serialise(part.write({key: x[key][0] for key in x}, tick.stamp)))))
         return [*messages, (COMPANION, cdr.pack_diagnostics(tick.stamp, [("frame", facts), ("readings", readings)]))]
 
 
@@ -116,8 +116,8 @@ class Decoder:
 
     @staticmethod
     def _signals(layout: Layout, parts: Mapping[str, bytes]) -> dict[str, np.ndarray]:
-        """A message that is new to its stencil, as someone else's may always be, is read by ROS and by name."""
-        signals, numbers, new = {}, np.empty(layout.count), {}
+        """A message that does not fit its stencil, as someone else's will not, is read by ROS and by name."""
+        signals, numbers = {}, np.empty(layout.count)
         for name, part in layout.parts.items():
             stencil = layout.stencils.get(name)
             if stencil and (found := stencil.read(parts[name])) is not None:
@@ -125,10 +125,6 @@ class Decoder:
                 for key, _, dtype, shape in part.entries:
                     signals[key] = numbers[layout.spans[key]].astype(dtype).reshape(1, *shape)
             else:
-                new[name] = deserialize_message(parts[name], part.type)
-                signals.update({key: x[None] for key, x in part.read(new[name]).items()})
-        for name in new.keys() & layout.stencils.keys():
-            ours = layout.parts[name].write({key: x[0] for key, x in signals.items()}, cdr.stamp_in(parts[name]))
-            if new[name] == ours:
-                layout.stencils[name].learn(parts[name])
+                message = deserialize_message(parts[name], part.type)
+                signals.update({key: x[None] for key, x in part.read(message).items()})
         return signals

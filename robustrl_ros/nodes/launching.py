@@ -46,18 +46,20 @@ class Launched:
         self._codes: dict[str, int] = {}
         self._stopping = self._interrupted = False
 
-    def stopping(self, by_ctrl_c: bool) -> None:
-        self._interrupted |= by_ctrl_c or not self._stopping  # or an enclosing launch file is shutting down
+    def stopping(self) -> None:
+        self._interrupted |= not self._stopping  # by Ctrl-C, or by a launch file that includes ours
         self._stopping = True
 
-    def exited(self, name: str, code: int) -> bool:
-        """Whether the other processes must now be stopped."""
+    def exited(self, name: str, code: int) -> float | None:
+        """In how many seconds the other processes must be stopped, if they must."""
         self._left.discard(name)
-        stop = code != 0 and not self._stopping
+        wait = None
         if not self._stopping:
-            self._codes[name] = code
-            self._interrupted = code == INTERRUPTED
-        self._stopping |= stop
-        if not self._left and (status := self.run.finish(self._codes, self._interrupted)):
+            self._codes[name], self._interrupted = code, code == INTERRUPTED
+            wait = 0.0 if code else 3.0 if self.run.is_complete(self._codes) else None
+            self._stopping = wait is not None
+        if self._left:
+            return wait
+        if status := self.run.finish(self._codes, self._interrupted):
             sys.exit(status)
-        return stop
+        return 0.0

@@ -16,7 +16,7 @@ from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.preparation import Prepared
 from robustrl_ros.evaluation.summary import conclude
 from robustrl_ros.nodes.bag import mend
-from robustrl_ros.nodes.graph import Graph
+from robustrl_ros.nodes.graph import RECORDER, SIMULATOR, Graph
 from robustrl_ros.nodes.isolation import Reservation, local_defaults, sweep_shared_memory
 from robustrl_ros.report.table import console, print_results
 
@@ -68,6 +68,10 @@ class RosRun:
     def banner(self) -> str:
         names = ", ".join(role for process in self.processes for role in process.command[3:])
         return f"Starting {names} in {self.reservation.namespace}, on ROS domain {self.reservation.domain}"
+
+    def is_complete(self, codes: Mapping[str, int]) -> bool:
+        """Whether all that writes results has ended well. A node that then lingers in DDS's teardown harms nothing."""
+        return all(codes.get(p.name) == DONE for p in self.processes if p.name in (SIMULATOR, RECORDER, "composed"))
 
     def finish(self, codes: Mapping[str, int], interrupted: bool, reason: str = "") -> int:
         """Close the results once every process is gone, print them, and return the exit status.

@@ -41,7 +41,7 @@ def supervise(run: RosRun) -> int:
     try:
         try:
             children.update((process.name, _start(process)) for process in run.processes)
-            codes, reason = _wait(children, signalled, run.timeout)
+            codes, reason = _wait(children, signalled, run)
             interrupted = bool(signalled) and len(codes) < len(children)
         finally:
             _stop(list(children.values()))
@@ -52,7 +52,7 @@ def supervise(run: RosRun) -> int:
 
 
 def _wait(
-    children: dict[str, subprocess.Popen[bytes]], signalled: list[int], timeout: float
+    children: dict[str, subprocess.Popen[bytes]], signalled: list[int], run: RosRun
 ) -> tuple[dict[str, int], str]:
     frozen, closing = dict.fromkeys(children, 0.0), 0.0
     while True:
@@ -60,13 +60,15 @@ def _wait(
         if signalled or any(codes.values()) or len(codes) == len(children):
             return codes, ""
         closing += POLL * bool(codes)
+        if closing > GRACE and run.is_complete(codes):
+            return codes, ""
         if closing > CLOSING:
             return codes, f"{', '.join(children.keys() - codes.keys())} hung while closing"
         for name in children.keys() - codes.keys():
             stopped = os.waitid(os.P_PID, children[name].pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
             frozen[name] = frozen[name] + POLL if stopped else 0.0
-            if frozen[name] > timeout:
-                return codes, f"{name} has hung: its process has been stopped for {timeout:g} s"
+            if frozen[name] > run.timeout:
+                return codes, f"{name} has hung: its process has been stopped for {run.timeout:g} s"
         time.sleep(POLL)
 
 

@@ -98,6 +98,14 @@ class Layout:
         return parameters
 
     @functools.cached_property
+    def colliders(self) -> np.ndarray:
+        """The robot's geoms that can touch anything."""
+        model = self.model
+        own = model.body_rootid[model.geom_bodyid] == model.body_rootid[self.trunk]
+        paired = np.isin(np.arange(model.ngeom), [*model.pair_geom1, *model.pair_geom2])
+        return np.flatnonzero(own & (paired | ((model.geom_contype | model.geom_conaffinity) != 0)))
+
+    @functools.cached_property
     def arrays(self) -> dict[str, np.ndarray]:
         """All that a change of parameter, or `mj_setConst`, may write."""
         found = {name: getattr(self.model, name) for name in dir(self.model) if name.startswith(_RESTORED)}
@@ -141,9 +149,7 @@ class Physics:
         """The height of the robot's lowest colliding point."""
         model, data = self.model, self.data
         mujoco.mj_kinematics(model, data)
-        own = model.body_rootid[model.geom_bodyid] == model.body_rootid[self.layout.trunk]
-        paired = np.isin(np.arange(model.ngeom), [*model.pair_geom1, *model.pair_geom2])
-        geoms = np.flatnonzero(own & (paired | ((model.geom_contype | model.geom_conaffinity) != 0)))
+        geoms = self.layout.colliders
         up, size, kind = data.geom_xmat[geoms, 6:], model.geom_size[geoms], model.geom_type[geoms]
         centre, half = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
         depth = (np.abs(up) * half - up * centre).sum(axis=1)

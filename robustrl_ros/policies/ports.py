@@ -20,7 +20,9 @@ def choices(signal: Signal) -> list[int]:
 
 
 def _show_signal(signal: Signal) -> str:
-    return f"{signal.shape} of {choices(signal)} choices" if signal.kind == "discrete" else f"{signal.shape}"
+    if signal.kind != "discrete":
+        return f"{signal.shape}"
+    return f"{signal.shape} of {choices(signal)} choices" if signal.shape else f"with {choices(signal)[0]} choices"
 
 
 def _as_signal(space: spaces.Space[Any]) -> Signal:

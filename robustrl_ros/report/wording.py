@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from robustrl_ros.core.units import show
 
 Json = Mapping[str, Any]
@@ -50,6 +52,8 @@ def doses(manifest: Json, summary: Json) -> list[tuple[str, str, str]]:
     for label, shift in manifest["shifts"].items():
         (low, high), unit, schedule = shift["range"], shift["unit"], shift["spec"].get("schedule")
         asked = show(low, unit) + (f" to {show(high, unit)}" if high != low else "")
+        picked = [np.ravel(shift["spec"][key]).tolist() for key in ("joints", "bodies") if shift["spec"].get(key)]
+        asked += "".join(f" on {', '.join(map(str, names))}" for names in picked)
         dose = readings.get(f"dose_{label}")
         rows.append(
             (

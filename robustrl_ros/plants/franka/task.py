@@ -19,7 +19,7 @@ from robustrl_ros.plants.franka.arm import Arm
 from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
 
-SHARED_METRICS = {"time_achieved": "s", "peak_joint_speed": "ratio", "peak_tool_speed": "m/s", "energy": "J"}
+SHARED_METRICS = {"time_achieved": "s", "peak_joint_speed": "", "peak_tool_speed": "m/s", "energy": "J"}
 
 
 def distance(signals: Signals, name: str) -> np.ndarray:
