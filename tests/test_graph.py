@@ -156,7 +156,7 @@ def test_a_node_runs_alone_with_parameters_and_remapping(probe, scenario_file):
 
     def offer():
         step = next(count)
-        for part, message in encoder.encode(frame, wire.Tick(0, "shifted", 0, 0, step, 0, step + 1), {}):
+        for part, message in encoder.encode(frame, wire.Tick(0, "shifted", 0, 0, step, 0, step * 20_000_000), {}):
             publishers[part].publish(message)
         return heard and companions
 
