@@ -73,7 +73,7 @@ class Slack(ActuatorShift):
 class Deadband(Slack):
     """An element within ± this of rest (zero, or a robot's default pose) stays at rest."""
 
-    test_severity = 0.3
+    test_severity = 0.8
 
     def perturb(self, x: np.ndarray, target: Target, context: Context) -> np.ndarray:
         center = target.pick(target.signal.center)
