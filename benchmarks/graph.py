@@ -41,7 +41,7 @@ SCENARIO = {
     "defenses": [{"name": "smoothing", "window": 2}],
     "timeout": 60,
 }
-STEPS, ROUNDS = 500, 3
+STEPS, ROUNDS = 500, 2
 
 
 def start(folder, episodes, *flags):
@@ -86,7 +86,7 @@ def relay_step(folder):
     command = [sys.executable, Path(__file__).with_name("relay.py"), folder / "messages", str(2 * STEPS)]
     nodes = [subprocess.Popen([*command, str(index)], stdout=subprocess.PIPE) for index in range(len(ROLES))]
     try:
-        return float(nodes[0].communicate(timeout=300)[0])
+        return float(nodes[0].communicate(timeout=120)[0])
     finally:
         for node in nodes:
             node.terminate()
@@ -114,6 +114,7 @@ def speed():
             times["graph"].append(graph_step(Path(folder)))
             times["relay"].append(relay_step(Path(folder)))
         times["physics and inference"].append(physics_and_inference())
+        print("  round:", *(f"{name} {each[-1] * 1e3:.2f} ms;" for name, each in times.items()), flush=True)
     for name, each in times.items():
         print(f"  {name:34}{statistics.median(each) * 1e3:8.2f} ms a step")
     graph, *parts = times.values()

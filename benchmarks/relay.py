@@ -37,10 +37,10 @@ def hear(part, message):
 
 
 def begin():
-    """A second after the last connection that it can see, the whole ring is taken to be up."""
+    """Two seconds after the last connection that it can see, and again until the first lap comes round."""
     topics = [f"/relay/{edge}/{part}" for edge in edges for part in edges[edge]]
     connected.append(all(node.count_publishers(topic) and node.count_subscribers(topic) == 2 for topic in topics))
-    if sum(connected) == 10:
+    if connected[-1] and sum(connected) % 20 == 0:
         send()
 
 
