@@ -21,7 +21,7 @@ def engine(plan):
 
 def g1():
     """Bare physics replays the very walks that the engine takes, so both have the same contacts to solve."""
-    plan = Plan(Scenario(task="g1/walk", task_options={"duration": 4}, policy="g1_walk"))
+    plan = Plan(Scenario(task="g1/walk", task_options={"duration": 2}, policy="g1_walk"))
     walks = []
     for seed in range(4):
         batch = Batch(plan, NOMINAL, [seed])
@@ -54,7 +54,7 @@ def g1():
         return walk
 
     times = in_turns(
-        {"engine": engine(plan), "mj_step": bare(model), "mj_step, only soles colliding": bare(soles)}, ROUNDS
+        {"engine": engine(plan), "mj_step": bare(model), "mj_step, only soles colliding": bare(soles)}, 3 * ROUNDS
     )
     ours, physics, simplest = times.values()
     report("G1: the engine's rate over bare mj_step's", physics, ours, "0.75 or more")
