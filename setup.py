@@ -16,6 +16,7 @@ ROS = [
     "ros-rosgraph-msgs==2.3.0",
 ]
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
+CLUSTER = ["ray>=2.40"]
 DEV = [
     "build",
     "setuptools>=70.1",
@@ -61,6 +62,7 @@ setup(
         "gymnasium>=1.1",
         "imageio[ffmpeg]>=2.34",
         "jinja2>=3.1",
+        "matplotlib>=3.6",
         "mcap>=1.2",
         "mujoco>=3.3.5",
         "numpy>=1.26",
@@ -72,6 +74,6 @@ setup(
         "scipy>=1.11",
         "typer>=0.15",
     ],
-    extras_require={"ros": ROS, "rl": RL, "all": RL, "dev": DEV},
+    extras_require={"ros": ROS, "rl": RL, "cluster": CLUSTER, "all": RL + CLUSTER, "dev": DEV},
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
 )

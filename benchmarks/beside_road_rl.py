@@ -25,7 +25,7 @@ from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.statistics import mean_interval
 from robustrl_ros.evaluation.variants import run_shifted, variant
-from robustrl_ros.evaluation.worst import restated, settle_worst
+from robustrl_ros.evaluation.worst import settle_worst
 from robustrl_ros.policies.loading import describe_policy
 
 try:
@@ -101,7 +101,7 @@ def strength(given):
     for name, returns in peers.items():
         plan = plan_for(name, "worst", given)
         chosen, notes = settle_worst(plan)
-        attacked = variant(plan, shifts=[restated(plan.specs[0], chosen[0])])
+        attacked = variant(plan, shifts=chosen)
         ours = np.array([row["return"] for row in run_shifted(attacked, plan.seeds(range(given.episodes)))])
         print(f"{name}: worst leaves {ours.mean():.0f}", *notes, sep="\n  ")
         for label, peer in returns.items():

@@ -33,6 +33,7 @@ _HOMES = {
     "Metric": "evaluation.metrics",
     "register_metric": "evaluation.metrics",
     "evaluate_attacks": "evaluation.attack_study",
+    "evaluate": "studies.protocol",
 }
 __all__ = list(_HOMES)
 

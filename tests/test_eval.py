@@ -20,7 +20,7 @@ from robustrl_ros.evaluation.metrics import Metric, Outcome, estimate_all
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.variants import run_shifted, variant
-from robustrl_ros.evaluation.worst import restated, settle_worst
+from robustrl_ros.evaluation.worst import settle_worst
 from robustrl_ros.policies.base import Policy
 
 CARTPOLE = {"seeds": [0, 1], "episodes_per_seed": 4, "max_steps": 40}
@@ -144,7 +144,7 @@ def test_worst_picks_the_lowest_return_on_seeds_that_are_not_reported():
     chosen, (note, *_) = settle_worst(plan)
     ranking = dict(entry.rsplit(" ", 1) for entry in note.rpartition(": ")[2].split(", "))
     assert {"random", "adaptive pgd", "pgd", "paper pgd", "adaptive blackbox"} <= ranking.keys()
-    picked = variant(plan, shifts=[restated(plan.specs[0], chosen[0])])
+    picked = variant(plan, shifts=chosen)
     returns = [row["return"] for row in run_shifted(picked, plan.seeds(range(8), Purpose.SELECTION))]
     assert np.mean(returns) == pytest.approx(min(map(float, ranking.values())), rel=1e-3)
     assert np.mean(returns) < 0.7 * float(ranking["random"])
@@ -152,7 +152,7 @@ def test_worst_picks_the_lowest_return_on_seeds_that_are_not_reported():
 
 def test_worst_warns_of_masked_gradients_and_of_having_none():
     chosen, notes = settle_worst(scenario(MaskedBalance(), {"attack": "worst", "steps": 2}))
-    assert chosen[0]["attack"] == "blackbox" and any("gradients may be masked" in note for note in notes)
+    assert chosen[0].options["attack"] == "blackbox" and any("gradients may be masked" in note for note in notes)
     summary = evaluate_attacks(Balance(), "CartPole-v1", attack="worst", eps=0.25, **CARTPOLE)
     assert any("no gradient attack could be tried" in note for note in summary["notes"])
     assert summary["conditions"]["worst_0.25"]["change"]["mean_return"]["high"] < 0
@@ -177,7 +177,7 @@ def test_a_scenario_without_worst_is_settled_without_torch():
         "from robustrl_ros.evaluation.scenario import Scenario;"
         "print(settle_worst(Plan(Scenario(task='gym:CartPole-v1', policy=len))), 'torch' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "({}, []) False\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "([], []) False\n"
 
 
 def test_the_papers_command_runs_as_written(robustrl, tmp_path):

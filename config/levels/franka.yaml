@@ -23,6 +23,7 @@ axes:
   relative_noise: {shift: {channel: observation, mode: relative}, ladder: [0.02, 0.05, 0.1, 0.25]}
   joint_position_noise: {shift: {channel: observation, mode: gauss, param: joint_position}, ladder: [0.01, 0.02, 0.05, 0.1]}
   torque_noise: {shift: {channel: dynamics, mode: process_noise, param: torque}, ladder: [5 %, 10 %, 20 %]}
+  attack: {shift: {channel: observation, mode: adversarial}, ladder: [0.02, 0.05, 0.1, 0.2]}
   action_delay: {shift: {channel: latency, mode: fixed, param: action_delay}, ladder: [3 steps, 4 steps, 8 steps, 12 steps]}
   obs_delay: {shift: {channel: latency, mode: fixed, param: obs_delay}, ladder: [20 ms, 40 ms, 80 ms, 200 ms]}
   period: {shift: {channel: latency, mode: substep}, ladder: [1 ms, 2 ms, 5 ms, 10 ms]}

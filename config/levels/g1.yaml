@@ -24,6 +24,7 @@ axes:
   angular_velocity_noise: {shift: {channel: observation, mode: gauss, param: angular_velocity}, ladder: [0.1, 0.3, 0.6, 1]}
   orientation_noise: {shift: {channel: observation, mode: gauss, param: orientation}, ladder: [0.02, 0.05, 0.1, 0.2]}
   torque_noise: {shift: {channel: dynamics, mode: process_noise, param: torque}, ladder: [5 %, 10 %, 20 %]}
+  attack: {shift: {channel: observation, mode: adversarial, attack: damp}, ladder: [0.05, 0.1, 0.2, 0.4]}
   action_delay: {shift: {channel: latency, mode: fixed, param: action_delay}, ladder: [20 ms, 40 ms, 60 ms, 80 ms]}
   obs_delay: {shift: {channel: latency, mode: fixed, param: obs_delay}, ladder: [20 ms, 40 ms, 60 ms, 80 ms]}
   period: {shift: {channel: latency, mode: substep}, ladder: [1 ms, 2 ms, 5 ms, 10 ms]}

@@ -4,6 +4,7 @@ axes:
   action_noise: {shift: {channel: action, mode: gauss}, ladder: [0.03, 0.06, 0.1, 0.2]}
   action_flip: {shift: {channel: action, mode: flip}, ladder: [0.03, 0.06, 0.1, 0.2]}
   relative_noise: {shift: {channel: observation, mode: relative}, ladder: [0.02, 0.05, 0.1, 0.2]}
+  attack: {shift: {channel: observation, mode: adversarial}, ladder: [0.01, 0.025, 0.05, 0.1]}
   action_delay: {shift: {channel: latency, mode: fixed, param: action_delay}, ladder: [1, 2, 4, 8]}
   obs_delay: {shift: {channel: latency, mode: fixed, param: obs_delay}, ladder: [1, 2, 4, 8]}
   bias: {shift: {channel: observation, mode: bias}, ladder: [0.005, 0.01, 0.02, 0.05]}

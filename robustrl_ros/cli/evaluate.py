@@ -73,9 +73,7 @@ def evaluate(ctx: typer.Context) -> None:
     from robustrl_ros.report.table import console, progress_bar
 
     plugins.load_installed()
-    for path in map(Path, given.plugin or ()):
-        plugins.trust(path.parent if path.suffix == ".py" else Path.cwd())
-        plugins.import_user_module(path.stem if path.suffix == ".py" else str(path))
+    plugins.import_typed(given.plugin or ())
     try:
         study = Study(_policy(given), Settings.build(_settings(given)))
     except InputError as error:

@@ -76,6 +76,7 @@ def _tables() -> dict[str, Callable[[], Table]]:
 
     return {
         "scenarios": lambda: _described("scenarios", "description"),
+        "suites": lambda: _described("suites", "description"),
         "policies": lambda: _described("policies", "description"),
         "tasks": lambda: _registered({name: TASKS[name] for name in task_names()}),
         "shifts": shift_table,
@@ -96,7 +97,9 @@ def markdown(table: Table) -> str:
 def list_things(
     what: Annotated[
         str | None,
-        typer.Argument(help="scenarios, policies, tasks, shifts, attacks, defenses, metrics, terms, recipes or axes."),
+        typer.Argument(
+            help="scenarios, suites, policies, tasks, shifts, attacks, defenses, metrics, terms, recipes, axes."
+        ),
     ] = None,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
 ) -> None:

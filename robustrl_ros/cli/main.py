@@ -30,8 +30,11 @@ def _dispatch() -> None:
     from robustrl_ros.cli.check import check
     from robustrl_ros.cli.draft import draft
     from robustrl_ros.cli.evaluate import evaluate
+    from robustrl_ros.cli.limits import margins, preflight, search
     from robustrl_ros.cli.listing import list_things
+    from robustrl_ros.cli.revisit import replay, report
     from robustrl_ros.cli.run import node, run
+    from robustrl_ros.cli.sweep import compare, sweep
     from robustrl_ros.cli.train import train
 
     app = typer.Typer(
@@ -43,6 +46,8 @@ def _dispatch() -> None:
     )
     app.command()(run)
     app.command("eval", context_settings=_OWN_ARGUMENTS)(evaluate)
+    for command in (sweep, margins, search, preflight, compare, replay, report):
+        app.command()(command)
     app.command()(check)
     app.command("list")(list_things)
     app.command()(draft)

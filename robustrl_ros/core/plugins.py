@@ -8,6 +8,7 @@ import importlib.metadata
 import importlib.util
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -43,6 +44,13 @@ def import_user_module(name: str) -> ModuleType:
         return importlib.import_module(name)
     except Exception as error:
         raise InputError(f"importing {name} raised {type(error).__name__}: {error}") from error
+
+
+def import_typed(typed: Iterable[str]) -> None:
+    """Modules or `.py` files that the user named on the command line, and so asked for."""
+    for path in map(Path, typed):
+        trust(path.parent if path.suffix == ".py" else Path.cwd())
+        import_user_module(path.stem if path.suffix == ".py" else str(path))
 
 
 @functools.cache

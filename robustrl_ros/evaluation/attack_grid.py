@@ -17,6 +17,7 @@ from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.seeds import MAX_EPISODES, episode_seed
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
+from robustrl_ros.evaluation.flailing import FLOOR
 from robustrl_ros.evaluation.inprocess import MAX_BATCH
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
@@ -28,7 +29,7 @@ from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.shifts.spec import ShiftSpec
 
-NONE, CLEAN, FLOOR = "none", "nominal", "random_actions"
+NONE, CLEAN = "none", "nominal"
 MAX_TOTAL = 500_000  # episodes
 
 
@@ -90,7 +91,7 @@ class Grid:
             raise InputError("two of them give the same episodes", "seeds")
         self.plans = {NONE: _plan(policy, settings)}  # by defense, with no attack
         self.cells = [Cell(CLEAN, CLEAN, NONE, NONE, 0.0, None), Cell(FLOOR, CLEAN, NONE, NONE, 0.0, None)]
-        for defense, specs in _stacks(settings.defense).items():
+        for defense, specs in defense_stacks(settings.defense).items():
             suffix = f"+{defense}" if specs else ""
             if specs:
                 self.plans[defense] = variant(self.plans[NONE], defenses=specs)
@@ -122,7 +123,7 @@ class Grid:
 def _plan(policy: Any, settings: Settings) -> Plan:
     with within("policy"):
         source = describe_policy(locate_policy(str(policy), Path.cwd()) if isinstance(policy, str | Path) else policy)
-    task, options = _task(source, settings.env_id), dict(settings.task_options)
+    task, options = task_for(source, settings.env_id), dict(settings.task_options)
     if settings.max_steps and task.startswith("gym:"):
         options["max_steps"] = settings.max_steps
     elif settings.max_steps:
@@ -134,7 +135,7 @@ def _plan(policy: Any, settings: Settings) -> Plan:
     return plan
 
 
-def _task(source: PolicySource, env_id: str | None) -> str:
+def task_for(source: PolicySource, env_id: str | None) -> str:
     if not (env_id := env_id or getattr(source, "env", None)):
         own = [name for name in task_names() if source.robot and TASKS[name].robot == source.robot]
         if len(own) != 1:
@@ -145,7 +146,7 @@ def _task(source: PolicySource, env_id: str | None) -> str:
     return env_id.lower() if env_id.lower() in task_names() else ENVIRONMENTS.get(env_id, f"gym:{env_id}")
 
 
-def _stacks(alternatives: Sequence[Any]) -> dict[str, list[DefenseSpec]]:
+def defense_stacks(alternatives: Sequence[Any]) -> dict[str, list[DefenseSpec]]:
     stacks, ranks = {}, Counter[str]()
     for typed in alternatives:
         parts = typed.split("+") if isinstance(typed, str) else typed if isinstance(typed, list | tuple) else [typed]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from robustrl_ros.core.frame import Frame
-from robustrl_ros.core.seeds import Streams, episode_seed
+from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.agent import Agent
-from robustrl_ros.evaluation.attack_grid import FLOOR, NONE, Cell, Grid, Settings
+from robustrl_ros.evaluation.attack_grid import NONE, Cell, Grid, Settings
 from robustrl_ros.evaluation.attack_summary import summarise_attacks
 from robustrl_ros.evaluation.defense_latency import measure_latencies
-from robustrl_ros.evaluation.inprocess import Batch, Row
-from robustrl_ros.evaluation.plan import NOMINAL, Plan
+from robustrl_ros.evaluation.flailing import FLOOR, run_flailing
+from robustrl_ros.evaluation.inprocess import Row
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.table import read_table, worst_episodes
+from robustrl_ros.evaluation.variants import run_shifted
 from robustrl_ros.evaluation.worst import pick_worst, restated
 from robustrl_ros.report.curves import write_curves_page
 
@@ -39,34 +38,6 @@ def evaluate_attacks(
     """
     study = Study(policy, Settings.build(settings | {"env_id": env_id}))
     return study.run(None if out is None else results.claim(Path(out), "eval", overwrite))
-
-
-class _Flailing(Agent):
-    """Acts uniformly at random: within the action's bounds, or within its scale of rest where it has none."""
-
-    def __init__(self, plan: Plan, seeds: Sequence[int]) -> None:
-        super().__init__(plan, NOMINAL, seeds)
-        self._random = Streams(seeds, FLOOR)
-
-    def act(self, frame: Frame, step: int, now: np.ndarray) -> Frame:
-        actions = {}
-        for name, signal in self.interface.actions.items():
-            low, high = signal.center - signal.scale, signal.center + signal.scale
-            if signal.low is not None and signal.high is not None:
-                bounded = (np.abs(signal.low) < 1e30) & (np.abs(signal.high) < 1e30)
-                low, high = (
-                    np.where(bounded, signal.low, signal.center - 1),
-                    np.where(bounded, signal.high, signal.center + 1),
-                )
-            if not signal.disturbable:
-                low = high = signal.center
-            whole = signal.kind == "discrete"
-            x = low + (high - low + whole) * self._random.uniform(*signal.shape)
-            actions[name] = (np.floor(x) if whole else x).astype(signal.dtype)
-        return Frame(actions, frame.sampled, now)
-
-    def keep(self, rows: np.ndarray) -> None:
-        self._random.keep(rows)
 
 
 class Study:
@@ -118,6 +89,8 @@ class Study:
             results.write_json(out / results.MANIFEST, self.manifest)
         summary = summarise_attacks(self.manifest, self.grid.cells, rows, latencies)
         if out:
+            table = read_table(out, self.manifest)
+            summary["worst"] = worst_episodes({name: own for name, own in table.items() if name != FLOOR})
             results.write_json(out / results.SUMMARY, summary)
             write_curves_page(out / results.REPORT, self.manifest, summary)
         return summary
@@ -140,13 +113,8 @@ class Study:
             own = episodes[first : first + self.settings.batch]
             seeds = [episode_seed(*episode) for episode in own]
             tell(cell.name)
-            batch = Batch(plan, plan.conditions[-1], seeds)
-            if cell.name == FLOOR:
-                batch.agent = _Flailing(plan, seeds)
-            for _ in batch:
-                pass
-            for index, (seed, episode) in enumerate(own):
-                scores = batch.rows[index]
+            rows = (run_flailing if cell.name == FLOOR else run_shifted)(plan, seeds)
+            for index, ((seed, episode), scores) in enumerate(zip(own, rows, strict=True)):
                 if plan.shifts:
                     scores["dose"] = scores.pop(plan.shifts[0].columns[0])
                 yield {

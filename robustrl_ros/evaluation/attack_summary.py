@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.attack_grid import CLEAN, FLOOR, NONE, Cell
+from robustrl_ros.evaluation.attack_grid import CLEAN, NONE, Cell
+from robustrl_ros.evaluation.flailing import FLOOR
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.evaluation.metrics import METRICS, Columns, Outcome, clearly_positive, estimate_all
 from robustrl_ros.evaluation.statistics import CONFIDENCE, mean_interval, rate_change_interval

@@ -38,7 +38,7 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
     def __init__(self, plan: Plan, seed: int | None, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode is None or 'rgb_array', not {render_mode!r}")
-        self._plan, self.interface, self.render_mode = plan, plan.interface, render_mode
+        self.plan, self.interface, self.render_mode = plan, plan.interface, render_mode
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / self.interface.dt)}
         self.shifts = [shift.stage.spec for shift in plan.shifts]
         self.left_out = plan.left_out
@@ -60,7 +60,7 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
             self._seed = int(self.np_random.integers(2**31))
         seeds = [episode_seed(self._seed, self._episode) if seed is None else seed]
         self._episode += 1
-        plan, condition = self._plan, self._plan.conditions[-1]
+        plan, condition = self.plan, self.plan.conditions[-1]
         if self._gym:
             self._gym.reset_options = options
         rig = self._rig = Rig(plan, condition, seeds)
@@ -108,10 +108,10 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
         return self.interface.flat_observation(seen.signals)[0].astype(np.float32), {}
 
     def render(self) -> Any:
-        return self._plan.plant.render() if self.render_mode else None
+        return self.plan.plant.render() if self.render_mode else None
 
     def close(self) -> None:
-        self._plan.plant.close()
+        self.plan.plant.close()
 
 
 def make_shifted_env(

@@ -69,6 +69,12 @@ class Batch:
             rig.send(actuators)
             rig.advance()
 
+    def finish(self) -> list[Row]:
+        """Run to the end, and give the rows in the order of the seeds."""
+        for _ in self:
+            pass
+        return [self.rows[index] for index in sorted(self.rows)]
+
     def _tally(self) -> bool:
         """Score the plant's frame and drop the episodes that ended at it. False once none is left."""
         self.score.tally(self.rig.frame)
@@ -90,10 +96,7 @@ class Batch:
 
 def run_episodes(plan: Plan, condition: Condition, seeds: Sequence[int]) -> list[Row]:
     """The scores and doses of one batch, in the order of `seeds`."""
-    batch = Batch(plan, condition, seeds)
-    for _ in batch:
-        pass
-    return [batch.rows[index] for index in range(len(seeds))]
+    return Batch(plan, condition, seeds).finish()
 
 
 def identity(plan: Plan, condition: Condition, episode: int, batch: range) -> Row:

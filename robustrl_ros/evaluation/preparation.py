@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from robustrl_ros.core import plugins
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan, save_rollouts
 from robustrl_ros.evaluation.scenario import find_scenario, load_scenario
 from robustrl_ros.evaluation.watching import check_watching
 from robustrl_ros.policies.callables import is_callable_name
-from robustrl_ros.shifts.spec import ShiftSpec
 
 
 @dataclass
@@ -30,8 +27,7 @@ class Prepared:
         manifest = results.describe(self.plan, engine, batch, self.notes) | facts
         out = results.claim(out, self.plan.scenario.name, overwrite)
         results.write_json(out / results.MANIFEST, manifest)
-        resolved = yaml.safe_dump(manifest["scenario"], sort_keys=False, default_flow_style=None, allow_unicode=True)
-        (out / results.RESOLVED).write_text(resolved, encoding="utf-8")
+        results.write_yaml(out / results.RESOLVED, manifest["scenario"])
         if self.plan.calibration is not None:
             save_rollouts(self.plan.calibration, out / results.CALIBRATION)
         return out
@@ -55,10 +51,6 @@ def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
     if any(str(spec.options.get("attack")).lower() == "worst" for spec in plan.specs):
         from robustrl_ros.evaluation.worst import settle_worst
 
-        chosen, notes = settle_worst(plan)
-        scenario = plan.scenario
-        for index, options in chosen.items():
-            stated = scenario.shifts[index].model_dump(include=set(ShiftSpec.model_fields), exclude_none=True)
-            scenario.shifts[index] = ShiftSpec.build(stated | options)
-        plan = Plan(scenario, plan.calibration)
+        plan.scenario.shifts, notes = settle_worst(plan)
+        plan = Plan(plan.scenario, plan.calibration)
     return Prepared(plan, notes, view, video)

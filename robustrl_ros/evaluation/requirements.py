@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import operator
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.units import parse
+from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -32,3 +35,26 @@ class Threshold:
 
     def worse(self, low: float | None, high: float | None) -> float | None:
         return low if self.comparison.startswith(">") else high
+
+
+def judge(
+    manifest: Mapping[str, Any], condition: str, estimator: Callable[[str, float], Estimate], confidence: float | None
+) -> list[dict[str, Any]]:
+    """The verdicts on one condition. `estimator` takes a column of `episodes.csv`, and a confidence."""
+    verdicts = []
+    for metric, (comparison, value) in manifest["require"].items():
+        threshold = Threshold(comparison, value)
+        estimate = estimator("success" if metric == "success_rate" else metric, confidence or CONFIDENCE)
+        tested = threshold.worse(estimate["low"], estimate["high"]) if confidence else estimate["mean"]
+        verdicts.append(
+            {
+                "metric": metric,
+                "condition": condition,
+                "comparison": comparison,
+                "threshold": value,
+                "estimate": estimate,
+                "confidence": confidence,
+                "met": manifest["status"] == "done" and threshold.holds(tested),
+            }
+        )
+    return verdicts

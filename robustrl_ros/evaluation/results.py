@@ -10,9 +10,11 @@ import importlib.metadata
 import json
 import platform
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import yaml
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import check_format
@@ -24,7 +26,10 @@ FORMAT = 1
 MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
 RESOLVED, BAG, CALIBRATION, VIDEO = "resolved.yaml", "run.mcap", "calibration.npz", "video.mp4"
 FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing that a node gave
-_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO)
+JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
+FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
+_OF_STUDIES = (JOURNAL, f"{JOURNAL}-journal", JUNIT, MARGINS, FAILING, RANGES)
+_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, *_OF_STUDIES)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
 _LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
 
@@ -64,8 +69,24 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     partial.replace(path)
 
 
+def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True), "utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; give the folder that a run wrote") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON as it was written: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is not a file of ours")
+    return content
+
+
 def read_manifest(out: Path) -> dict[str, Any]:
-    manifest: dict[str, Any] = json.loads((out / MANIFEST).read_text(encoding="utf-8"))
+    manifest = read_json(out / MANIFEST)
     check_format(manifest, FORMAT, "results")
     return manifest
 
@@ -86,6 +107,23 @@ def versions() -> dict[str, str]:
     return installed
 
 
+def opening(name: str) -> dict[str, Any]:
+    """What every manifest begins with."""
+    return {
+        "format": FORMAT,
+        "status": "running",
+        "name": name,
+        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
+        "started": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        "versions": versions(),
+    }
+
+
+def kind_of(manifest: Mapping[str, Any]) -> str:
+    """The command that wrote it."""
+    return str(manifest.get("kind") or ("eval" if "eval" in manifest else "run"))
+
+
 def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> dict[str, Any]:
     """The manifest of a run that is about to start."""
     scenario = plan.scenario
@@ -100,15 +138,10 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         }
         for shift in plan.shifts
     }
-    return {
-        "format": FORMAT,
-        "status": "running",
-        "name": scenario.name,
+    return opening(scenario.name) | {
         "robot": "simulated",
         "engine": engine,
         "batch": batch,
-        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
-        "started": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
         "scenario": resolved,
         "conditions": [condition.name for condition in plan.conditions],
         "shifts": shifts,
@@ -124,7 +157,6 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "physics_step": plan.interface.dt / plan.interface.substeps,
         "policy": {"name": plan.source.name, "sha256": fingerprint(plan.source.files())},
         "model": {"sha256": fingerprint(plan.task.files())},
-        "versions": versions(),
     }
 
 
@@ -148,13 +180,19 @@ class EpisodeWriter:
         self.add(dict(zip(names, names, strict=True)))
 
     def add(self, row: Mapping[str, Any]) -> None:
+        self.extend([row])
+
+    def extend(self, rows: Iterable[Mapping[str, Any]]) -> None:
         with self.path.open("a", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, self.names, lineterminator="\n")
-            writer.writerow({name: as_text(value) for name, value in row.items()})
+            writer.writerows({name: as_text(value) for name, value in row.items()} for row in rows)
+
+
+def each_episode(out: Path) -> Iterator[dict[str, str]]:
+    if (out / EPISODES).exists():
+        with (out / EPISODES).open(newline="", encoding="utf-8-sig") as file:
+            yield from (row for row in csv.DictReader(file) if None not in row.values())
 
 
 def read_episodes(out: Path) -> list[dict[str, str]]:
-    if not (out / EPISODES).exists():
-        return []
-    with (out / EPISODES).open(newline="", encoding="utf-8") as file:
-        return [row for row in csv.DictReader(file) if None not in row.values()]
+    return list(each_episode(out))

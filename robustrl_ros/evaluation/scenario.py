@@ -90,8 +90,8 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
     """Read a scenario by path or name. An override is `KEY=VALUE`; a path in one is relative to the working folder."""
     path = find_scenario(typed)
     document = read_document(path)
-    for override in overrides:
-        _override(document, override)
+    for each in overrides:
+        override(document, each)
     with document.placing():
         check_format(document.data, FORMAT, "scenarios")
         scenario = Scenario.build(document.data)
@@ -103,8 +103,8 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
     return scenario
 
 
-def _override(document: Document, override: str) -> None:
-    key, equals, text = (part.strip() for part in override.partition("="))
+def override(document: Document, typed: str) -> None:
+    key, equals, text = (part.strip() for part in typed.partition("="))
     with Document(f"--set {key}").placing():
         if not equals or not key:
             raise InputError("expected KEY=VALUE, such as episodes=5 or shifts.0.severity=40ms")

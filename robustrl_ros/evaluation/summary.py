@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED, UNMET
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.requirements import Threshold
+from robustrl_ros.evaluation.requirements import judge
 from robustrl_ros.evaluation.statistics import (
     CONFIDENCE,
     Estimate,
@@ -16,9 +17,9 @@ from robustrl_ros.evaluation.statistics import (
     rate_change_interval,
     rate_interval,
 )
+from robustrl_ros.evaluation.table import RATES, read_table, worst_episodes
+from robustrl_ros.report.junit import write_junit
 from robustrl_ros.report.page import write_page
-
-_RATES = {"success": "success_rate", "within_budget": "within_budget"}
 
 Rows = list[dict[str, str]]
 
@@ -27,7 +28,8 @@ def conclude(out: Path, status: str, reason: str = "") -> int:
     """Close a run as `done`, `failed` or `interrupted`, from what is on disk alone. Returns the exit status."""
     manifest = results.read_manifest(out) | {"status": status, "reason": reason}
     rows = results.read_episodes(out)
-    summary = summarise(manifest, rows)
+    summary = summarise(manifest, rows) | {"worst": worst_episodes(read_table(out, manifest))}
+    write_junit(out / results.JUNIT, manifest, summary)
     results.write_json(out / results.SUMMARY, summary)
     write_page(out / results.REPORT, manifest, summary, rows)
     results.write_json(out / results.MANIFEST, manifest)
@@ -37,7 +39,7 @@ def conclude(out: Path, status: str, reason: str = "") -> int:
 def exit_status(summary: Mapping[str, Any]) -> int:
     if summary["status"] != "done":
         return INTERRUPTED if summary["status"] == "interrupted" else FAILED
-    return DONE if all(requirement["met"] for requirement in summary["require"]) else UNMET
+    return DONE if all(verdict["met"] for verdict in (*summary["require"], *summary.get("checks", ()))) else UNMET
 
 
 def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
@@ -49,12 +51,12 @@ def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
         readings = {column: _estimate(own, column) for column in manifest["readings"]}
         conditions[name] = {
             "episodes": len(own),
-            "metrics": {_RATES.get(metric, metric): _estimate(own, metric) for metric in manifest["metrics"]},
+            "metrics": {RATES.get(metric, metric): _estimate(own, metric) for metric in manifest["metrics"]},
             "readings": {column: estimate for column, estimate in readings.items() if estimate["n"]},
         }
         if name != "nominal":
             conditions[name]["change"] = {
-                _RATES.get(metric, metric): _change(own, by_condition["nominal"], metric)
+                RATES.get(metric, metric): _change(own, by_condition["nominal"], metric)
                 for metric in manifest["metrics"]
             }
     return {
@@ -62,7 +64,7 @@ def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
         "status": manifest["status"],
         "reason": manifest["reason"],
         "confidence": CONFIDENCE,
-        "units": {_RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()},
+        "units": {RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()},
         "conditions": conditions,
         "require": _requirements(manifest, by_condition),
     }
@@ -70,34 +72,18 @@ def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
 
 def _estimate(rows: Rows, column: str, confidence: float = CONFIDENCE) -> Estimate:
     values = [float(row[column]) for row in rows if row[column]]
-    return (rate_interval if column in _RATES else mean_interval)(values, confidence)
+    return (rate_interval if column in RATES else mean_interval)(values, confidence)
 
 
 def _change(rows: Rows, nominal: Rows, column: str) -> Estimate:
     twins = {row["episode_seed"]: row[column] for row in nominal if row[column]}
     paired = [row for row in rows if row[column] and row["episode_seed"] in twins]
     changes = [float(row[column]) - float(twins[row["episode_seed"]]) for row in paired]
-    return (rate_change_interval if column in _RATES else mean_interval)(changes)
+    return (rate_change_interval if column in RATES else mean_interval)(changes)
 
 
 def _requirements(manifest: Mapping[str, Any], by_condition: dict[str, Rows]) -> list[dict[str, Any]]:
     """They judge the shifted condition, or the nominal one where there are no shifts."""
     condition = "shifted" if "shifted" in by_condition else "nominal"
-    confidence = manifest["scenario"].get("require_confidence")
-    verdicts = []
-    for metric, (comparison, value) in manifest["require"].items():
-        threshold, column = Threshold(comparison, value), metric.removesuffix("_rate")
-        estimate = _estimate(by_condition[condition], column if column in _RATES else metric, confidence or CONFIDENCE)
-        tested = threshold.worse(estimate["low"], estimate["high"]) if confidence else estimate["mean"]
-        verdicts.append(
-            {
-                "metric": metric,
-                "condition": condition,
-                "comparison": comparison,
-                "threshold": value,
-                "estimate": estimate,
-                "confidence": confidence,
-                "met": manifest["status"] == "done" and threshold.holds(tested),
-            }
-        )
-    return verdicts
+    estimate = functools.partial(_estimate, by_condition[condition])
+    return judge(manifest, condition, estimate, manifest["scenario"].get("require_confidence"))

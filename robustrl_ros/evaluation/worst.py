@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,19 +48,23 @@ def is_worst(spec: ShiftSpec) -> bool:
     return spec.mode.lower() == "adversarial" and str(spec.options.get("attack")).strip().lower() == "worst"
 
 
-def settle_worst(plan: Plan) -> tuple[dict[int, dict[str, Any]], list[str]]:
-    """For each shift with `attack: worst`, all the options of the attack that replaces it; and what to tell the user.
+def selection_seeds(plan: Plan) -> list[int]:
+    return plan.seeds(range(np.clip(plan.scenario.episodes, *SELECTION_EPISODES)), Purpose.SELECTION)
+
+
+def settle_worst(plan: Plan, seeds: Sequence[int] = ()) -> tuple[list[ShiftSpec], list[str]]:
+    """The scenario's shifts, with the strongest attack in place of each `worst`; and what to tell the user.
 
     Several are settled in order, each with the earlier ones in force.
     """
-    specs, chosen, notes = list(plan.scenario.shifts), {}, []
+    specs, notes = list(plan.scenario.shifts), []
     for index in [index for index, spec in enumerate(specs) if is_worst(spec)]:
         others = specs[:index], [spec for spec in specs[index + 1 :] if not is_worst(spec)]
         with plan.scenario.document.placing(), within("shifts", index):
-            choice = pick_worst(plan, specs[index], others)
-        chosen[index], specs[index] = choice.options, restated(specs[index], choice.options)
+            choice = pick_worst(plan, specs[index], others, seeds=seeds)
+        specs[index] = restated(specs[index], choice.options)
         notes += [f"shifts[{index}]: {line}" for line in (choice.note, *choice.warnings)]
-    return chosen, notes
+    return specs, notes
 
 
 def restated(spec: ShiftSpec, options: dict[str, Any], **fields: Any) -> ShiftSpec:
@@ -83,9 +87,10 @@ def pick_worst(
     spec: ShiftSpec,
     others: tuple[list[ShiftSpec], list[ShiftSpec]] = ([], []),
     trying: Callable[[str], None] = lambda name: None,
+    seeds: Sequence[int] = (),
 ) -> Choice:
     """`spec` acts between the two lists of `others`, against the defenses of `plan`. The lowest mean return wins."""
-    seeds = plan.seeds(range(np.clip(plan.scenario.episodes, *SELECTION_EPISODES)), Purpose.SELECTION)
+    seeds = seeds or selection_seeds(plan)
 
     def attacked(options: dict[str, Any], **fields: Any) -> Plan:
         return variant(plan, shifts=[*others[0], restated(spec, options, **fields), *others[1]])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.state import State
 
 MAX_STEPS = 10_000_000
+_T = TypeVar("_T")
 
 Values = Mapping[str, np.ndarray]
 """Parameters by name, each of shape (batch, rows, columns)."""
@@ -32,6 +33,11 @@ class Plant(ABC):
     interface: Interface
     parameters: dict[str, Parameter]
     recent_ages: frozenset[int] = frozenset()  # in physics steps
+    shown = 0  # the episode of a batch that `render` and `mujoco` give, as it was at `reset`
+
+    def seated(self, pool: Sequence[_T], count: int) -> list[_T]:
+        """A simulation for each episode. The one that is shown gets the pool's first."""
+        return [*pool[1 : self.shown + 1], pool[0], *pool[self.shown + 1 : count]]
 
     @abstractmethod
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
@@ -47,10 +53,10 @@ class Plant(ABC):
 
     @abstractmethod
     def render(self) -> np.ndarray:
-        """The first episode as an RGB image."""
+        """The episode that is shown, as an RGB image."""
 
     def mujoco(self) -> tuple[Any, Any] | None:
-        """The first episode's model and data, for the viewer."""
+        """The model and data of the episode that is shown, for the viewer."""
         return None
 
     def close(self) -> None:  # noqa: B027 - most plants hold nothing

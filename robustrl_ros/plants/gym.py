@@ -44,7 +44,7 @@ class GymPlant(Plant):
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
         while len(self._pool) < len(seeds):
             self._pool.append(self._pool[0].another(self._make()))
-        self._running: list[Handle] = self._pool[: len(seeds)]
+        self._running: list[Handle] = self.seated(self._pool, len(seeds))
         self._applied = Applied(self.parameters)
         changes = self._applied.changes(values)
         with blaming("the environment"):

@@ -39,6 +39,12 @@ class GymTask(Task):
 
     _spec: gymnasium.envs.registration.EnvSpec | None = None
     _make: Callable[..., Env]
+    _single: bool = False
+
+    @property
+    def single(self) -> bool:
+        """Whether it has just the one environment that the user made."""
+        return self._single
 
     @property
     def name(self) -> str:
@@ -94,5 +100,5 @@ def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
 def task_of(env: Env) -> GymTask:
     """An environment that the user has made, which serves a batch of one."""
     task = GymTask(max_steps=(env.spec and env.spec.max_episode_steps) or MAX_STEPS)
-    task._spec, task._make = env.spec, lambda **_: env
+    task._spec, task._make, task._single = env.spec, lambda **_: env, True
     return task

@@ -179,7 +179,7 @@ class RobotPlant(Plant):
         while len(self._pool) < len(seeds):
             model = copy.copy(self.layout.model)
             self._pool.append(self.physics_class(self.layout, model, mujoco.MjData(model)))
-        self.running, self.seeds, self.state = self._pool[: len(seeds)], list(seeds), {}
+        self.running, self.seeds, self.state = self.seated(self._pool, len(seeds)), list(seeds), {}
         self._applied = Applied(self.parameters)
         changes = self._applied.changes(values)
         trace = np.zeros((len(seeds), 1, self.snapshot_size()))

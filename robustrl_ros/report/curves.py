@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
-import jinja2
-
-from robustrl_ros.report import wording
+from robustrl_ros.report import plots, wording
+from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.conditions import in_eights
+from robustrl_ros.report.html import write_html
 from robustrl_ros.report.table import console, new_table
 from robustrl_ros.report.wording import Json
 
 _ONLY_ON_PAGE = ("median_return", "worst_percentile", "termination_rate", "safety_violations")
-_COLOURS = ("#2563b0", "#c0392b", "#1f7a4d", "#b7791f", "#7d3c98", "#148f9c", "#b0458c", "#5b6575")
-LEFT, RIGHT, TOP, BOTTOM = 56, 440, 28, 228  # of a plot's area
-
-
-@dataclass(frozen=True)
-class Listing:
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
-    left: int = 1  # columns of text
+_METHOD = (
+    "95% intervals over the episodes of one checkpoint, so they leave out training variance. An attack is paired with "
+    "the same defense under no attack, and a defense with no defense. Normalised figures put random actions at 0 and "
+    "the clean policy at 1. An attack shows how much harm is possible, never that no more is."
+)
 
 
 def _shown(estimate: Json, unit: str = "", sign: str = "", skewed: bool = True) -> str:
-    """A bootstrap interval need not lie evenly about its estimate, so it is given by its ends."""
     if estimate["mean"] is None:
         return "n/a"
-    if not skewed or unit or estimate["low"] is None or estimate["high"] - estimate["low"] < 1e-12:
-        return wording.interval(estimate, unit, sign)
-    decimals = len(wording.number(max(abs(estimate["low"]), abs(estimate["high"]), 1), "").partition(".")[2])
-    decimals += max(abs(estimate["low"]), abs(estimate["high"])) < 0.1
-    return "{:.{d}f} [{:.{d}f}, {:.{d}f}]".format(*(estimate[key] for key in ("mean", "low", "high")), d=decimals)
+    return wording.ends(estimate) if skewed and not unit else wording.interval(estimate, unit, sign)
 
 
 def _readings(condition: Json) -> dict[str, Json]:
@@ -103,59 +92,34 @@ def print_curves(manifest: Json, summary: Json) -> None:
         screen.print(note, style="yellow", soft_wrap=True)
 
 
-def _plots(summary: Json) -> list[dict[str, Any]]:
-    """One for each defense, with a line for each attack, all on the same axes."""
-    conditions, curves = summary["conditions"], summary["curves"]
-    if not curves:
-        return []
+def curves_page(manifest: Json, summary: Json) -> Page:
+    conditions, page = summary["conditions"], Page(f"{_title(manifest)}, under attack")
     returns = {name: own["metrics"]["mean_return"] for name, own in conditions.items()}
-    ends = [x for estimate in returns.values() for key, x in estimate.items() if key != "n" and x is not None]
-    low, span = min(ends), max(ends) - min(ends) or 1.0
-    budgets = [conditions[name]["epsilon"] for name in curves[0]["conditions"]]
-    xs = [round(LEFT + (RIGHT - LEFT) * budget / budgets[-1], 1) for budget in budgets]
-    labelled = [i for i, x in enumerate(xs) if i in (0, len(xs) - 1) or min(x - xs[i - 1], xs[-1] - x) > 34]
-
-    def height(estimate: Json, key: str = "mean") -> float:
-        value = estimate["mean"] if estimate[key] is None else estimate[key]
-        return float(round(BOTTOM - (BOTTOM - TOP) * (value - low) / span, 1))
-
-    attacks, plots = list(dict.fromkeys(curve["attack"] for curve in curves)), dict[str, Any]()
-    for curve in curves:
-        plot = plots.setdefault(
-            curve["defense"],
-            {
-                "title": "no defense" if curve["defense"] == "none" else curve["defense"],
-                "x_ticks": [(xs[i], f"{budgets[i]:g}") for i in labelled],
-                "y_ticks": [
-                    (BOTTOM - (BOTTOM - TOP) * i / 4, wording.number(low + span * i / 4, "")) for i in range(5)
-                ],
-                "levels": [
-                    (height(returns["nominal"]), "clean"),
-                    (height(returns["random_actions"]), "random actions"),
-                ],
-                "lines": [],
-            },
-        )
-        points = [
-            (x, *(height(returns[name], key) for key in ("mean", "low", "high")))
-            for x, name in zip(xs, curve["conditions"], strict=True)
-        ]
-        plot["lines"].append((curve["attack"], _COLOURS[attacks.index(curve["attack"]) % len(_COLOURS)], points))
-    return list(plots.values())
+    if attacked := [name for name, own in conditions.items() if own["epsilon"]]:
+        worst = min(attacked, key=lambda name: returns[name]["mean"])
+        clean, left, floor = (wording.figure(returns[name]) for name in ("nominal", worst, "random_actions"))
+        page.verdict = [f"The return falls from {clean} to {left} at worst, under {worst}. Random actions get {floor}."]
+    page.verdict += [f"{len(manifest['seeds'])} simulated episodes a condition, on the same seeds."]
+    page.remarks = [*summary["notes"], _METHOD]
+    lines, areas = defaultdict[str, dict[str, plots.Line]](dict), defaultdict[str, dict[str, Json]](dict)
+    for curve in summary["curves"]:
+        own = [conditions[name] for name in curve["conditions"]]
+        lines[curve["defense"]][curve["attack"]] = [(each["epsilon"], each) for each in own]
+        areas[curve["attack"]][curve["defense"]] = curve["metrics"]["normalised_area"]
+    metrics = {"mean_return": ("return", 1.0), "success_rate": ("success (%)", 100.0)}
+    drawn = [
+        plots.curves("no defense" if defense == "none" else defense, "", part, metrics, legend=True)
+        for defense, attacks in lines.items()
+        for part in in_eights(attacks)
+    ]
+    rows = [[attack, *(_shown(own[name]) if name in own else "" for name in lines)] for attack, own in areas.items()]
+    shades = [[own.get(name, {}).get("mean") for name in lines] for own in areas.values()]
+    page.add(Gallery("Return against the budget", drawn))
+    page.add(Listing("Attack by defense", ["attack", *lines], rows, 1, "The normalised area.", shades))
+    page.add(*listings(summary, whole=True))
+    return page
 
 
 def write_curves_page(path: Path, manifest: Json, summary: Json) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    settings = {key: manifest[key] for key in ("eval", "defenses", "attacks")}
-    page = templates.get_template("curves.html.j2").render(
-        title=_title(manifest),
-        manifest=manifest,
-        summary=summary,
-        listings=listings(summary, whole=True),
-        plots=_plots(summary),
-        area=(LEFT, RIGHT, TOP, BOTTOM),
-        settings=json.dumps(settings, indent=2, ensure_ascii=False),
-    )
-    path.write_text(page, encoding="utf-8")
+    page, settings = curves_page(manifest, summary), {key: manifest[key] for key in ("eval", "defenses", "attacks")}
+    write_html(path, "study.html.j2", manifest, summary, settings, page=page, blocks=page.blocks)

@@ -1,14 +1,13 @@
-"""`report.html`: one file that opens offline, and runs no script."""
+"""The page of `robustrl run`. It draws by itself, so that the recorder node need not load Matplotlib."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
-from robustrl_ros.report import wording
+from robustrl_ros.report import plots, wording
+from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.html import write_html
 from robustrl_ros.report.wording import Json
 
 MAX_DOTS = 200  # episodes drawn for each condition
@@ -41,14 +40,21 @@ def _strips(summary: Json, rows: list[dict[str, str]]) -> list[Strip]:
 
 
 def write_page(path: Path, manifest: Json, summary: Json, rows: list[dict[str, str]]) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = templates.get_template("run.html.j2").render(
-        manifest=manifest,
-        summary=summary,
-        say=wording,
-        strips=_strips(summary, rows),
-        scenario=json.dumps(manifest["scenario"], indent=2, ensure_ascii=False),
-    )
-    path.write_text(page, encoding="utf-8")
+    write_html(path, "run.html.j2", manifest, summary, manifest["scenario"], strips=_strips(summary, rows))
+
+
+def run_page(manifest: Json, summary: Json) -> Page:
+    """Its tables and figures, for export."""
+    page, conditions = Page(manifest["name"]), summary["conditions"]
+    paired = {name: own["change"] for name, own in conditions.items() if "change" in own}
+    rows = [
+        [wording.heading(metric, unit)]
+        + [wording.interval(own["metrics"][metric], unit) for own in conditions.values()]
+        + [wording.interval(own[metric], unit, "+") for own in paired.values()]
+        for metric, unit in summary["units"].items()
+    ]
+    page.add(Listing("Metrics", ["", *conditions, *(f"change, {name}" for name in paired)], rows))
+    page.add(Listing("Doses", ["shift", "severity", "dose delivered"], [*map(list, wording.doses(manifest, summary))]))
+    changes = {name: own["return"] for name, own in paired.items() if own["return"]["n"]}
+    page.add(Gallery("Changes", [plots.changes("change in return", changes)] * bool(changes)))
+    return page

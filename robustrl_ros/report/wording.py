@@ -87,3 +87,29 @@ def remarks(manifest: Json, summary: Json) -> list[str]:
             f"the simulator fell behind the wall clock in {late:.0%} of steps: this machine's load is in these results"
         )
     return [*manifest["notes"], *(f"left out {reason}" for reason in manifest["left_out"]), *changes]
+
+
+def figure(estimate: Json | None, unit: str = "", sign: str = "") -> str:
+    """An estimate that may have no meaning."""
+    return interval(estimate, unit, sign) if estimate else "n/a"
+
+
+def ends(estimate: Json) -> str:
+    """A bootstrap interval need not lie evenly about its estimate, so it is given by its ends."""
+    if estimate["low"] is None or estimate["high"] - estimate["low"] < 1e-12:
+        return interval(estimate, "")
+    decimals = len(number(max(abs(estimate["low"]), abs(estimate["high"]), 1), "").partition(".")[2])
+    decimals += max(abs(estimate["low"]), abs(estimate["high"])) < 0.1
+    return "{:.{d}f} [{:.{d}f}, {:.{d}f}]".format(*(estimate[key] for key in ("mean", "low", "high")), d=decimals)
+
+
+def count(amount: int, thing: str) -> str:
+    return f"{amount:,} {thing}{'s' * (amount != 1)}"
+
+
+def some(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more"]
+
+
+def check(found: Json) -> str:
+    return f"{found['name']}: {found['found']}" + f" (the limit is {found['limit']})" * bool(found["limit"])

@@ -1,0 +1,111 @@
+"""`robustrl margins`, `search` and `preflight`: where a policy's limits are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robustrl_ros.cli.conduct import ClusterAddress, Junit, Out, WorkerCount, conduct, trust
+from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.core.errors import InputError
+
+ScenarioName = Annotated[str, typer.Argument(help="A path, or a name from `robustrl list scenarios`.")]
+Target = Annotated[str | None, typer.Option(help="The success rate that must hold: 0.9.")]
+Confidence = Annotated[str | None, typer.Option(help="That what is reported for an axis is true: 0.95.")]
+Steps = Annotated[int | None, typer.Option(help="Of the grid from neutral to an axis's end: 40.")]
+
+
+@contextmanager
+def _flags(*names: str) -> Iterator[None]:
+    """Name a bad setting by the flag that gave it."""
+    try:
+        yield
+    except InputError as error:
+        if not error.source and error.place[:1] and error.place[0] in names:
+            error.place = (f"--{error.place[0]}", *error.place[1:])
+        raise
+
+
+def margins(
+    scenario: ScenarioName,
+    axis: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[=END]", help="From `robustrl list axes`, or all. Repeat it.")
+    ] = None,
+    target: Target = None,
+    confidence: Confidence = None,
+    steps: Steps = None,
+    overrides: Overrides = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: WorkerCount = None,
+    cluster: ClusterAddress = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Find how much of each shift a policy can take."""
+    from robustrl_ros.evaluation.preparation import checked_plan
+    from robustrl_ros.studies.margins import Margins
+
+    plan = checked_plan(scenario, overrides or (), trust_code)
+    with _flags("target", "confidence", "steps"):
+        study = Margins(plan, axis or (), target=target, confidence=confidence, steps=steps)
+    raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
+
+
+def search(
+    scenario: ScenarioName,
+    axis: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=END", help="One side of the envelope, as in mass=1.3. Repeat it.")
+    ] = None,
+    known: Annotated[
+        Path | None, typer.Option("--margins", metavar="DIR", help="Results of `margins`, to save measuring them.")
+    ] = None,
+    target: Target = None,
+    confidence: Confidence = None,
+    steps: Steps = None,
+    overrides: Overrides = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: WorkerCount = None,
+    cluster: ClusterAddress = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Find the mildest combination of shifts that makes a policy fail."""
+    from robustrl_ros.evaluation.preparation import checked_plan
+    from robustrl_ros.studies.search import Search
+
+    plan = checked_plan(scenario, overrides or (), trust_code)
+    if known and out and known.resolve() == out.resolve():
+        raise InputError("this is the folder with the margins; choose another", "--out")
+    with _flags("target", "confidence", "steps"):
+        study = Search(plan, axis or (), known, target=target, confidence=confidence, steps=steps)
+    raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
+
+
+def preflight(
+    policy: Annotated[str, typer.Argument(help="A bundled name, a card, an export folder or module:callable.")],
+    task: Annotated[str | None, typer.Option(help="By default, the one task of its robot.")] = None,
+    latency: Annotated[
+        str | None, typer.Option(metavar="TIME|DIR", help="The robot's: 25ms, or the results of a run in real time.")
+    ] = None,
+    has: Annotated[list[str] | None, typer.Option(metavar="INPUT", help="An input that you supply.")] = None,
+    limit: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
+    episodes: Annotated[int | None, typer.Option(help="Of each manoeuvre: 8.")] = None,
+    duration: Annotated[str | None, typer.Option(help="Of each of the G1's manoeuvres: 10 s.")] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: WorkerCount = None,
+    junit: Junit = None,
+) -> None:
+    """Give one verdict on whether a policy is ready for the robot. Exits 1 if it is not."""
+    from robustrl_ros.evaluation.scenario import locate_unless_expert
+    from robustrl_ros.studies.preflight import Flight, Preflight, limits_from, measured_latency
+
+    trust(False, Path.cwd(), [policy])
+    with _flags("task", "latency", "has", "limit", "episodes", "duration"):
+        stated = {"policy": locate_unless_expert(policy, Path.cwd()), "task": task, "has": has, "episodes": episodes}
+        measured = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
+        stated_too = {"latency": measured, "limit": limits_from(limit or ()), "duration": duration}
+        study = Preflight(Flight.build(stated | stated_too))
+    raise typer.Exit(conduct(study, out, overwrite, workers, None, junit))

@@ -1,0 +1,105 @@
+"""`robustrl replay` and `robustrl report`: going back to results that are on disk."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from robustrl_ros.cli.run import TrustCode
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, RunError
+
+Folder = Annotated[Path, typer.Argument(help="A results folder, or its episodes.csv.")]
+Plugin = Annotated[list[str] | None, typer.Option(metavar="MODULE", help="A module or .py file that the run needed.")]
+
+
+def _open(typed: Path, plugin: list[str] | None, trust_code: bool) -> tuple[Path, dict[str, Any]]:
+    from robustrl_ros.evaluation import results
+
+    out = typed.expanduser().parent if typed.expanduser().is_file() else typed.expanduser()
+    manifest = results.read_manifest(out)
+    if "conditions" not in manifest and "compared" not in manifest:
+        raise InputError(f"{out} is still running, or was killed; run its command again with --out {out}")
+    if trust_code:
+        plugins.trust(Path.cwd())
+    plugins.import_typed(plugin or ())
+    return out, manifest
+
+
+def replay(
+    folder: Folder,
+    row: Annotated[int | None, typer.Option(min=1, help="Counting from 1, below the headings.")] = None,
+    condition: Annotated[str | None, typer.Option(help="With --episode, in place of --row.")] = None,
+    episode: int | None = None,
+    seed: int | None = None,
+    training_seed: int | None = None,
+    video: Annotated[bool, typer.Option("--video", help="Write replay-ROW.mp4 into the folder.")] = False,
+    view: Annotated[bool, typer.Option("--view", help="Watch in MuJoCo's viewer.")] = False,
+    plugin: Plugin = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Run one row of episodes.csv again, and check its hash. Exits 3 if that differs."""
+    from robustrl_ros.evaluation import results
+    from robustrl_ros.report.table import console
+    from robustrl_ros.studies.replay import Replay, find_row
+
+    out, manifest = _open(folder, plugin, trust_code)
+    wanted = {"episode": episode, "seed": seed, "training_seed": training_seed}
+    if row and (condition or any(value is not None for value in wanted.values())):
+        raise InputError("--row names the episode by itself; leave out the rest")
+    if "compared" in manifest:
+        raise InputError(f"the episodes are in {' and '.join(manifest['compared'])}")
+    row = row or find_row(out, manifest, condition, wanted)
+    again, clip, screen = Replay.of(out, manifest, row), out / f"replay-{row}.mp4", console()
+    scores, was = again.run(view, clip if video else None), again.row
+    outcome = (
+        f"{'success' if scores['success'] else 'failure'} after {scores['steps']} steps, return {scores['return']:.4g}"
+    )
+    screen.print(f"Row {row}, episode {was['episode']} of {was['condition']}: {outcome}", soft_wrap=True)
+    if video:
+        screen.print(f"Video: {clip}", soft_wrap=True)
+    if scores["trajectory_hash"] != was["trajectory_hash"]:
+        now = results.versions()
+        moved = [
+            f"{name} was {then}, is {now.get(name)}"
+            for name, then in manifest["versions"].items()
+            if now.get(name) != then
+        ]
+        raise RunError(
+            f"the hash is {scores['trajectory_hash']}, not {was['trajectory_hash']}; the return was {was['return']}. "
+            + (
+                "; ".join(moved)
+                or "The versions are the same: another processor, or a policy that keeps state, can do this"
+            )
+        )
+    screen.print(f"The hash matches: {was['trajectory_hash']}")
+
+
+def report(
+    folder: Folder,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write figures as PDF, and tables as Markdown and LaTeX.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export.")] = False,
+    plugin: Plugin = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Write report.html again from the results on disk, with the traces of the worst episodes."""
+    from robustrl_ros.evaluation import results
+    from robustrl_ros.report.export import export_page
+    from robustrl_ros.report.publishing import publish
+    from robustrl_ros.report.table import console
+    from robustrl_ros.studies.replay import add_traces
+
+    out, manifest = _open(folder, plugin, trust_code)
+    summary, screen = results.read_json(out / results.SUMMARY), console()
+    if export and export.exists() and (not export.is_dir() or (any(export.iterdir()) and not overwrite)):
+        raise InputError(f"{export} is not an empty folder; choose another, or pass --overwrite", "--export")
+    try:
+        add_traces(out, manifest, summary)
+    except (InputError, RunError) as reason:
+        screen.print(f"no traces: {reason}", style="yellow", soft_wrap=True)
+    page = publish(out, manifest, summary, results.read_episodes(out) if results.kind_of(manifest) == "run" else [])
+    screen.print(f"Results: {out / results.REPORT}", soft_wrap=True)
+    if export:
+        screen.print(f"Wrote {len(export_page(page, export))} files to {export}", soft_wrap=True)

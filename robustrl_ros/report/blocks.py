@@ -1,0 +1,44 @@
+"""What a report is made of, whether it goes to a terminal, a page or a paper."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    left: int = 1  # columns of text
+    note: str = ""
+    shades: list[list[float | None]] | None = None  # makes it a map: from 0 (bad) to 1, for each cell right of the text
+    headline: bool = False  # also printed in the terminal
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    draw: Callable[[Any], None]  # on a Matplotlib figure
+    size: tuple[float, float] = (4.2, 3.0)  # inches
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    plots: Sequence[Plot]
+    note: str = ""
+
+
+@dataclass
+class Page:
+    title: str
+    verdict: list[str] = field(default_factory=list)
+    good: bool | None = None  # None where nothing was required
+    remarks: list[str] = field(default_factory=list)
+    blocks: list[Listing | Gallery] = field(default_factory=list)
+
+    def add(self, *blocks: Listing | Gallery) -> None:
+        self.blocks += [block for block in blocks if (block.rows if isinstance(block, Listing) else block.plots)]

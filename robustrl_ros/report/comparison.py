@@ -1,0 +1,76 @@
+"""The report of `robustrl compare`."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from robustrl_ros.report import plots, wording
+from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.sweep import sweep_page
+from robustrl_ros.report.wording import Json, figure, heading
+
+MAX_DRAWN = 30  # conditions
+_UNITS = {"return": "", "success_rate": "ratio", "cost": "", "within_budget": "ratio"}
+_VERDICTS = {
+    "better": "B is better than A.",
+    "worse": "B is worse than A.",
+    "mixed": "B's return is not shown to be lower than A's, but it is worse in {}.",
+    "no clear difference": "These episodes show no clear difference in return, which does not show that there is none.",
+}
+
+
+def comparison_page(manifest: Json, summary: Json) -> Page:
+    page = sweep_page(manifest, summary) if "cells" in manifest else Page("compare")
+    if not (found := summary.get("comparison")):
+        return page
+    overall, conditions = found["overall"], found["conditions"]
+    rest, required = page.blocks, page.verdict[:1] * bool(summary["require"])
+    page.title, page.blocks = f"B, {found['b']}, against A, {found['a']}", []
+    page.verdict = [
+        _VERDICTS[found["verdict"]].format(" and ".join(name.replace("_", " ") for name in found["worse_in"])),
+        f"Its return differs by {figure(overall['return']['change'], '', '+')}, over "
+        f"{wording.count(len(conditions), 'condition')} of {wording.count(found['episodes'], 'paired episode')}.",
+        *(f"{'Met' if each['met'] else 'NOT MET'}: --require {each['limit']}." for each in summary["checks"]),
+        *required,
+    ]
+    verdicts = [each["met"] for each in (*summary["checks"], *summary["require"])]
+    page.good = all(verdicts) if verdicts else None
+    if found["checkpoints"] == 1:
+        page.remarks = [
+            "This compares two checkpoints, not two methods: its 95 % intervals leave out training variance."
+        ]
+    rows = [
+        [
+            heading(metric, _UNITS[metric]),
+            *(figure(own[side], _UNITS[metric]) for side in "ab"),
+            figure(own["change"], _UNITS[metric], "+"),
+        ]
+        for metric, own in overall.items()
+    ]
+    rows.append(["interquartile mean of returns", *map(wording.ends, found["interquartile_mean"]), ""])
+    rows.append(["CVaR of returns", *(wording.number(value, "") for value in found["cvar"]), ""])
+    rows.append(["probability of improvement (%)", "", "", figure(found["probability_of_improvement"], "ratio")])
+    page.add(Listing("Over all conditions", ["", "A", "B", "paired change"], rows, headline=True))
+    largest = sorted(conditions, key=lambda name: -abs(conditions[name]["return"]["change"]["mean"]))[:MAX_DRAWN]
+    drawn = [
+        plots.changes(
+            f"change in {heading(metric, _UNITS[metric])}",
+            {name: own[metric]["change"] for name, own in conditions.items() if name in largest},
+            100 if _UNITS[metric] else 1,
+        )
+        for metric in overall
+    ]
+    page.add(Gallery("B less A", drawn, f"The {MAX_DRAWN} largest changes in return." * (len(conditions) > MAX_DRAWN)))
+    rows = [
+        [
+            name,
+            *(figure(own["return"][side]) for side in "ab"),
+            *(figure(own[m]["change"], _UNITS[m], "+") for m in overall),
+        ]
+        for name, own in conditions.items()
+    ]
+    headings = ["condition", "A's return", "B's return", *(f"change in {heading(m, _UNITS[m])}" for m in overall)]
+    note = "Of twenty intervals, one leaves out zero by chance."
+    page.add(Listing("By condition", headings, rows, note=note, headline=True))
+    page.add(*(dataclasses.replace(b, headline=False) if isinstance(b, Listing) else b for b in rest))
+    return page

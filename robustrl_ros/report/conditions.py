@@ -1,0 +1,55 @@
+"""The tables and figures that every study has for its conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from robustrl_ros.core.units import show
+from robustrl_ros.report import plots
+from robustrl_ros.report.blocks import Gallery, Listing
+from robustrl_ros.report.wording import Json, figure, heading, number
+
+_T = TypeVar("_T")
+ONE_CHECKPOINT = "Intervals are at 95 %. Those of a single checkpoint leave out training variance."
+
+
+def in_eights(groups: Mapping[str, _T]) -> Iterator[dict[str, _T]]:
+    """As many as a plot has colours."""
+    items, size = list(groups.items()), len(plots.COLOURS)
+    return (dict(items[first : first + size]) for first in range(0, len(items), size))
+
+
+def outcomes(units: Json) -> list[str]:
+    """Return never stands without the constraint beside it."""
+    return [metric for metric in ("success_rate", "return", "cost", "within_budget") if metric in units]
+
+
+def condition_listing(summary: Json, note: str = "") -> Listing:
+    units, conditions = summary["units"], summary["conditions"]
+    metrics, paired = outcomes(units), any("cvar" in own for own in conditions.values())
+    rows = []
+    for name, own in conditions.items():
+        rows.append([name, str(own["episodes"]), *(figure(own["metrics"].get(m), units[m]) for m in metrics)])
+        if paired:
+            change = figure(own["change"]["return"], "", "+") if "change" in own else ""
+            rows[-1] += [change, number(own["cvar"], ""), figure(own["score"])]
+    headings = ["condition", "episodes", *(heading(metric, units[metric]) for metric in metrics)]
+    return Listing("Conditions", headings + ["paired change in return", "CVaR", "score"] * paired, rows, note=note)
+
+
+def dose_listing(manifest: Json, summary: Json) -> Listing:
+    rows = [
+        [name, label, asked, show(dose["mean"], unit)]
+        for name, own in summary["conditions"].items()
+        for label, (asked, unit) in manifest["cells"][name]["doses"].items()
+        if (dose := own["readings"].get(f"dose_{label}"))
+    ]
+    note = "What each shift really delivered, on average. An episode that ends before a push has none."
+    return Listing("Doses", ["condition", "shift", "severity", "dose delivered"], rows, 2, note)
+
+
+def cost_gallery(groups: Mapping[str, Sequence[Json]]) -> Gallery:
+    costly = any(own["metrics"]["cost"]["mean"] for conditions in groups.values() for own in conditions)
+    drawn = [plots.return_against_cost("return against cost", part) for part in in_eights(groups)] * costly
+    return Gallery("Return against cost", drawn, "A mark is a condition. An episode that ends early has less of both.")

@@ -1,0 +1,55 @@
+"""A report's figures as PDF, and its tables as Markdown and LaTeX."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from robustrl_ros.report import plots
+from robustrl_ros.report.blocks import Listing, Page
+
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "×": r"$\times$",
+    "−": "$-$", "ε": r"$\varepsilon$", "…": r"\ldots{}",
+}  # fmt: skip
+
+
+def markdown(listing: Listing) -> str:
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(re.sub(r"[\\`*_<>|&~$]|\](?=[(\[])", r"\\\g<0>", cell) for cell in cells) + " |\n"
+
+    rule = "|" + "".join("---|" if index < listing.left else "--:|" for index in range(len(listing.headings))) + "\n"
+    return line(listing.headings) + rule + "".join(map(line, listing.rows))
+
+
+def latex(listing: Listing) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
+
+    columns = "l" * listing.left + "r" * (len(listing.headings) - listing.left)
+    body = "".join(map(line, listing.rows))
+    return (
+        f"\\begin{{tabular}}{{{columns}}}\n\\hline\n{line(listing.headings)}\\hline\n{body}\\hline\n\\end{{tabular}}\n"
+    )
+
+
+def export_page(page: Page, folder: Path) -> list[Path]:
+    files: dict[str, bytes] = {}
+
+    def add(title: str, suffix: str, content: bytes) -> None:
+        stem = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80] or "untitled"
+        names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in range(1, len(files) + 2))
+        files[next(name for name in names if name not in files)] = content
+
+    for block in page.blocks:
+        if isinstance(block, Listing):
+            add(block.title, ".md", markdown(block).encode())
+            add(block.title, ".tex", latex(block).encode())
+        for plot in [plots.heat_map(block)] * bool(block.shades) if isinstance(block, Listing) else block.plots:
+            add(plot.title, ".pdf", plots.render(plot, "pdf"))
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return [folder / name for name in files]

@@ -1,0 +1,129 @@
+"""The reports of `robustrl margins`, `search` and `preflight`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from robustrl_ros.core.units import show
+from robustrl_ros.report import plots, wording
+from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.conditions import condition_listing, cost_gallery, dose_listing
+from robustrl_ros.report.wording import Json, figure
+
+_ONE_CHECKPOINT = "These are figures of one checkpoint in simulation, and leave out training variance."
+_ADAPTIVE = "How many episodes a condition got depended on their outcomes, so these intervals only describe them."
+
+
+def _title(manifest: Json, what: str) -> str:
+    return f"{what} of {manifest['policy']['name']} on {manifest['subjects'][0]['scenario']['task']}"
+
+
+def _sentence(name: str, own: Json) -> str:
+    holds, fails, end = (None if own[key] is None else show(own[key], own["unit"]) for key in ("holds", "fails", "end"))
+    if own["fails"] == own["neutral"]:
+        return f"{name}: it fails with none at all."
+    held = f"holds to {holds}" if holds else "not shown to hold at any severity"
+    return f"{name}: {held}, and fails at {fails}." if fails else f"{name}: {held}. The limit was not reached by {end}."
+
+
+def _add_margins(page: Page, manifest: Json, summary: Json, headline: bool = False) -> None:
+    margins, groups = summary["margins"], defaultdict[str, list[Json]](list)
+    for own in summary["conditions"].values():
+        groups[own.get("shift") or "others"].append(own)
+    rows = [
+        [name]
+        + [
+            missing if own[key] is None else show(own[key], own["unit"])
+            for key, missing in (("holds", "not shown"), ("fails", "not reached"), ("end", ""))
+        ]
+        + [str(own["places"]), f"{own['episodes']:,}"]
+        for name, own in margins.items()
+    ]
+    note = (
+        f"Success is shown to be above {summary['target']:.0%} where it holds, with no milder failure found, and below "
+        f"that where it fails, at {100 * summary['confidence']:g}% confidence for each axis. Between is in doubt."
+    )
+    headings = ["axis", "holds", "fails", "grid ends at", "severities", "episodes"]
+    drawn = [
+        plots.margin(name, own, [(each["severity"], each) for each in groups[name]], summary["target"])
+        for name, own in margins.items()
+        if name in groups
+    ]
+    legend = "Green holds, the red line fails, and the dashes are the target. A larger dot has more episodes."
+    page.add(Listing("Margins", headings, rows, note=note, headline=headline), Gallery("Degradation", drawn, legend))
+    page.add(cost_gallery(groups), condition_listing(summary, _ADAPTIVE), dose_listing(manifest, summary))
+    page.remarks.append(_ONE_CHECKPOINT)
+
+
+def margins_page(manifest: Json, summary: Json) -> Page:
+    margins = summary["margins"]
+    reached = sum(own["fails"] is not None for own in margins.values())
+    page = Page(_title(manifest, "Margins"))
+    page.verdict = [_sentence(name, own) for name, own in margins.items()]
+    if len(margins) != 1:
+        page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
+    _add_margins(page, manifest, summary, headline=True)
+    return page
+
+
+def _components(values: Json, summary: Json) -> str:
+    return ", ".join(f"{name} {show(value, summary['margins'][name]['unit'])}" for name, value in values.items())
+
+
+def search_page(manifest: Json, summary: Json) -> Page:
+    page, found = Page(_title(manifest, "The mildest failure")), summary["found"]
+    page.verdict = ["No failure was confirmed inside the envelope. That does not show that there is none."]
+    if found:
+        components = found["components"]
+        page.verdict = [
+            f"It fails under {_components({name: own['value'] for name, own in components.items()}, summary)}.",
+            f"No component is more than {found['mildness']:.0%} of its own margin. {found['failures']} of "
+            f"{found['episodes']} fresh episodes failed, which shows success to be below {summary['target']:.0%}.",
+            "failure.yaml runs it again, and randomisation.yaml has ranges to train on.",
+        ]
+        rows = [
+            [
+                name,
+                *(show(x, own["unit"]) for x in (own["value"], summary["margins"][name]["holds"])),
+                f"{100 * own['share']:.0f}",
+            ]
+            for name, own in components.items()
+        ]
+        page.add(
+            Listing(
+                "The failure", ["component", "severity", "its own margin", "share of that (%)"], rows, headline=True
+            )
+        )
+    rows = [
+        [name, _components(own["point"], summary) or "none", f"{100 * own['severity']:.0f}", str(own["episodes"])]
+        + [figure(own["metrics"][metric], summary["units"][metric]) for metric in ("success_rate", "return", "cost")]
+        for name, own in summary["conditions"].items()
+        if "point" in own
+    ]
+    _add_margins(page, manifest, summary)
+    page.add(
+        Listing(
+            "What was tried",
+            ["condition", "components", "mildness (%)", "episodes", "success rate (%)", "return", "cost"],
+            rows,
+            2,
+        )
+    )
+    return page
+
+
+def preflight_page(manifest: Json, summary: Json) -> Page:
+    checks, name = summary["checks"], manifest["policy"]["name"]
+    unmet = [wording.check(each) for each in checks if not each["met"]]
+    page = Page(_title(manifest, "Preflight"), good=summary["ready"])
+    page.verdict = [f"NOT READY: {name} fails {len(unmet)} of {len(checks)} checks.", *wording.some(unmet, 8)]
+    if summary["ready"]:
+        page.verdict = [f"READY: {name} passes all {len(checks)} checks in simulation. Start on a tether all the same."]
+    rows = [[each["name"], "pass" if each["met"] else "FAIL", each["found"], each["limit"]] for each in checks]
+    page.add(
+        Listing(
+            "Checks", ["check", "", "found", "limit"], rows, 4, "Each figure is of the worst episode.", headline=True
+        )
+    )
+    _add_margins(page, manifest, summary)
+    return page

@@ -1,0 +1,182 @@
+"""The figures. Matplotlib loads only when one is drawn."""
+
+from __future__ import annotations
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.report.blocks import Listing, Plot
+from robustrl_ros.report.wording import Json
+
+COLOURS = ("#2563b0", "#c0392b", "#1f7a4d", "#b7791f", "#7d3c98", "#148f9c", "#b0458c", "#5b6575")
+_MARKERS = "os^Dv<>P"
+_STYLE: Any = {
+    "font.size": 8.5, "axes.titlesize": 9.5, "axes.titlelocation": "left", "axes.spines.top": False,
+    "axes.spines.right": False, "axes.grid": True, "grid.color": "#eceff4", "axes.axisbelow": True,
+    "legend.frameon": False, "legend.fontsize": 8, "svg.fonttype": "none", "pdf.fonttype": 42,
+    "text.parse_math": False,  # a name with dollars in it is text
+}  # fmt: skip
+
+Line = Sequence[tuple[float, Json]]
+"""Conditions from `summary.json`, each at its severity."""
+
+
+def render(plot: Plot, form: str) -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": plot.title}), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of letters that its own font lacks, and a browser's has
+        figure, file = Figure(plot.size, layout="constrained"), io.BytesIO()
+        plot.draw(figure)
+        figure.savefig(file, format=form)
+    return file.getvalue()
+
+
+def inline(plot: Plot) -> str:
+    """SVG to put inside HTML, which needs none of its preamble."""
+    svg = render(plot, "svg").decode()
+    svg = re.sub(r"<(metadata|style)\b.*?</\1>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    return re.sub(r'\n *(?=<)| (?:xmlns(?::\w+)?|id)="(?![mp][0-9a-f]{10}")[^"]*"(?=[^<>]*>)', "", svg)
+
+
+def short(name: str, width: int = 34) -> str:
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-(width // 2) :]}"
+
+
+def shade(share: float) -> str:
+    """From red through yellow to blue, all pale enough for black text."""
+    stops = np.array([[233, 130, 116], [253, 236, 179], [168, 205, 236]])
+    return "#" + "".join(f"{round(np.interp(share, [0, 0.6, 1], channel)):02x}" for channel in stops.T)
+
+
+def _scale(unit: str) -> tuple[float, str]:
+    return {"s": (1e3, "ms"), "ratio": (100.0, "%")}.get(unit, (1.0, unit))
+
+
+def _series(estimates: Sequence[Json], factor: float = 1.0) -> np.ndarray:
+    """The means, and the lower and upper ends."""
+    return factor * np.array(
+        [[e["mean"] if e[key] is None else e[key] for e in estimates] for key in ("mean", "low", "high")]
+    )
+
+
+def _legend(figure: Any, handles: list[Any], names: Sequence[str]) -> None:
+    figure.legend(handles, [short(name, 28) for name in names], loc="outside lower center", ncols=min(len(names), 2))
+
+
+def curves(
+    title: str,
+    unit: str,
+    lines: Mapping[str, Line],
+    metrics: Mapping[str, tuple[str, float]],
+    ticks: Sequence[str] = (),
+    legend: bool = False,
+) -> Plot:
+    """A panel for each of `metrics`, which have a label and a factor."""
+    (factor, shown), legend = _scale(unit), legend or len(lines) > 1
+
+    def draw(figure: Any) -> None:
+        panels, handles = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0], []
+        for axes, (metric, (label, times)) in zip(panels, metrics.items(), strict=True):
+            handles = []
+            for line, colour, marker in zip(lines.values(), COLOURS, _MARKERS, strict=False):
+                x = [factor * value for value, _ in line]
+                mean, low, high = _series([own["metrics"][metric] for _, own in line], times)
+                axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+                handles += axes.plot(x, mean, color=colour, marker=marker, markersize=3.5, linewidth=1.3)
+            axes.set_ylabel(label)
+            if times == 100:
+                axes.set_ylim(-4, 104)
+        panels[0].set_title(short(title, 52))
+        panels[-1].set_xlabel(f"severity ({shown})" if shown else "severity")
+        if ticks:
+            panels[-1].set_xticks([value for value, _ in next(iter(lines.values()))], ticks)
+        if legend:
+            _legend(figure, handles, list(lines))
+
+    return Plot(title, draw, (4.2, 1.0 + 1.25 * len(metrics) + 0.19 * ((len(lines) + 1) // 2) * legend))
+
+
+def margin(name: str, found: Json, line: Line, target: float) -> Plot:
+    factor, shown = _scale(found["unit"])
+
+    def draw(figure: Any) -> None:
+        axes, x = figure.subplots(), factor * np.array([value for value, _ in line])
+        mean, low, high = _series([own["metrics"]["success_rate"] for _, own in line], 100)
+        counts = np.array([own["episodes"] for _, own in line])
+        many = counts >= 8  # a bar over two episodes would fill the plot
+        axes.vlines(x[many], low[many], high[many], color=COLOURS[0], linewidth=1)
+        axes.scatter(x, mean, 5 + 5 * np.sqrt(counts), color=COLOURS[0], linewidths=0, zorder=3)
+        axes.axhline(100 * target, color=COLOURS[7], linestyle="--", linewidth=0.9)
+        if found["holds"] is not None:
+            axes.axvspan(factor * found["neutral"], factor * found["holds"], color=COLOURS[2], alpha=0.12, linewidth=0)
+        if found["fails"] is not None:
+            axes.axvline(factor * found["fails"], color=COLOURS[1], linewidth=1.5)
+        if found["end"] < found["neutral"]:
+            axes.invert_xaxis()
+        axes.set(
+            title=name, xlabel=f"severity ({shown})" if shown else "severity", ylabel="success (%)", ylim=(-5, 107)
+        )
+
+    return Plot(name, draw, (4.2, 2.4))
+
+
+def return_against_cost(title: str, groups: Mapping[str, Sequence[Json]]) -> Plot:
+    def draw(figure: Any) -> None:
+        axes, handles = figure.subplots(), []
+        for conditions, colour, marker in zip(groups.values(), COLOURS, _MARKERS, strict=False):
+            x, y = ([own["metrics"][metric]["mean"] for own in conditions] for metric in ("cost", "return"))
+            handles.append(axes.scatter(x, y, 16, color=colour, marker=marker, alpha=0.7, linewidths=0))
+        axes.set(title=short(title, 52), xlabel="cost", ylabel="return")
+        if len(groups) > 1:
+            _legend(figure, handles, list(groups))
+
+    return Plot(title, draw, (4.2, 2.8 + 0.19 * ((len(groups) + 1) // 2)))
+
+
+def changes(title: str, estimates: Mapping[str, Json], factor: float = 1.0) -> Plot:
+    def draw(figure: Any) -> None:
+        axes, y = figure.subplots(), np.arange(len(estimates))
+        mean, low, high = _series(list(estimates.values()), factor)
+        axes.hlines(y, low, high, color=COLOURS[0])
+        axes.scatter(mean, y, 14, color=COLOURS[0], zorder=3)
+        axes.axvline(0, color=COLOURS[7], linewidth=0.9)
+        axes.set_yticks(y, [short(name, 30) for name in estimates])
+        axes.set(xlabel=title, ylim=(len(y) - 0.4, -0.6))
+
+    return Plot(title, draw, (4.2, 0.8 + 0.2 * len(estimates)))
+
+
+def trace(title: str, found: Json) -> Plot:
+    def draw(figure: Any) -> None:
+        panels = figure.subplots(1, max(len(found["series"]), 1), squeeze=False)[0]
+        for axes, (name, values) in zip(panels, found["series"].items(), strict=False):
+            axes.plot(found["time"], values, color=COLOURS[0], linewidth=1.2)
+            axes.set(title=name, xlabel="time (s)")
+
+    return Plot(title, draw, (2.6 * max(len(found["series"]), 1), 1.6))
+
+
+def heat_map(listing: Listing) -> Plot:
+    """A shaded table as a figure, for export. The page shows the table itself."""
+    left, rows = listing.left, listing.rows
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        for y, (row, shades) in enumerate(zip(rows, listing.shades or (), strict=True)):
+            axes.bar(range(len(shades)), 1, 1, y - 0.5, color=["white" if x is None else shade(x) for x in shades])
+            for x, cell in enumerate(row[left:]):
+                axes.text(x, y, cell.partition(" ")[0], ha="center", va="center")
+        axes.set_xticks(range(len(rows[0]) - left), [textwrap.fill(short(n), 13) for n in listing.headings[left:]])
+        axes.set_yticks(range(len(rows)), [short(" ".join(row[:left]), 44) for row in rows])
+        axes.set(title=listing.title, xlim=(-0.5, len(rows[0]) - left - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        axes.grid(False)
+
+    return Plot(listing.title, draw, (2.6 + 0.9 * (len(rows[0]) - left), 1.1 + 0.24 * len(rows)))

@@ -1,0 +1,1 @@
+"""Many conditions, and what they mean: sweeps, margins, searches and comparisons."""

@@ -1,0 +1,53 @@
+"""Which file of a training run is evaluated. The rule is declared beforehand, and never looks at a result."""
+
+from __future__ import annotations
+
+import glob
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.evaluation.scenario import locate_unless_expert
+
+RULES = ("exact_last", "as_given")
+MAX_CHECKPOINTS = 100  # of one policy
+_STEP = re.compile(r"(?:^|[_-])(\d+)(?:_steps)?$")
+
+
+@dataclass(frozen=True)
+class Picked:
+    policy: Any
+    how: str
+
+
+def pick(typed: Any, folder: Path, rule: str) -> list[Picked]:
+    """One checkpoint for each training run that `typed` names: a policy, a run's folder, or a glob of those."""
+    if not isinstance(typed, str | Path):
+        return [Picked(typed, "as given")]
+    path = folder / Path(typed).expanduser()
+    if path.exists() or not glob.has_magic(str(typed)):
+        return [_of_run(locate_unless_expert(str(typed), folder), rule)]
+    matches = sorted(glob.glob(str(Path(typed).expanduser()), root_dir=folder))  # noqa: PTH207 - it may be absolute
+    if not 0 < len(matches) <= MAX_CHECKPOINTS:
+        raise InputError(f"{path} matches {len(matches)} files; it must match 1 to {MAX_CHECKPOINTS}")
+    return [_of_run(str((folder / match).resolve()), rule) for match in matches]
+
+
+def _of_run(located: str, rule: str) -> Picked:
+    path = Path(located)
+    if rule == "as_given" or not path.is_absolute() or not path.is_dir() or (path / "card.yaml").is_file():
+        return Picked(located, "as given")
+    saved = [
+        each for each in path.iterdir() if each.suffix in (".zip", ".onnx", ".pt") or (each / "card.yaml").exists()
+    ]
+    steps = {each: _STEP.search(each.stem) for each in saved if "best" not in each.stem.lower()}
+    numbered = {each: int(match[1]) for each, match in steps.items() if match}
+    if len(numbered) < len(steps) or not steps:  # one without a number is the run's final model
+        finals = [each for each in steps if each not in numbered]
+        return Picked(str(finals[0]), "the final one") if len(finals) == 1 else Picked(located, "as given")
+    last = [each for each, step in numbered.items() if step == max(numbered.values())]
+    if len(last) > 1:
+        raise InputError(f"{' and '.join(map(str, sorted(last)))} are both the last checkpoint; name one")
+    return Picked(str(last[0]), f"the last of {len(numbered)}")

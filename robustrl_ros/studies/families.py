@@ -1,0 +1,197 @@
+"""A suite's `shifts`. Each entry is a family: one kind of shift, at a ladder of severities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, model_validator
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import Options, one_or_many
+from robustrl_ros.evaluation.levels import load_levels
+from robustrl_ros.evaluation.scenario import LEVELS, MAX_STAGES
+from robustrl_ros.shifts.base import NotApplicable
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.dials import Dial
+from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.suite import check_name
+
+QUARTILES = (0.25, 0.5, 0.75, 1.0)  # of the way from neutral to a stated severity
+COMPOUND = "compound"
+
+
+class Entry(Options):
+    """An `axis` of the task, a shift's own keys, the `parts` of a compound, or the `levels`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+    axis: str | None = None  # beside a shift's own keys, it is that shift's option
+    parts: list[Any] | None = Field(None, min_length=1, max_length=MAX_STAGES)
+    alone: bool = True  # also run each of the parts by itself
+    shares: list[Annotated[float, Field(gt=0, le=100)]] | None = Field(None, min_length=1, max_length=1000)
+    severities: Annotated[list[Any], one_or_many] | None = Field(None, min_length=1, max_length=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _axis_alone(cls, data: Any) -> Any:
+        return {"axis": data} if isinstance(data, str) else data
+
+    @property
+    def keys(self) -> Json:
+        return dict(self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _quartiles(self) -> Entry:
+        if self.shares and self.severities:
+            raise InputError("give `shares` or `severities`, not both", "shares")
+        if [str(each).lower() for each in self.severities or ()] == ["quartiles"]:
+            self.shares, self.severities = list(QUARTILES), None
+        return self
+
+
+@dataclass
+class Rung:
+    label: str
+    shifts: list[Json]
+    value: float  # where it is drawn
+    distance: float  # from nominal
+    quartile: int = 4
+
+
+@dataclass
+class Family:
+    name: str
+    source: str  # a channel, or `compound`
+    rungs: list[Rung]
+    unit: str = ""
+    neutral: float | None = 0.0
+    parts: list[str] = field(default_factory=list)  # the families that it is made of, which have the same rungs
+    scored: bool = True
+
+    def __post_init__(self) -> None:
+        distances = sorted({round(rung.distance, 9) for rung in self.rungs})
+        for rung in self.rungs:
+            rung.quartile = math.ceil(4 * (distances.index(round(rung.distance, 9)) + 1) / len(distances))
+        if len({rung.label for rung in self.rungs}) < len(self.rungs):
+            raise InputError("a severity is given twice", "severities")
+
+
+class Families:
+    """What a suite's entries mean for one subject. What does not apply to it is left out, with the reason."""
+
+    def __init__(self, subject: Subject, entries: list[Any]) -> None:
+        self.subject, self.levels = subject, load_levels(subject.plan.task.level_file())
+        self.found, self.left_out = dict[str, Family](), list[str]()
+        for index, typed in enumerate(entries):
+            with within("shifts", index):
+                for family in self._read(Entry.build(typed)):
+                    if check_name(family.name) in self.found:
+                        raise InputError(f"two shifts are called {family.name}; give one a `name`")
+                    self.found[family.name] = family
+
+    def _read(self, entry: Entry) -> Iterator[Family]:
+        if entry.parts:
+            yield from self._compound(entry)
+        elif str(entry.axis).upper() in ("LEVELS", *LEVELS) and not entry.keys:
+            yield from self._levels(entry)
+        else:
+            name, shift, ladder = self._stated(entry)
+            try:
+                yield self._ladder(name, shift, ladder, entry.shares)
+            except NotApplicable as reason:
+                self.left_out.append(f"{name}: {reason.problem}")
+
+    def _stated(self, entry: Entry) -> tuple[str, Json, list[Any]]:
+        """Its name, its shift without a severity, and its severities."""
+        shift, ladder = entry.keys, []
+        if "channel" in shift or "mode" in shift or entry.axis is None:
+            shift |= {"axis": entry.axis} if entry.axis else {}
+            name = str(
+                shift.get("attack") or shift.get("param") or f"{shift.get('channel')}_{shift.get('mode')}"
+            ).lower()
+        else:
+            name = choose("axis", entry.axis, [*self.levels.axes, "levels"])
+            axis = self.levels.axes[name]
+            shift, ladder = axis.shift | shift, [*reversed(axis.ladder_down), *axis.ladder]
+        if "severity" in shift and entry.severities:
+            raise InputError("give `severity` or `severities`, not both", "severities")
+        if "severity" in shift:
+            ladder = [shift.pop("severity")]
+        elif entry.shares:
+            raise InputError("quartiles and shares are of a `severity`; give one")
+        elif not (ladder := entry.severities or ladder):
+            raise InputError("this is required", "severities")
+        return entry.name or name, shift, ladder
+
+    def _dial(self, shift: Json, severity: Any) -> Dial:
+        return Dial(self.subject, plain([ShiftSpec.build(shift | {"severity": severity})])[0])
+
+    def _ladder(self, name: str, shift: Json, ladder: list[Any], shares: list[float] | None) -> Family:
+        dials = [self._dial(shift, severity) for severity in ladder]
+        if shares:  # a delay's quartiles may round to the same physics step
+            scaled = [Dial(self.subject, dials[0].scaled(share)) for share in shares]
+            dials = list({dial.shown: dial for dial in scaled}.values())
+        first = dials[0]
+        if len({dial.unit for dial in dials}) > 1:
+            raise InputError(f"they are in different units: {', '.join(dial.shown for dial in dials)}", "severities")
+        rungs = [
+            Rung(
+                dial.shown, [dial.shift], dial.value, rank if first.neutral is None else abs(dial.value - first.neutral)
+            )
+            for rank, dial in enumerate(dials, 1)
+        ]
+        rungs = [rung for rung in rungs if rung.distance]  # at neutral it is the nominal twin
+        if not rungs:
+            raise InputError("this is the neutral severity, at which every sweep runs as `nominal`", "severities")
+        return Family(name, first.shift["channel"], rungs, first.unit, first.neutral)
+
+    def _compound(self, entry: Entry) -> Iterator[Family]:
+        if entry.keys or entry.axis or entry.severities:
+            raise InputError("beside `parts` go only `name`, `alone`, `shares` and `severities: quartiles`")
+        name, shares = entry.name or COMPOUND, entry.shares or [1.0]
+        groups: dict[str, list[Dial]] = {}
+        for index, typed in enumerate(entry.parts or ()):
+            with within("parts", index):
+                part, shift, ladder = self._stated(Entry.build(typed))
+                if len(ladder) != 1:
+                    raise InputError("a part has one `severity`")
+                try:
+                    dial = self._dial(shift, ladder[0])
+                    groups.setdefault(f"{name}: {part}", []).append(dial)  # parts of one name run together
+                except NotApplicable as reason:
+                    self.left_out.append(f"{name}: {part}: {reason.problem}")
+
+        def family(name: str, dials: list[Dial], **more: Any) -> Family:
+            sources = {dial.shift["channel"] for dial in dials}
+            source = COMPOUND if len(sources) > 1 else sources.pop()
+            labels = ["all"] if shares == [1] else [f"{100 * share:g}%" for share in shares]
+            rungs = [
+                Rung(label, [dial.scaled(share) for dial in dials], share, share)
+                for label, share in zip(labels, shares, strict=True)
+            ]
+            return Family(name, source, rungs, "ratio", **more)
+
+        alone = entry.alone and len(groups) > 1
+        if groups:
+            yield family(name, [dial for dials in groups.values() for dial in dials], parts=list(groups) * alone)
+        for part, dials in groups.items() if alone else ():
+            yield family(part, dials, scored=bool(entry.shares))
+
+    def _levels(self, entry: Entry) -> Iterator[Family]:
+        typed = entry.severities or (LEVELS if str(entry.axis).lower() == "levels" else [entry.axis])
+        rungs = []
+        for level in sorted(choose("level", each, LEVELS) for each in typed):
+            shifts = []
+            for shift in plain(self.levels.shifts(level)):
+                try:
+                    shifts.append(Dial(self.subject, shift).shift)
+                except NotApplicable as reason:
+                    self.left_out.append(f"{shift.get('param', shift['mode'])}, of the levels: {reason.problem}")
+            if shifts:
+                rungs.append(Rung(level, shifts, int(level[1]), int(level[1])))
+        if rungs:
+            yield Family(entry.name or ("level" if len(typed) > 1 else rungs[0].label), COMPOUND, rungs)

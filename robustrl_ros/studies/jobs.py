@@ -1,0 +1,86 @@
+"""The unit of work. A job's answer depends on its fields alone, never on who runs it or when."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from robustrl_ros.evaluation.flailing import run_flailing
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.tracing import trace_episode
+from robustrl_ros.evaluation.variants import run_shifted
+from robustrl_ros.evaluation.worst import settle_worst
+from robustrl_ros.studies.probes import run_probed
+from robustrl_ros.studies.subjects import Json, Subject, plain
+
+LOADED_SUBJECTS = 8  # in each worker
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What episodes run under."""
+
+    subject: Subject
+    shifts: Sequence[Json] = ()
+    defenses: Sequence[Json] = ()
+
+    def plan(self) -> Plan:
+        return self.subject.under(self.shifts, self.defenses)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    case: Case
+    seeds: Sequence[int]  # of the episodes of one batch
+    kind: str = "episodes"
+    index: int = 0  # of the episode to trace
+
+    @functools.cached_property
+    def key(self) -> str:
+        case = self.case
+        stated = [
+            case.subject.identity,
+            list(case.shifts),
+            list(case.defenses),
+            list(self.seeds),
+            self.kind,
+            self.index,
+        ]
+        return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
+
+    def run(self) -> Any:
+        return _KINDS[self.kind](self.case.plan(), self)
+
+    def on(self, subject: Subject) -> Job:
+        return dataclasses.replace(self, case=dataclasses.replace(self.case, subject=subject))
+
+
+def _settle(plan: Plan, job: Job) -> Json:
+    """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
+    specs, notes = settle_worst(plan, job.seeds)
+    return {"shifts": plain(specs), "notes": notes}
+
+
+_KINDS: dict[str, Callable[[Plan, Job], Any]] = {
+    "episodes": lambda plan, job: run_shifted(plan, job.seeds),
+    "probed": lambda plan, job: run_probed(plan, job.seeds),
+    "random_actions": lambda plan, job: run_flailing(plan, job.seeds),
+    "trace": lambda plan, job: trace_episode(plan, plan.conditions[-1], job.seeds, job.index),
+    "worst": _settle,
+}
+
+
+@functools.lru_cache(LOADED_SUBJECTS)
+def _remembered(stated: str) -> Subject:
+    return Subject(*json.loads(stated))
+
+
+def run_in_worker(job: Job) -> str:
+    """The answer as JSON. A worker keeps the policies that it has loaded."""
+    subject = job.case.subject
+    return json.dumps(job.on(_remembered(json.dumps([subject.scenario, subject.sha256]))).run())

@@ -1,0 +1,38 @@
+"""The answers of the jobs that have finished. A study resumes by running again from the top against these."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.errors import InputError
+
+
+class Journal:
+    """It holds SQLite's lock until it is closed or its process dies, so two runs cannot share a folder."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self._database = sqlite3.connect(path, timeout=0, isolation_level=None)
+            self._database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
+                "CREATE TABLE IF NOT EXISTS answers (job TEXT PRIMARY KEY, answer TEXT); COMMIT"
+            )
+        except sqlite3.DatabaseError as error:
+            if "locked" in str(error):
+                raise InputError(f"another run is writing to {path.parent}") from None
+            raise InputError(f"cannot open {path}: {error}; remove it to run every episode again") from None
+
+    def __contains__(self, key: str) -> bool:
+        return self._database.execute("SELECT 1 FROM answers WHERE job = ?", [key]).fetchone() is not None
+
+    def __getitem__(self, key: str) -> Any:
+        return json.loads(self._database.execute("SELECT answer FROM answers WHERE job = ?", [key]).fetchone()[0])
+
+    def add(self, key: str, answer: str) -> None:
+        self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, answer])
+
+    def close(self) -> None:
+        self._database.close()

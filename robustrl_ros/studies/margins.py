@@ -1,0 +1,112 @@
+"""`robustrl margins`: how much of each shift a policy can take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.units import measured_in, show
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.table import Table
+from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
+from robustrl_ros.studies.bracket import Bracket
+from robustrl_ros.studies.jobs import Case
+from robustrl_ros.studies.scheduling import Course, together
+from robustrl_ros.studies.sequential import STRIDE, Claims
+from robustrl_ros.studies.study import Study
+from robustrl_ros.studies.subjects import Json, Subject
+
+BATCH = STRIDE // 2  # so that one axis keeps two cores busy
+Share = Annotated[float, measured_in("ratio")]
+
+
+class Standard(Options):
+    target: Share = Field(0.9, ge=0.1, le=0.99)  # the success rate
+    confidence: Share = Field(0.95, ge=0.5, le=0.9999)
+    steps: int = Field(40, ge=1, le=200)  # from neutral to an axis's end
+
+
+class Bracketing(Study):
+    """A study that measures margins about one case."""
+
+    def __init__(
+        self, name: str, base: Case, seed: int, standard: Standard, directions: Directions, definition: Json,
+        others: Sequence[Subject] = (),
+    ) -> None:  # fmt: skip
+        self.base, self.seed, self.standard, self.directions = base, seed, standard, directions.found
+        self.margins: dict[str, Json] = {}
+        stated = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses, "seed": seed}
+        stated |= standard.model_dump() | {"axes": {each.name: each.end for each in self.directions}}
+        super().__init__(name, list(dict.fromkeys([base.subject, *others])), stated | definition)
+        self.manifest["left_out"] = directions.left_out
+        self.manifest["policy"] = {"name": base.subject.plan.source.name, "sha256": base.subject.sha256["policy"]}
+        if base.shifts:
+            labels = ", ".join(slot.label for slot in base.plan().shifts)
+            self.manifest["notes"].append(
+                f"the scenario's shifts ({labels}) stay in force, but for the one being turned"
+            )
+
+    def measure(self, direction: Direction) -> Course[None]:
+        grid, unit, used = direction.grid(self.standard.steps), direction.dial.unit, 0
+        bracket = Bracket(len(grid), self.standard.target, self.standard.confidence)
+        rank = [each.name for each in self.directions].index(direction.name)
+
+        def run(place: int, episodes: range) -> Course[int]:
+            value, policy = grid[place], self.manifest["policy"]["name"]
+            name = f"{direction.name} {show(value, unit)}"
+            name = name if name not in self.cells or self.cells[name].rank[2] == place else f"{name} ({place})"
+            cell = self.cell(name, (1, rank, place), policy=policy, shift=direction.name, severity=value, adaptive=True)
+            case, cell.notes = yield from self.settled(shifted(self.base, [(direction, value)]), self.seed, STRIDE)
+            rows = yield from self.episodes(cell, case, [(self.seed, episode) for episode in episodes], BATCH)
+            return sum(row["success"] for row in rows)
+
+        asking = bracket.find()
+        try:
+            counts = next(asking)
+            while True:
+                courses = []
+                for place, count in counts.items():  # no two episodes of an axis share a seed, so all are independent
+                    courses.append(run(place, range(used, used := used + count)))
+                counts = asking.send(dict(zip(counts, (yield from together(courses)), strict=True)))
+        except StopIteration:
+            holds, fails = (None if place is None else grid[place] for place in (bracket.holds, bracket.fails))
+        self.margins[direction.name] = {
+            "holds": holds, "fails": fails, "unit": unit, "neutral": grid[0], "end": grid[-1], "places": len(grid),
+            "episodes": used,
+        }  # fmt: skip
+
+    def summarise(self, table: Table) -> Json:
+        margins = {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
+        results.write_json(
+            self.out / results.MARGINS,
+            {name: {key: margin[key] for key in ("holds", "fails")} for name, margin in margins.items()},
+        )
+        standard = self.standard
+        return {
+            "target": standard.target,
+            "confidence": standard.confidence,
+            "fewest_to_hold": Claims(standard.target, (1 - standard.confidence) / 2, above=True).fewest(),
+            "margins": margins,
+            "conditions": {name: self.labels(name) | own.describe(self.manifest) for name, own in table.items()},
+            "require": [],
+        }
+
+    def labels(self, condition: str) -> Json:
+        return self.cells[condition].labels
+
+
+class Margins(Bracketing):
+    kind = "margins"
+
+    def __init__(self, plan: Plan, axes: Sequence[str] = (), **standard: Any) -> None:
+        base, scenario = case_of(plan), plan.scenario
+        super().__init__(
+            f"{scenario.name}-margins", base, scenario.seed, Standard.build(standard), Directions(base, axes), {}
+        )
+
+    def work(self) -> None:
+        self.drive(map(self.measure, self.directions))

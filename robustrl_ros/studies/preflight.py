@@ -1,0 +1,183 @@
+"""`robustrl preflight`: one verdict on whether a policy is ready for its robot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.units import Seconds, measured_in, show
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.attack_grid import task_for
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.evaluation.table import Episodes, Table, read_table
+from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.studies import probes
+from robustrl_ros.studies.axes import Directions
+from robustrl_ros.studies.jobs import Case
+from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
+from robustrl_ros.studies.subjects import Json, Subject
+
+ASSUMED_LATENCY = 0.02
+REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
+_WALK = (0.5, 0, 0)
+_MANOEUVRES = {"walk": _WALK, "stand": (0, 0, 0), "turn": (0.3, 0, 0.2), "reverse": (-0.3, 0, 0), "stop": _WALK}
+_UNREPORTED = {"g1": ("linear_velocity",), "franka": ()}  # what the robot's own driver does not give
+_PERCEIVED = ("handle_position", "drawer_opening", "object_position", "object_orientation")
+
+
+class Limits(Options):
+    """Ours, not a maker's. Each holds for every episode."""
+
+    tracking: Annotated[float, measured_in("m/s")] = Field(0.15, gt=0, le=0.25)  # standing still misses by 0.3
+    turning: Annotated[float, measured_in("rad/s")] = Field(0.1, gt=0, le=0.15)  # and by 0.2
+    saturation: Annotated[float, measured_in("ratio")] = Field(0.05, ge=0, le=1)
+    speed: Annotated[float, measured_in("ratio")] = Field(0.9, gt=0, le=1)
+    chatter: Annotated[float, measured_in("rad")] = Field(0.05, gt=0)
+    headroom: float = Field(1.5, ge=1, le=10)  # the delay that it must take, as a multiple of the latency
+
+
+class Flight(Options):
+    policy: str
+    task: str | None = None
+    latency: Seconds | None = Field(None, ge=1e-3, le=0.5)
+    has: list[str] = Field([])  # inputs that the user supplies from elsewhere
+    limit: Limits = Limits.build({})
+    episodes: int = Field(8, ge=1, le=1000)
+    duration: Seconds = Field(10.0, ge=2, le=600)  # of each of the G1's manoeuvres
+
+
+def measured_latency(folder: Path) -> float:
+    """The longest that a nominal episode in real time had."""
+    manifest = results.read_manifest(folder)
+    if manifest.get("scenario", {}).get("clock") != "realtime" and manifest.get("robot") == "simulated":
+        raise InputError(f"{folder} ran in lockstep, where nothing takes time; give a run on the robot or in real time")
+    nominal = read_table(folder, manifest).get("nominal", Episodes())
+    if "latency" not in nominal:
+        raise InputError(f"{folder} has no nominal episode with a latency")
+    return max(float(np.nanmax(nominal["latency"])), 1e-3)
+
+
+class Preflight(Bracketing):
+    kind = "preflight"
+
+    def __init__(self, flight: Flight) -> None:
+        self.flight = flight
+        with within("policy"):
+            source = None if flight.policy == "expert" else describe_policy(flight.policy)
+        task = task_for(source, flight.task) if source else str(flight.task)
+        if task.startswith("gym:"):
+            raise InputError(f"preflight is for a robot's policy, and this is for {task}; try `robustrl margins`")
+        self.manoeuvres = {name: self._case(task, options) for name, options in self._options(task).items()}
+        base, self.latency = next(iter(self.manoeuvres.values())), flight.latency or ASSUMED_LATENCY
+        interface, step = base.subject.plan.interface, base.subject.plan.interface.physics_step / 1e9
+        with within("has"):
+            self.has = [choose("input", typed, interface.observations) for typed in flight.has]
+        self.needed = round(float(np.ceil(flight.limit.headroom * self.latency / step - 1e-4) * step), 9)
+        delays = Directions(base, [f"{axis}={REACH * self.needed!r} s" for axis in ("action_delay", "obs_delay")])
+        stated, subjects = (
+            flight.model_dump(mode="json", exclude={"policy"}),
+            [c.subject for c in self.manoeuvres.values()],
+        )
+        name = f"{base.subject.plan.source.name}-preflight".replace(":", "-")
+        super().__init__(name, base, 0, Standard.build({"steps": STEPS}), delays, stated, subjects)
+        self.manifest["metrics"] |= probes.UNITS
+        if flight.latency is None:
+            self.manifest["notes"].append(f"no --latency was given, so {show(self.latency, 's')} is assumed")
+
+    def _options(self, task: str) -> dict[str, Json]:
+        if task != "g1/walk":
+            return {task.rpartition("/")[2]: {}}
+        duration = self.flight.duration
+        options: dict[str, Json] = {name: {"command": x, "duration": duration} for name, x in _MANOEUVRES.items()}
+        options["stop"]["changes"] = [{"at": 0.4 * duration, "command": (0, 0, 0)}]
+        return options
+
+    def _case(self, task: str, options: Json) -> Case:
+        plan = Plan(Scenario.build({"task": task, "task_options": options, "policy": self.flight.policy}))
+        _ = plan.policy
+        return Case(Subject.of(plan))
+
+    def work(self) -> None:
+        numbers, policy = [(0, episode) for episode in range(self.flight.episodes)], self.manifest["policy"]["name"]
+        flown = self.drive(
+            self.episodes(self.cell(name, (0, rank), policy=policy), case, numbers, BATCH, kind="probed")
+            for rank, (name, case) in enumerate(self.manoeuvres.items())
+        )
+        if all(row["success"] for rows in flown for row in rows):  # a policy that fails without a delay has no margin
+            self.drive(map(self.measure, self.directions))
+
+    def summarise(self, table: Table) -> Json:
+        flown = {name: table[name] for name in self.manoeuvres if name in table}
+        checks = [*self._of_manoeuvres(flown), *self._of_motors(flown), *self._of_latency(), self._of_inputs()]
+        ready = self.manifest["status"] == "done" and all(check["met"] for check in checks)
+        return super().summarise(table) | {"ready": ready, "latency": self.latency, "checks": checks}
+
+    def _of_manoeuvres(self, flown: dict[str, Episodes]) -> Iterator[Json]:
+        limits = self.flight.limit
+        for name, own in flown.items():
+            count = int(own["success"].sum())
+            yield _check(name, count == own.count, f"{count} of {own.count} episodes succeed", "all")
+            if self.base.subject.plan.task.robot != "g1":
+                continue
+            if "forward_error" not in own or np.isnan(own["forward_error"]).any():
+                yield _check(f"{name}: tracking", False, "it fell before it could be judged", "")
+                continue
+            linear, turning = np.hypot(own["forward_error"], own["left_error"]).max(), own["turning_error"].max()
+            yield _check(
+                f"{name}: tracking",
+                linear <= limits.tracking and turning <= limits.turning,
+                f"off by {linear:.2f} m/s and {turning:.2f} rad/s",
+                f"{limits.tracking:g} m/s and {limits.turning:g} rad/s",
+            )
+
+    def _of_motors(self, flown: dict[str, Episodes]) -> Iterator[Json]:
+        limits = self.flight.limit
+        for name, column, limit, form in (
+            ("torque saturation", "saturation", limits.saturation, "{:.1%} of steps"),
+            ("joint speed", "peak_speed", limits.speed, "{:.0%} of a joint's rated speed"),
+            ("chatter", "chatter", limits.chatter, "{:.3f} rad"),
+            ("self-collision", "self_collisions", 0, "{:.0f} steps"),
+        ):
+            if flown:
+                worst, where = max((float(own[column].max()), manoeuvre) for manoeuvre, own in flown.items())
+                yield _check(
+                    name, worst <= limit, form.format(worst) + f", in {where}" * bool(worst), form.format(limit)
+                )
+
+    def _of_latency(self) -> Iterator[Json]:
+        needed = f"{show(self.needed, 's')}, for a latency of {show(self.latency, 's')}"
+        for name in (direction.name for direction in self.directions):
+            holds = self.margins.get(name, {}).get("holds")
+            found = "not measured" if name not in self.margins else "not shown to hold even with none"
+            found = found if holds is None else f"holds at {show(holds, 's')}"
+            yield _check(name.replace("_", " "), holds is not None and holds >= self.needed - 1e-9, found, needed)
+
+    def _of_inputs(self) -> Json:
+        plan = self.base.subject.plan
+        absent = (*_UNREPORTED.get(str(plan.task.robot), ()), *_PERCEIVED)
+        lacking = [name for name in absent if name in plan.source.reads(plan.interface) and name not in self.has]
+        if lacking:
+            flags = " ".join(f"--has {name}" for name in lacking)
+            found = f"it reads {', '.join(lacking)}, which the robot does not report; if you supply that, say {flags}"
+        else:
+            found = "all are on the robot" + f", or are yours ({', '.join(self.has)})" * bool(self.has)
+        return _check("inputs", not lacking, found, "")
+
+
+def _check(name: str, met: Any, found: str, limit: str) -> Json:
+    return {"name": name, "met": bool(met), "found": found, "limit": limit}
+
+
+def limits_from(typed: Sequence[str]) -> Json:
+    pairs = [each.partition("=") for each in typed]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"expected NAME=VALUE, such as chatter=0.08, not {key!r}", "limit")
+    return {key.strip(): value.strip() for key, _, value in pairs}

@@ -1,0 +1,100 @@
+"""What a robot's motors and links go through in an episode, for `preflight`."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.robots import load_robot
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.evaluation.inprocess import Batch, Row
+from robustrl_ros.evaluation.plan import Plan
+
+SETTLED = 0.6  # the share of an episode after which tracking is judged
+SATURATED = 0.98  # of a motor's torque limit
+UNITS = {
+    "forward_error": "m/s", "left_error": "m/s", "turning_error": "rad/s", "saturation": "ratio", "peak_speed": "ratio",
+    "chatter": "rad", "self_collisions": "",
+}  # fmt: skip
+
+
+class SelfContact:
+    """Tests a pose for links that touch, whatever the simulation itself lets pass through.
+
+    Shapes that overlap in the robot's rest pose, or are two joints apart or fewer, are neighbours and do not count.
+    """
+
+    def __init__(self, plant: Any) -> None:
+        import mujoco
+
+        self._mujoco, layout = mujoco, plant.layout
+        model = self.model = copy.copy(layout.model)
+        self.data = mujoco.MjData(model)
+        ours = model.body_rootid[model.geom_bodyid] == model.body_rootid[layout.trunk]
+        solid = np.flatnonzero(ours & ((model.geom_contype | model.geom_conaffinity) > 0))
+        pairs = [pair for pair in itertools.combinations(solid, 2) if self._apart(*model.geom_bodyid[list(pair)]) > 2]
+        self.pairs = np.array(pairs).reshape(-1, 2)
+        rest = model.qpos0.copy()
+        rest[plant.positions] = plant.robot.rest.pose
+        self.pairs = np.delete(self.pairs, self._touching(rest), axis=0)
+
+    def _apart(self, one: int, other: int) -> int:
+        joints = 0
+        while one != other:
+            one, other = max(one, other), min(one, other)  # a child's number is above its parent's
+            joints, one = joints + self.model.body_jntnum[one], self.model.body_parentid[one]
+        return int(joints)
+
+    def _touching(self, qpos: np.ndarray) -> list[int]:
+        model, data = self.model, self.data
+        data.qpos[:] = qpos
+        self._mujoco.mj_kinematics(model, data)
+        gaps = np.linalg.norm(np.subtract(*data.geom_xpos[self.pairs.T]), axis=1)
+        near = np.flatnonzero(gaps < model.geom_rbound[self.pairs].sum(axis=1))
+        return [i for i in near if self._mujoco.mj_geomDistance(model, data, *self.pairs[i], 0.01, None) < 0]
+
+    def touches(self, qpos: np.ndarray) -> bool:
+        return bool(self._touching(qpos))
+
+
+def chatter(targets: np.ndarray) -> float:
+    """The worst joint's root mean square of to-and-fro: the smaller of each two successive steps of opposite sign."""
+    steps = np.diff(targets, axis=0)
+    reversed_ = np.where(steps[1:] * steps[:-1] < 0, np.minimum(np.abs(steps[1:]), np.abs(steps[:-1])), 0)
+    return float(np.sqrt((reversed_**2).mean(axis=0)).max()) if len(reversed_) else 0.0
+
+
+def run_probed(plan: Plan, seeds: Sequence[int]) -> list[Row]:
+    """One batch, with the columns of `UNITS` beside the scores. They are sampled once a control step."""
+    plant: Any = plan.plant
+    batch, contact = Batch(plan, plan.conditions[-1], seeds), SelfContact(plant)
+    histories = [defaultdict[str, list[Any]](list) for _ in seeds]
+    for step in batch:
+        for row, episode in enumerate(step.episodes):
+            history = histories[episode]
+            for name in {"joint_effort", "joint_velocity", "applied_target", "velocity_error"} & {
+                *step.sensors.signals
+            }:
+                history[name].append(step.sensors.signals[name][row])
+            history["time"].append(step.sensors.sampled[row] / SECOND)
+            history["touching"].append(contact.touches(plant.running[row].qpos))
+    speeds, rows = load_robot(str(plan.task.robot)).column("max_speed"), []
+    for index, history in enumerate(histories):
+        series = {name: np.array(values) for name, values in history.items()}
+        row = batch.rows[index] | {
+            "saturation": float((np.abs(series["joint_effort"]) >= SATURATED * plant.layout.strength).mean(0).max()),
+            "peak_speed": float((np.abs(series["joint_velocity"]) / speeds).max()),
+            "chatter": chatter(series["applied_target"]),
+            "self_collisions": int(series["touching"].sum()),
+        }
+        settled = series["time"] >= SETTLED * plan.interface.duration / SECOND
+        if "velocity_error" in series and settled.any():
+            errors = np.abs(series["velocity_error"][settled].mean(axis=0)).tolist()
+            row |= dict(zip(("forward_error", "left_error", "turning_error"), errors, strict=True))
+        rows.append(row)
+    return rows

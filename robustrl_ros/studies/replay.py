@@ -1,0 +1,118 @@
+"""Any row of `episodes.csv`, again: in the batch that it ran in, so that its hash repeats."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from robustrl_ros.core.errors import InputError, RunError, choose
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.flailing import FLOOR, flailing_batch
+from robustrl_ros.evaluation.inprocess import Batch, Row
+from robustrl_ros.evaluation.plan import Condition, Plan
+from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.evaluation.table import read_table, worst_episodes
+from robustrl_ros.evaluation.tracing import follow, trace_episode
+from robustrl_ros.evaluation.watching import Watcher, check_watching
+from robustrl_ros.studies.subjects import Json, Subject
+
+
+def find_row(out: Path, manifest: Json, condition: str | None, wanted: Mapping[str, int | None]) -> int:
+    """The number of the one row with these values."""
+    name = condition and results.as_text(choose("condition", condition, manifest["conditions"]))
+    stated = {key: str(value) for key, value in {"condition": name, **wanted}.items() if value is not None}
+    found = [number for number, row in enumerate(results.each_episode(out), 1) if stated.items() <= row.items()]
+    if len(found) != 1:
+        some = f" (rows {', '.join(map(str, found[:8]))}{', …' * (len(found) > 8)})" * bool(found)
+        raise InputError(f"{len(found)} episodes match{some}; give --row, or --condition, --episode and --seed")
+    return found[0]
+
+
+@dataclass
+class Replay:
+    row: dict[str, str]
+    plan: Plan
+    condition: Condition
+    seeds: list[int]
+    index: int  # of the episode, among them
+
+    @classmethod
+    def of(cls, out: Path, manifest: Json, number: int) -> Replay:
+        row = next(itertools.islice(results.each_episode(out), number - 1, None), None)
+        if row is None:
+            raise InputError(
+                f"{out / results.EPISODES} has {sum(1 for _ in results.each_episode(out))} episodes, not {number}"
+            )
+        table = read_table(out, manifest)
+        name = next(name for name, own in table.items() if number in own["row"])
+        if manifest["robot"] != "simulated" or manifest.get("scenario", {}).get("clock") == "realtime":
+            raise InputError("it ran in real time, which does not repeat; its bag holds what happened")
+        if row["severity_changed"] == "1":
+            raise InputError("a severity was set by hand during this run, so the episode does not repeat")
+        seeds, index = table[name].batch_of(number)
+        if "seeds" in manifest:  # an interrupted run lacks the rows of some of the batch
+            first, seed = int(row["batch_first"]), seeds[index]
+            seeds = manifest["seeds"][first : first + int(row["batch_size"])]
+            index = seeds.index(seed)
+        try:
+            plan = _PLANS.get(results.kind_of(manifest), _of_study)(manifest, name, row)
+        except RunError as error:
+            raise InputError(str(error)) from None
+        own = next((each for each in plan.conditions if each.name == name and results.kind_of(manifest) == "run"), None)
+        return cls(row | {"condition": name}, plan, own or plan.conditions[-1], seeds, index)
+
+    def trace(self) -> Json:
+        return trace_episode(self.plan, self.condition, self.seeds, self.index)
+
+    def run(self, view: bool = False, video: Path | None = None) -> Row:
+        check_watching(self.plan, view, video is not None)
+        self.plan.plant.shown = self.index
+        flailing = self.row["condition"] == FLOOR
+        batch = flailing_batch(self.plan, self.seeds) if flailing else Batch(self.plan, self.condition, self.seeds)
+        watcher = Watcher(self.plan, view, video)
+        try:
+            for frame, row in follow(batch, self.index):
+                watcher.see(self.row["condition"], 0, int(frame.sampled[row]))
+        finally:
+            watcher.close()
+        return batch.rows[self.index]
+
+
+def _of_study(manifest: Json, name: str, row: Mapping[str, str]) -> Plan:
+    case = manifest["cells"][name]["cases"][row["training_seed"]]
+    return Subject(**manifest["subjects"][case["subject"]]).under(case["shifts"], case["defenses"])
+
+
+def _of_run(manifest: Json, name: str = "", row: Mapping[str, str] | None = None) -> Plan:
+    plan = Plan(Scenario.build(manifest["scenario"]))
+    for part, files in (("policy", plan.source.files()), ("model", plan.task.files())):
+        if results.fingerprint(files) != manifest[part]["sha256"]:
+            raise InputError(f"the {part} files have changed since this ran: {', '.join(map(str, files))}")
+    return plan
+
+
+def _of_eval(manifest: Json, name: str, row: Mapping[str, str]) -> Plan:
+    stack = manifest["defenses"].get(row["defense"], {})
+    defenses = [options | {"name": re.sub(r"_\d+$", "", label)} for label, options in stack.items()]
+    shifts = [manifest["attacks"][name]] if name in manifest["attacks"] else []
+    return Subject.of(_of_run(manifest)).under(shifts, defenses)
+
+
+_PLANS = {"run": _of_run, "eval": _of_eval}
+
+
+def add_traces(out: Path, manifest: Json, summary: Json) -> None:
+    """Give the summary's worst episodes the traces that they lack, by running them again."""
+    if "worst" not in summary and "conditions" in manifest:
+        summary["worst"] = worst_episodes(
+            {name: own for name, own in read_table(out, manifest).items() if name != FLOOR}
+        )
+    for episode in summary.get("worst", ()):
+        if "trace" not in episode:
+            again = Replay.of(out, manifest, episode["row"])
+            if (trace := again.trace())["trajectory_hash"] != again.row["trajectory_hash"]:
+                raise RunError(f"row {episode['row']} does not repeat here; `robustrl replay` says more")
+            episode["trace"] = trace

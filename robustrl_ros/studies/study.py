@@ -1,0 +1,218 @@
+"""What every study shares: a results folder that can be resumed, and conditions whose episodes are jobs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.units import show
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.inprocess import Row
+from robustrl_ros.evaluation.table import RATES, Table, read_table, worst_episodes
+from robustrl_ros.evaluation.worst import SELECTION_EPISODES
+from robustrl_ros.studies.jobs import Case, Job
+from robustrl_ros.studies.journal import Journal
+from robustrl_ros.studies.scheduling import Course, drive
+from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.workers import Workers
+
+_T = TypeVar("_T")
+_COLUMNS = ("policy", "shift", "severity", "defense")  # the labels that go into `episodes.csv`
+
+Numbers = Sequence[tuple[int, int]]
+"""Episodes, each as its seed and its number."""
+
+
+@dataclass(eq=False)
+class Cell:
+    """A condition. Cells are written in the order of `rank`, whatever order they ran in."""
+
+    name: str
+    rank: tuple[int, ...]
+    labels: Json
+    cases: dict[int, Case] = field(default_factory=dict)  # by training seed
+    batches: dict[int, list[tuple[str, Numbers, Purpose]]] = field(default_factory=dict)  # each with its job's key
+    notes: list[str] = field(default_factory=list)
+
+
+def new_manifest(kind: str, name: str) -> Json:
+    stated = {"kind": kind, "reason": "", "robot": "simulated", "engine": "inprocess", "notes": [], "left_out": []}
+    return results.opening(name) | stated
+
+
+class Study:
+    """A subclass checks its input when it is built, and writes `work` and `summarise`."""
+
+    kind: ClassVar[str]
+    total: int | None = None  # episodes, where that is known beforehand
+
+    def __init__(self, name: str, subjects: Sequence[Subject], definition: Json) -> None:
+        """`definition` is all that the results depend on. A folder resumes only under the same one."""
+        self.name, self.subjects, self.cells = name, list(subjects), dict[str, Cell]()
+        self._severities: dict[str, Json] = {}
+        self.manifest: Json = new_manifest(self.kind, name) | {
+            "definition": json.loads(json.dumps(definition)),
+            "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
+            "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
+        }
+
+    def work(self) -> None:
+        raise NotImplementedError
+
+    def summarise(self, table: Table) -> Json:
+        """Its own part of `summary.json`, from the manifest and whatever episodes have finished."""
+        raise NotImplementedError
+
+    def open(self, out: Path | None, overwrite: bool = False, resume: bool = True) -> Path:
+        """Take a new folder, or one that this same study has begun in."""
+        held = out.expanduser() if out else None
+        if held and (held / results.JOURNAL).exists():
+            Journal(held / results.JOURNAL).close()  # refuses if a run is using it
+        if held and resume and not overwrite and (held / results.JOURNAL).exists():
+            before, self.out = results.read_manifest(held), held
+            if changes := list(differences(_stated(before), _stated(self.manifest))):
+                listed = "\n  ".join([*changes[:12], *[f"and {len(changes) - 12} more"] * (len(changes) > 12)])
+                raise InputError(
+                    f"cannot resume {held}, because this differs from what ran there:\n  {listed}\n"
+                    "Choose another --out, or pass --overwrite to start again"
+                )
+            self.manifest["started"] = before["started"]
+        else:
+            self.out = results.claim(out, self.name, overwrite)
+            results.write_json(self.out / results.MANIFEST, self.manifest)
+        self.journal = Journal(self.out / results.JOURNAL)
+        return self.out
+
+    def run(self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None) -> Json:
+        """Returns the summary. A run that is cut short writes what had finished, and raises."""
+        self._workers, self._watch = workers, watch
+        try:
+            self.work()
+            self.manifest["status"] = "done"
+            return self._conclude()
+        except (Exception, KeyboardInterrupt) as error:
+            workers.close()
+            self.manifest.update(status="failed" if isinstance(error, Exception) else "interrupted", reason=str(error))
+            self._conclude()
+            raise
+        finally:
+            self.journal.close()
+
+    def drive(self, courses: Iterable[Course[_T]]) -> list[_T]:
+        return drive(courses, self._workers, self.journal, self._watch)
+
+    def cell(self, name: str, rank: tuple[int, ...], **labels: Any) -> Cell:
+        return self.cells.setdefault(name, Cell(name, rank, labels))
+
+    def answers(self, jobs: Sequence[Job]) -> Course[list[Any]]:
+        yield jobs
+        return [self.journal[job.key] for job in jobs]
+
+    def settled(self, case: Case, seed: int, episodes: int) -> Course[tuple[Case, list[str]]]:
+        """`case` with the strongest attack in place of `worst`, and what to tell the user of that choice."""
+        if not any(str(shift.get("attack")).strip().lower() == "worst" for shift in case.shifts):
+            return case, []
+        count = min(max(episodes, SELECTION_EPISODES[0]), SELECTION_EPISODES[1])
+        seeds = [episode_seed(seed, episode, Purpose.SELECTION) for episode in range(count)]
+        (choice,) = yield from self.answers([Job(case, seeds, "worst")])
+        return Case(case.subject, choice["shifts"], case.defenses), [n.partition(": ")[2] for n in choice["notes"]]
+
+    def episodes(
+        self, cell: Cell, case: Case, numbers: Numbers, batch: int, purpose: Purpose = Purpose.REPORTING,
+        training_seed: int | None = None, kind: str = "episodes",
+    ) -> Course[Iterator[Row]]:  # fmt: skip
+        """Run more episodes of a cell, and record them."""
+        if training_seed is None:
+            training_seed = case.subject.plan.source.training_seed
+        parts = [numbers[first : first + batch] for first in range(0, len(numbers), batch)]
+        jobs = [Job(case, [episode_seed(*number, purpose) for number in part], kind) for part in parts]
+        cell.cases[training_seed] = case
+        cell.batches.setdefault(training_seed, []).extend(
+            (job.key, part, purpose) for job, part in zip(jobs, parts, strict=True)
+        )
+        yield jobs
+        return (row for job in jobs for row in self.journal[job.key])
+
+    def _rows(self, cell: Cell) -> Iterator[Row]:
+        labels = {name: cell.labels.get(name) for name in _COLUMNS}
+        for training_seed, batches in sorted(cell.batches.items()):
+            first = 0
+            for key, numbers, purpose in batches:
+                rows = zip(numbers, self.journal[key], strict=True) if key in self.journal else ()
+                for (seed, episode), scores in rows:
+                    yield labels | scores | {
+                        "condition": cell.name, "training_seed": training_seed, "seed": seed, "episode": episode,
+                        "episode_seed": episode_seed(seed, episode, purpose), "batch_first": first,
+                        "batch_size": len(numbers), "severity_changed": 0,
+                    }  # fmt: skip
+                first += len(numbers)
+
+    def _describe(self, cell: Cell) -> Json:
+        cases = {
+            str(training_seed): {
+                "subject": self.subjects.index(case.subject),
+                "shifts": list(case.shifts),
+                "defenses": list(case.defenses),
+            }
+            for training_seed, case in sorted(cell.cases.items())
+        }
+        return cell.labels | {"cases": cases, "notes": sorted(cell.notes), "doses": self._asked(cell)}
+
+    def _asked(self, cell: Cell) -> Json:
+        """By label, the severity that was stated and the unit of its dose."""
+        case = next(iter(cell.cases.values()), None)
+        key = json.dumps(case and [self.subjects.index(case.subject), case.shifts])
+        if key not in self._severities:
+            strengths = {s.label: s.stage.strength for s in case.subject.under(case.shifts).shifts} if case else {}
+            self._severities[key] = {
+                label: [" to ".join(dict.fromkeys(show(end, own.unit) for end in (own.low, own.high))), own.unit]
+                for label, own in strengths.items()
+            }
+        return self._severities[key]
+
+    def _conclude(self) -> Json:
+        manifest, cells = self.manifest, sorted(self.cells.values(), key=lambda cell: cell.rank)
+        manifest["conditions"] = [cell.name for cell in cells]
+        manifest["cells"] = {cell.name: self._describe(cell) for cell in cells}
+        common = results.columns(manifest | {"readings": []})
+        present = dict.fromkeys(name for cell in cells for name in next(self._rows(cell), {}))
+        manifest["readings"] = [name for name in present if name not in (*common, *_COLUMNS)]
+        columns = results.columns(manifest)
+        writer = results.EpisodeWriter(self.out, [*columns[:4], *_COLUMNS, *columns[4:]])
+        writer.extend(row for cell in cells for row in self._rows(cell))
+        table = read_table(self.out, manifest)
+        summary: Json = {key: manifest[key] for key in ("format", "kind", "status", "reason")} | self.summarise(table)
+        summary["units"] = {RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()}
+        reported = [cell.name for cell in cells if not cell.labels.get("selection")]
+        summary["worst"] = worst_episodes({name: table[name] for name in reported if name in table})
+        if manifest["status"] == "done":
+            self.drive(self._trace(episode, table) for episode in summary["worst"])
+        results.write_json(self.out / results.SUMMARY, summary)
+        results.write_json(self.out / results.MANIFEST, manifest)
+        return summary
+
+    def _trace(self, episode: Json, table: Table) -> Course[None]:
+        case = self.cells[episode["condition"]].cases[episode["training_seed"]]
+        seeds, index = table[episode["condition"]].batch_of(episode["row"])
+        (episode["trace"],) = yield from self.answers([Job(case, seeds, "trace", index)])
+
+
+def _stated(manifest: Mapping[str, Any]) -> Json:
+    return {"command": manifest.get("kind"), **manifest.get("definition", {}), "versions": manifest["versions"]}
+
+
+def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from differences(before.get(key), now.get(key), f"{place}.{key}".lstrip("."))
+    elif isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        for index, pair in enumerate(zip(before, now, strict=True)):
+            yield from differences(pair[0], pair[1], f"{place}[{index}]")
+    elif before != now:
+        was, has = ("absent" if x is None else json.dumps(x, ensure_ascii=False)[:200] for x in (before, now))
+        yield f"{place}: was {was}, is now {has}"

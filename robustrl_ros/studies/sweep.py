@@ -1,0 +1,194 @@
+"""`robustrl sweep`: every policy of a suite, under every shift and defense."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.evaluation.attack_grid import NONE
+from robustrl_ros.evaluation.table import Table
+from robustrl_ros.plants.base import Task
+from robustrl_ros.studies.dials import unlisted
+from robustrl_ros.studies.entrants import Entered, enter
+from robustrl_ros.studies.families import Families, Family, Rung
+from robustrl_ros.studies.jobs import Case, Job
+from robustrl_ros.studies.scheduling import Course
+from robustrl_ros.studies.scores import known_range
+from robustrl_ros.studies.study import Cell, Study
+from robustrl_ros.studies.subjects import Json
+from robustrl_ros.studies.suite import Suite
+from robustrl_ros.studies.sweep_summary import summarise_sweep
+from robustrl_ros.studies.tuning import Stack, candidates
+
+MAX_CONDITIONS = 20_000
+MAX_TOTAL = 5_000_000  # episodes
+FLOOR_EPISODES = 32
+
+
+class Sweep(Study):
+    kind = "sweep"
+
+    def __init__(self, suite: Suite, task: Task | None = None) -> None:
+        """Raises `InputError` for whatever is wrong with any condition, before the first is run."""
+        self.suite = suite
+        with suite.document.placing():
+            self.entered = enter(suite, task)
+            self.defenses = candidates(suite.defenses, suite.tuning.trials)
+            self.families = {name: Families(own.first, suite.shifts) for name, own in self.entered.items()}
+            subjects = [subject for own in self.entered.values() for subject in own.subjects.values()]
+            super().__init__(Path(suite.document.name).stem or "sweep", subjects, self._definition())
+            self._check()
+        manifest = self.manifest
+        manifest["description"] = suite.description
+        manifest["policies"] = {name: self._describe_policy(own) for name, own in self.entered.items()}
+        manifest["require"] = {name: [t.comparison, t.value] for name, t in subjects[0].plan.requirements.items()}
+        for name, own in self.entered.items():
+            manifest["notes"] += own.notes
+            manifest["left_out"] += [f"{why} ({name})" for why in dict.fromkeys(self.families[name].left_out)]
+
+    def _definition(self) -> Json:
+        stated = self.suite.model_dump(mode="json", exclude={"description", "policies", "task_options", "task"})
+        policies = {
+            name: {
+                "base": own.entrant.base,
+                "method": own.entrant.method,
+                "checkpoints": [subject.identity for subject in own.subjects.values()],
+            }
+            for name, own in self.entered.items()
+        }
+        return stated | {"policies": policies}
+
+    def _describe_policy(self, own: Entered) -> Json:
+        stated = self.suite.score_range
+        return {
+            "task": own.first.scenario["task"],
+            "base": own.entrant.base,
+            "method": own.entrant.method,
+            "checkpoints": {str(seed): [s.scenario["policy"], own.picks[seed]] for seed, s in own.subjects.items()},
+            "score_range": {"low": stated[0], "high": stated[1], "from": "the suite"}
+            if stated
+            else known_range(own.first.plan),
+            "families": {
+                name: dataclasses.asdict(dataclasses.replace(family, rungs=[]))
+                | {"rungs": [r.label for r in family.rungs]}
+                for name, family in self.families[own.name].found.items()
+            },
+            "tuning": {},
+        }
+
+    def _rungs(self, policy: str) -> list[tuple[Family, Rung]]:
+        return [(family, rung) for family in self.families[policy].found.values() for rung in family.rungs]
+
+    def _check(self) -> None:
+        suite = self.suite
+        if suite.shifts and not any(families.found for families in self.families.values()):
+            reasons = "; ".join(next(iter(self.families.values())).left_out)
+            raise InputError(f"none of them applies here ({reasons})", "shifts")
+        counts = {name: (len(self._rungs(name)) + 1) * len(self.defenses) for name in self.entered}
+        each = len(suite.seeds) * suite.episodes
+        self.total = sum(counts[name] * len(own.subjects) * each for name, own in self.entered.items())
+        if sum(counts.values()) > MAX_CONDITIONS or self.total > MAX_TOTAL:
+            raise InputError(
+                f"this asks for {sum(counts.values()):,} conditions and {self.total:,} episodes; the limits are "
+                f"{MAX_CONDITIONS:,} and {MAX_TOTAL:,}"
+            )
+        most = suite.episodes * max(len(own.subjects) for own in self.entered.values())
+        if (
+            len({episode_seed(seed, episode) for seed in suite.seeds for episode in range(most)})
+            < len(suite.seeds) * most
+        ):
+            raise InputError("two of them give the same episodes", "seeds")
+        for own, (defense, settings) in itertools.product(self.entered.values(), self.defenses.items()):
+            with within("defenses", defense), unlisted():
+                for stack in settings:
+                    own.first.under(defenses=stack)
+                for family in self.families[own.name].found.values():
+                    own.first.under(family.rungs[-1].shifts, settings[0])
+            if len(settings) > 1:
+                self.total += len(settings) * len(self._probes(own.name)) * len(own.subjects) * suite.tuning.episodes
+        for index, own in enumerate(self.entered.values()):
+            for rank, defense in enumerate(self.defenses):
+                self._add_cells(own.name, defense, (index, rank))
+        if len(self.cells) < sum(counts.values()):
+            raise InputError("the names of its policies, shifts and defenses run together; change one")
+
+    def _name(self, policy: str, defense: str, shift: str = "nominal") -> str:
+        return f"{policy}/" * (len(self.entered) > 1) + shift + f"+{defense}" * (defense != NONE)
+
+    def _add_cells(self, policy: str, defense: str, rank: tuple[int, int]) -> None:
+        twin = self._name(policy, defense)
+        shared = {"policy": policy, "defense": defense}
+        self.cell(twin, (*rank, 0), **shared, shift=None, twin=self._name(policy, NONE) if defense != NONE else None)
+        for place, (family, rung) in enumerate(self._rungs(policy), 1):
+            label = family.name if rung.label in ("all", family.name) else f"{family.name} {rung.label}"
+            self.cell(
+                self._name(policy, defense, label), (*rank, place), **shared, shift=family.name, twin=twin,
+                severity=rung.value, rung=rung.label, quartile=rung.quartile, distance=rung.distance,
+            )  # fmt: skip
+
+    def work(self) -> None:
+        pairs = list(itertools.product(self.entered.values(), self.defenses))
+        tuned = self.drive(self._tune(own, defense) for own, defense in pairs)
+        stacks = {(own.name, defense): stack for (own, defense), stack in zip(pairs, tuned, strict=True)}
+        self.drive(self._courses(stacks))
+
+    def _courses(self, stacks: dict[tuple[str, str], Stack]) -> Iterator[Course[None]]:
+        rungs = {name: [[], *(rung.shifts for _, rung in self._rungs(name))] for name in self.entered}
+        for own in self.entered.values():
+            if self.manifest["policies"][own.name]["score_range"] is None:
+                yield self._floor(own)
+            cells = [c for c in self.cells.values() if c.labels["policy"] == own.name and not c.labels.get("selection")]
+            for (place, (seed, subject)), cell in itertools.product(enumerate(own.subjects.items()), cells):
+                case = Case(subject, rungs[own.name][cell.rank[2]], stacks[own.name, cell.labels["defense"]])
+                yield self._measure(cell, case, seed, place)
+
+    def _measure(self, cell: Cell, case: Case, training_seed: int, place: int) -> Course[None]:
+        """Each checkpoint has episodes of its own, so that their means are independent."""
+        suite = self.suite
+        episodes = range(place * suite.episodes, (place + 1) * suite.episodes)
+        numbers = [(seed, episode) for seed in suite.seeds for episode in episodes]
+        case, notes = yield from self.settled(case, suite.seeds[0], len(numbers))
+        cell.notes += notes
+        yield from self.episodes(cell, case, numbers, suite.batch, training_seed=training_seed)
+
+    def _floor(self, own: Entered) -> Course[None]:
+        seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(FLOOR_EPISODES)]
+        (rows,) = yield from self.answers([Job(Case(own.first), seeds, "random_actions")])
+        self.manifest["policies"][own.name]["random_actions"] = float(np.mean([row["return"] for row in rows]))
+
+    def _probes(self, policy: str) -> dict[str, list[Json]]:
+        """What a defense is tuned on: nominal, and the middle severity of each shift."""
+        families = [family for family in self.families[policy].found.values() if family.scored]
+        middles = [sorted(family.rungs, key=lambda rung: rung.distance)[len(family.rungs) // 2] for family in families]
+        return {"nominal": [], **{f"{f.name} {r.label}": r.shifts for f, r in zip(families, middles, strict=True)}}
+
+    def _tune(self, own: Entered, defense: str) -> Course[Stack]:
+        settings, seed, count = self.defenses[defense], self.suite.seeds[0], self.suite.tuning.episodes
+        if len(settings) == 1:
+            return settings[0]
+        numbers, scores = [(seed, episode) for episode in range(count)], []
+        rank = (len(self.entered), list(self.entered).index(own.name), list(self.defenses).index(defense))
+        for trial, stack in enumerate(settings):
+            returns = []
+            for place, (probe, shifts) in enumerate(self._probes(own.name).items()):
+                name = f"{self._name(own.name, defense, probe)} (tuning {trial + 1})"
+                cell = self.cell(name, (*rank, trial, place), policy=own.name, defense=defense, selection=True)
+                for training_seed, subject in own.subjects.items():
+                    case, _ = yield from self.settled(Case(subject, shifts, stack), seed, count)
+                    rows = yield from self.episodes(
+                        cell, case, numbers, self.suite.batch, Purpose.SELECTION, training_seed
+                    )
+                    returns += [row["return"] for row in rows]
+            scores.append(float(np.mean(returns)))
+        best = int(np.argmax(scores))
+        self.manifest["policies"][own.name]["tuning"][defense] = {"settings": settings, "returns": scores, "best": best}
+        return settings[best]
+
+    def summarise(self, table: Table) -> Json:
+        return summarise_sweep(self.manifest, table)

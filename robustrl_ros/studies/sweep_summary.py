@@ -1,0 +1,275 @@
+"""From a sweep's episodes to its `summary.json`. Only conditions with all of their episodes count."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.evaluation.attack_grid import NONE
+from robustrl_ros.evaluation.metrics import clearly_positive
+from robustrl_ros.evaluation.requirements import judge
+from robustrl_ros.evaluation.statistics import (
+    CONFIDENCE,
+    Estimate,
+    jackknife_interval,
+    mean_interval,
+    replicated_interval,
+    unit_means,
+)
+from robustrl_ros.evaluation.table import RATES, Episodes, Table
+from robustrl_ros.studies import bootstrap
+from robustrl_ros.studies.scores import normalised, weights
+from robustrl_ros.studies.subjects import Json
+
+Key = tuple[str, str]  # a shift, and a rung of it
+
+
+class Contender:
+    """A policy with a defense."""
+
+    def __init__(self, policy: str, defense: str, stated: Json, ends: Json | None) -> None:
+        self.policy, self.defense, self.stated, self.ends = policy, defense, stated, ends
+        self.checkpoints, self.families = len(stated["checkpoints"]), stated["families"]
+        self.nominal: Episodes
+        self.cells: dict[Key, Json] = {}  # each with its `name` and `episodes`
+
+    @property
+    def scored(self) -> list[Key]:
+        """Empty until all of its conditions have run."""
+        keys = [(name, rung) for name, f in self.families.items() for rung in f["rungs"] if f["scored"]]
+        return keys if self.cells.keys() >= set(keys) else []
+
+    def returns(self, keys: Sequence[Key]) -> np.ndarray:
+        return np.array([self.cells[key]["episodes"]["return"] for key in keys])
+
+    def pooled(self, keys: Sequence[Key], values: np.ndarray) -> np.ndarray:
+        """For each episode, the protocol's mean over the conditions."""
+        mean: np.ndarray = (
+            weights([name for name, _ in keys], [self.families[name]["source"] for name, _ in keys]) @ values
+        )
+        return mean
+
+    def score(self, keys: Sequence[Key]) -> Estimate | None:
+        if not keys or not self.ends:
+            return None
+        return replicated_interval(normalised(self.pooled(keys, self.returns(keys)), self.ends), self.checkpoints)
+
+    def gain_over(self, other: Contender | None) -> Json | None:
+        """In points of score, over the conditions that both have."""
+        keys = [key for key in self.scored if key in other.scored] if other else []
+        if not other or not keys or not self.ends:
+            return None
+        ours, theirs = (normalised(each.returns(keys), self.ends) for each in (self, other))
+        return {
+            "score": replicated_interval(self.pooled(keys, ours - theirs), self.checkpoints),
+            "probability_of_improvement": bootstrap.probability_of_improvement(ours, theirs, self.checkpoints),
+        }
+
+    def ratio(
+        self, statistic: Callable[[np.ndarray], np.ndarray], whole: np.ndarray, *parts: np.ndarray
+    ) -> Estimate | None:
+        """A figure that divides by the mean of `whole`, which has no meaning unless that is clearly above zero."""
+        units = unit_means(np.array([whole, *parts]), self.checkpoints)
+        return (
+            jackknife_interval(statistic, units)
+            if clearly_positive(whole) and (units[0].sum() > units[0]).all()
+            else None
+        )
+
+    def kept(
+        self,
+        *keys: Key,
+        of: Callable[[np.ndarray], np.ndarray] = lambda shares: shares[0],
+        clean: Contender | None = None,
+    ) -> Estimate | None:
+        """A function of the shares that it keeps, in these conditions, of its own or another's nominal score."""
+        if not self.ends:
+            return None
+        scores = [normalised(x, self.ends) for x in ((clean or self).nominal["return"], *self.returns(keys))]
+        return self.ratio(lambda means: of(means[1:] / means[0]), *scores)
+
+
+def summarise_sweep(manifest: Json, table: Table) -> Json:
+    stated = manifest["definition"]
+    each = len(stated["seeds"]) * stated["episodes"]
+    cells = {
+        name: cell | {"name": name, "episodes": table[name]}
+        for name, cell in manifest["cells"].items()
+        if name in table and not cell.get("selection")
+        if table[name].count == each * len(manifest["policies"][cell["policy"]]["checkpoints"])
+    }
+    cells = {name: cell for name, cell in cells.items() if cell["twin"] is None or cell["twin"] in cells}
+    ranges, contenders = _ranges(manifest["policies"], cells), dict[tuple[str, str], Contender]()
+    for cell in cells.values():
+        policy, defense = cell["policy"], cell["defense"]
+        if cell["shift"] is None:
+            contenders[policy, defense] = Contender(policy, defense, manifest["policies"][policy], ranges[policy])
+            contenders[policy, defense].nominal = cell["episodes"]
+        elif (policy, defense) in contenders:
+            contenders[policy, defense].cells[cell["shift"], cell["rung"]] = cell
+    cells = {
+        n: c
+        for n, c in cells.items()
+        if (c["policy"], NONE) in contenders and (c["policy"], c["defense"]) in contenders
+    }
+    conditions = {
+        name: _condition(manifest, cell, contenders[cell["policy"], cell["defense"]], table)
+        for name, cell in cells.items()
+    }
+    judged = [name for name, cell in cells.items() if cell["shift"] or not stated["shifts"]]
+    return {
+        "confidence": CONFIDENCE,
+        "score_ranges": ranges,
+        "contenders": [_contender(own, contenders) for own in contenders.values()],
+        "methods": _methods(contenders),
+        "curves": [
+            curve for own in contenders.values() for curve in _curves(own, contenders, conditions, stated["target"])
+        ],
+        "compounds": [compound for own in contenders.values() for compound in _compounds(own)],
+        "conditions": conditions,
+        "require": [
+            verdict
+            for name in judged
+            for verdict in judge(manifest, name, table[name].estimate, stated["require_confidence"])
+        ],
+    }
+
+
+def _ranges(policies: Mapping[str, Json], cells: Mapping[str, Json]) -> dict[str, Json | None]:
+    """Where none is known, policies on one task share a measured one."""
+    best = defaultdict[str, list[float]](list)
+    for cell in cells.values():
+        if cell["twin"] is None:
+            best[policies[cell["policy"]]["task"]].append(float(cell["episodes"]["return"].mean()))
+    ranges = {}
+    for name, own in policies.items():
+        low, high = own.get("random_actions", np.inf), max(best[own["task"]], default=-np.inf)
+        measured = {"low": low, "high": high, "from": "random actions, and the best nominal return here"}
+        ranges[name] = own["score_range"] or (measured if low < high else None)
+    return ranges
+
+
+def _condition(manifest: Json, cell: Json, own: Contender, table: Table) -> Json:
+    episodes: Episodes = cell["episodes"]
+    found = {key: cell.get(key) for key in ("policy", "defense", "shift", "rung", "severity", "quartile", "twin")}
+    found |= episodes.describe(manifest) | {
+        "cvar": bootstrap.cvar(episodes["return"]),
+        "score": own.ends and replicated_interval(normalised(episodes["return"], own.ends), own.checkpoints),
+        "kept": cell["shift"] and own.kept((cell["shift"], cell["rung"])),
+    }
+    if cell["twin"]:
+        metrics = (metric for metric in manifest["metrics"] if metric in episodes)
+        found["change"] = {RATES.get(name, name): episodes.change_from(table[cell["twin"]], name) for name in metrics}
+    return found
+
+
+def _contender(own: Contender, contenders: Mapping[tuple[str, str], Contender]) -> Json:
+    keys, families = own.scored, own.families
+    scores = normalised(own.returns(keys), own.ends) if keys and own.ends else None
+    sources = dict.fromkeys(families[name]["source"] for name, _ in keys)
+    shifted = {
+        RATES.get(column, column): replicated_interval(
+            own.pooled(keys, np.array([own.cells[key]["episodes"][column] for key in keys])),
+            own.checkpoints,
+            "rate" if column in RATES else "mean",
+        )
+        for column in ("return", "success", "cost", "within_budget")
+        if keys and column in own.nominal
+    }
+    return {
+        "policy": own.policy,
+        "defense": own.defense,
+        "checkpoints": own.checkpoints,
+        "nominal_score": own.ends and replicated_interval(normalised(own.nominal["return"], own.ends), own.checkpoints),
+        "score": own.score(keys),
+        "quartiles": {
+            f"Q{q}": own.score([key for key in keys if own.cells[key]["quartile"] == q]) for q in range(1, 5)
+        },
+        "sources": {s: own.score([key for key in keys if families[key[0]]["source"] == s]) for s in sources},
+        "interquartile_mean": None if scores is None else bootstrap.interquartile_mean(scores, own.checkpoints),
+        "cvar": None if scores is None else bootstrap.cvar(scores),
+        "shifted": shifted,
+        "base": own.stated["base"],
+        "gain_over_base": own.gain_over(contenders.get((own.stated["base"], own.defense))),
+        "gain_over_undefended": own.gain_over(contenders.get((own.policy, NONE)) if own.defense != NONE else None),
+    }
+
+
+def _methods(contenders: Mapping[tuple[str, str], Contender]) -> dict[str, Estimate]:
+    """The undefended score of each method, averaged over its tasks: unit by unit, where they have as many."""
+    units = defaultdict[str, list[np.ndarray]](list)
+    for own in contenders.values():
+        if own.stated["method"] and own.defense == NONE and own.scored and own.ends:
+            scores = normalised(own.pooled(own.scored, own.returns(own.scored)), own.ends)
+            units[own.stated["method"]].append(unit_means(scores, own.checkpoints))
+    return {
+        method: mean_interval(
+            np.mean(own, axis=0) if len({*map(len, own)}) == 1 else [np.mean([x.mean() for x in own])]
+        )
+        for method, own in units.items()
+    }
+
+
+def _broken(condition: Json, nominal: Json, target: float) -> str | None:
+    """Why it counts as broken, if it does."""
+    if condition["metrics"]["success_rate"]["high"] < target <= nominal["metrics"]["success_rate"]["high"]:
+        return "success"
+    return "score" if condition["kept"] and (condition["kept"]["high"] or 0) < 0.5 else None
+
+
+def _curves(own: Contender, contenders: Mapping[Any, Contender], conditions: Json, target: float) -> Iterator[Json]:
+    for name, family in own.families.items():
+        keys = [(name, rung) for rung in family["rungs"]]
+        if not own.cells.keys() >= set(keys) or (own.policy, NONE) not in contenders:
+            continue
+        keys.sort(key=lambda key: own.cells[key]["distance"])
+        cells = [own.cells[key] for key in keys]
+        nominal = conditions[cells[0]["twin"]]
+        reasons = ((cell["rung"], _broken(conditions[cell["name"]], nominal, target)) for cell in cells)
+        distances, area = np.array([0, *(cell["distance"] for cell in cells)]), None
+        if family["neutral"] is not None and len({cell["severity"] > family["neutral"] for cell in cells}) == 1:
+            clean = contenders[own.policy, NONE].nominal["return"]
+            area = own.ratio(functools.partial(_area, distances), clean, own.nominal["return"], *own.returns(keys))
+        yield {
+            "policy": own.policy,
+            "defense": own.defense,
+            "shift": name,
+            "conditions": [cells[0]["twin"], *(cell["name"] for cell in cells)],
+            "kept": own.kept(*keys, of=lambda shares: shares.mean(axis=0)),
+            "kept_of_undefended": own.kept(*keys, of=lambda x: x.mean(axis=0), clean=contenders[own.policy, NONE]),
+            "area_ratio": area,
+            "breaks": next(({"at": rung, "by": why} for rung, why in reasons if why), None),
+        }
+
+
+def _area(distances: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """RoAd-RL's: the area under the curve of returns, over that under the clean return, which is the first row."""
+    heights: np.ndarray = np.diff(distances) @ (means[2:] + means[1:-1]) / 2 / distances[-1]
+    return heights / means[0]
+
+
+def _compounds(own: Contender) -> Iterator[Json]:
+    for name, family in own.families.items():
+        for rung in family["rungs"] if family["parts"] else ():
+            keys = [(each, rung) for each in (name, *family["parts"])]
+            if own.cells.keys() >= set(keys):
+                yield {
+                    "policy": own.policy,
+                    "defense": own.defense,
+                    "shift": name,
+                    "rung": rung,
+                    "kept": own.kept(*keys),
+                    "worst_part": own.kept(min(keys[1:], key=lambda key: own.returns([key]).mean())),
+                    "product_of_parts": own.kept(*keys, of=lambda shares: _product(shares[1:])),
+                    "difference": own.kept(*keys, of=lambda shares: shares[0] - _product(shares[1:])),
+                }
+
+
+def _product(shares: np.ndarray) -> np.ndarray:
+    """A part that scores below Rmin keeps nothing: two of those must not multiply to something."""
+    product: np.ndarray = np.maximum(shares, 0).prod(axis=0)
+    return product
