@@ -76,7 +76,7 @@ def replicated_interval(
     exact = {"mean": mean_interval, "rate": rate_interval, "rate_change": rate_change_interval}[kind](known, confidence)
     if checkpoints == 1 or not known:
         return exact
-    means = [np.nanmean(own) for own in values.reshape(checkpoints, -1) if not np.isnan(own).all()]
+    means = [float(np.nanmean(own)) for own in values.reshape(checkpoints, -1) if not np.isnan(own).all()]
     spread = mean_interval(means, confidence)
     if kind == "mean" or spread["low"] is None or spread["high"] is None:
         return spread

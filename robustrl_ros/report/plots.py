@@ -83,7 +83,7 @@ def curves(
     (factor, shown), legend = _scale(unit), legend or len(lines) > 1
 
     def draw(figure: Any) -> None:
-        panels, handles = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0], []
+        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
         for axes, (metric, (label, times)) in zip(panels, metrics.items(), strict=True):
             handles = []
             for line, colour, marker in zip(lines.values(), COLOURS, _MARKERS, strict=False):

@@ -55,7 +55,7 @@ class SelfContact:
         data.qpos[:] = qpos
         self._mujoco.mj_kinematics(model, data)
         gaps = np.linalg.norm(np.subtract(*data.geom_xpos[self.pairs.T]), axis=1)
-        near = np.flatnonzero(gaps < model.geom_rbound[self.pairs].sum(axis=1))
+        near = np.flatnonzero(gaps < model.geom_rbound[self.pairs].sum(axis=1)).tolist()
         return [i for i in near if self._mujoco.mj_geomDistance(model, data, *self.pairs[i], 0.01, None) < 0]
 
     def touches(self, qpos: np.ndarray) -> bool:
@@ -75,14 +75,14 @@ def run_probed(plan: Plan, seeds: Sequence[int]) -> list[Row]:
     batch, contact = Batch(plan, plan.conditions[-1], seeds), SelfContact(plant)
     histories = [defaultdict[str, list[Any]](list) for _ in seeds]
     for step in batch:
-        for row, episode in enumerate(step.episodes):
+        for at, episode in enumerate(step.episodes):
             history = histories[episode]
             for name in {"joint_effort", "joint_velocity", "applied_target", "velocity_error"} & {
                 *step.sensors.signals
             }:
-                history[name].append(step.sensors.signals[name][row])
-            history["time"].append(step.sensors.sampled[row] / SECOND)
-            history["touching"].append(contact.touches(plant.running[row].qpos))
+                history[name].append(step.sensors.signals[name][at])
+            history["time"].append(step.sensors.sampled[at] / SECOND)
+            history["touching"].append(contact.touches(plant.running[at].qpos))
     speeds, rows = load_robot(str(plan.task.robot)).column("max_speed"), []
     for index, history in enumerate(histories):
         series = {name: np.array(values) for name, values in history.items()}
