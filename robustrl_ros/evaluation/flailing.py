@@ -50,4 +50,4 @@ def flailing_batch(plan: Plan, seeds: Sequence[int]) -> Batch:
 
 
 def run_flailing(plan: Plan, seeds: Sequence[int]) -> list[Row]:
-    return flailing_batch(plan, seeds).finish()
+    return [row for part in plan.task.side_by_side(seeds) for row in flailing_batch(plan, part).finish()]

@@ -96,7 +96,7 @@ class Batch:
 
 def run_episodes(plan: Plan, condition: Condition, seeds: Sequence[int]) -> list[Row]:
     """The scores and doses of one batch, in the order of `seeds`."""
-    return Batch(plan, condition, seeds).finish()
+    return [row for part in plan.task.side_by_side(seeds) for row in Batch(plan, condition, part).finish()]
 
 
 def identity(plan: Plan, condition: Condition, episode: int, batch: range) -> Row:
@@ -133,9 +133,13 @@ def _finished(plan: Plan, condition: Condition, episodes: range, batch: Batch) -
 
 def record_rollouts(plan: Plan) -> Rollouts:
     """What the sensors gave and the policy answered in clean episodes. They do not depend on the scenario's seed."""
+    seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(CALIBRATION_EPISODES)]
+    return [episode for part in plan.task.side_by_side(seeds) for episode in _record(plan, part)]
+
+
+def _record(plan: Plan, seeds: Sequence[int]) -> Rollouts:
     from robustrl_ros.evaluation.plan import UNDEFENDED
 
-    seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(CALIBRATION_EPISODES)]
     names = [name for name, s in plan.interface.observations.items() if s.kind not in ("image", "text")]
     episodes: list[dict[str, list[np.ndarray]]] = [{} for _ in seeds]
     for step in Batch(plan, UNDEFENDED, seeds):

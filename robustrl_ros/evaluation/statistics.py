@@ -70,7 +70,7 @@ def replicated_interval(
     """Student's t over training seeds where there are several, and otherwise over episodes. NaN is a missing value.
 
     A `rate` or a `rate_change` gets its exact interval, which treats the checkpoints as given. So where there are
-    several it is widened to cover the t interval too.
+    several it is widened by the t interval, in quadrature.
     """
     known = values[~np.isnan(values)].tolist()
     exact = {"mean": mean_interval, "rate": rate_interval, "rate_change": rate_change_interval}[kind](known, confidence)
@@ -80,8 +80,9 @@ def replicated_interval(
     spread = mean_interval(means, confidence)
     if kind == "mean" or spread["low"] is None or spread["high"] is None:
         return spread
-    low = max(min(spread["low"], exact["low"] or 0.0), 0.0 if kind == "rate" else -1.0)
-    return {**exact, "low": low, "high": min(max(spread["high"], exact["high"] or 0.0), 1.0)}
+    mean, half = float(np.mean(known)), (spread["high"] - spread["low"]) / 2
+    below, above = (float(np.hypot((end or 0.0) - mean, half)) for end in (exact["low"], exact["high"]))
+    return {**exact, "low": max(mean - below, 0.0 if kind == "rate" else -1.0), "high": min(mean + above, 1.0)}
 
 
 def jackknife_interval(statistic: Callable[[np.ndarray], np.ndarray], units: np.ndarray) -> Estimate:

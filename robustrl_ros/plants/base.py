@@ -71,6 +71,10 @@ class Task(Options):
     metrics: ClassVar[dict[str, str]] = {}  # its own columns, with their units
     cost_budget: ClassVar[float | None] = None
 
+    def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
+        """`seeds` in batches that its plant can run."""
+        return [seeds]
+
     def plant(self, control: Control | None, needs: frozenset[str]) -> Plant:
         """Build the plant, at the policy's rate and pose if it has them. Shifts will set the parameters in `needs`."""
         raise NotImplementedError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -39,12 +39,10 @@ class GymTask(Task):
 
     _spec: gymnasium.envs.registration.EnvSpec | None = None
     _make: Callable[..., Env]
-    _single: bool = False
+    _single: bool = False  # it has just the one environment that the user made
 
-    @property
-    def single(self) -> bool:
-        """Whether it has just the one environment that the user made."""
-        return self._single
+    def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
+        return [[seed] for seed in seeds] if self._single else [seeds]
 
     @property
     def name(self) -> str:

@@ -107,8 +107,10 @@ def curves_page(manifest: Json, summary: Json) -> Page:
         lines[curve["defense"]][curve["attack"]] = [(each["epsilon"], each) for each in own]
         areas[curve["attack"]][curve["defense"]] = curve["metrics"]["normalised_area"]
     metrics = {"mean_return": ("return", 1.0), "success_rate": ("success (%)", 100.0)}
+    means = [own["mean"] for own in returns.values()]
+    span = (min(means), max(means)) if means else None
     drawn = [
-        plots.curves("no defense" if defense == "none" else defense, "", part, metrics, legend=True)
+        plots.curves("no defense" if defense == "none" else defense, "", part, metrics, legend=True, span=span)
         for defense, attacks in lines.items()
         for part in in_eights(attacks)
     ]

@@ -78,8 +78,9 @@ def curves(
     metrics: Mapping[str, tuple[str, float]],
     ticks: Sequence[str] = (),
     legend: bool = False,
+    span: tuple[float, float] | None = None,
 ) -> Plot:
-    """A panel for each of `metrics`, which have a label and a factor."""
+    """A panel for each of `metrics`, which have a label and a factor. The first covers `span`."""
     (factor, shown), legend = _scale(unit), legend or len(lines) > 1
 
     def draw(figure: Any) -> None:
@@ -94,6 +95,9 @@ def curves(
             axes.set_ylabel(label)
             if times == 100:
                 axes.set_ylim(-4, 104)
+        if span and span[1] > span[0]:  # or a change of a hundredth would look like a cliff
+            panels[0].set_ylim(span[0] - 0.1 * (span[1] - span[0]), span[1] + 0.1 * (span[1] - span[0]))
+        panels[-1].locator_params("x", nbins=5)
         panels[0].set_title(short(title, 52))
         panels[-1].set_xlabel(f"severity ({shown})" if shown else "severity")
         if ticks:
@@ -119,6 +123,7 @@ def margin(name: str, found: Json, line: Line, target: float) -> Plot:
             axes.axvspan(factor * found["neutral"], factor * found["holds"], color=COLOURS[2], alpha=0.12, linewidth=0)
         if found["fails"] is not None:
             axes.axvline(factor * found["fails"], color=COLOURS[1], linewidth=1.5)
+        axes.locator_params("x", nbins=6)
         if found["end"] < found["neutral"]:
             axes.invert_xaxis()
         axes.set(

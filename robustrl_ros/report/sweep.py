@@ -114,7 +114,7 @@ def _breaks(manifest: Json, summary: Json) -> Listing:
         "score": "it keeps under half its score",
     }
     rows = [[_who(c), c["shift"], c["breaks"]["at"], why[c["breaks"]["by"]]] for c in summary["curves"] if c["breaks"]]
-    note = "The mildest severity at which the whole interval shows it. `robustrl margins` finds the limit itself."
+    note = "The mildest severity at which the whole interval shows it. The margins command finds the limit."
     return Listing("Where each breaks", ["policy", "shift", "breaks at", "because"], rows, 4, note, headline=True)
 
 
@@ -134,12 +134,15 @@ def _curves(manifest: Json, summary: Json) -> Gallery:
         )
     metrics = {"return": ("return", 1.0), "success_rate": ("success (%)", 100.0)}
     drawn = []
-    for (title, unit, _), lines in panels.items():
+    returns = defaultdict[str, list[float]](list)
+    for own in conditions.values():
+        returns[manifest["policies"][own["policy"]]["task"]].append(own["metrics"]["return"]["mean"])
+    spans = {task: (min(0, *means), max(means)) for task, means in returns.items()}
+    for (title, unit, task), lines in panels.items():
         for part in in_eights(lines):
             labels = [own["rung"] or "nominal" for _, own in next(iter(part.values()))]
-            drawn.append(
-                plots.curves(title, unit, part, metrics, labels if labels[-1] in ("L1", "L2", "L3", "all") else ())
-            )
+            ticks = labels if labels[-1] in ("L1", "L2", "L3", "all") else ()
+            drawn.append(plots.curves(title, unit, part, metrics, ticks, span=spans[task]))
     note = f"{MAX_PLOTS} of {len(drawn)} plots; the maps and tables below have all. " * (len(drawn) > MAX_PLOTS)
     return Gallery("Degradation", drawn[:MAX_PLOTS], note + "Bands are 95 % intervals.")
 

@@ -6,6 +6,7 @@ all that has been seen, picks where to look next. It only steers: each claim res
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Generator
 from typing import TypeAlias, TypeVar
@@ -22,6 +23,15 @@ Asking: TypeAlias = Generator[dict[int, int], dict[int, int], _T]
 WAVE = 4  # places scanned at once
 SCAN, PROBE = 2, 8  # episodes at a place, for a target of 0.9; more for a higher one
 MAX_PROBES, MAX_GAINS, MAX_LOSSES = 4, 3, 5
+
+
+@functools.cache
+def _logistics(size: int, allowed: float) -> np.ndarray:
+    middles, widths = np.linspace(-0.25, 1.5, 71) * size, np.array([0.003, 0.01, 0.02, 0.04, 0.08, 0.16]) * size
+    floors = np.array([0.001, 0.01, 0.2, 1.5]) * min(allowed, 0.5)
+    middle, width, floor = (each.reshape(-1, 1) for each in np.meshgrid(middles, widths, floors))
+    curves: np.ndarray = floor + (0.999 - floor) * special.expit((np.arange(size) - middle) / width)
+    return curves
 
 
 class Bracket:
@@ -89,15 +99,7 @@ class Bracket:
 
     def _curves(self) -> tuple[np.ndarray, np.ndarray]:
         """Curves of the chance of failure, and how likely each is. What lies past `fails` has no say."""
-        size = len(self.episodes)
-        middle, width, floor = np.meshgrid(
-            np.linspace(-0.25, 1.5, 71) * size,
-            np.array([0.003, 0.01, 0.02, 0.04, 0.08, 0.16]) * size,
-            np.array([0.001, 0.01, 0.2, 1.5]) * min(self._allowed, 0.5),
-        )
-        rising = special.expit((np.arange(size) - middle.reshape(-1, 1)) / width.reshape(-1, 1))
-        curves = floor.reshape(-1, 1) + (0.999 - floor.reshape(-1, 1)) * rising
-        end = size if self.fails is None else self.fails + 1
+        curves, end = _logistics(len(self.episodes), self._allowed), None if self.fails is None else self.fails + 1
         failures = (self.episodes - self.successes)[:end]
         fit = np.log(curves[:, :end]) @ failures + np.log1p(-curves[:, :end]) @ self.successes[:end]
         return curves, special.softmax(fit)

@@ -24,7 +24,7 @@ UNITS = {
 
 
 class SelfContact:
-    """Tests a pose for links that touch, whatever the simulation itself lets pass through.
+    """Tests a pose for links that touch, by all their shapes, even those that the simulation lets pass.
 
     Shapes that overlap in the robot's rest pose, or are two joints apart or fewer, are neighbours and do not count.
     """
@@ -35,8 +35,7 @@ class SelfContact:
         self._mujoco, layout = mujoco, plant.layout
         model = self.model = copy.copy(layout.model)
         self.data = mujoco.MjData(model)
-        ours = model.body_rootid[model.geom_bodyid] == model.body_rootid[layout.trunk]
-        solid = np.flatnonzero(ours & ((model.geom_contype | model.geom_conaffinity) > 0))
+        solid = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.body_rootid[layout.trunk])
         pairs = [pair for pair in itertools.combinations(solid, 2) if self._apart(*model.geom_bodyid[list(pair)]) > 2]
         self.pairs = np.array(pairs).reshape(-1, 2)
         rest = model.qpos0.copy()

@@ -10,6 +10,7 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.evaluation.environment import ShiftedEnv, make_shifted_env
+from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.studies.checkpoints import pick
@@ -91,7 +92,7 @@ def evaluate(
             "shifts": [entry | {"parts": [shift | {"name": shift["channel"]} for shift in shifts]}],
             "seeds": numbered if count == 1 else numbered[:1],
             "episodes": episodes,
-            "batch": 1 if getattr(plan.task, "single", False) else None,
+            "batch": len(plan.task.side_by_side(range(DEFAULT_BATCH))[0]),
             "score_range": score_range,
         }
     )

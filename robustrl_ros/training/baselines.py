@@ -16,7 +16,7 @@ from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_of
-from robustrl_ros.core.plugins import require
+from robustrl_ros.core.plugins import import_user_module, require
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.policies.sb3_source import FORMAT
 
@@ -67,8 +67,11 @@ def train_baseline(recipe: BaselineRecipe, out: Path, report: Callable[[str], No
 
 
 def _registered(typed: str) -> str:
+    module, colon, name = typed.rpartition(":")
+    if module:  # Gymnasium's way to name the package that registers an environment
+        import_user_module(module)
     try:
-        return choose("environment", typed, gymnasium.registry)
+        return module + colon + choose("environment", name, gymnasium.registry)
     except InputError as error:
         raise InputError(", ".join(error.problem.split(", ")[:8]) + ", or another in gymnasium.registry") from None
 

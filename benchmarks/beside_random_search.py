@@ -1,0 +1,71 @@
+"""`search` against random search with as many episodes: python benchmarks/beside_random_search.py FOLDER
+
+FOLDER keeps the runs, so that it resumes. Both share one set of margins, and confirm a failure in the same way.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from robustrl_ros.evaluation.preparation import checked_plan
+from robustrl_ros.studies.margins import BATCH, Margins
+from robustrl_ros.studies.search import Search
+from robustrl_ros.studies.workers import hire
+
+ENVELOPE = ["action_delay=80ms", "obs_delay=80ms", "mass=1.5", "friction=0.3", "push=1", "joint_noise=0.1"]
+TRIES, CONFIRMING = 5, 24  # the episodes that random search keeps back, to confirm with
+
+
+class RandomSearch(Search):
+    """Uniform in the envelope. It spends nothing on a draw that is harsher than a failure that it has already."""
+
+    budget: int
+
+    def find(self):
+        random, failing, spent = np.random.default_rng(self.seed), [], 0
+        for _ in range(1_000_000):
+            point = {name: own.dial.between(own.end, random.random()) for name, own in self.envelope.items()}
+            if not failing or self.mildness(point) < self.mildness(failing[-1]):
+                if (yield from self.look(point, BATCH)).failures >= self.plain:
+                    failing.append(point)
+                if (spent := spent + BATCH) >= self.budget - CONFIRMING:
+                    break
+        for point in reversed(failing):  # it may overspend here, which is to its gain
+            if (yield from self.confirm(point)):
+                return
+
+
+def main():
+    folder, workers = Path(sys.argv[1]), hire()
+
+    def run(study, name):
+        study.open(folder / name)
+        return study.run(workers)
+
+    def plan(seed):
+        return checked_plan("g1_walk", ["task_options.duration=4s", f"seed={seed}"])
+
+    axes = ["action_delay", "obs_delay", "mass_up", "friction", "push", "joint_noise"]
+    print({name: own["holds"] for name, own in run(Margins(plan(0), axes), "margins")["margins"].items()}, flush=True)
+    mildness = {"search": [], "random": []}
+    for attempt in range(TRIES):
+        ours, theirs = (
+            kind(plan(100 * (attempt + 1)), ENVELOPE, folder / "margins") for kind in (Search, RandomSearch)
+        )
+        for name, study in (("search", ours), ("random", theirs)):
+            summary = run(study, f"{name}-{attempt}")
+            found, theirs.budget = (
+                summary["found"] or {"mildness": np.inf, "components": {}},
+                summary["search_episodes"],
+            )
+            mildness[name].append(found["mildness"])
+            values = {axis: round(own["value"], 3) for axis, own in found["components"].items()}
+            print(f"{name}: {found['mildness']:.2f} in {summary['search_episodes']} episodes, at {values}", flush=True)
+    print({name: round(statistics.median(each), 2) for name, each in mildness.items()})
+    workers.close()
+
+
+if __name__ == "__main__":
+    main()
