@@ -18,7 +18,7 @@ from robustrl_ros.report.publishing import publish
 HOSTILE = ["<script>document.title='run'</script>", "=1+1", "$x^$ <img src=//127.0.0.1:1/a>"]
 PROBE = """<script>
 const box = element => element.getBoundingClientRect(), all = query => [...document.querySelectorAll(query)];
-const size = text => parseFloat(getComputedStyle(text).fontSize) * (text.getScreenCTM ? text.getScreenCTM().a : 1);
+const size = text => parseFloat(getComputedStyle(text).fontSize) * (text.ownerSVGElement?.getScreenCTM().a ?? 1);
 const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
 const crowded = all("svg").filter(svg => {
   const boxes = [...svg.querySelectorAll("text")].map(box);

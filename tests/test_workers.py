@@ -1,19 +1,15 @@
 """A sweep's results do not depend on who ran it, nor on what died on the way."""
 
-import contextlib
 import importlib.util
-import os
 import shutil
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
-import psutil
 import pytest
 import yaml
-from conftest import ROOT
-from runs import alive, wait_for
+from conftest import ROBUSTRL, ROOT
+from on_ray import ISOLATED
 from studies import DELAY, NOISE, cartpole, read, swept
 
 from robustrl_ros.core.resources import shipped
@@ -68,45 +64,11 @@ def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expec
     assert len(ran) == len(set(ran)) and outcome(tmp_path) == expected
 
 
-@contextlib.contextmanager
-def two_nodes(folder):
-    """Even with usage reporting off, a Ray head asks clouds' metadata servers where it is, unless it has a bootstrap
-    file, and posts one report that says it is off. So it gets that file, and a closed port of ours to post to."""
-    folder.mkdir()
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    with socket.socket() as closed, socket.socket() as free:
-        for each in (closed, free):
-            each.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-        free.close()
-        local = {
-            "HOME": str(folder),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{closed.getsockname()[1]}/",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which keeps 127.0.0.1 from becoming the machine's own address
-        }
-        start = [Path(sys.executable).with_name("ray"), "start", "--block", "--node-ip-address=127.0.0.1"]
-        start += ["--num-cpus=1", "--object-store-memory=100000000", "--disable-usage-stats"]
-        roles = (["--head", f"--port={port}", "--include-dashboard=false"], [f"--address=127.0.0.1:{port}"])
-        environment, nodes = {k: x for k, x in os.environ.items() if "proxy" not in k.lower()} | local, []
-        try:
-            for role in roles:
-                nodes.append(
-                    psutil.Popen([*start, *role], env=environment, cwd=folder, stdout=subprocess.PIPE, text=True)
-                )
-                assert any("Ray runtime started" in line for line in nodes[-1].stdout)
-            yield f"127.0.0.1:{port}", local, nodes
-        finally:
-            everyone = [each for node in nodes for each in (node, *node.children(recursive=True))]
-            for each in everyone:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    each.kill()
-            wait_for(lambda: not any(map(alive, everyone)))
-
-
 @pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs Ray, from the cluster extra")
 def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scenario_file, tmp_path):
     """The policy's folder and a plug-in are deleted once the sweep has read them, by the plug-in on the nodes."""
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs a network namespace, to keep Ray on loopback")
     shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "mine")
     (tmp_path / "leaving.py").write_text(
         "import os, pathlib, shutil\n"
@@ -117,11 +79,11 @@ def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scen
     suite = {"policies": "mine", "task_options": {"duration": 0.4}, "shifts": ["mass"], "episodes": 4, "batch": 2}
     swept(suite | {"policies": {"mine": str(tmp_path / "mine")}}, tmp_path / "here")
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite | {"plugins": "leaving"}))
-    with two_nodes(tmp_path / "nodes") as (address, local, nodes):
-        result = robustrl("sweep", "suite.yaml", "--trust-code", "--cluster", address, "--out", "there", **local)
-        sockets = [each for node in nodes for child in node.children(True) for each in child.net_connections("tcp")]
-    assert result.returncode == 0, result.stderr
-    assert {each.raddr.ip.removeprefix("::ffff:") for each in sockets if each.raddr} == {"127.0.0.1"}
+    command = [ROBUSTRL, "sweep", "suite.yaml", "--trust-code", "--cluster", "127.0.0.1:6379", "--out", "there"]
+    result = subprocess.run(
+        [*ISOLATED, sys.executable, ROOT / "tests/on_ray.py", *command], cwd=tmp_path, capture_output=True, timeout=400
+    )
+    assert result.returncode == 0, result.stderr.decode()
     assert not (tmp_path / "mine").exists() and len(list(tmp_path.glob("node-*"))) == 2
     assert outcome(tmp_path / "there") == outcome(tmp_path / "here")
 

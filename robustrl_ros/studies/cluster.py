@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,8 +56,8 @@ def _unpack(subject: Subject, parcel: Parcel) -> Subject:
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
-        if file.suffix == ".py" and file.stem in modules:
-            plugins.trust(file.parent)
+        if file.suffix == ".py" and file.stem in modules and str(file.parent) not in sys.path:
+            sys.path.insert(0, str(file.parent))  # before any module of that name which the node has
 
     def moved(path: str) -> str:
         return str(root) + path if Path(path).is_absolute() and Path(str(root) + path).exists() else path
