@@ -90,7 +90,7 @@ def curves(
             for line, colour, marker in zip(lines.values(), COLOURS, _MARKERS, strict=False):
                 x = [factor * value for value, _ in line]
                 mean, low, high = _series([own["metrics"][metric] for _, own in line], times)
-                axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+                axes.fill_between(x, low, high, color=colour, alpha=0.16 / len(lines) ** 0.6, linewidth=0)
                 handles += axes.plot(x, mean, color=colour, marker=marker, markersize=3.5, linewidth=1.3)
             axes.set_ylabel(label)
             if times == 100:
