@@ -11,6 +11,7 @@ demo: .venv/.demo
 	$(BIN)/robustrl run g1_demo
 
 test: lint
+	$(BIN)/python -m robustrl_ros.drivers.interfaces
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.test
@@ -27,5 +28,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install torch==2.13.0 -e ".[ros,rl,dev]"
+	$(BIN)/pip install torch==2.13.0 -e ".[emulate,rl,dev]"
 	touch $@ .venv/.demo
