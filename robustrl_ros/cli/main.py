@@ -29,6 +29,7 @@ def _dispatch() -> None:
 
     from robustrl_ros.cli.check import check
     from robustrl_ros.cli.draft import draft
+    from robustrl_ros.cli.emulate import emulate
     from robustrl_ros.cli.evaluate import evaluate
     from robustrl_ros.cli.listing import list_things
     from robustrl_ros.cli.run import node, run
@@ -45,6 +46,7 @@ def _dispatch() -> None:
     app.command("eval", context_settings=_OWN_ARGUMENTS)(evaluate)
     app.command()(check)
     app.command("list")(list_things)
+    app.command()(emulate)
     app.command()(draft)
     app.command()(train)
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)

@@ -28,6 +28,9 @@ foreach(needed ament_cmake rosidl_cmake rosidl_generator_type_description rosidl
   find_package(${{needed}} REQUIRED)
 endforeach()
 rosidl_generate_interfaces({package} {files} DEPENDENCIES {uses})
+get_directory_property(imported IMPORTED_TARGETS)
+list(FILTER imported INCLUDE REGEX "__rosidl_generator_py$") # these name folders of the machine that made the wheels
+set_property(TARGET ${{imported}} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
 ament_package()
 """
 _MANIFEST = """<package format="3"><name>{package}</name><version>0.0.0</version><description>Fields</description>

@@ -1,0 +1,71 @@
+"""`robustrl emulate`."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.core.errors import InputError, choose, within
+
+_ROBOTS = {
+    "g1": ("G1StandIn", 500.0, ("unitree_hg", "unitree_api")),
+    "franka": ("FrankaStandIn", 1000.0, ("control_msgs", "franka_msgs", "controller_manager_msgs")),
+}
+
+
+def emulate(
+    robot: Annotated[str, typer.Argument(metavar="g1|franka")],
+    scenario: Annotated[str | None, typer.Argument(help="Its task's scene and its shifts; it needs no policy.")] = None,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="Record a bag, and every command and event, in this folder.")] = None,
+    overwrite: Overwrite = False,
+    rate: Annotated[float | None, typer.Option(help="Of the state, in Hz: 500 for a G1, 1000 for a Franka.")] = None,
+    namespace: Annotated[str, typer.Option(help="Put every topic under this.")] = "/",
+    built_in: Annotated[bool, typer.Option("--built-in", help="Start with the G1's own controller on.")] = False,
+    patience: Annotated[str, typer.Option(help="Pause the physics while the last command is older than this.")] = "off",
+    domain: Annotated[int | None, typer.Option(min=0, max=232, help="ROS_DOMAIN_ID unless that is 0, else 42.")] = None,
+    unsafe_network: Annotated[
+        bool, typer.Option("--unsafe-network", help="Obey the environment, which may reach a real robot.")
+    ] = False,
+    print_env: Annotated[
+        bool, typer.Option("--print-env", help="Only print the settings that put a shell beside the stand-in.")
+    ] = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Run a simulated robot behind its maker's own topics."""
+    from robustrl_ros.core import plugins
+    from robustrl_ros.drivers.emulator import confinement
+
+    robot = choose("robot", robot, _ROBOTS)
+    name, usual_rate, packages = _ROBOTS[robot]
+    changes = confinement.confine(os.environ, domain, unsafe_network)
+    if print_env:
+        print(confinement.as_shell(changes))
+        return
+    confinement.put_in_force(changes)  # before rclpy is imported, which chooses the middleware
+    if rate is not None and not 10 <= rate <= 2000:
+        raise InputError(f"--rate must lie between 10 and 2000 Hz, not {rate:g}")
+    if built_in and robot != "g1":
+        raise InputError("--built-in goes with the G1")
+    plugins.require("rclpy", "emulate", "a stand-in")
+
+    from robustrl_ros.drivers import interfaces
+    from robustrl_ros.drivers.emulator import main
+    from robustrl_ros.drivers.emulator.node import checked_namespace, read_patience
+    from robustrl_ros.drivers.emulator.world import emulated_plan
+    from robustrl_ros.evaluation.scenario import find_scenario
+
+    with within("--patience"):
+        read_patience(patience)
+    namespace = checked_namespace(namespace)
+    if trust_code:
+        plugins.trust(Path.cwd())
+        plugins.trust(find_scenario(scenario).parent if scenario else Path.cwd())
+    plan = emulated_plan(robot, scenario, overrides or ())
+    interfaces.provide(*packages)
+    kind = getattr(importlib.import_module(f"robustrl_ros.drivers.emulator.{robot}"), name)
+    orders = [f"patience {patience.replace(' ', '')}", *["controller on"] * built_in]
+    main.emulate(kind, plan, namespace, rate or usual_rate, orders, out, overwrite)

@@ -1,0 +1,1 @@
+"""Stand-ins: a MuJoCo robot behind its maker's own topics."""

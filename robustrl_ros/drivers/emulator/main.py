@@ -1,0 +1,100 @@
+"""A stand-in's process: its orders from the terminal and from a topic, and how it starts and ends."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from std_msgs.msg import String
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.drivers.emulator.node import StandIn
+from robustrl_ros.drivers.emulator.recording import Recording
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.nodes.process import new_executor
+
+DISCOVERY = 0.5  # s in which a publisher that is there already shows itself
+MAX_ORDER = 1000  # characters
+
+
+def _read_orders(orders: queue.SimpleQueue[str]) -> None:
+    """It reads the descriptor, since a thread that waits on `sys.stdin` holds a lock that Python needs to exit."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])  # a background job then gets an error, and runs on
+    rest = b""
+    with contextlib.suppress(OSError):
+        while data := os.read(0, 4096):
+            *lines, rest = (rest[:MAX_ORDER] + data).split(b"\n")
+            for line in lines:
+                orders.put(line.decode("utf-8-sig", errors="replace"))
+
+
+def _refuse_company(kind: type[StandIn], namespace: str) -> None:
+    """Before it has a topic of its own: a driver on this machine is within reach of loopback."""
+    scout = rclpy.create_node("robustrl_scout", namespace=namespace, start_parameter_services=False)
+    topic = scout.resolve_topic_name(kind.state_topic)
+    time.sleep(DISCOVERY)
+    taken = scout.count_publishers(topic)
+    scout.destroy_node()
+    if taken:
+        raise InputError(f"{topic} has a publisher already, which may be a robot; choose another --domain")
+
+
+def emulate(
+    kind: type[StandIn], plan: Plan, namespace: str, rate: float, orders: list[str], out: Path | None, overwrite: bool
+) -> None:
+    """Returns once it is told to stop by a signal. `orders` are obeyed before anything is published."""
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    with contextlib.ExitStack() as closing:
+        closing.callback(rclpy.shutdown)
+        _refuse_company(kind, namespace)
+        recording, outcome = Recording(plan, out, overwrite), {"status": "failed"}
+        closing.callback(lambda: recording.close(**outcome))
+        node = kind(plan, recording, namespace, rate)
+        closing.callback(node.destroy_node)
+        for order in orders:
+            node.order(order)
+        _serve(node)
+        outcome = {"status": "done", "final": node.status()}
+        print(json.dumps(outcome["final"]), flush=True)
+
+
+def _serve(node: StandIn) -> None:
+    orders: queue.SimpleQueue[str] = queue.SimpleQueue()
+    executor, done, signals = new_executor(), Future(), []
+    answers = node.create_publisher(String, "emulator/answers", 10)
+    node.create_subscription(String, "emulator/orders", lambda message: orders.put(message.data), 10)
+
+    def attend() -> None:
+        while not orders.empty():
+            try:
+                answer = f"ok {json.dumps(node.order(orders.get()[:MAX_ORDER]))}"
+            except InputError as error:
+                answer = f"error: {error}"
+            print(answer, flush=True)
+            answers.publish(String(data=answer))
+        if signals and not done.done():
+            done.set_result(None)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    threading.Thread(target=_read_orders, args=(orders,), daemon=True).start()
+    node.every(0.02, attend)
+    node.start()
+    executor.add_node(node)
+    where = f"domain {node.context.get_domain_id()}, namespace {node.get_namespace()}"
+    print(f"ready on {where}. Orders: {', '.join(node.orders())}", file=sys.stderr, flush=True)
+    try:
+        while not done.done():
+            executor.spin_until_future_complete(done, timeout_sec=60.0)
+    finally:
+        executor.shutdown()

@@ -1,0 +1,194 @@
+"""What the stand-ins share: keeping pace with the clock, orders, and the faults of the state's link."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.seeds import MAX_EPISODES
+from robustrl_ros.core.units import SECOND, parse
+from robustrl_ros.drivers.emulator.recording import Recording
+from robustrl_ros.drivers.emulator.world import World
+from robustrl_ros.evaluation.plan import Plan
+
+NAME = "robustrl_emulator"
+TRUTH = "emulator/truth/"  # in the bag, before the name of a topic that shifts have changed
+CATCH_UP = 40_000_000  # ns; time that a starved process has lost beyond this is skipped, and counted
+BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def whole_number(typed: str, most: int) -> int:
+    if not typed.isdecimal() or len(typed) > 10 or int(typed) > most:
+        raise InputError(f"expected a whole number from 0 to {most}, not {typed[:80]!r}")
+    return int(typed)
+
+
+def checked_namespace(typed: str) -> str:
+    if not re.fullmatch(r"/|/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?", typed, re.ASCII) or len(typed) > 100:
+        raise InputError(f"a namespace is made of letters, digits, _ and /, unlike {typed[:100]!r}")
+    return "/" + typed.strip("/")
+
+
+def read_patience(typed: str) -> int | None:
+    if typed.lower() == "off":
+        return None
+    if not 0 < (seconds := parse(typed, "s").value) <= 10:
+        raise InputError(f"patience must be `off`, or above 0 and up to 10 s, not {typed}")
+    return round(seconds * SECOND)
+
+
+class Outlet:
+    """A topic. One that nobody reads costs nothing, unless it is recorded."""
+
+    def __init__(
+        self, node: StandIn, kind: Any, topic: str, qos: Any, rate: float | None = None, recorded: bool = False
+    ) -> None:
+        self.publisher, self.kind, self.read = node.create_publisher(kind, topic, qos), kind, False
+        self._recording, self._recorded = node.recording, recorded and bool(node.recording.folder)
+        self._topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
+        self._period, self._next = round(SECOND / rate) if rate else 0, 0
+        node.outlets.append(self)
+
+    def wants(self, sampled: int) -> bool:
+        if sampled < self._next or not (self.read or self._recorded):
+            return False
+        self._next = max(self._next + self._period, sampled) if self._period else 0
+        return True
+
+    def send(self, data: bytes) -> None:
+        self.publisher.publish(data)
+        if self._recorded:
+            self._recording.message(self._topic, self.kind, data)
+
+    def record_truth(self, data: bytes, sampled: int) -> None:
+        self._recording.message(self._truth, self.kind, data, sampled)
+
+
+class StandIn(Node):
+    """A method `order_NAME` is an order, and its arguments are the order's words."""
+
+    world_class: ClassVar[type[World]]
+    state_topic: ClassVar[str]
+
+    def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
+        super().__init__(NAME, namespace=namespace, start_parameter_services=False, use_global_arguments=False)
+        self.recording, self.lock = recording, threading.Lock()  # the lock is for services, which have a thread
+        self.world = self.world_class(plan, round(SECOND / rate), recording.event)
+        self.outlets: list[Outlet] = []
+        self.patience: int | None = None
+        self._period, self._skipped, self._heard = self.world.step * self.world.substeps, 0, 0
+        self._records_truth = bool(recording.folder and plan.shifts_on("observation"))
+        self.order_reset()
+
+    def start(self) -> None:
+        self.world.time = self.started = time.monotonic_ns()
+        self.every(self._period / SECOND, self._tick)
+        self.every(0.05, self._count_readers)
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        return self.create_timer(seconds, lambda: callback(), clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def listen(self, kind: Any, topic: str, qos: Any, callback: Callable[[bytes], None]) -> None:
+        resolved = self.resolve_topic_name(topic)
+
+        def hear(data: bytes) -> None:
+            with self.lock:
+                callback(data)
+            self.recording.message(resolved, kind, data)
+
+        self.create_subscription(kind, topic, hear, qos, raw=True)
+
+    def received(self, rejected: str | None, **command: Any) -> None:
+        self.recording.event("command", rejected=rejected, **command)
+        self._counts["commands"] += 1
+        if rejected:
+            self._counts["rejected"] += 1
+            self.get_logger().warning(f"rejected a command: {rejected}", throttle_duration_sec=1.0)
+        else:
+            self._heard = time.monotonic_ns()
+
+    def publish(self, signals: Signals, reading: Any) -> None:
+        raise NotImplementedError
+
+    def record_truth(self, signals: Signals, reading: Any) -> None:
+        raise NotImplementedError
+
+    def _count_readers(self) -> None:
+        for outlet in self.outlets:
+            outlet.read = outlet.publisher.get_subscription_count() > 0
+
+    def _tick(self) -> None:
+        world, now = self.world, time.monotonic_ns()
+        with self.lock:
+            if (lost := now - world.time - max(CATCH_UP, 2 * self._period)) > 0:
+                skipped = lost // self._period * self._period
+                world.time, self._skipped = world.time + skipped, self._skipped + skipped
+            while world.time + self._period <= now:
+                world.advance(moving=not (self.patience and self._heard and world.time - self._heard > self.patience))
+                if self._records_truth:
+                    self.record_truth(*world.truth)
+                for sample in world.sensors.take(world.time):
+                    self._sample = self._sample if self.faults["frozen"] and self._sample else sample
+                    if not self.faults["stale"]:
+                        self.publish(*self._sample)
+
+    def status(self) -> dict[str, Any]:
+        world = self.world
+        return {
+            "time": time.monotonic_ns(), "episode": world.episode, "elapsed": world.elapsed / SECOND,
+            "skipped": self._skipped / SECOND, **self._counts, **world.status(), "doses": world.doses(),
+            "joint_position": np.round(world.physics.qpos[world.plant.positions], 6).tolist(),
+            "joint_velocity": np.round(world.physics.qvel[world.plant.dofs], 6).tolist(),
+        }  # fmt: skip
+
+    @classmethod
+    def orders(cls) -> list[str]:
+        return [name.removeprefix("order_") for name in dir(cls) if name.startswith("order_")]
+
+    def order(self, line: str) -> dict[str, Any]:
+        name, *words = line.split() or ["status"]
+        name = choose("order", name, self.orders())
+        method = getattr(self, f"order_{name}")
+        try:
+            inspect.signature(method).bind(*words)
+        except TypeError:
+            raise InputError(f"write {name} {' '.join(inspect.signature(method).parameters).upper()}".strip()) from None
+        with self.lock:
+            method(*words)
+            if name != "status":
+                self.recording.event("order", order=" ".join([name, *words]))
+            return self.status()
+
+    def order_status(self) -> None:
+        pass
+
+    def order_begin(self) -> None:
+        self.world.begin()
+
+    def order_reset(self, episode: str = "0") -> None:
+        self.world.reset(whole_number(episode, MAX_EPISODES - 1))
+        self.faults = dict.fromkeys(("stale", "frozen", "corrupt"), False)
+        self._counts, self._heard = {"commands": 0, "rejected": 0}, 0
+        self._sample: tuple[Signals, Any] | None = None
+
+    def order_patience(self, time: str) -> None:
+        self.patience = read_patience(time)
+
+    def _set_fault(self, name: str, on_or_off: str) -> None:
+        self.faults[name] = choose("setting", on_or_off, ("on", "off")) == "on"
+
+    order_stale = functools.partialmethod(_set_fault, "stale")
+    order_frozen = functools.partialmethod(_set_fault, "frozen")
+    order_corrupt = functools.partialmethod(_set_fault, "corrupt")

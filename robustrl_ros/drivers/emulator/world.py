@@ -1,0 +1,161 @@
+"""A scenario's plant, stepped without end, with the scenario's shifts on it and on the links to and from it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.attacks.shift import Adversarial
+from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.seeds import episode_seed
+from robustrl_ros.core.units import SECOND, nanoseconds
+from robustrl_ros.drivers.link import Link
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.scenario import EXPERT, find_scenario, load_scenario
+from robustrl_ros.plants.base import Applied
+from robustrl_ros.plants.robot import DEFAULT_PHYSICS_STEP, RobotPlant
+from robustrl_ros.shifts.binding import BoundShift
+from robustrl_ros.shifts.latency import Latency
+from robustrl_ros.shifts.plant import PlantShift, PlantShifts
+
+_PLAIN = {"g1": "g1_delay", "franka": "franka_drawer"}  # for their tasks alone
+
+Report = Callable[..., None]
+"""Takes an event's name, and its details as keywords."""
+
+
+def emulated_plan(robot: str, scenario: str | None, overrides: Sequence[str]) -> Plan:
+    """The scenario needs no policy. One that it names gives the first pose, and the length of a control step."""
+    name = scenario or _PLAIN[robot]
+    keys = [*read_document(find_scenario(name)).data] if scenario else []
+    has_policy = "policy" in (str(key).partition("=")[0].strip().lower() for key in (*keys, *overrides))
+    given = [*([] if scenario else ["shifts=[]"]), *([] if has_policy else [f"policy={EXPERT}"]), *overrides]
+    loaded = load_scenario(name, [*given, "plant=sim", "clock=realtime"])
+    loaded.policy, loaded.defenses, loaded.require = loaded.policy if has_policy else None, [], {}
+    plan = Plan(loaded)
+    with loaded.document.placing():
+        if plan.task.robot != robot:
+            raise InputError(f"{loaded.task} is not a task for the {robot}", "task")
+        for shift in plan.shifts:
+            if reason := _refusal(shift):
+                raise InputError(f"a stand-in cannot apply {shift.label}: {reason}", "shifts", shift.index)
+            _in_seconds(shift, plan.interface.period)
+    return plan
+
+
+def _refusal(shift: BoundShift) -> str | None:
+    stage = shift.stage
+    if isinstance(stage, Adversarial):
+        return "an attack needs the policy, which is in your stack"
+    if stage.edge == "learner":
+        return "it has no learner"
+    if isinstance(stage, PlantShift) and stage.parameter_of(stage.spec) == "extra_substeps":
+        return "your stack sets the control period"
+    if stage.edge != "plant" and stage.spec.param in ("gripper", "tool_position", "tool_orientation"):
+        return "the driver has no stream of it that a stack must use"
+    return None
+
+
+def _in_seconds(shift: BoundShift, period: int) -> None:
+    """On a link a step is a message, so what the scenario gives in control steps is restated."""
+    stage: Any = shift.stage
+    if stage.edge == "plant":
+        return
+    if "duration" in type(stage).model_fields:
+        stage.duration = f"{nanoseconds(stage.duration, period) / SECOND} s"
+    if stage.strength.unit == "steps" and not isinstance(stage, Latency):
+        stage.set_severity([f"{end * period / SECOND} s" for end in (stage.strength.low, stage.strength.high)])
+
+
+class World(ABC):
+    """Times are nanoseconds on the steady clock. Schedules and pushes count from `begin`, when the robot sets off."""
+
+    def __init__(self, plan: Plan, period: int, report: Report) -> None:
+        assert isinstance(plan.plant, RobotPlant)
+        self.plan, self.plant, self.report = plan, plan.plant, report
+        self.substeps = math.ceil(
+            period / (plan.task.model_dump()["physics_step"] or DEFAULT_PHYSICS_STEP) / SECOND - 1e-6
+        )
+        self.step = period // self.substeps
+        self.time = self.episode = 0
+
+    def reset(self, episode: int) -> None:
+        plan, seed = self.plan, episode_seed(self.plan.scenario.seed, episode)
+        self.episode, self.elapsed, self.begun, self._control_steps = episode, 0, False, 0
+        self.sensors = Link(plan.shifts_on("observation"), plan.interface, seed)
+        self.commands = Link(plan.shifts_on("action"), plan.interface, seed)
+        self._shifts, self._applied = (
+            PlantShifts(plan.shifts_on("plant"), plan.interface, [seed]),
+            Applied(self.plant.parameters),
+        )
+        self._first = self._shifts.values(0, self._now())
+        lasting = {name: x for name, x in self._first.items() if not self.plant.parameters[name].momentary}
+        self._applied.changes(lasting)
+        self.plant.reset([seed], lasting)
+        self.physics = self.plant.running[0]
+        self.physics.model.opt.timestep = self.step / SECOND
+        self.place()
+
+    def begin(self) -> None:
+        if not self.begun:
+            self.begun = True
+            self.report("begin", episode=self.episode)
+
+    def advance(self, moving: bool = True) -> None:
+        """Go on by one period of the state, and put a sample on the link."""
+        for _ in range(self.substeps):
+            for signals, cargo in self.commands.take(self.time):
+                self.obey(signals, cargo)
+            if moving:
+                if self.begun:
+                    self._shift_plant()
+                    self.elapsed += self.step
+                self.drive()
+            self.time += self.step
+        self.physics.check()
+        self.truth = self.sample()
+        self.sensors.put(*self.truth, self.time, self.elapsed)
+
+    def doses(self) -> dict[str, float]:
+        on_plant = {column: float(values[0]) for column, values in self._shifts.readings().items()}
+        return on_plant | self.sensors.doses() | self.commands.doses()
+
+    def _now(self) -> np.ndarray:
+        return np.array([self.elapsed])
+
+    def _shift_plant(self) -> None:
+        if self.elapsed >= self._control_steps * self.plan.interface.period:
+            values = self._shifts.values(self._control_steps, self._now()) if self._control_steps else self._first
+            self._control_steps += 1
+            for changes in self._applied.changes(values).values():
+                self.physics.apply(changes)
+                self.shifted()
+
+    def shifted(self) -> None:  # noqa: B027 - only what caches the plant's parameters needs it
+        """A shift has changed the plant."""
+
+    @abstractmethod
+    def place(self) -> None:
+        """Finish a reset."""
+
+    @abstractmethod
+    def obey(self, signals: Signals, cargo: Any) -> None:
+        """Put a command in force, until the next."""
+
+    @abstractmethod
+    def drive(self) -> None:
+        """Take one physics step."""
+
+    @abstractmethod
+    def sample(self) -> tuple[Signals, Any]:
+        """The signals that shifts may act on, and whatever else a message of this moment needs."""
+
+    @abstractmethod
+    def status(self) -> dict[str, Any]:
+        """The true state, for people and tests."""
