@@ -84,15 +84,15 @@ class G1StandIn(StandIn):
         imu["gyroscope"] = signals["angular_velocity"][0]
         return unitree.write_state(state)
 
-    def publish(self, signals: Signals, reading: Reading) -> None:
+    def publish(self, signals: Signals, reading: Reading, sent: int) -> None:
         if self._pressed and time.monotonic_ns() > self._let_go:
             self._set_remote(buttons=self._remote.buttons - self._pressed)
             self._pressed = frozenset()
-        if self._lowstate.wants(reading.time):
+        if self._lowstate.wants(sent):
             data = self._pack(signals, reading)
             self._lowstate.send(data[:-1] + bytes([data[-1] ^ 1]) if self.faults["corrupt"] else data)
             self._let_go = min(self._let_go, time.monotonic_ns() + PRESS)
-        if self._odometry.wants(reading.time):
+        if self._odometry.wants(sent):
             names = ("orientation", "linear_velocity", "angular_velocity")
             numbers = np.concatenate([reading.position, *(signals[name][0] for name in names)])
             self._odometry.send(self._write_odometry(numbers, self.recording.epoch + reading.time))

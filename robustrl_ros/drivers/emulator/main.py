@@ -18,12 +18,12 @@ from rclpy.task import Future
 from std_msgs.msg import String
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.drivers.emulator.node import StandIn
+from robustrl_ros.drivers.emulator.node import COMPANY, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.nodes.process import new_executor
 
-DISCOVERY = 0.5  # s in which a publisher that is there already shows itself
+DISCOVERY = 0.5  # s in which a publisher that is there already mostly shows itself; the node goes on looking
 MAX_ORDER = 1000  # characters
 
 
@@ -46,7 +46,7 @@ def _refuse_company(kind: type[StandIn], namespace: str) -> None:
     taken = scout.count_publishers(topic)
     scout.destroy_node()
     if taken:
-        raise InputError(f"{topic} has a publisher already, which may be a robot; choose another --domain")
+        raise InputError(COMPANY.format(topic))
 
 
 def emulate(

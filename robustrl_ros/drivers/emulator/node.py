@@ -15,7 +15,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import SECOND, parse
@@ -26,6 +26,7 @@ from robustrl_ros.evaluation.plan import Plan
 NAME = "robustrl_emulator"
 TRUTH = "emulator/truth/"  # in the bag, before the name of a topic that shifts have changed
 CATCH_UP = 40_000_000  # ns; time that a starved process has lost beyond this is skipped, and counted
+COMPANY = "{} has another publisher, which may be a robot; choose another --domain"
 BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -61,10 +62,10 @@ class Outlet:
         self._period, self._next = round(SECOND / rate) if rate else 0, 0
         node.outlets.append(self)
 
-    def wants(self, sampled: int) -> bool:
-        if sampled < self._next or not (self.read or self._recorded):
+    def wants(self, now: int) -> bool:
+        if now < self._next or not (self.read or self._recorded):
             return False
-        self._next = max(self._next + self._period, sampled) if self._period else 0
+        self._next = (now // self._period + 1) * self._period if self._period else 0
         return True
 
     def send(self, data: bytes) -> None:
@@ -95,7 +96,7 @@ class StandIn(Node):
     def start(self) -> None:
         self.world.time = self.started = time.monotonic_ns()
         self.every(self._period / SECOND, self._tick)
-        self.every(0.05, self._count_readers)
+        self.every(0.05, self._look_around)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         return self.create_timer(seconds, lambda: callback(), clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -119,15 +120,17 @@ class StandIn(Node):
         else:
             self._heard = time.monotonic_ns()
 
-    def publish(self, signals: Signals, reading: Any) -> None:
+    def publish(self, signals: Signals, reading: Any, sent: int) -> None:
         raise NotImplementedError
 
     def record_truth(self, signals: Signals, reading: Any) -> None:
         raise NotImplementedError
 
-    def _count_readers(self) -> None:
+    def _look_around(self) -> None:
         for outlet in self.outlets:
             outlet.read = outlet.publisher.get_subscription_count() > 0
+        if self.count_publishers(topic := self.resolve_topic_name(self.state_topic)) > 1:
+            raise RunError(COMPANY.format(topic))
 
     def _tick(self) -> None:
         world, now = self.world, time.monotonic_ns()
@@ -142,7 +145,7 @@ class StandIn(Node):
                 for sample in world.sensors.take(world.time):
                     self._sample = self._sample if self.faults["frozen"] and self._sample else sample
                     if not self.faults["stale"]:
-                        self.publish(*self._sample)
+                        self.publish(*self._sample, world.time)
 
     def status(self) -> dict[str, Any]:
         world = self.world
