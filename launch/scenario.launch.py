@@ -6,7 +6,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from robustrl_ros.nodes.launching import ARGUMENTS, Launched
+from robustrl_ros.cli.launching import ARGUMENTS, Launched
 
 
 def shut_down(seconds: float | None) -> object:

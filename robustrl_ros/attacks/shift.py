@@ -144,6 +144,11 @@ class Adversarial(Shift):
         unit = units.pop() if len(units) == 1 else ""
         return ("", unit) if unit and (self._normalised or self.scales) else (unit,)
 
+    @property
+    def budget(self) -> Budget:
+        """The one that the severity's unit picks."""
+        return self._budgets[bool(self.strength.unit) and self.strength.unit != self.units()[0]]
+
     def apply(self, frame: Frame, context: Context) -> Frame:
         if self._attack is None:
             raise InputError(
@@ -153,7 +158,7 @@ class Adversarial(Shift):
         if not epsilon.any():
             context.record("dose", np.zeros(len(epsilon)))
             return frame
-        budget = self._budgets[bool(self.strength.unit) and self.strength.unit != self.units()[0]]
+        budget = self.budget
         # The attack gets nothing through which it could change the frame, the victim, its budget or its dose.
         own = copy.copy(context)
         own.state, own.severity, own._totals = context.state.setdefault("attack", {}), epsilon.copy(), {}

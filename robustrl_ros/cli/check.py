@@ -1,16 +1,19 @@
 """`robustrl check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, TrustCode
+from robustrl_ros.cli.run import Overrides, Plant, TrustCode, Untested, with_plant
 from robustrl_ros.core import plugins
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.units import show
+
+if TYPE_CHECKING:
+    from robustrl_ros.evaluation.plan import Plan
 
 
 def check(
@@ -20,15 +23,20 @@ def check(
     task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its robot's.")] = None,
     overrides: Overrides = None,
     trust_code: TrustCode = False,
+    plant: Plant = None,
+    wait: Annotated[float, typer.Option(min=0, max=600, help="Seconds to listen for a real robot, at most.")] = 5.0,
+    untested: Untested = False,
 ) -> None:
-    """Say what is wrong with a scenario, a policy or a plug-in."""
+    """Say what is wrong with a scenario, a policy, a plug-in, or the link to a real robot."""
     if what and what.endswith(".py") and not plugin:
         raise InputError(f"checking a plug-in runs it, so ask for that: robustrl check --plugin {what}")
     if not (what or plugin):
         raise InputError("name a scenario or a policy, or give --plugin")
     problems = _check_plugin(plugin, task) if plugin else []
     if what:
-        problems += _check(what, recording, task, overrides or [], trust_code)
+        plan = _check(what, task, with_plant(overrides, plant), trust_code)
+        problems += _check_recording(plan, recording) if recording else []
+        problems += _check_robot(plan, wait, untested) if plan.real else []
     if problems:
         raise InputError("\n".join(problems if len(problems) == 1 else [f"{len(problems)} problems", *problems]))
 
@@ -56,18 +64,19 @@ def _is_scenario(what: str) -> bool:
     return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation"})
 
 
-def _check(what: str, recording: Path | None, task: str | None, overrides: list[str], trust_code: bool) -> list[str]:
+def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
     from robustrl_ros.evaluation.plan import Plan
     from robustrl_ros.evaluation.preparation import checked_plan
     from robustrl_ros.evaluation.scenario import Scenario
     from robustrl_ros.plants.base import TASKS
     from robustrl_ros.plants.tasks import task_names
     from robustrl_ros.policies.callables import is_callable_name
-    from robustrl_ros.policies.card_policy import CardSource
     from robustrl_ros.policies.loading import describe_policy, locate_policy
 
     if _is_scenario(what):
         plan = checked_plan(what, overrides, trust_code)
+    elif "plant=real" in overrides:
+        raise InputError(f"--plant real takes a scenario, which {what} is not")
     else:
         if trust_code:
             plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
@@ -94,13 +103,39 @@ def _check(what: str, recording: Path | None, task: str | None, overrides: list[
             typer.echo(f"{title}: {', '.join(slot.label for slot in names)}")
     for reason in plan.left_out:
         typer.echo(f"Left out {reason}")
-    if recording is None:
-        return []
+    return plan
+
+
+def _check_robot(plan: "Plan", wait: float, untested: bool) -> list[str]:
+    from robustrl_ros.evaluation.clearance import check_fit, clear
+
+    plugins.require("rclpy", "ros", "a real plant")
+    from robustrl_ros.drivers.examination import examine
+
+    check_fit(plan)
+    heard, problems = examine(plan, wait)
+    if heard:
+        typer.echo(heard)
+    try:
+        if record := clear(plan, untested):
+            typer.echo(
+                f"The shifts pass in simulation: {record['successes']} of {record['episodes']} episodes succeeded"
+            )
+    except InputError as error:
+        problems.append(str(error))
+    if not problems:
+        typer.echo("Nothing stands in the way of arming")
+    return problems
+
+
+def _check_recording(plan: "Plan", recording: Path) -> list[str]:
+    from robustrl_ros.policies.card_policy import CardSource
+
     if not isinstance(plan.source, CardSource):
         raise InputError("--recording is compared with a card, and this policy has none")
     from robustrl_ros.policies.recording import compare_recording
 
-    differences = compare_recording(plan.source, interface, recording)
+    differences = compare_recording(plan.source, plan.interface, recording)
     if not differences:
         typer.echo(f"It agrees with {recording}")
     return differences

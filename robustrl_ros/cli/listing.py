@@ -109,7 +109,7 @@ def list_things(
     if what is None:
         for kind in list(tables)[:-1]:
             names = [f"{row[1]} ({row[0]})" if kind == "shifts" else row[0] for row in tables[kind]()[1]]
-            screen.print(f"{kind}: {', '.join([*names, 'gym:ID'] if kind == 'tasks' else names)}\n")
+            screen.print(f"{kind}: {', '.join([*names, 'gym:ID', 'robot:NAME'] if kind == 'tasks' else names)}\n")
         screen.print("For details: robustrl list KIND, or robustrl list axes")
         return
     headings, rows = tables[choose("kind", what, tables)]()

@@ -19,6 +19,18 @@ TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Let it import the Python modules beside it and in this folder.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run left in --out.")]
+Plant = Annotated[str | None, typer.Option(metavar="sim|real", help="In place of the scenario's.")]
+Untested = Annotated[
+    bool,
+    typer.Option(
+        "--allow-untested-severity",
+        help="On hardware: skip the simulated pass and the rise in severity, and accept the scenario's own caps.",
+    ),
+]
+
+
+def with_plant(overrides: list[str] | None, plant: str | None) -> list[str]:
+    return [*(overrides or ()), *([f"plant={choose('plant', plant, ('sim', 'real'))}"] if plant else ())]
 
 
 def run(
@@ -33,6 +45,10 @@ def run(
     view: Annotated[bool, typer.Option("--view", help="Watch in MuJoCo's viewer.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Write each condition's first episode to video.mp4.")] = False,
     trust_code: TrustCode = False,
+    plant: Plant = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="On hardware: run everything, command nothing.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="On hardware: go on with the run in --out.")] = False,
+    untested: Untested = False,
 ) -> None:
     """Run a scenario and its nominal twin."""
     from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH
@@ -43,15 +59,17 @@ def run(
         raise InputError("the ROS engine runs one episode at a time; --batch goes with --engine inprocess")
     if not in_ros and (composed or namespace):
         raise InputError("--composed and --namespace go with the ROS engine")
-    plan = checked_plan(scenario, overrides or (), trust_code)
+    plan = checked_plan(scenario, with_plant(overrides, plant) + ["hardware.dry_run=true"] * dry_run, trust_code)
+    if not in_ros and (plan.real or resume or untested):
+        raise InputError("a real plant needs the ROS engine")
     if not in_ros and plan.scenario.clock == "realtime":
         raise InputError("`clock: realtime` needs the ROS engine; the in-process engine runs in lockstep only")
     prepared = prepare(plan, view, video)
     if in_ros:
-        from robustrl_ros.nodes.run import RosRun
+        from robustrl_ros.drivers.run import ros_run
         from robustrl_ros.nodes.supervisor import supervise
 
-        raise typer.Exit(supervise(RosRun(prepared, out, overwrite, composed, namespace)))
+        raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, resume, untested)))
     batch = batch or (1 if view else DEFAULT_BATCH)
     raise typer.Exit(_run_in_process(prepared, prepared.begin(out, overwrite, "inprocess", batch), batch))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -57,6 +58,15 @@ def _as_list(value: Any) -> Any:
 
 one_or_many = BeforeValidator(_as_list)
 """Makes a list field take a single item too."""
+
+
+def merged(defaults: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """`stated` over `defaults`, at every depth, with keys in any letter case."""
+    result = {str(key).lower(): value for key, value in defaults.items()}
+    for key, value in ((str(key).lower(), value) for key, value in stated.items() if value is not None):
+        both = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both else value
+    return result
 
 
 def check_format(data: dict[str, Any], newest: int, what: str) -> None:

@@ -28,6 +28,7 @@ class Setup:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # the plant's, by name
     policy: Any = None  # its `PolicySource`, where there is a policy. For attacks: a defense never sees the policy
     defenses: Sequence[Slot] = ()  # those before the policy, for attacks that see them
+    real: bool = False  # the plant is hardware
 
 
 class Context:
@@ -37,6 +38,7 @@ class Context:
         self.interface = interface
         self.state: State = {}
         self.step = 0
+        self.share = 1.0  # of a shift's severity. Below 1 on the way up to it, on hardware
         self.now = np.zeros(len(seeds), dtype=np.int64)
         self.severity = np.zeros((len(seeds), 1))  # of a shift: this step's, after its range and schedule
         # For a stage that `watches_victim`. Before the policy: {"policy": state, "defenses": {label: state}}, as the

@@ -24,11 +24,14 @@ class Agent:
         self.policy, self.interface = plan.policy, plan.interface
         self.name = f"the policy {plan.source.name}"
         self.state: State = {}
+        self.epoch = 0  # ns on the policy's own clock when the episode began. Only a robot that never rests has any
         self.defenses = Chain(plan.defenses_on("action", condition), self.interface, seeds, waits=False)
         self._around = Stages(plan.defenses_on("policy", condition), self.interface, seeds)
 
     def act(self, frame: Frame, step: int, now: np.ndarray) -> Frame:
-        signals = {name: frame.signals[name] for name in self.interface.observations} | {"time": now / SECOND}
+        signals = {name: frame.signals[name] for name in self.interface.observations} | {
+            "time": (now + self.epoch) / SECOND
+        }
         if self._around.slots:
             self._around.begin(0, step, now)
             actions = self._answer_copies(Frame(signals, frame.sampled, frame.due), step)

@@ -14,18 +14,24 @@ import robustrl_ros.defenses
 import robustrl_ros.shifts  # noqa: F401 - these register the built-in stages
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.hardware import load_hardware
 from robustrl_ros.core.parameter import scalar
+from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.stage import Rollouts, Setup, Slot
 from robustrl_ros.defenses.base import Defense, bind_defenses
+from robustrl_ros.evaluation.caps import check_caps
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.requirements import Threshold
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.evaluation.stand_in import StandIn
+from robustrl_ros.plants.bare import BareTask
 from robustrl_ros.plants.base import Task
 from robustrl_ros.plants.tasks import load_task
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.safety.gate import Gate, gate_for
+from robustrl_ros.safety.limits import load_limits
 from robustrl_ros.shifts.binding import bind_shifts, plant_needs
 
 
@@ -34,10 +40,12 @@ class Condition:
     name: str
     shifts: frozenset[str] = frozenset()  # the labels of those in force
     defended: bool = True
+    share: float = 1.0  # of each shift's severity
 
 
 NOMINAL = Condition("nominal")
 UNDEFENDED = Condition("undefended", defended=False)
+RUNGS = (1 / 3, 2 / 3)  # the shares through which trials on hardware rise
 
 
 class Plan:
@@ -46,9 +54,10 @@ class Plan:
 
         `calibration` saves running the clean episodes again. `task` takes the place of the one that is named.
         """
-        self.scenario, self.calibration = scenario, calibration
+        self.scenario, self.calibration, self.real = scenario, calibration, scenario.plant == "real"
         with scenario.document.placing():
             self._load(task)
+            self._guard()
             self._bind()
             self.requirements = self._requirements()
 
@@ -74,6 +83,31 @@ class Plan:
             self.plant = self.task.plant(self.source.control, needs)
         self.interface = self.plant.interface
 
+    def _guard(self) -> None:
+        """`hardware` and `safety` are checked in simulation too, so that a mistake shows before the robot is out."""
+        scenario, name = self.scenario, self.task.robot
+        self.gate: Gate | None = None
+        if isinstance(self.task, BareTask) and not self.real:
+            raise InputError(f"{name} has no simulator, so it needs `plant: real`", "plant")
+        used = [
+            key
+            for key, on in (("plant", self.real), ("safety", scenario.safety), ("hardware", scenario.hardware))
+            if on
+        ]
+        if not used:
+            return
+        if name is None:
+            raise InputError(f"this is for a robot, and {scenario.task} is not one", used[0])
+        robot = load_robot(name)
+        with within("hardware"):
+            self.hardware = load_hardware(robot, scenario.hardware)
+        with within("safety"):
+            self.limits = load_limits(robot, scenario.safety)
+            if self.real or self.limits.gate:
+                if unset := self.limits.unset():
+                    raise InputError(f"the gate needs {', '.join(unset)} for this cell, and they have no defaults")
+                self.gate = gate_for(robot, self.limits)
+
     def _describe_policy(self) -> PolicySource:
         scenario = self.scenario
         if scenario.policy is None:
@@ -93,7 +127,8 @@ class Plan:
             reads = self.source.reads(self.interface)
         self.shifts, self.defenses = [], []
         setup = Setup(self.interface, reads, self.clean, self.plant.parameters | {"extra_substeps": scalar(0)})
-        self.defenses = bind_defenses(scenario.defenses, setup)
+        setup = dataclasses.replace(setup, real=self.real)
+        self.reads, self.defenses = reads, bind_defenses(scenario.defenses, setup)
         facing = self.defenses_on("observation") + self.defenses_on("policy")
         setup = dataclasses.replace(setup, policy=None if scenario.policy is None else self.source, defenses=facing)
         binding = bind_shifts(self.specs, setup, len(scenario.shifts), scenario.level_schedule)
@@ -107,6 +142,12 @@ class Plan:
             self.conditions += [Condition(f"only_{shift.label}", frozenset([shift.label])) for shift in self.shifts]
         if scenario.defense_cost and self.defenses:
             self.conditions.append(UNDEFENDED)
+        self.rungs: list[Condition] = []
+        if self.real and self.shifts:
+            labels = self.conditions[1].shifts
+            self.rungs = [Condition(f"rise_{100 * share:.0f}", labels, share=share) for share in RUNGS]
+            with within("shifts"):
+                check_caps(self.shifts, self.interface, self.limits.caps)
 
     def _requirements(self) -> dict[str, Threshold]:
         units = {name.replace("success", "success_rate"): unit for name, unit in self.metrics.items()}
@@ -126,6 +167,8 @@ class Plan:
     def metrics(self) -> dict[str, str]:
         """The scores of an episode, with their units."""
         metrics = {"success": "ratio", "return": "", "cost": "", "steps": "", **self.task.metrics, "latency": "s"}
+        if self.gate:
+            metrics["safe_stops"] = ""
         if self.task.cost_budget is not None:
             metrics["within_budget"] = "ratio"
         if any(shift.stage.edge == "learner" for shift in self.shifts):

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan, save_rollouts
 from robustrl_ros.evaluation.scenario import find_scenario, load_scenario
@@ -29,12 +30,15 @@ class Prepared:
         """Take the results folder, and write what is known before the first episode."""
         manifest = results.describe(self.plan, engine, batch, self.notes) | facts
         out = results.claim(out, self.plan.scenario.name, overwrite)
+        self.write(out, manifest)
+        return out
+
+    def write(self, out: Path, manifest: dict[str, Any]) -> None:
         results.write_json(out / results.MANIFEST, manifest)
         resolved = yaml.safe_dump(manifest["scenario"], sort_keys=False, default_flow_style=None, allow_unicode=True)
         (out / results.RESOLVED).write_text(resolved, encoding="utf-8")
         if self.plan.calibration is not None:
             save_rollouts(self.plan.calibration, out / results.CALIBRATION)
-        return out
 
 
 def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Plan:
@@ -50,6 +54,10 @@ def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool 
 
 
 def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
+    if plan.real and (view or video):
+        raise InputError("on hardware there is no simulator to view or film")
+    if not plan.real and plan.scenario.hardware and plan.hardware.dry_run:
+        raise InputError("a dry run goes with `plant: real`")
     check_watching(plan, view, video)
     notes: list[str] = []
     if any(str(spec.options.get("attack")).lower() == "worst" for spec in plan.specs):

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
 RESOLVED, BAG, CALIBRATION, VIDEO = "resolved.yaml", "run.mcap", "calibration.npz", "video.mp4"
+VOIDED = "voided.csv"  # on hardware: the episodes that the operator struck out
 FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing that a node gave
-_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO)
+_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, VOIDED)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
 _LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
 
@@ -44,7 +45,7 @@ def claim(out: Path | None, name: str, overwrite: bool) -> Path:
     taken = InputError(f"{out} already holds results; choose another --out, or pass --overwrite to replace them")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        for file in (out / file for file in _OURS):
+        for file in [*(out / file for file in _OURS), *bags(out)[0]]:
             if overwrite:
                 file.unlink(missing_ok=True)
             elif file.exists() or file.is_symlink():
@@ -55,6 +56,14 @@ def claim(out: Path | None, name: str, overwrite: bool) -> Path:
             raise taken from None
         raise InputError(f"cannot write results to {out}: {error.strerror}") from None
     return out
+
+
+def bags(out: Path) -> tuple[list[Path], Path]:
+    """A run's bags, and the name of its next. One on hardware has another for each time that it is resumed."""
+    found = [out / BAG]
+    while found[-1].exists():
+        found.append(out / f"run-{len(found) + 1}.mcap")
+    return found[:-1], found[-1]
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -118,7 +127,8 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "metrics": plan.metrics,
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
         "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
-        + ["overruns"] * (scenario.clock == "realtime"),
+        + ["overruns"] * (scenario.clock == "realtime" and not plan.real)
+        + ["gate_clipped"] * bool(plan.gate),
         "seeds": plan.seeds(range(scenario.episodes)),
         "control_period": plan.interface.dt,
         "physics_step": plan.interface.dt / plan.interface.substeps,
@@ -131,6 +141,7 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
 def columns(manifest: Mapping[str, Any]) -> list[str]:
     first = [*_IDENTITY, "return", "cost", "steps", "success", "trajectory_hash"]
     last = ["terminated", "episode_seed", "batch_first", "batch_size", "severity_changed"]
+    last += ["stop_reason"] * ("safe_stops" in manifest["metrics"]) + ["trial", "mark"] * ("hardware" in manifest)
     return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last]))
 
 
@@ -153,8 +164,8 @@ class EpisodeWriter:
             writer.writerow({name: as_text(value) for name, value in row.items()})
 
 
-def read_episodes(out: Path) -> list[dict[str, str]]:
-    if not (out / EPISODES).exists():
+def read_episodes(out: Path, name: str = EPISODES) -> list[dict[str, str]]:
+    if not (out / name).exists():
         return []
-    with (out / EPISODES).open(newline="", encoding="utf-8") as file:
+    with (out / name).open(newline="", encoding="utf-8") as file:
         return [row for row in csv.DictReader(file) if None not in row.values()]

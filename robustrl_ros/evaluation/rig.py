@@ -12,6 +12,7 @@ from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import RECENT, Interface
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.safety.simulated import SimulatedGate
 from robustrl_ros.shifts.plant import PlantShifts
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Rig:
         self._shifts = PlantShifts(plan.shifts_on("plant", condition), self.interface, seeds)
         self._learner = Chain(plan.shifts_on("learner", condition), self.interface, seeds, waits=False)
         self._reports_learner = bool(plan.shifts_on("learner"))
+        self._gate = SimulatedGate(plan.gate, len(seeds), self.interface.dt) if plan.gate else None
         self.plant.recent_ages = _ages_wanted(plan, condition, live)
         self.step, self.now = 0, np.zeros(len(seeds), dtype=np.int64)
         rest = {name: np.full((len(seeds), *s.shape), s.center, s.dtype) for name, s in self.interface.actions.items()}
@@ -56,7 +58,7 @@ class Rig:
     def send(self, command: Frame) -> None:
         """Queue a command. At each physics step, the plant applies the last one sent of those that are due."""
         for name, x in command.signals.items():
-            if x.dtype.kind == "f" and not np.isfinite(x).all():
+            if x.dtype.kind == "f" and not self._gate and not np.isfinite(x).all():
                 raise RunError(f"a shift or defense on the way to the plant made {name} NaN or infinite")
         self._commands.append(command)
 
@@ -71,6 +73,8 @@ class Rig:
             np.arange(substeps.max()), substeps[:, None] - 1
         )
         controls, age = self._controls(times)
+        if self._gate:
+            controls = self._gate.admit(controls, self.frame.signals)
         signals = self.plant.step(controls, substeps, values)
         self.step, self.now = self.step + 1, self.now + substeps * interface.physics_step
         self.frame = self._frame(signals, age)
@@ -89,6 +93,8 @@ class Rig:
         return controls, np.where(age < -_UNSAMPLED // 2, age / SECOND, -1.0)
 
     def _frame(self, signals: dict[str, np.ndarray], age: np.ndarray) -> Frame:
+        if self._gate:
+            signals |= self._gate.judge(signals)
         signals["truncated"] = signals["truncated"] | (self.step >= self.interface.steps)
         signals["done"] = (signals["terminated"] | signals["truncated"]) & (self.step > 0)
         signals["latency"] = age
@@ -100,10 +106,12 @@ class Rig:
         return Frame(signals, self.now, self.now)
 
     def readings(self) -> dict[str, np.ndarray]:
-        return self._shifts.readings() | self._learner.readings()
+        return self._shifts.readings() | self._learner.readings() | (self._gate.readings() if self._gate else {})
 
     def keep(self, rows: np.ndarray) -> None:
         for part in (self.plant, self._shifts, self._learner):
             part.keep(rows)
+        if self._gate:
+            self._gate.keep(rows)
         self.now, self.frame = self.now[rows], self.frame.take(rows)
         self._commands = [command.take(rows) for command in self._commands]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from robustrl_ros.core.documents import Document, parse_document, read_document
 from robustrl_ros.core.errors import InputError, unknown, within
@@ -46,16 +46,17 @@ class Scenario(Options):
     require: dict[str, Any] = Field({})
     require_confidence: float | None = Field(None, gt=0.5, lt=1)
     timeout: Seconds = Field(5.0, ge=1)  # how long a node may stay silent
+    hardware: dict[str, Any] = Field({})
+    safety: dict[str, Any] = Field({})
 
     _document: Document = Document("")
     _folder: Path = Path()
 
-    @field_validator("plant")
-    @classmethod
-    def _no_driver(cls, plant: str) -> str:
-        if plant == "real":
-            raise InputError("this release has no bridge to a real robot; choose sim")
-        return plant
+    @model_validator(mode="after")
+    def _hardware_never_waits(self) -> Scenario:
+        if self.plant == "real":
+            self.clock = "realtime"
+        return self
 
     @property
     def document(self) -> Document:

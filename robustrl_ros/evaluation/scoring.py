@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 _SUMS = {"return": "reward", "cost": "cost", "learner_return": "learner_reward", "learner_cost": "learner_cost"}
 
 
+def _cell(name: str, value: Any) -> Any:
+    """Hardware gives NaN for what it cannot measure, and whatever is computed from that is missing."""
+    return None if value != value else int(value) if name == "success" else value
+
+
 class Scorekeeper:
     def __init__(self, plan: Plan, batch: int) -> None:
         self.task = plan.task
@@ -46,11 +51,14 @@ class Scorekeeper:
         """Of the episodes that ended at the frame last tallied."""
         totals = self._totals
         columns = {metric: totals[metric] for metric in self._sums} | self.task.score(self._signals, self._state)
-        columns["success"] = columns["success"].astype(int)
+        if "stop_reason" in self._signals:
+            stopped = self._signals["stop_reason"] != ""
+            columns |= {"stop_reason": self._signals["stop_reason"], "safe_stops": stopped.astype(int)}
+            columns["success"] = np.where(stopped, 0, columns["success"])
         if self.task.cost_budget is not None:
             columns["within_budget"] = (totals["cost"] <= self.task.cost_budget).astype(int)
         return [
-            {name: column[row].item() for name, column in columns.items()}
+            {name: _cell(name, column[row].item()) for name, column in columns.items()}
             | {
                 "latency": float(totals["latency"][row] / totals["answered"][row]) if totals["answered"][row] else None,
                 "terminated": int(self._signals["terminated"][row]),

@@ -1,4 +1,4 @@
-"""What every node does: read its scenario, acknowledge the simulator's orders, and say that it is alive."""
+"""What every node does: read its scenario, acknowledge its leader's orders, and say that it is alive."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from robustrl_ros.evaluation.plan import Condition, Plan, load_rollouts
 from robustrl_ros.evaluation.scenario import load_scenario
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.codec import Decoder, Encoder
-from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
+from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
 
@@ -43,6 +43,9 @@ class HarnessNode(Node):
         self.out = Path(out) if out else None
         self.plan = self._plan()
         self.graph, self.interface = Graph.of(self.plan), self.plan.interface
+        if self.role in (SIMULATOR, BRIDGE, GATE) and self.role not in self.graph.roles:
+            raise InputError(f"a scenario with `plant: {self.plan.scenario.plant}` has no {self.role}")
+        self.continues = False
         self.lockstep = self.plan.scenario.clock == "lockstep"
         nodes = self.setting("nodes", list(self.graph.roles), "the nodes of this run, which all wait for each other")
         self.peers = [role for role in (choose("node", typed, ROLES) for typed in nodes) if role != self.role]
@@ -104,7 +107,7 @@ class HarnessNode(Node):
         self._listeners += [(publisher, readers + (RECORDER in self.peers)) for publisher in publishers.values()]
 
         def send(frame: Frame, tick: Tick, readings: Mapping[str, float] | None = None) -> None:
-            for part, message in encoder.encode(frame, tick, readings or {}):
+            for part, message in encoder.encode(frame, tick, readings or {}, self.plan.real):
                 publishers[part].publish(message)
 
         return send
@@ -133,6 +136,7 @@ class HarnessNode(Node):
     def accepts(self, tick: Tick) -> bool:
         """Whether to act on a frame. One of a new episode starts it, so a node also works with no orders at all."""
         if tick.trial > self.trial:
+            self.continues = tick.continues
             self._start(tick.trial, tick.condition, tick.episode, tick.seed)
         if tick.trial < self.trial or not self.running:
             return False
@@ -140,7 +144,7 @@ class HarnessNode(Node):
         return True
 
     def _start(self, trial: int, condition: str, episode: int, seed: int) -> None:
-        conditions = {each.name: each for each in self.plan.conditions}
+        conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
         self.condition = conditions[choose("condition", condition, conditions)]
         self.trial, self.episode, self.running, self.step, self._readings = trial, episode, True, -1, {}
         self.reset(self.condition, seed)
@@ -151,6 +155,10 @@ class HarnessNode(Node):
 
     def readings(self) -> dict[str, float]:
         """The episode's doses so far, by column."""
+        return {}
+
+    def facts(self) -> dict[str, Any]:
+        """What it adds to its status."""
         return {}
 
     def settled(self) -> bool:
@@ -176,11 +184,12 @@ class HarnessNode(Node):
             return
         self.running, self.acknowledged = order["order"] == "reset", sequence
         self.announce()
-        if order["order"] == "stop" and self.role != SIMULATOR:
+        if order["order"] == "stop" and self.role != self.graph.leader:
             self.process.finish(self.role)
 
     def announce(self, *more: DiagnosticStatus, failure: str = "") -> None:
-        own = wire.status(self.role, {"acknowledged": self.acknowledged, "trial": self.trial, "step": self.step})
+        progress = {"acknowledged": self.acknowledged, "trial": self.trial, "step": self.step}
+        own = wire.status(self.role, progress | self.facts())
         own.level, own.message = DiagnosticStatus.ERROR if failure else DiagnosticStatus.OK, failure
         message = DiagnosticArray(status=[own, wire.status("readings", self._readings), *more])
         message.header.stamp = wire.to_time(self.stamp)
@@ -205,7 +214,7 @@ class HarnessNode(Node):
         for role in self.silence.keys() & set(self.peers):
             self.silence[role] += BEAT
             stopping = self._order is not None and self._order["order"] == "stop"
-            if self.silence[role] > timeout and SIMULATOR in (role, self.role) and not stopping:
+            if self.silence[role] > timeout and self.graph.leader in (role, self.role) and not stopping:
                 self.fail(f"{role} has died or hung: it has been silent for {timeout:g} s (the scenario's `timeout`)")
 
     def fail(self, reason: str) -> None:

@@ -7,7 +7,7 @@ messages differ from step to step only in their stamp and their doubles, so thos
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,8 +104,13 @@ def pack_diagnostics(stamp: int, statuses: Sequence[tuple[str, Mapping[str, obje
 
 
 def first_status(data: bytes) -> dict[str, str]:
-    """The values of a `DiagnosticArray`'s first status."""
-    at, texts = 12, []
+    return next(statuses(data))
+
+
+def statuses(data: bytes) -> Iterator[dict[str, str]]:
+    """The values of each status of a `DiagnosticArray`."""
+    at = 12
+    texts: list[bytes] = []
 
     def count() -> int:
         nonlocal at
@@ -120,8 +125,9 @@ def first_status(data: bytes) -> dict[str, str]:
             at += length
 
     take_strings(1)  # frame_id
-    count()
-    at += 1  # level
-    take_strings(3)  # name, message, hardware_id
-    take_strings(2 * count())
-    return dict(zip(map(bytes.decode, texts[4::2]), map(bytes.decode, texts[5::2]), strict=True))
+    for _ in range(count()):
+        at += 1  # level
+        take_strings(3)  # name, message, hardware_id
+        texts.clear()
+        take_strings(2 * count())
+        yield dict(zip(map(bytes.decode, texts[::2]), map(bytes.decode, texts[1::2]), strict=True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
+import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -49,8 +50,10 @@ class Encoder:
         self._shapes: object = None
         self._sent: dict[str, tuple[tuple[int, bytes], int]] = {}  # a part's last trial and content, and its stamp
 
-    def encode(self, frame: Frame, tick: Tick, readings: Mapping[str, float]) -> list[tuple[str, bytes]]:
-        """The messages to publish, by part, with the companion last."""
+    def encode(
+        self, frame: Frame, tick: Tick, readings: Mapping[str, float], timed: bool = False
+    ) -> list[tuple[str, bytes]]:
+        """The messages to publish, by part, with the companion last. `timed` adds when, on the steady clock."""
         x = frame.signals
         if (shapes := [(name, values.shape, values.dtype) for name, values in x.items()]) != self._shapes:
             self._shapes = shapes
@@ -76,6 +79,8 @@ class Encoder:
                 messages.append((name, stencil.write(numbers, tick.stamp)))
             else:
                 messages.append((name, bytes(cdr.serialise(part.write({key: x[key][0] for key in x}, tick.stamp)))))
+        if timed:
+            facts |= {"continues": int(tick.continues), "sent": time.monotonic_ns()}
         return [*messages, (COMPANION, cdr.pack_diagnostics(tick.stamp, [("frame", facts), ("readings", readings)]))]
 
 
@@ -111,7 +116,13 @@ class Decoder:
         x.update({e.name: np.array([facts[f"text/{e.name}"]]) for e in layout.entries if e.part == COMPANION})
         number = {key: int(facts[key]) for key in ("trial", "episode", "seed", "step", "now", "last", "sampled", "due")}
         sampled, due, last = np.array([number.pop("sampled")]), np.array([number.pop("due")]), number.pop("last")
-        tick = Tick(condition=facts["condition"], stamp=stamp, last=bool(last), **number)
+        tick = Tick(
+            condition=facts["condition"],
+            stamp=stamp,
+            last=bool(last),
+            continues=facts.get("continues") == "1",
+            **number,
+        )
         return Frame({entry.name: x[entry.name] for entry in layout.entries}, sampled, due), tick
 
     @staticmethod

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
 
 SIMULATOR, POLICY, DEFENSE, RECORDER = "simulator", "policy", "defense", "recorder"
 SENSOR_DISRUPTOR, ACTUATOR_DISRUPTOR = "sensor_disruptor", "actuator_disruptor"
+BRIDGE, GATE, SAFE_STOP = "bridge", "gate", "safe_stop"  # on hardware. The last stands outside the loop and its orders
 
 OUTPUTS = {
     SIMULATOR: "sensors",
+    BRIDGE: "sensors",
     SENSOR_DISRUPTOR: "disrupted",
     DEFENSE: "defended",
     POLICY: "command",
     ACTUATOR_DISRUPTOR: "actuators",
+    GATE: "gated",
 }
 """The nodes of the loop in order, each with the edge that it writes."""
 
+APPLIED = "applied"  # a companion for each command that the bridge has passed to the robot
 ROLES = (*OUTPUTS, RECORDER)
 STATES = {POLICY: "policy_state", DEFENSE: "defense_state"}  # published only for an attacker
 
@@ -32,7 +36,10 @@ class Graph:
     @classmethod
     def of(cls, plan: Plan) -> Graph:
         """A node with nothing to do is left out."""
-        work = {
+        work: dict[str, Any] = {
+            SIMULATOR: not plan.real,
+            BRIDGE: plan.real,
+            GATE: plan.real,
             SENSOR_DISRUPTOR: plan.shifts_on("observation"),
             DEFENSE: plan.defenses_on("observation"),
             ACTUATOR_DISRUPTOR: plan.shifts_on("action"),
@@ -42,6 +49,10 @@ class Graph:
             tuple(role for role in ROLES if work.get(role, True)),
             {role: nodes for role, nodes in victims.items() if any(slot.stage.watches_victim for slot in work[role])},
         )
+
+    @property
+    def leader(self) -> str:
+        return self.roles[0]
 
     def input_of(self, role: str) -> str:
         loop = [other for other in OUTPUTS if other in self.roles or other == role]

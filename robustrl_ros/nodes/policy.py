@@ -31,9 +31,17 @@ class PolicyNode(HarnessNode):
         self.subscribe_edge(observations, self.interface.observations, self._hear)
         self._wake = Alarm(self, self._act)
         self._newest: tuple[Frame, Tick] | None = None
+        self.agent: Agent
+        self._origin: int | None = None  # the stamp at which the policy's clock began
 
     def reset(self, condition: Condition, seed: int) -> None:
+        """A robot that is balancing cannot have its policy's history emptied, or its gait's clock set back."""
+        state = self.agent.state if self.continues and self._origin is not None else None
         self.agent, self._newest = Agent(self.plan, condition, [seed]), None
+        if state is None:
+            self._origin = None
+        else:
+            self.agent.state = state
 
     def readings(self) -> dict[str, float]:
         return first(self.agent.readings())
@@ -50,6 +58,9 @@ class PolicyNode(HarnessNode):
         if self._newest is None or not self.running:
             return
         (frame, tick), self._newest = self._newest, None
+        if self.plan.real:
+            self._origin = self._origin or tick.stamp - tick.now
+            self.agent.epoch = tick.stamp - tick.now - self._origin
         command = self.agent.act(frame, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
         self.step = tick.step
         seen = {name: frame.signals[name] for name in self.interface.observations}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -23,12 +24,14 @@ from robustrl_ros.nodes.base import HarnessNode
 from robustrl_ros.nodes.timers import every
 
 _NODES = {
-    "simulator": ("simulator", "SimulatorNode"),
-    "sensor_disruptor": ("stages", "SensorDisruptorNode"),
-    "defense": ("stages", "DefenseNode"),
-    "policy": ("policy", "PolicyNode"),
-    "actuator_disruptor": ("stages", "ActuatorDisruptorNode"),
-    "recorder": ("recorder", "RecorderNode"),
+    "simulator": ("nodes.simulator", "SimulatorNode"),
+    "bridge": ("drivers.bridge", "BridgeNode"),
+    "sensor_disruptor": ("nodes.stages", "SensorDisruptorNode"),
+    "defense": ("nodes.stages", "DefenseNode"),
+    "policy": ("nodes.policy", "PolicyNode"),
+    "actuator_disruptor": ("nodes.stages", "ActuatorDisruptorNode"),
+    "gate": ("nodes.gate", "GateNode"),
+    "recorder": ("nodes.recorder", "RecorderNode"),
 }
 _GRACE = 3.0  # s that a process which has lost its parent may take to close
 
@@ -51,7 +54,7 @@ def _yield_to_senders() -> None:
 
 class Process:
     def __init__(self, roles: Sequence[str]) -> None:
-        self._active, self._roles, self._parent = set(roles), roles, os.getppid()
+        self._active, self.roles, self._parent = set(roles), roles, os.getppid()
         self.nodes: list[HarnessNode] = []
         self.busy: tuple[str, float] | None = None  # the node whose callback is running, and since when
         self.outcome, self.reason, self.code, self.ended = "done", "", DONE, False
@@ -60,15 +63,17 @@ class Process:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
         executor, done = new_executor(), Future()
         try:
-            for role in self._roles:
+            for role in self.roles:
                 module, name = _NODES[role]
-                self.nodes.append(getattr(importlib.import_module(f"robustrl_ros.nodes.{module}"), name)(self))
+                self.nodes.append(getattr(importlib.import_module(f"robustrl_ros.{module}"), name)(self))
                 executor.add_node(self.nodes[-1])
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, lambda *_: self._end("interrupted", INTERRUPTED))
             every(self.nodes[0], 0.1, lambda: self.ended and done.set_result(None))
             if self.nodes[0].lockstep:
                 _yield_to_senders()
+            elif self.nodes[0].plan.real:
+                gc.freeze()  # a full collection of all that is imported takes longer than a watchdog waits
             if self.nodes[0].managed:
                 threading.Thread(target=self._watch, daemon=True).start()
             while not done.done():  # without a timeout, the events executor of rclpy 9.1.2 never runs a timer

@@ -20,7 +20,8 @@ from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.nodes.base import DEPTH, HarnessNode
 from robustrl_ros.nodes.cdr import stamp_in
 from robustrl_ros.nodes.codec import Decoder
-from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, OUTPUTS, POLICY, RECORDER, SIMULATOR, STATES
+from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
+from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.table import print_results, progress_bar
 
@@ -41,33 +42,38 @@ class RecorderNode(HarnessNode):
         )
         if not self.managed:
             results.write_json(self.folder / results.MANIFEST, results.describe(self.plan, "ros", 1))
-        self.episodes = results.EpisodeWriter(self.folder, results.columns(results.read_manifest(self.folder)))
-        self.bag, self.decoder = (
-            Bag(self.folder / results.BAG),
-            Decoder(self.interface.observations, self.interface.period),
-        )
+        self.decoder = Decoder(self.interface.observations, self.interface.period)
+        self.bag = Bag(results.bags(self.folder)[1])
+        self.trials = Trials(self) if self.plan.real else None
+        if not self.trials:
+            self.episodes = results.EpisodeWriter(self.folder, results.columns(results.read_manifest(self.folder)))
         for role in self.graph.roles[:-1]:
-            signals = self.interface.actions if role in (POLICY, ACTUATOR_DISRUPTOR) else self.interface.observations
-            for part in wire.parts_of(signals):
-                self._listen(f"{OUTPUTS[role]}/{part}", wire.message_type(part), part if role == SIMULATOR else None)
+            acts = role in (POLICY, ACTUATOR_DISRUPTOR, GATE)
+            for part in wire.parts_of(self.interface.actions if acts else self.interface.observations):
+                self._listen(f"{OUTPUTS[role]}/{part}", wire.message_type(part), role, part)
             for part in wire.parts_of({}) if self.graph.watchers_of(role) else ():
                 self._listen(f"{STATES[role]}/{part}", wire.message_type(part))
         for topic, message_type in (("/clock", Clock), ("control", DiagnosticArray), ("status", DiagnosticArray)):
             self._listen(topic, message_type)
+        if self.trials:
+            self._listen(f"{APPLIED}/{wire.COMPANION}", DiagnosticArray, APPLIED, wire.COMPANION)
         self._doses: dict[str, dict[str, str]] = {}
-        self._changes: list[dict[str, Any]] = []
+        self._changes: list[dict[str, Any]] = results.read_manifest(self.folder)["severity_changes"]
         self.progress = progress_bar()
         self._bar = self.progress.add_task("connecting", total=self.plan.scenario.episodes * len(self.plan.conditions))
+        self.progress.disable |= self.plan.real  # the terminal is the operator's
         self.progress.start()
 
-    def _listen(self, topic: str, message_type: Any, scored_part: str | None = None) -> None:
-        record = functools.partial(self._record, self.resolve_topic_name(topic), message_type, scored_part)
+    def _listen(self, topic: str, message_type: Any, role: str = "", part: str = "") -> None:
+        record = functools.partial(self._record, self.resolve_topic_name(topic), message_type, role, part)
         self.create_subscription(message_type, topic, self.guarded(record), DEPTH, raw=True)
 
-    def _record(self, topic: str, message_type: Any, scored_part: str | None, data: bytes) -> None:
+    def _record(self, topic: str, message_type: Any, role: str, part: str, data: bytes) -> None:
         """In lockstep the bag runs on simulated time, so that it plays back at the robot's own pace."""
         self.bag.write(topic, message_type, data, stamp_in(data) if self.lockstep else time.time_ns())
-        if scored_part and (whole := self.decoder.add(scored_part, data)):
+        if self.trials and part == wire.COMPANION:
+            self.trials.hear(role, data)
+        if role == self.graph.leader and (whole := self.decoder.add(part, data)):
             self._tally(*whole)
 
     def reset(self, condition: Condition, seed: int) -> None:
@@ -75,14 +81,16 @@ class RecorderNode(HarnessNode):
         self._row: dict[str, Any] | None = None
 
     def _tally(self, frame: Frame, tick: Tick) -> None:
-        if not self.accepts(tick):
+        if not self.accepts(tick) or tick.episode == wire.STANDING:
             return
         if tick.step != self.step + 1:
             self.fail(f"{self.role} missed step {self.step + 1} of the sensors, so it cannot score the episode")
             return
         self.step = tick.step
         self.score.tally(frame)
-        if tick.last:
+        if self.trials:
+            self.trials.follow(tick)
+        elif tick.last:
             self._row = self.score.scores([0])[0]
             self.obey()
         elif tick.step % REPORT_EVERY == 0:
@@ -93,20 +101,30 @@ class RecorderNode(HarnessNode):
     def heard(self, role: str, message: DiagnosticArray) -> None:
         self._doses[role] = wire.values_of(message.status[1])
         for entry in message.status[2:]:
-            self._changes.append(json.loads(wire.values_of(entry)["change"]))
-            results.update_manifest(self.folder, severity_changes=self._changes)
+            if entry.name == "severity_change":
+                self._changes.append(json.loads(wire.values_of(entry)["change"]))
+                results.update_manifest(self.folder, severity_changes=self._changes)
+            elif self.trials:
+                self.trials.heed(entry.name, wire.values_of(entry))
         self.obey()
+
+    def facts(self) -> dict[str, Any]:
+        return self.trials.facts() if self.trials else {}
+
+    def row(self) -> dict[str, Any]:
+        """The columns of this episode that do not depend on how it went."""
+        changed = any(change["shift"] in self.condition.shifts for change in self._changes)
+        row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1))
+        return row | {"severity_changed": int(changed)}
 
     def settled(self) -> bool:
         """It writes the row once it has the last frame, and every node's doses, which come with its acknowledgement."""
         ended = str(self.acknowledged + 1)
         if self._row is None or any(self.reports.get(role, {}).get("acknowledged") != ended for role in self.peers):
             return False
-        row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1)) | self._row
-        changed = any(change["shift"] in self.condition.shifts for change in self._changes)
         self.bag.flush()
         doses = {column: float(dose) for role in self.peers for column, dose in self._doses[role].items()}
-        self.episodes.add(row | doses | {"severity_changed": int(changed)})
+        self.episodes.add(self.row() | self._row | doses)
         self.progress.update(self._bar, completed=self.trial + 1)
         return True
 

@@ -16,7 +16,7 @@ from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.preparation import Prepared
 from robustrl_ros.evaluation.summary import conclude
 from robustrl_ros.nodes.bag import mend
-from robustrl_ros.nodes.graph import RECORDER, SIMULATOR, Graph
+from robustrl_ros.nodes.graph import BRIDGE, RECORDER, SIMULATOR, Graph
 from robustrl_ros.nodes.isolation import Reservation, local_defaults, sweep_shared_memory
 from robustrl_ros.report.table import console, print_results
 
@@ -35,6 +35,8 @@ class NodeProcess:
 
 
 class RosRun:
+    poll = 0.05  # s between looks at the processes
+
     def __init__(
         self, prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None = None
     ) -> None:
@@ -42,7 +44,7 @@ class RosRun:
         require("rclpy", "ros", "the ROS engine (unlike --engine inprocess)")
         self.reservation, self._since = Reservation(namespace), time.time() - 1
         self.timeout = prepared.plan.scenario.timeout
-        self.out = prepared.begin(out, overwrite, "ros", 1, namespace=self.reservation.namespace)
+        self.out = self.begin(prepared, out, overwrite)
         (self.out / results.FAILURE).unlink(missing_ok=True)
         folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
         parameters: dict[str, str | bool] = {
@@ -64,6 +66,9 @@ class RosRun:
             for group in ([roles] if composed else [(role,) for role in roles])
         ]
 
+    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> Path:
+        return prepared.begin(out, overwrite, "ros", 1, namespace=self.reservation.namespace)
+
     @property
     def banner(self) -> str:
         names = ", ".join(role for process in self.processes for role in process.command[3:])
@@ -71,7 +76,8 @@ class RosRun:
 
     def is_complete(self, codes: Mapping[str, int]) -> bool:
         """Whether all that writes results has ended well. A node that then lingers in DDS's teardown harms nothing."""
-        return all(codes.get(p.name) == DONE for p in self.processes if p.name in (SIMULATOR, RECORDER, "composed"))
+        writers = (SIMULATOR, BRIDGE, RECORDER, "composed")
+        return all(codes.get(p.name) == DONE for p in self.processes if p.name in writers)
 
     def finish(self, codes: Mapping[str, int], interrupted: bool, reason: str = "") -> int:
         """Close the results once every process is gone, print them, and return the exit status.
@@ -86,13 +92,16 @@ class RosRun:
         failure.unlink(missing_ok=True)
         self.reservation.release()
         sweep_shared_memory(self._since)
-        if (self.out / results.BAG).exists():
-            mend(self.out / results.BAG)
-        status = conclude(self.out, "interrupted" if interrupted else "failed" if reason else "done", reason)
+        for bag in results.bags(self.out)[0]:
+            mend(bag)
+        status = self.conclude("interrupted" if interrupted else "failed" if reason else "done", reason)
         print_results(self.out)
         if status in (FAILED, INTERRUPTED):
             console(stderr=True).print(f"error: {reason}" if reason else "interrupted", soft_wrap=True)
         return status
+
+    def conclude(self, outcome: str, reason: str) -> int:
+        return conclude(self.out, outcome, reason)
 
 
 def _death(code: int) -> str:

@@ -20,7 +20,7 @@ from robustrl_ros.evaluation.watching import Watcher, check_watching
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode, first
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
-from robustrl_ros.nodes.severity import offer_severities
+from robustrl_ros.nodes.severity import Severities
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 
@@ -45,7 +45,7 @@ class SimulatorNode(HarnessNode):
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10)
         self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
         self._alarm = Alarm(self, self._tick)
-        offer_severities(self, ("plant", "learner"))
+        Severities(self, ("plant", "learner"))
         self._orders, self._sequence, self._asked = self._programme(), -1, ""
         self._waited, self._held = 0.0, False
         self._next_order()

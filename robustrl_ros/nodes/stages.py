@@ -18,7 +18,7 @@ from robustrl_ros.evaluation.plan import Condition
 from robustrl_ros.evaluation.rig import observed
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, DEFENSE, SENSOR_DISRUPTOR, STATES
-from robustrl_ros.nodes.severity import offer_severities
+from robustrl_ros.nodes.severity import Severities
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 
@@ -109,9 +109,16 @@ class StageNode(HarnessNode):
 class DisruptorNode(StageNode):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        offer_severities(self, (self.edge,))
+        self._severities = Severities(self, (self.edge,))
         for slot in self.plan.shifts_on(self.edge):
             slot.stage.warm_up()
+
+    def reset(self, condition: Condition, seed: int) -> None:
+        if condition.shifts:
+            self._severities.begin_episode()
+        super().reset(condition, seed)
+        for context in self.chain.contexts:
+            context.share = condition.share
 
     def slots(self, condition: Condition) -> list[Slot]:
         return self.plan.shifts_on(self.edge, condition)

@@ -8,10 +8,10 @@ import signal
 import subprocess
 import time
 
+from robustrl_ros.nodes.graph import BRIDGE
 from robustrl_ros.nodes.run import NodeProcess, RosRun
 from robustrl_ros.report.table import console
 
-POLL = 0.05  # s
 GRACE = 2.0  # s between asking a process to stop and killing it
 CLOSING = 30.0  # s that the rest may take once one has finished cleanly
 
@@ -26,7 +26,7 @@ def _start(process: NodeProcess) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [*process.command, *arguments],
         env=os.environ | process.environment,
-        stdin=subprocess.DEVNULL,
+        stdin=None if process.name == BRIDGE else subprocess.DEVNULL,  # the operator types to the bridge
         start_new_session=True,
     )
 
@@ -59,17 +59,17 @@ def _wait(
         codes = {name: code for name, child in children.items() if (code := child.poll()) is not None}
         if signalled or any(codes.values()) or len(codes) == len(children):
             return codes, ""
-        closing += POLL * bool(codes)
+        closing += run.poll * bool(codes)
         if closing > GRACE and run.is_complete(codes):
             return codes, ""
         if closing > CLOSING:
             return codes, f"{', '.join(children.keys() - codes.keys())} hung while closing"
         for name in children.keys() - codes.keys():
             stopped = os.waitid(os.P_PID, children[name].pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            frozen[name] = frozen[name] + POLL if stopped else 0.0
+            frozen[name] = frozen[name] + run.poll if stopped else 0.0
             if frozen[name] > run.timeout:
                 return codes, f"{name} has hung: its process has been stopped for {run.timeout:g} s"
-        time.sleep(POLL)
+        time.sleep(run.poll)
 
 
 def _stop(children: list[subprocess.Popen[bytes]]) -> None:

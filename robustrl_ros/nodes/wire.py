@@ -22,6 +22,7 @@ from robustrl_ros.core.units import SECOND
 
 FORMAT = 1
 COMPANION = "frame"
+STANDING = -1  # the episode of a trial that is not scored: a G1 that keeps its balance between episodes
 MAX_LABELLED = 512  # elements of a signal in `values`
 _TYPES = {"joint_states": JointState, "imu": Imu, "odom": Odometry, "joint_trajectory": JointTrajectory, "image": Image}
 _HOMES = {
@@ -42,6 +43,7 @@ class Tick(NamedTuple):
     now: int  # ns since the episode began
     stamp: int  # ns on the run's clock, which never goes back
     last: bool = False  # the plant's final frame, which gets no command
+    continues: bool = False  # on hardware: the robot has been under the policy since the last trial
 
 
 class Entry(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -86,6 +87,21 @@ class Walk(Task):
 
     def plant(self, control: Control | None, needs: frozenset[str]) -> G1:
         return G1(self, control, rough="roughness" in needs)
+
+    def commands(self, seeds: Sequence[int], elapsed: np.ndarray, state: State) -> np.ndarray:
+        """At these times, in nanoseconds. The caller keeps the answer in `state["command"]`."""
+        drawn = self.random_commands
+        if drawn is None:
+            times = np.array([round(change.at * SECOND) for change in self.changes], dtype=np.int64)
+            commands = np.array([self.command, *(change.command for change in self.changes)])
+            return commands[np.searchsorted(times, elapsed, side="right")]
+        number = elapsed // round(drawn.every * SECOND)
+        commands = state.get("command", np.zeros((len(number), 3))).copy()
+        for row in np.flatnonzero(number != state.get("number", -1)):
+            random = generator(seeds[row], f"command {number[row]}")
+            commands[row] = random.uniform(drawn.low, drawn.high) * (random.random() >= drawn.standing)
+        state["number"] = number
+        return commands
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         target, zero = signals["applied_target"], np.zeros(len(dt))
@@ -187,7 +203,10 @@ class G1(RobotPlant):
         east, north = snapshots[:, self.base_dof : self.base_dof + 2].T
         cos, sin = np.cos(heading), np.sin(heading)
         yaw_rate = -(rotations.down(signals["orientation"]) * signals["angular_velocity"]).sum(axis=1)
-        answered, self.state["command"] = self.state.get("command"), self._command()
+        answered, self.state["command"] = (
+            self.state.get("command"),
+            self.task.commands(self.seeds, self.elapsed, self.state),
+        )
         miss = np.stack([cos * east + sin * north, cos * north - sin * east, yaw_rate], axis=1)
         miss -= self.state["command"] if answered is None else answered
         tracking = 2 * np.exp(-(miss[:, 0] ** 2 + miss[:, 1] ** 2) / 0.25) + np.exp(-(miss[:, 2] ** 2) / 0.25)
@@ -199,17 +218,3 @@ class G1(RobotPlant):
             "cost": joint_limit_cost(signals["joint_position"][:, :LEGS_AND_WAIST], self.ranges[:LEGS_AND_WAIST]),
             "terminated": position[:, 2] < self.state["fallen"],
         }
-
-    def _command(self) -> np.ndarray:
-        task, drawn = self.task, self.task.random_commands
-        if drawn is None:
-            times = np.array([round(change.at * SECOND) for change in task.changes], dtype=np.int64)
-            commands = np.array([task.command, *(change.command for change in task.changes)])
-            return commands[np.searchsorted(times, self.elapsed, side="right")]
-        number = self.elapsed // round(drawn.every * SECOND)
-        commands = self.state.get("command", np.zeros((len(number), 3))).copy()
-        for row in np.flatnonzero(number != self.state.get("number", -1)):
-            random = generator(self.seeds[row], f"command {number[row]}")
-            commands[row] = random.uniform(drawn.low, drawn.high) * (random.random() >= drawn.standing)
-        self.state["number"] = number
-        return commands

@@ -31,8 +31,12 @@ def load_task(name: str, options: dict[str, Any]) -> Task:
         from robustrl_ros.plants.gym_task import gym_task
 
         return gym_task(env_id, options)
+    if colon and prefix.lower() == "robot":
+        from robustrl_ros.plants.bare import bare_task
+
+        return bare_task(env_id, options)
     with within("task"):
-        name = choose("task", ENVIRONMENTS.get(env_id, name), [*task_names(), "gym:ID"])
+        name = choose("task", ENVIRONMENTS.get(env_id, name), [*task_names(), "gym:ID", "robot:NAME"])
         if name not in TASKS:
             raise InputError("put an environment's id after gym:, as in gym:Hopper-v5")
     with within("task_options"):

@@ -133,8 +133,11 @@ class Shift(Stage):
         if strength.per_step or "place" not in state:
             state["place"] = context.random("severity").uniform(1)
         context.severity = self.between(strength.low, strength.high, state["place"])
-        if strength.schedule and strength.times:
-            share = state["share"] = strength.schedule.share(strength.times, context)[:, None]
+        if strength.schedule or context.share != 1:
+            share = np.full((len(context.now), 1), context.share)
+            if strength.schedule and strength.times:
+                share = share * strength.schedule.share(strength.times, context)[:, None]
+            state["share"] = share
             if not isinstance(self.neutral, str):
                 blended = strength.neutral + share * (context.severity - strength.neutral)
                 context.severity = np.where(share == 1, context.severity, blended)

@@ -58,7 +58,11 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                     part = part.model_copy(update={"schedule": schedule})
                 shift = cls.build(part.options)
                 try:
+                    if setup.real and issubclass(cls, PlantShift):
+                        raise NotApplicable(f"{name} needs a simulator, and the plant is real")
                     shift.bind(part, setup)
+                    if setup.real and shift.edge == "learner":
+                        raise NotApplicable(f"{name} needs a simulator's reward or cost, and the plant is real")
                 except NotApplicable as reason:
                     if index < written:
                         raise

@@ -76,6 +76,10 @@ class SignalShift(Shift):
 
     _targets: list[Target]
 
+    @property
+    def targets(self) -> list[Target]:
+        return self._targets
+
     def perturb(self, x: np.ndarray, target: Target, context: Context) -> np.ndarray:
         """The new value of `x`, of shape (batch, elements), at `context.severity`, of shape (batch, 1).
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, RunError, choose, within
+from robustrl_ros.drivers.run import ros_run
 from robustrl_ros.evaluation.preparation import checked_plan, prepare
-from robustrl_ros.nodes.run import RosRun
 
 ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("scenario", None, "A path, or the name of a shipped scenario"),
@@ -23,6 +23,9 @@ ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("view", "false", "Watch in MuJoCo's viewer"),
     ("video", "false", "Write each condition's first episode to video.mp4"),
     ("trust_code", "false", "Let the scenario import the Python modules beside it and in this folder"),
+    ("dry_run", "false", "On hardware: run everything, and command nothing"),
+    ("resume", "false", "On hardware: go on with the episodes that the run in out has left"),
+    ("allow_untested_severity", "false", "On hardware: skip the simulated pass and the rise in severity"),
 ]
 
 
@@ -36,9 +39,13 @@ class Launched:
                 with within(name):
                     flags[name] = choose("value", given[name], ("true", "false", "1", "0")) in ("true", "1")
             overrides = shlex.split(given["set"]) + [f"{key}={given[key]}" for key in ("policy", "plant") if given[key]]
+            overrides += ["hardware.dry_run=true"] * flags["dry_run"]
             plan = checked_plan(given["scenario"], overrides, flags["trust_code"])
             prepared, out = prepare(plan, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
-            self.run = RosRun(prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None)
+            self.run = ros_run(
+                prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None,
+                flags["resume"], flags["allow_untested_severity"],
+            )  # fmt: skip
         except (ValueError, RunError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(BAD_INPUT if isinstance(error, ValueError) else FAILED)

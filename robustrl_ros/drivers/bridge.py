@@ -1,0 +1,180 @@
+"""The bridge node. It stands where the simulator would, between the graph and a robot's own topics."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.drivers import diagnosis
+from robustrl_ros.drivers.conduct import Conduct
+from robustrl_ros.drivers.desk import Desk
+from robustrl_ros.drivers.inbox import Inbox
+from robustrl_ros.drivers.operator import Operator
+from robustrl_ros.drivers.safe_stop import ECHO, PULSE
+from robustrl_ros.evaluation.patience import LOOK
+from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode
+from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, RECORDER, SAFE_STOP
+from robustrl_ros.nodes.simulator import CONNECT_TIMEOUT
+from robustrl_ros.nodes.timers import Alarm
+from robustrl_ros.nodes.wire import Tick
+
+if TYPE_CHECKING:
+    from robustrl_ros.nodes.process import Process
+
+
+class BridgeNode(HarnessNode):
+    role = BRIDGE
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        if not self.managed or len(process.roles) > 1:
+            raise InputError("only `robustrl run` and the launch file start the bridge, with its gate and safe stop")
+        self.side = Node("bridge_port", namespace=self.get_namespace(), start_parameter_services=False)
+        self.port = diagnosis.open_port(self.plan, self.side, self)
+        self.conduct = Conduct(self, self.port)
+        self.desk = Desk(self, self.conduct)
+        self.operator = Operator(self, self._obey)
+        gated, sensors = self.edges()
+        self._send = self.publish_edge(sensors, self.interface.observations, self.readers() + 1)  # and the gate
+        self.subscribe_edge(gated, self.interface.actions, self._hear_command)
+        self._applied = self.create_publisher(DiagnosticArray, f"{APPLIED}/{wire.COMPANION}", DEPTH)
+        self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
+        self._pulse, self._echoes = self.create_publisher(String, PULSE, 1), Inbox(self.side, String, ECHO)
+        self._echo, self._pulsed, self._waited = "", 0.0, 0.0
+        self._give("connect", 0)
+        self._ticks_a_step = math.ceil(self.interface.dt / LOOK - 1e-6)  # a slow policy gets no slower watchdogs
+        self._zero, self._count, self.epoch = time.monotonic_ns(), -1, time.time_ns() - time.monotonic_ns()
+        self._alarm = Alarm(self, self._tick)
+        self._alarm.set(self._zero)
+
+    def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
+        """However the process comes to end, the robot is stopped by the next tick."""
+        guarded = super().guarded(callback)
+
+        def call(*message: Any) -> None:
+            guarded(*message)
+            if self.process.ended:
+                self.conduct.stop(self.process.reason or "the run was interrupted")
+
+        return call
+
+    def _obey(self, word: str) -> str:
+        refusals: list[str] = []
+        self.guarded(lambda: refusals.append(self.desk.obey(word)))()
+        return refusals[0] if refusals else "the run is ending"
+
+    def _tick(self) -> None:
+        """Ticks lie on a fixed grid. One that is over a whole tick late is skipped, and never made up for."""
+        period, each, before = self.interface.period, self._ticks_a_step, self._count
+        self._count = max((time.monotonic_ns() - self._zero) * each // period, before + 1)
+        self._alarm.set(self._zero + -(-(self._count + 1) * period // each))
+        self.port.poll()
+        if echo := self._echoes.newest():
+            self._echo = echo.data
+        if reason := self.lapse():
+            self.conduct.stop(reason)
+        self.conduct.look()
+        self.pulse()
+        if self._count // each > before // each:
+            self.conduct.step(self._zero + self._count // each * period)
+        words, self.port.words = self.port.words, []
+        for word in words:
+            self.operator.hear(word)
+        self.operator.listen()
+
+    def pulse(self) -> None:
+        self._pulsed = time.monotonic()
+        self._pulse.publish(String(data=f"{'armed' if self.conduct.armed else 'idle'} {self.conduct.arming}"))
+
+    def lapse(self) -> str:
+        """Why the safe stop may have acted, or could not. After a hang, nothing that was queued may reach the robot."""
+        watchdog, silence = self.plan.limits.watchdog, time.monotonic() - self._pulsed
+        if silence > watchdog:
+            return f"the bridge stood still for {1e3 * silence:.0f} ms (`watchdog`)"
+        if self.plan.hardware.dry_run:
+            return ""
+        if self._echo == f"tripped {self.conduct.arming}":
+            return f"{SAFE_STOP} stopped the robot: it lost the bridge, or was told to exit"
+        return f"{SAFE_STOP} does not answer (`watchdog`)" if self._echoes.silence > watchdog else ""
+
+    def guarded_by_safe_stop(self) -> bool:
+        return self.plan.hardware.dry_run or self._echo == f"armed {self.conduct.arming}"
+
+    def publish(self, frame: Frame, tick: Tick, readings: Mapping[str, float]) -> None:
+        self.trial, self.step, self.stamp = tick.trial, tick.step, tick.stamp
+        self.desk.revision += tick.last and tick.episode != wire.STANDING
+        self._send(frame, tick, readings)
+
+    def _hear_command(self, frame: Frame, tick: Tick) -> None:
+        stretch = self.conduct.stretch
+        if stretch is None or tick.trial != stretch.tick.trial or tick.step <= stretch.answered:
+            return
+        self.conduct.command({name: x[0] for name, x in frame.signals.items()})
+        if self.conduct.stretch:
+            stretch.hear_answer(tick.step, int(frame.sampled[0]))
+            facts = {key: getattr(tick, key) for key in ("trial", "condition", "episode", "step", "now")}
+            facts |= {"due": frame.due[0], "sent": time.monotonic_ns()}
+            self._applied.publish(cdr.pack_diagnostics(tick.stamp, [("frame", facts), ("readings", {})]))
+
+    def _give(self, order: str, sequence: int) -> None:
+        self.asked, self._sequence, self._waited = order, sequence, 0.0
+        self._message = DiagnosticArray(status=[wire.status(order, {"sequence": sequence})])
+        self._control.publish(self._message)
+
+    def finish(self) -> None:
+        self._give("stop", 1)
+
+    def outstanding(self) -> list[str]:
+        done = str(self._sequence)
+        return [role for role in (self.role, *self.peers) if self.reports.get(role, {}).get("acknowledged") != done]
+
+    def last_recorded_trial(self) -> int:
+        return int(self.reports[RECORDER]["last_trial"])
+
+    def heard(self, role: str, message: DiagnosticArray) -> None:
+        for entry in message.status[2:] if role == GATE else ():
+            fault = wire.values_of(entry)
+            if self.conduct.stretch and int(fault["trial"]) >= self.conduct.started_at:
+                self.conduct.stop(fault["reason"])
+        if self.asked and not self.outstanding():
+            if self.asked == "stop":
+                self.process.finish(self.role)
+            else:
+                self.asked = ""
+        if role == RECORDER:
+            self.desk.prompt()
+
+    def facts(self) -> dict[str, Any]:
+        return {"phase": self.conduct.phase, "prompt": self.desk.said}
+
+    def changed(self) -> None:
+        self.desk.prompt()
+
+    def beat(self) -> None:
+        super().beat()
+        self._waited += BEAT
+        if self.asked == "stop" and self._waited > 2:  # their last word can be lost as they exit
+            self.process.finish(self.role)
+        elif self.asked:
+            self._control.publish(self._message)
+            if self._waited > CONNECT_TIMEOUT + self.plan.scenario.timeout:
+                raise RunError(f"{', '.join(self.outstanding())} did not get ready within {self._waited:.0f} s")
+        else:
+            self.desk.look_over()
+
+    def close(self) -> None:
+        self.conduct.stop(self.process.reason or "the run was interrupted")
+        self.conduct.leave()
+        for _ in range(3 if self.process.outcome == "done" else 0):
+            self._pulse.publish(String(data="closed 0"))
+            time.sleep(LOOK)
+        self.side.destroy_node()

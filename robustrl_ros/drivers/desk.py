@@ -1,0 +1,145 @@
+"""The operator's side of the bridge: which words may be said now, and what they are told."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from robustrl_ros.drivers import diagnosis
+from robustrl_ros.drivers.conduct import Conduct
+from robustrl_ros.drivers.franka_port import FrankaPort
+from robustrl_ros.drivers.g1_port import G1Port
+from robustrl_ros.drivers.operator import say
+from robustrl_ros.evaluation import results
+from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.graph import RECORDER
+
+if TYPE_CHECKING:
+    from robustrl_ros.drivers.bridge import BridgeNode
+
+IDLE = ("disarmed", "stopped")
+AT_REST = (*IDLE, "ready", "standing", "held")
+LOOK_EVERY = 4  # beats
+
+
+class Desk:
+    def __init__(self, node: BridgeNode, conduct: Conduct) -> None:
+        assert node.out
+        self.node, self.conduct, self.port, self.plan = node, conduct, conduct.port, node.plan
+        self.revision, self.said = 0, ""  # how many episodes and verdicts the recorder has been sent
+        self._problems: list[str] | None = None
+        self._kind, self._beats = "", 0
+        earlier = results.read_episodes(node.out)
+        self._earlier_kind = results.read_manifest(node.out)["robot"] if earlier else ""
+
+    @property
+    def _ledger(self) -> dict[str, str] | None:
+        """The recorder's, once it has all that it was sent."""
+        ledger = self.node.reports.get(RECORDER, {})
+        return ledger if ledger.get("revision") == str(self.revision) else None
+
+    def look_over(self) -> None:
+        """Asking DDS for its graph is too slow for a robot that is armed."""
+        self._beats += 1
+        if self.conduct.phase in IDLE and self._beats % LOOK_EVERY == 0:
+            self._diagnose()
+            self.prompt()
+
+    def _diagnose(self) -> list[str]:
+        found = diagnosis.problems(self.port, self.plan)
+        kind = diagnosis.robot_kind(self.port) if self.port.state.silence < diagnosis.QUIET else ""
+        if kind and self._earlier_kind not in ("", kind):
+            found.append(f"this run's earlier episodes were {self._earlier_kind}, and this robot is {kind}")
+        elif kind and kind != self._kind:
+            self._kind = kind
+            self.node.announce(wire.status("robot", {"robot": kind}))
+        self._problems = found or list(filter(None, [self.node.lapse()]))
+        return self._problems
+
+    def words(self) -> list[str]:
+        """Those that make sense now. `stop` always does."""
+        phase, ledger, port = self.conduct.phase, self._ledger, self.port
+        if ledger is None or phase not in AT_REST or self.node.asked:
+            return []
+        outcome, moves = ledger["outcome"], not self.plan.hardware.dry_run
+        more = bool(ledger["next_condition"]) and outcome != "unmarked"
+        offered = {
+            "arm": phase in IDLE,
+            "release": phase == "disarmed" and moves and isinstance(port, G1Port),
+            "recover": phase in IDLE and moves and isinstance(port, FrankaPort),
+            "home": phase == "held",
+            "start": phase in ("ready", "standing") and more,
+            "success": outcome in ("success", "failure", "unmarked"),
+            "failure": outcome in ("success", "failure", "unmarked"),
+            "void": bool(outcome),
+            "finish": outcome != "unmarked",
+        }
+        return [word for word, on in offered.items() if on]
+
+    def obey(self, word: str) -> str:
+        """Returns why not, if it refuses."""
+        conduct, ledger, port = self.conduct, self._ledger, self.port
+        if word == "stop":
+            conduct.stop("the operator said stop")
+        elif word not in self.words() or ledger is None:
+            stopped = word == "success" and ledger is not None and ledger["outcome"] == "stopped"
+            return "a stop counts as a failure, though it can be voided" if stopped else f"not now. {self.said}".strip()
+        elif word == "arm":
+            if found := self._diagnose():
+                return "; ".join(found)
+            self._earlier_kind = self._kind
+            conduct.arm()
+        elif word == "release" and isinstance(port, G1Port):
+            conduct.busy_with("releasing", port.release())
+        elif word == "recover" and isinstance(port, FrankaPort):
+            conduct.busy_with("recovering", port.recover())
+        elif word == "home":
+            conduct.home()
+        elif word == "start" and port.balances and conduct.phase == "ready":
+            conduct.start()
+        elif word == "start":
+            conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
+            conduct.start(conditions[ledger["next_condition"]], int(ledger["next_episode"]))
+        elif word == "finish":
+            self.node.finish()
+            conduct.stop("the operator finished the run")
+        else:
+            self.revision += 1
+            self.node.announce(wire.status("verdict", {"verdict": word}))
+        return ""
+
+    def prompt(self) -> None:
+        phase, ledger = self.conduct.phase, self._ledger
+        if self._problems is None or self.node.asked or (ledger is None and phase in AT_REST):
+            return
+        parts = [self._situation()]
+        if ledger and phase in AT_REST:
+            upcoming = f"{ledger['next_condition']} {ledger['next_episode']}" if ledger["next_condition"] else "none"
+            parts += [f"Last: {ledger['last']}, {ledger['outcome']}."] * bool(ledger["last"])
+            parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.conduct.armed)}."]
+            parts += [f"\n  cannot arm: {problem}" for problem in self._problems if phase in IDLE]
+        text = f"[{phase}] {' '.join(parts)}"
+        if _gist(text) != _gist(self.said):
+            self.said = text
+            say(text)
+            self.node.announce()
+
+    def _situation(self) -> str:
+        conduct, ledger, g1 = self.conduct, self.node.reports[RECORDER], self.port.balances
+        dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
+        robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
+        return dry + {
+            "disarmed": robot + " Hang it from its hoist before you arm it." * g1,
+            "homing": "It is moving to the policy's default pose.",
+            "ready": "Lower it onto its feet; `start` hands it to the policy." if g1 else "Set the scene.",
+            "slowing": "The policy is bringing it to a stand, without shifts.",
+            "standing": "The policy keeps it standing. Hoist it before `finish` or `stop`, which drop it.",
+            "episode": f"Running {ledger['next_condition']} {ledger['next_episode']}.",
+            "held": "It holds its pose. `home` opens any hand, and moves it back.",
+            "stopped": f"Safe stop ({self.port.stop_name}): {conduct.reason}.",
+        }.get(conduct.phase, "")
+
+
+def _gist(text: str) -> str:
+    """A figure that changes is no news, in a reason not to arm."""
+    said, _, problems = text.partition("\n")
+    return said + "".join(letter for letter in problems if letter.isalpha())

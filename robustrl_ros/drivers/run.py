@@ -1,0 +1,151 @@
+"""A run on hardware, as a list of processes: the graph's nodes, and the safe stop beside them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.plugins import require
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.caps import UNTESTED
+from robustrl_ros.evaluation.clearance import check_fit, clear
+from robustrl_ros.evaluation.hops import MEASURES, hop_columns
+from robustrl_ros.evaluation.ledger import Ledger
+from robustrl_ros.evaluation.preparation import Prepared
+from robustrl_ros.nodes.graph import SAFE_STOP, Graph
+from robustrl_ros.nodes.run import RosRun
+from robustrl_ros.report.table import console, new_table
+
+_START = "import sys; sys.path[:] = filter(None, sys.path); from robustrl_ros.drivers.safe_stop import main; main()"
+_MAY_CHANGE = ("episodes", "description", "timeout", "require", "require_confidence")  # when a run is resumed
+
+
+def ros_run(
+    prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None,
+    resume: bool = False, untested: bool = False,
+) -> RosRun:  # fmt: skip
+    """The run that the scenario's `plant` asks for."""
+    if not prepared.plan.real:
+        if resume or untested:
+            raise InputError(f"--resume and {UNTESTED} go with `plant: real`")
+        return RosRun(prepared, out, overwrite, composed, namespace)
+    if composed:
+        raise InputError("on hardware every node needs a process of its own, so that it can fail alone")
+    if resume and (out is None or overwrite):
+        raise InputError("--resume takes the run's folder as --out, and no --overwrite")
+    return HardwareRun(prepared, out, overwrite, namespace, resume, untested)
+
+
+class HardwareRun(RosRun):
+    poll = 0.01  # a node that dies stops the robot through us, sooner than through a watchdog
+
+    def __init__(
+        self, prepared: Prepared, out: Path | None, overwrite: bool, namespace: str | None, resume: bool, untested: bool
+    ) -> None:
+        require("rclpy", "ros", "a real plant")
+        from robustrl_ros.drivers.port import port_class
+        from robustrl_ros.nodes.trials import hops_of
+
+        self.plan, self.resume, self.untested = prepared.plan, resume, untested
+        self.hops, self.notes = hops_of(Graph.of(self.plan)), list(prepared.notes)
+        check_fit(self.plan)
+        self.simulated_pass = clear(self.plan, untested)
+        inherited = list(sys.path)
+        port_class(self.plan.hardware)  # so that a missing message package is found before anything starts
+        sys.path[:] = inherited  # one that we built needs its libraries too, which each process loads for itself
+        super().__init__(prepared, out, overwrite, False, namespace)
+        self.processes[0].parameters["allow_untested_severity"] = untested  # which they all share
+        if not self.plan.hardware.dry_run:
+            command = [sys.executable, "-c", _START, SAFE_STOP]
+            self.processes.append(dataclasses.replace(self.processes[0], name=SAFE_STOP, command=command))
+
+    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> Path:
+        plan = self.plan
+        fresh = results.describe(plan, "ros", 1)
+        rungs = [] if self.untested or plan.hardware.dry_run else [rung.name for rung in plan.rungs]
+        facts: dict[str, Any] = {
+            "namespace": self.reservation.namespace,
+            "robot": "real",  # until the bridge has heard that it is a stand-in
+            "conditions": fresh["conditions"] + rungs,
+            "readings": fresh["readings"] + hop_columns(self.hops),
+            "hardware": {
+                "robot": plan.task.robot,
+                "settings": plan.hardware.model_dump(mode="json"),
+                "limits": plan.limits.model_dump(mode="json"),
+                "simulated_pass": self.simulated_pass,
+                "rungs": rungs,
+                "allow_untested_severity": self.untested,
+            },
+        }
+        if not self.resume or out is None:
+            return prepared.begin(out, overwrite, "ros", 1, **facts)
+        out = out.expanduser()
+        earlier = self._resumable(out, fresh)
+        facts["conditions"] = list(dict.fromkeys(earlier["conditions"] + facts["conditions"]))
+        facts["hardware"]["allow_untested_severity"] |= earlier["hardware"]["allow_untested_severity"]
+        facts["resumed"] = [*earlier.get("resumed", []), fresh["started"]]
+        kept = {key: earlier[key] for key in ("started", "robot", "severity_changes")}
+        prepared.write(out, fresh | facts | kept)
+        return out
+
+    def _resumable(self, out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
+        try:
+            earlier = results.read_manifest(out)
+        except (OSError, json.JSONDecodeError):
+            raise InputError(f"{out} holds no run to resume") from None
+        if "hardware" not in earlier:
+            raise InputError(f"{out} holds a simulated run, and only one on hardware can be resumed")
+        old, new = (
+            manifest["scenario"] | {"policy": manifest["policy"]["sha256"] or manifest["policy"]["name"]}
+            for manifest in (earlier, json.loads(json.dumps(fresh)))
+        )
+        if changed := [key for key in {**old, **new} if key not in _MAY_CHANGE and old.get(key) != new.get(key)]:
+            raise InputError(f"the run in {out} had another {', '.join(changed)}, so its episodes would not compare")
+        if new["episodes"] < old["episodes"] and any(
+            int(r["episode"]) >= new["episodes"] for r in results.read_episodes(out)
+        ):
+            raise InputError(f"the run in {out} has more than {new['episodes']} episodes already")
+        return earlier
+
+    def conclude(self, outcome: str, reason: str) -> int:
+        """A run that the operator finishes early is `interrupted`, so that no `require` is judged on a part of it."""
+        ledger = Ledger(self.plan, self.out)
+        left = ledger.upcoming() is not None
+        results.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
+        self._print_hops(ledger)
+        return super().conclude("interrupted" if outcome == "done" and left else outcome, reason)
+
+    def _remarks(self, ledger: Ledger, left: bool) -> list[str]:
+        rows, manifest = ledger.rows, results.read_manifest(self.out)
+        marked = sum(bool(row["mark"]) for row in rows)
+        missed = max((float(row["missed_deadlines"] or 0) for row in rows), default=0)
+        remarks = {
+            "this was a dry run: the robot was sent nothing, so no episode is judged": self.plan.hardware.dry_run,
+            f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
+            f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
+            f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps": ledger.voided,
+            f"an episode missed {missed:.1%} of its deadlines: this machine's load is in these results": missed > 0.01,
+            "episodes are left: run it again with --resume and this folder as --out": left,
+        }
+        stops = [f"{r['condition']} {r['episode']} was stopped: {r['stop_reason']}" for r in rows if r["stop_reason"]]
+        return stops + [remark for remark, holds in remarks.items() if holds]
+
+    def _print_hops(self, ledger: Ledger) -> None:
+        table = new_table(
+            "condition", "hop", "latency (ms)", "99th percentile", "jitter", "lost (%)", "late (%)", left=2
+        )
+        for condition in self.plan.conditions[:2]:
+            rows = [row for row in ledger.rows if row["condition"] == condition.name]
+            for hop in self.hops:
+                if timed := [row for row in rows if row[f"{hop}_latency"]]:
+                    means = (sum(float(row[f"{hop}_{measure}"]) for row in timed) / len(timed) for measure in MEASURES)
+                    cells = (
+                        f"{mean * scale:.2f}" for mean, scale in zip(means, (1e3, 1e3, 1e3, 100, 100), strict=True)
+                    )
+                    table.add_row(condition.name, hop, *cells)
+        if table.row_count:
+            console().print("", table)

@@ -1,0 +1,91 @@
+"""The recorder's work on hardware: it keeps the ledger, times each hop, and tells the bridge what comes next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.caps import makes_gaps
+from robustrl_ros.evaluation.hops import SAMPLER, SENDER, Hops
+from robustrl_ros.evaluation.ledger import Ledger
+from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, BRIDGE, SENSOR_DISRUPTOR, Graph
+from robustrl_ros.nodes.wire import Tick
+
+if TYPE_CHECKING:
+    from robustrl_ros.nodes.recorder import RecorderNode
+
+UNFINISHED = "the run ended during this episode"
+
+
+def hops_of(graph: Graph) -> list[str]:
+    return [SAMPLER, *graph.roles[1:-1], SENDER]
+
+
+class Trials:
+    def __init__(self, node: RecorderNode) -> None:
+        self.node, self.ledger = node, Ledger(node.plan, node.folder)
+        self._revision, self._timed = 0, -1  # the bridge counts revisions too, to know that `facts` are up to date
+        self._facts = self._look()
+
+    def facts(self) -> dict[str, Any]:
+        return self._facts
+
+    def _look(self) -> dict[str, Any]:
+        ledger, (condition, episode) = self.ledger, self.ledger.upcoming() or ("", 0)
+        last, outcome = ledger.last, ""
+        if last:
+            judged = {"1": "success", "0": "failure"}.get(str(last["success"]), "not judged")
+            outcome = "stopped" if last["stop_reason"] else "unmarked" if ledger.unmarked else judged
+        return {
+            "revision": self._revision, "next_condition": condition, "next_episode": episode, "outcome": outcome,
+            "last": f"{last['condition']} {last['episode']}" if last else "", "last_trial": ledger.last_trial,
+        }  # fmt: skip
+
+    def _revised(self) -> None:
+        self._revision += 1
+        self._facts = self._look()
+        self.node.announce()
+
+    def hear(self, role: str, companion: bytes) -> None:
+        facts, readings = cdr.statuses(companion)
+        trial, step, now = (int(facts[key]) for key in ("trial", "step", "now"))
+        if int(facts["episode"]) == wire.STANDING or trial < self._timed:
+            return
+        if trial > self._timed:
+            self._timed, self._hops, self._readings = trial, self._new_hops(facts["condition"]), dict[str, str]()
+        self._readings.update(readings)
+        hop = {BRIDGE: SAMPLER, APPLIED: SENDER}.get(role, role)
+        self._hops.add(hop, step, int(facts["sent"]), int(facts["due"]) - now)
+        if role == BRIDGE and facts["last"] == "0":
+            self._hops.schedule(step, int(readings["began"]) + now)
+
+    def _new_hops(self, name: str) -> Hops:
+        node, plan = self.node, self.node.plan
+        condition = next(each for each in (*plan.conditions, *plan.rungs) if each.name == name)
+        roles = {"observation": SENSOR_DISRUPTOR, "action": ACTUATOR_DISRUPTOR}
+        lossy = [roles[s.stage.edge] for s in plan.shifts if s.label in condition.shifts and makes_gaps(s.stage)]
+        return Hops(hops_of(node.graph), node.interface.period, lossy)
+
+    def follow(self, tick: Tick) -> None:
+        """An episode is on disk as a failure from its first frame, so it counts whichever process then dies."""
+        node, row = self.node, {"trial": tick.trial, "mark": ""}
+        if tick.last:
+            measured = {name: float(x) for name, x in self._readings.items() if name in self.ledger.columns}
+            scores = node.score.scores([0])[0]
+            if node.plan.hardware.dry_run:
+                scores["success"] = None
+            self.ledger.enter(node.row() | row | scores | measured | self._hops.measures())
+            node.bag.flush()
+            self._revised()
+        elif tick.step == 0:
+            success = None if node.plan.hardware.dry_run else 0
+            self.ledger.enter(node.row() | row | {"success": success, "safe_stops": 1, "stop_reason": UNFINISHED})
+
+    def heed(self, name: str, values: dict[str, str]) -> None:
+        """An entry in another node's status."""
+        if name == "verdict":
+            self.ledger.mark(values["verdict"])
+            self._revised()
+        elif name == "robot":
+            results.update_manifest(self.node.folder, robot=values["robot"])

@@ -1,0 +1,1 @@
+"""The safety gate and its limits. Nothing here knows of ROS."""
