@@ -27,11 +27,14 @@ def main() -> None:
 def _dispatch() -> None:
     import typer
 
+    from robustrl_ros.cli.bags import calibrate, score
     from robustrl_ros.cli.check import check
+    from robustrl_ros.cli.disrupt import disrupt
     from robustrl_ros.cli.draft import draft
     from robustrl_ros.cli.emulate import emulate
     from robustrl_ros.cli.evaluate import evaluate
     from robustrl_ros.cli.listing import list_things
+    from robustrl_ros.cli.operate import operate
     from robustrl_ros.cli.run import node, run
     from robustrl_ros.cli.train import train
 
@@ -46,7 +49,11 @@ def _dispatch() -> None:
     app.command("eval", context_settings=_OWN_ARGUMENTS)(evaluate)
     app.command()(check)
     app.command("list")(list_things)
+    app.command()(operate)
     app.command()(emulate)
+    app.command()(disrupt)
+    app.command()(calibrate)
+    app.command()(score)
     app.command()(draft)
     app.command()(train)
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)

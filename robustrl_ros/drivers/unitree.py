@@ -72,13 +72,13 @@ class _Codec:
             on_wire += range(self.size - size, self.size)
         self._in_struct, self._on_wire = np.array(in_struct), np.array(on_wire)
 
-    def read(self, data: bytes) -> np.ndarray:
+    def read(self, data: bytes, checked: bool = True) -> np.ndarray:
         if len(data) < self.size or data[:2] != _LITTLE_ENDIAN[:2]:
             raise Corrupt(f"a {self.name} is {self.size} bytes of little-endian CDR, unlike this one of {len(data)}")
         packed = np.zeros(self.dtype.itemsize, np.uint8)
         packed[self._in_struct] = np.frombuffer(data, np.uint8)[self._on_wire]
         record = packed.view(self.dtype).reshape(())
-        if crc(packed[:-4].tobytes()) != record["crc"]:
+        if checked and crc(packed[:-4].tobytes()) != record["crc"]:
             raise Corrupt(f"a {self.name} came with a wrong CRC")
         return record
 
@@ -89,6 +89,7 @@ class _Codec:
 
 
 _STATE, _COMMAND = _Codec("LowState", STATE), _Codec("LowCmd", COMMAND)
+CODECS = {"unitree_hg/msg/LowState": _STATE, "unitree_hg/msg/LowCmd": _COMMAND}
 read_state, write_state, read_command = _STATE.read, _STATE.write, _COMMAND.read
 
 

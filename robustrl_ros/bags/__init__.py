@@ -1,0 +1,1 @@
+"""ROS 2 bags, read without ROS: shifts fitted to one, and a run's metrics from its own."""

@@ -1,0 +1,131 @@
+"""From what was measured in a bag to the scenario that reproduces it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.bags.reading import BagReader
+from robustrl_ros.bags.streams import Fit
+from robustrl_ros.bags.survey import LOWSTATE, Survey
+from robustrl_ros.bags.timing import LEAST
+from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.robots import load_robot
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.scenario import load_scenario
+
+_USUAL = {"g1": "g1_delay", "franka": "franka_reach"}  # for their task and policy
+_KEPT = {"task", "task_options", "policy", "plugins", "defenses", "episodes", "seed", "require", "require_confidence"}
+_NOTHING = 1e-6  # SI; float32 rounds by less
+
+
+def measured(bag: BagReader, survey: Survey) -> list[Fit]:
+    """Of a simulated run, what its disruptors did. Of a run on hardware, what the robot's own signals are like."""
+    edges = survey.edges
+    if not edges.conditions:
+        fits = survey.fits()
+    elif (bag.folder / results.MANIFEST).is_file() and results.read_manifest(bag.folder).get("robot") != "simulated":
+        fits = edges.fits(disruptors=False)
+    elif edges.condition not in (*edges.conditions, "shifted"):
+        raise InputError(unknown("condition", edges.condition, edges.conditions))
+    else:
+        fits = edges.fits(disruptors=True) or edges.fits(disruptors=False)
+    if not fits:
+        have = ", ".join(f"{name} ({kind})" for name, kind in list(survey.kinds.items())[:30]) or "no messages"
+        raise InputError(
+            "; ".join([*bag.warnings, f"{bag.path} has no JointState, Imu, Odometry or LowState topic with over "
+            f"{LEAST} messages. It has {have}; --topic measures the timing of any that has a header"])
+        )  # fmt: skip
+    return sorted(fits, key=lambda fit: ("joint_position" not in fit.signals, -len(fit.joints) * fit.link.messages))
+
+
+def usual_scenario(bag: BagReader, survey: Survey) -> str | Path:
+    if (bag.folder / results.RESOLVED).is_file():
+        return bag.folder / results.RESOLVED
+    for robot, scenario in _USUAL.items():
+        if all(any(name.endswith(joint) for name in survey.joints) for joint in load_robot(robot).joints):
+            return scenario
+    if LOWSTATE in survey.kinds.values():
+        return _USUAL["g1"]
+    raise InputError("the bag does not show which robot it is from; name a task and a policy with --scenario")
+
+
+def unshifted_plan(scenario: str | Path, overrides: Sequence[str]) -> Plan:
+    loaded = load_scenario(scenario, ["plant=sim", "clock=lockstep", *overrides])
+    loaded.shifts, loaded.level, loaded.level_schedule = [], None, None
+    return Plan(loaded)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+@dataclass
+class Draft:
+    """Each signal, and each direction's link, is taken from the first of the fits that has it."""
+
+    plan: Plan
+    fits: Sequence[Fit]
+
+    def __post_init__(self) -> None:
+        self.notes: list[str] = []
+        self.shifts: list[dict[str, Any]] = []
+        for channel in ("observation", "action"):
+            own = [fit for fit in self.fits if fit.channel == channel]
+            for name in dict.fromkeys(name for fit in own for name in fit.signals):
+                self._signal(name, next(fit for fit in own if name in fit.signals))
+            if own:
+                self._link(own[0])
+
+    def scenario(self, description: str) -> dict[str, Any]:
+        base = self.plan.scenario.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
+        options = self.plan.task.model_dump(mode="json", exclude_defaults=True)  # with its paths made absolute
+        base = {
+            "task": base.pop("task"),
+            "task_options": options,
+            **{k: v for k, v in base.items() if k != "task_options"},
+        }
+        return {"format": 1, "description": description, **base, "shifts": self.shifts}
+
+    def _add(self, channel: str, mode: str, param: str | None, severity: Any, **options: Any) -> None:
+        named = {"param": param} if param else {}
+        self.shifts.append({"channel": channel, "mode": mode, **named, "severity": severity, **options})
+
+    def _signal(self, name: str, fit: Fit) -> None:
+        own, interface = fit.signals[name], self.plan.interface
+        found = {mode: size for mode, size in (("gauss", own.noise), ("bias", own.bias)) if size and size > _NOTHING}
+        used = self.plan.source.reads(interface) if fit.channel == "observation" else interface.driven
+        if found and name not in used:
+            self.notes.append(f"{name} is left out, since the policy does not use it.")
+            return
+        for mode, size in found.items():
+            self._add(fit.channel, mode, name, _rounded(size))
+        if found and own.at_most:
+            self.notes.append(f"The noise of {name} is an upper bound: it moved too fast to be told from its motion.")
+
+    def _link(self, fit: Fit) -> None:
+        link, interface = fit.link, self.plan.interface
+        delay, grain = "obs_delay" if fit.channel == "observation" else "action_delay", interface.physics_step / SECOND
+        if link.loss >= 5e-4:
+            bursts = link.burst > 1.5 / (1 - link.loss)  # independent losses come in runs of 1 / (1 - loss)
+            options = {"duration": f"{link.burst * link.period * 1e3:.3g} ms"} if bursts else {}
+            self._add(fit.channel, "burst_loss" if bursts else "drop", None, _rounded(link.loss), **options)
+            if link.period < interface.dt / 1.5:
+                self.notes.append(
+                    f"The loss is that of {fit.source} at {1 / link.period:.0f} Hz. `emulate` loses that share of "
+                    "messages; `run` loses that share of control steps, which is harsher."
+                )
+        if link.delay is None:
+            self.notes.append(f"No delay is given: {fit.source} has no stamp on the recorder's clock.")
+        elif grains := round(link.delay / grain):  # to the nearest physics step, where `fixed` would round up
+            self._add("latency", "fixed", delay, f"{int(grains * grain * 1e6 + 1e-3) / 1e3:g} ms")
+        if link.jitter >= 5e-5:
+            self._add("latency", "jitter", delay, f"{link.jitter * 1e3:.3g} ms")
+        if link.pauses:
+            self.notes.append(
+                f"{fit.source} fell silent for over a second {link.pauses} times; that is not in the loss."
+            )

@@ -1,0 +1,114 @@
+"""A run's episodes, scored again from the plant's own frames in its bag."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.bags.frames import Frames, Recorded
+from robustrl_ros.bags.reading import BagReader
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.serialised import Malformed
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.scenario import EXPERT, load_scenario
+from robustrl_ros.evaluation.scoring import Scorekeeper
+
+Row = dict[str, Any]
+
+
+class _Scoring(Plan):
+    """The task alone, so that a run can be scored where its policy's files are not."""
+
+    def __init__(self, resolved: Path, metrics: dict[str, str]) -> None:
+        scenario, self._metrics = load_scenario(resolved, [f"policy={EXPERT}"]), metrics
+        scenario.policy, scenario.shifts, scenario.defenses, scenario.require = None, [], [], {}
+        scenario.level = scenario.level_schedule = None
+        scenario.task_options.pop("physics_step", None)  # it may suit the policy's rate alone
+        super().__init__(scenario)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        return self._metrics
+
+
+def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[str, Any]]:
+    if scenario:
+        plan = Plan(load_scenario(scenario))
+        return plan, results.describe(plan, "ros", 1)
+    if not all((bag.folder / name).is_file() for name in (results.MANIFEST, results.RESOLVED)):
+        raise InputError(f"{bag.folder} has no {results.RESOLVED}; name the scenario that was run with --scenario")
+    manifest = results.read_manifest(bag.folder)
+    return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
+
+
+def _sensor_frames(bag: BagReader) -> Iterator[Recorded]:
+    frames = Frames("sensors")
+    for message in bag:
+        try:
+            if (recorded := frames.add(*message)) and recorded.number("episode") >= 0:
+                yield recorded
+        except Malformed:
+            continue  # its episode then misses a step
+
+
+def scored(bag: BagReader, plan: Plan) -> Iterator[Row]:
+    """A row for each whole episode. One with a step missing gets a warning, never a score."""
+    keeper, name, trial = None, "", None
+    for recorded in _sensor_frames(bag):
+        facts, step = recorded.facts, recorded.number("step")
+        if step == 0 or facts["trial"] != trial:
+            if keeper:
+                bag.warnings.append(f"{name} is left out: it ends at step {keeper.steps}, before its last")
+            keeper, trial = Scorekeeper(plan, 1), facts["trial"]
+            name = f"episode {facts['episode']} ({facts['condition']})"
+        if keeper and step != keeper.steps + 1:
+            bag.warnings.append(f"{name} is left out: step {keeper.steps + 1} is missing")
+            keeper = None
+        if keeper is None:
+            continue
+        try:
+            keeper.tally(recorded.frame)
+            scores = keeper.scores([0])[0] if recorded.number("last") else None
+        except KeyError as error:
+            raise InputError(f"the bag's frames have no {error}, so it is not a run of {plan.scenario.task}") from None
+        if scores:
+            which = {key: facts[key] for key in ("condition", "episode", "trial")} | {"episode_seed": facts["seed"]}
+            yield which | {"seed": plan.scenario.seed} | scores
+            keeper = None
+    if keeper:
+        bag.warnings.append(f"{name} is left out: it ends at step {keeper.steps}, before its last")
+
+
+def _same(written: str, value: Any) -> bool:
+    if isinstance(value, float) and written:
+        return math.isclose(float(written), value, rel_tol=1e-9, abs_tol=1e-12)
+    return written == str(results.as_text("" if value is None else value))
+
+
+def with_the_record(rows: list[Row], folder: Path, warnings: list[str]) -> tuple[list[Row], int]:
+    """Add what only `episodes.csv` knows: doses, and the operator's marks and voids. Also, how many rows agree."""
+
+    def key(row: Mapping[str, Any], by_trial: bool) -> tuple[str, ...]:
+        return (row["condition"], row["episode"], *([row["trial"]] if by_trial else []))
+
+    written, merged, agreeing = results.read_episodes(folder), [], 0
+    by_trial = bool(written) and "trial" in written[0]
+    record = {key(row, by_trial): row for row in written}
+    voided = {key(row, True) for row in results.read_episodes(folder, results.VOIDED)}
+    for row in (row for row in rows if key(row, True) not in voided):
+        old = record.get(key(row, by_trial), {})
+        if old.get("mark") or old.get("success") == "":  # the operator judged it, or it was a dry run
+            row = row | {"success": old["success"]}
+        differing = [name for name in row.keys() & old.keys() if not _same(old[name], row[name])]
+        if differing:
+            which = f"episode {row['episode']} ({row['condition']})"
+            warnings.append(f"{which} differs from {results.EPISODES} in {', '.join(sorted(differing))}")
+        agreeing += bool(old) and not differing
+        merged.append(old | row)
+    found = {key(row, by_trial) for row in merged}
+    if stops := [old for own, old in record.items() if own not in found and old.get("stop_reason")]:
+        warnings.append(f"{len(stops)} episodes that ended in a stop are not whole in the bag, and stay failures")
+    return merged + stops, agreeing

@@ -1,0 +1,132 @@
+"""`robustrl calibrate` and `robustrl score`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.core.errors import DONE, UNMET, InputError
+
+if TYPE_CHECKING:
+    from robustrl_ros.bags.streams import Fit
+
+Bag = Annotated[Path, typer.Argument(help="An .mcap or .db3 file, or a folder of them, such as a run's results.")]
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def _trust(scenario: str | None) -> None:
+    from robustrl_ros.core import plugins
+    from robustrl_ros.evaluation.scenario import find_scenario
+
+    plugins.trust(Path.cwd())
+    if scenario:
+        plugins.trust(find_scenario(scenario).parent)
+
+
+def _describe(fit: "Fit") -> list[str]:
+    link = fit.link
+    delay = "not measurable" if link.delay is None else f"{link.delay * 1e3:.2f} ms"
+    lines = [
+        f"{fit.source}: {link.messages:,} messages at {1 / link.period:.4g} Hz; delay {delay}, "
+        f"jitter {link.jitter * 1e3:.2f} ms, loss {100 * link.loss:.2f} %"
+    ]
+    for name, own in fit.signals.items():
+        bias = "not measurable" if own.bias is None else f"{own.bias:.3g}"
+        lines.append(f"  {name}: noise {'at most ' * own.at_most}{own.noise:.3g}, bias {bias}")
+    return lines
+
+
+def calibrate(
+    bag: Bag,
+    out: Annotated[Path | None, typer.Option(help="The scenario to write. Without it, it is printed.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False,
+    scenario: Annotated[str | None, typer.Option(help="Take the task and the policy from this one.")] = None,
+    overrides: Overrides = None,
+    topics: Annotated[list[str] | None, typer.Option("--topic", help="Measure only these.")] = None,
+    references: Annotated[
+        list[str] | None, typer.Option("--reference", metavar="TOPIC=TRUE", help="Measure one against a true copy.")
+    ] = None,
+    still: Annotated[bool, typer.Option("--still", help="The robot was at rest, so its rates' bias shows.")] = False,
+    condition: Annotated[str, typer.Option(help="Of a simulated run: the condition to measure.")] = "shifted",
+    trust_code: TrustCode = False,
+) -> None:
+    """Fit noise, bias, delay, jitter and loss to a bag, and write the scenario that has them."""
+    import yaml
+
+    from robustrl_ros.bags import calibration
+    from robustrl_ros.bags.reading import BagReader
+    from robustrl_ros.bags.survey import Survey
+
+    reader, out = BagReader(bag), out and out.expanduser()
+    if out and (out.is_dir() or not out.parent.is_dir() or out.suffix.lower() not in (".yaml", ".yml")):
+        raise InputError(f"--out must be a .yaml file in a folder that exists, not {out}")
+    if out and (out.exists() or out.is_symlink()) and not overwrite:
+        raise InputError(f"{out} exists; choose another --out, or pass --overwrite to replace it")
+    pairs = [["/" + name.strip().lstrip("/") for name in typed.split("=")] for typed in references or ()]
+    if any(len(set(pair)) != 2 or len(pair) != 2 for pair in pairs):
+        raise InputError("--reference takes two topics, as in /imu/disrupted=/imu")
+    if trust_code:
+        _trust(scenario)
+    plan = calibration.unshifted_plan(scenario, overrides or ()) if scenario else None
+    survey = Survey(
+        reader, ["/" + name.lstrip("/") for name in topics or ()], {a: b for a, b in pairs}, still, condition
+    )
+    fits = calibration.measured(reader, survey)
+    lines = [line for fit in fits for line in _describe(fit)]
+    _warn(reader.warnings)
+    try:
+        plan = plan or calibration.unshifted_plan(calibration.usual_scenario(reader, survey), overrides or ())
+    except InputError:
+        print("\n".join(lines))  # the measurements stand without a scenario
+        raise
+    draft = calibration.Draft(plan, fits)
+    content = draft.scenario(f"Noise and timing as in {reader.path.resolve().name}.")
+    text = "".join(f"# {line}\n" for note in (*lines, *reader.warnings, *draft.notes) for line in note.splitlines())
+    text += yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    if out:
+        out.write_text(text, encoding="utf-8")
+    print("\n".join([*lines, *draft.notes, f"wrote {out}", ""]) if out else text, end="")
+
+
+def score(
+    bag: Bag,
+    scenario: Annotated[str | None, typer.Option(help="The one that was run, for a bag without its folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The results folder: a new one under results/.")] = None,
+    overwrite: Overwrite = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Compute a run's metrics again, from its bag."""
+    from robustrl_ros.bags import rescoring
+    from robustrl_ros.bags.reading import BagReader
+    from robustrl_ros.evaluation import results
+    from robustrl_ros.evaluation.summary import conclude
+    from robustrl_ros.report.table import print_results
+
+    reader = BagReader(bag)
+    if out and out.expanduser().resolve() == reader.folder.resolve():
+        raise InputError("--out is the bag's own folder; choose another")
+    if trust_code:
+        _trust(scenario)
+    plan, manifest = rescoring.plan_and_manifest(reader, scenario)
+    rows, agreeing = rescoring.with_the_record([*rescoring.scored(reader, plan)], reader.folder, reader.warnings)
+    _warn(reader.warnings)
+    if not rows:
+        raise InputError(f"{bag} holds no whole episode of a robustrl run")
+    whole = len(rows) >= len(manifest["conditions"]) * len(manifest["seeds"])
+    folder, names = results.claim(out, "scored", overwrite), results.columns(manifest)
+    notes = [*manifest["notes"], f"Scored again from {reader.path.resolve().name}.", *reader.warnings]
+    results.write_json(folder / results.MANIFEST, manifest | {"notes": notes})
+    writer = results.EpisodeWriter(folder, names)
+    for row in rows:
+        writer.add({name: row.get(name) for name in names})
+    status = conclude(folder, "done" if whole else "interrupted", "")
+    print_results(folder)
+    print(f"{len(rows)} episodes scored" + f"; {agreeing} agree with {results.EPISODES}" * bool(agreeing))
+    raise typer.Exit(status if whole else UNMET if manifest["require"] else DONE)
