@@ -19,7 +19,7 @@ from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import load_scenario
 
 _USUAL = {"g1": "g1_delay", "franka": "franka_reach"}  # for their task and policy
-_KEPT = {"task", "task_options", "policy", "plugins", "defenses", "episodes", "seed", "require", "require_confidence"}
+_REPLACED = {"format", "description", "task_options", "plant", "clock", "each_alone"}
 _NOTHING = 1e-6  # SI; float32 rounds by less
 
 
@@ -82,14 +82,10 @@ class Draft:
                 self._link(own[0])
 
     def scenario(self, description: str) -> dict[str, Any]:
-        base = self.plan.scenario.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
+        base = self.plan.scenario.model_dump(mode="json", exclude=_REPLACED, exclude_defaults=True)
         options = self.plan.task.model_dump(mode="json", exclude_defaults=True)  # with its paths made absolute
-        base = {
-            "task": base.pop("task"),
-            "task_options": options,
-            **{k: v for k, v in base.items() if k != "task_options"},
-        }
-        return {"format": 1, "description": description, **base, "shifts": self.shifts}
+        head = {"format": 1, "description": description, "task": base["task"], "task_options": options}
+        return head | base | {"shifts": self.shifts}
 
     def _add(self, channel: str, mode: str, param: str | None, severity: Any, **options: Any) -> None:
         named = {"param": param} if param else {}

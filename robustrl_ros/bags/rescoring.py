@@ -39,7 +39,7 @@ def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[
         plan = Plan(load_scenario(scenario))
         return plan, results.describe(plan, "ros", 1)
     if not all((bag.folder / name).is_file() for name in (results.MANIFEST, results.RESOLVED)):
-        raise InputError(f"{bag.folder} has no {results.RESOLVED}; name the scenario that was run with --scenario")
+        raise InputError(f"{bag.folder} is not the folder of a `run`; for a run's bag alone, give its --scenario")
     manifest = results.read_manifest(bag.folder)
     return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
 

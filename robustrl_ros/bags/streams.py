@@ -58,8 +58,12 @@ class Stream:
                     self._compared[name] = AgainstTruth(name)
                 self._compared[name].add(x, true[name])
 
+    def _parts(self) -> dict[str, ByItself | AgainstTruth]:
+        return {**self._alone, **self._compared}
+
     def split(self) -> None:
-        for part in (self.timing, *self._alone.values(), *self._compared.values()):
+        self.timing.split()
+        for part in self._parts().values():
             part.split()
 
     def fit(self) -> Fit | None:
@@ -67,7 +71,7 @@ class Stream:
             return None
         if self.overtaking:
             without_overtaking(link, *self.overtaking)
-        signals = {name: fit for name, part in {**self._alone, **self._compared}.items() if (fit := part.fit())}
+        signals = {name: fit for name, part in self._parts().items() if (fit := part.fit())}
         for name in self._first.keys() & signals.keys():
             signals[name].bias = None
         return Fit(self.source, self.channel, link, signals, self.joints)

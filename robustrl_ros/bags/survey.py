@@ -80,9 +80,9 @@ class Survey:
 
     def _meet(self, topic: Topic) -> list[tuple[str, bool]]:
         name = topic.name
-        if _TRUTH in name and name not in self._chosen:  # a stand-in records it before the topic that it is true of
-            if (shifted := name.replace(_TRUTH, "/")) in self._chosen or not self._chosen:
-                self._references.setdefault(shifted, name)
+        shifted = name.replace(_TRUTH, "/")  # a stand-in records the true copy first
+        if shifted != name and name not in self._chosen and (shifted in self._chosen or not self._chosen):
+            self._references.setdefault(shifted, name)
         roles = [(seen, True) for seen, true in self._references.items() if true == name]
         usual = not self._chosen and not roles and topic.kind in _SIGNALS and not _NOT_SENSED.search(name)
         if name in self._chosen or name in self._references or (usual and len(self._streams) < MAX_TOPICS):

@@ -76,7 +76,11 @@ def calibrate(
         _trust(scenario)
     plan = calibration.unshifted_plan(scenario, overrides or ()) if scenario else None
     survey = Survey(
-        reader, ["/" + name.lstrip("/") for name in topics or ()], {a: b for a, b in pairs}, still, condition
+        reader,
+        ["/" + name.lstrip("/") for name in topics or ()],
+        {pair[0]: pair[1] for pair in pairs},
+        still,
+        condition,
     )
     fits = calibration.measured(reader, survey)
     lines = [line for fit in fits for line in _describe(fit)]
@@ -119,7 +123,8 @@ def score(
     _warn(reader.warnings)
     if not rows:
         raise InputError(f"{bag} holds no whole episode of a robustrl run")
-    whole = len(rows) >= len(manifest["conditions"]) * len(manifest["seeds"])
+    planned = manifest["conditions"]  # on hardware there are also the episodes that lead up to a shift
+    whole = sum(row["condition"] in planned for row in rows) >= len(planned) * len(manifest["seeds"])
     folder, names = results.claim(out, "scored", overwrite), results.columns(manifest)
     notes = [*manifest["notes"], f"Scored again from {reader.path.resolve().name}.", *reader.warnings]
     results.write_json(folder / results.MANIFEST, manifest | {"notes": notes})

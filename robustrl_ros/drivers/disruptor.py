@@ -144,7 +144,7 @@ def disrupt(source: str, destination: str, specs: Sequence[ShiftSpec], seed: int
             Disruptor(source, destination, specs, seed, commands),
             new_executor(),
             Future(),
-            [],
+            list[int](),
         )
         closing.callback(node.destroy_node)
         closing.callback(executor.shutdown)

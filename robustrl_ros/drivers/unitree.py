@@ -65,7 +65,7 @@ class _Codec:
 
     def __init__(self, name: str, dtype: np.dtype) -> None:
         self.name, self.dtype, self.size = name, dtype, len(_LITTLE_ENDIAN)
-        in_struct, on_wire = [], []
+        in_struct, on_wire = list[int](), list[int]()
         for offset, size in _scalars(dtype):
             self.size += -self.size % size + size
             in_struct += range(offset, offset + size)

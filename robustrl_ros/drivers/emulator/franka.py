@@ -93,7 +93,7 @@ class FrankaStandIn(StandIn):
     ) -> None:
         """`form` is a message type, or the names in a `JointState`."""
         if isinstance(form, list):
-            form, write = JointState, stamped.joint_state(form)
+            write, form = stamped.joint_state(form), JointState
         else:
             write = stamped.pose(BASE) if form is PoseStamped else stamped.wrench(BASE)
         fast = controller == ROBOT_STATE

@@ -17,6 +17,7 @@ from robustrl_ros.plants.franka.nominal import JOINTS
 ARM, JOINT_STATES, ROBOT_STATE = "fr3_arm_controller", "joint_state_broadcaster", "franka_robot_state_broadcaster"
 CONTROLLERS = (ARM, JOINT_STATES, ROBOT_STATE)
 FORCE_THRESHOLDS = (100.0, 100.0, 100.0, 30.0, 30.0, 30.0)  # N and N·m, until a service sets others
+ESTIMATE_LAG = 0.02  # s. The robot filters its estimate of external forces; its time constant is our guess
 # Towards a joint's end, libfranka allows sqrt(K * distance) - C rad/s.
 _TAPER_C = np.array([0.30, 0.20, 0.20, 0.30, 0.35, 0.35, 0.35])
 _TAPER_K = np.array([12, 5.17, 7, 8, 34, 11, 34])
@@ -51,7 +52,7 @@ class FrankaWorld(World):
         self._beyond = ((np.arange(model.nbody) >= links[:, None]) & own).astype(float)  # the arm is one chain
         self._centre = physics.data.subtree_com[model.body_rootid[links[0]]]
         self._max_speed, self._stride = self.plant.robot.column("max_speed"), TORQUE_RATE * model.opt.timestep
-        self._external, self._wrench = np.zeros(JOINTS), np.zeros(6)
+        self._felt, self._kept = np.zeros(6 + JOINTS), np.exp(-model.opt.timestep / ESTIMATE_LAG)
         self.shifted()
 
     def shifted(self) -> None:
@@ -91,27 +92,23 @@ class FrankaWorld(World):
         self.hand.step()
         mujoco.mj_step(physics.model, physics.data)
         physics.nominal.move(physics.joints)
-        touched = self._feel()
+        touched = bool(physics.data.ncon or self._pushed)
+        self._felt = self._kept * self._felt + ((1 - self._kept) * self._contact() if touched else 0.0)
         if self.hardware_active and (reflex := self._violation(touched)):
             self.trip(reflex)
 
-    def _feel(self) -> bool:
-        physics, data = self.physics, self.physics.data
-        if not data.ncon and not self._pushed:
-            self._external, self._wrench = np.zeros(JOINTS), np.zeros(6)
-            return False
+    def _contact(self) -> np.ndarray:
+        """The wrench and the joint torques that the arm exerts on what it touches."""
+        physics, data, moment = self.physics, self.physics.data, np.zeros(3)
         mujoco.mj_rnePostConstraint(physics.model, data)
         exerted = -self._beyond @ data.cfrc_ext  # by the links beyond each joint: torque about the centre, then force
-        self._external = (exerted * data.cdof[:JOINTS]).sum(axis=1)
-        moment = np.zeros(3)
         mujoco.mju_cross(moment, self._centre - physics.nominal.position, exerted[0, 3:])
-        self._wrench = np.concatenate([exerted[0, 3:], exerted[0, :3] + moment])
-        return True
+        return np.concatenate([exerted[0, 3:], exerted[0, :3] + moment, (exerted * data.cdof[:JOINTS]).sum(axis=1)])
 
     def _violation(self, touched: bool) -> str | None:
-        if touched and (np.abs(self._wrench) > self.force_thresholds).any():
+        if touched and (np.abs(self._felt[:6]) > self.force_thresholds).any():
             return "cartesian_reflex"
-        if touched and (np.abs(self._external) > self.torque_thresholds).any():
+        if touched and (np.abs(self._felt[6:]) > self.torque_thresholds).any():
             return "joint_reflex"
         joints, speeds = self.physics.joints, self.physics.speeds
         room, speed = np.where(speeds > 0, _UPPER_END - joints, joints - _LOWER_END), np.abs(speeds)
@@ -127,12 +124,12 @@ class FrankaWorld(World):
         return joints | self.plant.sense(snapshot)
 
     def sample(self) -> tuple[Signals, Reading]:
-        return self._signals(), Reading(self.time, self.physics.force[:JOINTS].copy(), self._external, self._wrench)
+        return self._signals(), Reading(self.time, self.physics.force[:JOINTS].copy(), self._felt[6:], self._felt[:6])
 
     def status(self) -> dict[str, Any]:
         signals, task = self._signals(), self.plant.task
         return {
             **{name: x[0].tolist() if x.size > 1 else x.item() for name, x in signals.items()},
-            "achieved": bool(task.achieved(signals)[0]), "contact_force": float(np.linalg.norm(self._wrench[:3])),
+            "achieved": bool(task.achieved(signals)[0]), "contact_force": float(np.linalg.norm(self._felt[:3])),
             "reflex": self.reflex, "active": ARM in self.active,
         }  # fmt: skip

@@ -32,6 +32,9 @@ _FIELDS = ("q", "dq", "tau", "kp", "kd")
 class G1StandIn(StandIn):
     world_class, state_topic = G1World, "lowstate"
     world: G1World
+    _remote: Remote
+    _pressed: frozenset[str]  # the buttons to let go of at `_let_go`
+    _let_go: int
 
     def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(plan, recording, namespace, rate)
@@ -143,7 +146,7 @@ class G1StandIn(StandIn):
         self._motors, self._let_go = self._state["motor_state"][:MOTORS], 0
         self._state["mode_machine"], self._state["imu_state"]["temperature"] = MACHINE, 40
         self._motors["mode"], self._motors["temperature"], self._motors["vol"] = 1, 40, 48
-        self._pressed: frozenset[str] = frozenset()
+        self._pressed = frozenset()
 
     def order_controller(self, on_or_off: str) -> None:
         self.select_mode("ai" if choose("setting", on_or_off, ("on", "off")) == "on" else "")

@@ -57,7 +57,7 @@ def emulate(
     with contextlib.ExitStack() as closing:
         closing.callback(rclpy.shutdown)
         _refuse_company(kind, namespace)
-        recording, outcome = Recording(plan, out, overwrite), {"status": "failed"}
+        recording, outcome = Recording(plan, out, overwrite), dict[str, object](status="failed")
         closing.callback(lambda: recording.close(**outcome))
         node = kind(plan, recording, namespace, rate)
         closing.callback(node.destroy_node)
@@ -70,7 +70,7 @@ def emulate(
 
 def _serve(node: StandIn) -> None:
     orders: queue.SimpleQueue[str] = queue.SimpleQueue()
-    executor, done, signals = new_executor(), Future(), []
+    executor, done, signals = new_executor(), Future(), list[int]()
     answers = node.create_publisher(String, "emulator/answers", 10)
     node.create_subscription(String, "emulator/orders", lambda message: orders.put(message.data), 10)
 

@@ -82,6 +82,7 @@ class StandIn(Node):
 
     world_class: ClassVar[type[World]]
     state_topic: ClassVar[str]
+    _sample: tuple[Signals, Any] | None  # the last that was sent
 
     def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(NAME, namespace=namespace, start_parameter_services=False, use_global_arguments=False)
@@ -184,7 +185,7 @@ class StandIn(Node):
         self.world.reset(whole_number(episode, MAX_EPISODES - 1))
         self.faults = dict.fromkeys(("stale", "frozen", "corrupt"), False)
         self._counts, self._heard = {"commands": 0, "rejected": 0}, 0
-        self._sample: tuple[Signals, Any] | None = None
+        self._sample = None
 
     def order_patience(self, time: str) -> None:
         self.patience = read_patience(time)
