@@ -11,9 +11,11 @@ import pytest
 import yaml
 from conftest import ROBUSTRL
 from emulation import Emulator
+from hardware import CELL, Operated
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from robustrl_ros.bags.calibration import measured
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.bags.survey import Survey
 from robustrl_ros.bags.timing import LinkFit, without_overtaking
@@ -23,6 +25,7 @@ from robustrl_ros.core.serialised import Field
 from robustrl_ros.core.units import parse
 from robustrl_ros.drivers.disruption import Disruption, read_shift
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.results import read_episodes
 from robustrl_ros.evaluation.scenario import load_scenario
 
 KNOWN = [
@@ -126,6 +129,29 @@ def test_score_names_a_row_that_was_changed_and_an_episode_that_was_cut(run, rob
     ):
         assert warning in done.stderr
     assert rows_of(tmp_path / "cut") == rows_of(run)[:3]
+
+
+def test_a_run_on_hardware_keeps_its_voids_and_marks(robustrl, tmp_path, scenario_file):
+    noisy = {"channel": "observation", "mode": "gauss", "param": "joint_velocity", "severity": 0.05}
+    task = {"task": "franka/reach", "task_options": {"duration": 1}}
+    scenario = task | {"policy": "franka_reach", "episodes": 1, "safety": CELL, "hardware": {"homing_speed": 1}}
+    with (
+        Emulator("franka", tmp_path, scenario_file(**task, shifts=[noisy]), "--rate", 100) as robot,
+        Operated(tmp_path, robot, scenario) as run,
+    ):
+        run.arm()
+        run.say("start", r"\[held\].*Last: nominal 0")
+        run.say("void", "Next: nominal 0")
+        run.say("home", r"\[ready\]")
+        run.say("start", r"\[held\].*Last: nominal 0, (failure|success)")
+        run.say("success", "Last: nominal 0, success")
+        run.finish()
+    done = robustrl("score", run.out, "--out", "again")
+    assert (done.returncode, done.stderr) == (0, "") and "1 agree" in done.stdout
+    assert rows_of(tmp_path / "again") == rows_of(run.out) and len(read_episodes(run.out, "voided.csv")) == 1
+    assert [(row["mark"], row["success"]) for row in rows_of(run.out)] == [("success", "1")]
+    (own,) = measured(reader := BagReader(run.out), Survey(reader, [], {}, False, "shifted"))
+    assert own.link.delay is None and own.signals["joint_velocity"].noise == pytest.approx(0.05, rel=0.5)
 
 
 def write_foreign(path, storage, count=6000, bias=0.0, moving=True):

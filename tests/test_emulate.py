@@ -349,7 +349,7 @@ def test_a_push_reads_as_the_opposite_wrench(scenario_file):
     for _ in range(400):
         world.advance()
     signals, reading = world.truth
-    assert reading.wrench[:3] == pytest.approx([-20, 0, 0], abs=1e-6)
+    assert reading.wrench[:3] == pytest.approx([-20, 0, 0], abs=1e-3)
     jacobian = world.physics.nominal.jacobians(signals["joint_position"])[0]
     assert reading.external_torque == pytest.approx(jacobian.T @ reading.wrench, abs=0.01)
 

@@ -28,8 +28,8 @@ class LinkFit:
 
 
 def period_of(gaps: np.ndarray) -> float:
-    """The usual gap between samples, where up to three quarters of them may be lost."""
-    usual = np.quantile(gaps, 0.2, method="lower")
+    """The usual gap between samples, whose stamps may be uneven, and of which up to half may be lost."""
+    usual = np.quantile(gaps, 0.4, method="lower")
     for _ in range(2):
         near = gaps[np.abs(gaps - usual) <= usual / 2]
         usual = near.mean() if len(near) else usual

@@ -33,9 +33,10 @@ def _trust(scenario: str | None) -> None:
 def _describe(fit: "Fit") -> list[str]:
     link = fit.link
     delay = "not measurable" if link.delay is None else f"{link.delay * 1e3:.2f} ms"
+    jitter = "not measurable" if link.delay is None and not link.jitter else f"{link.jitter * 1e3:.2f} ms"
     lines = [
         f"{fit.source}: {link.messages:,} messages at {1 / link.period:.4g} Hz; delay {delay}, "
-        f"jitter {link.jitter * 1e3:.2f} ms, loss {100 * link.loss:.2f} %"
+        f"jitter {jitter}, loss {100 * link.loss:.2f} %"
     ]
     for name, own in fit.signals.items():
         bias = "not measurable" if own.bias is None else f"{own.bias:.3g}"
