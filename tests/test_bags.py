@@ -88,7 +88,8 @@ def test_a_runs_shifts_are_recovered_from_its_bag_alone(run, robustrl, tmp_path)
 def test_a_stand_ins_shifts_are_recovered(robustrl, tmp_path, scenario_file):
     with Emulator("g1", tmp_path, scenario_file(task="g1/walk", shifts=KNOWN)) as robot:
         robot.order("begin")
-        doses = robot.until(lambda status: status["elapsed"] > 2.5)["doses"]
+        robot.until(lambda status: status["elapsed"] > 2.5)
+    doses = json.loads((robot.out / "manifest.json").read_text())["final"]["doses"]
     done = robustrl("calibrate", robot.out, "--out", "fitted.yaml")
     assert done.returncode == 0, done.stderr
     fitted = severities(tmp_path / "fitted.yaml")
@@ -97,9 +98,8 @@ def test_a_stand_ins_shifts_are_recovered(robustrl, tmp_path, scenario_file):
     assert fitted["observation_bias_joint_position"] == pytest.approx(
         doses["dose_observation_bias_joint_position"], rel=0.1
     )
-    assert fitted["latency_fixed_obs_delay"] >= 0.014  # a loaded machine adds to it
-    (fit,) = Survey(BagReader(robot.out), [], {}, False, "").fits()[:1]
-    assert fit.source.endswith("/lowstate") and fit.link.period == pytest.approx(0.002)
+    assert fitted["latency_fixed_obs_delay"] == pytest.approx(0.014, abs=0.002)
+    assert fitted["observation_drop"] == pytest.approx(doses["dose_observation_drop"], abs=0.01)
 
 
 def test_score_gives_the_runs_own_rows_without_its_table(run, robustrl, tmp_path):

@@ -59,19 +59,20 @@ class Outlet:
         self.publisher, self.kind, self.read = node.create_publisher(kind, topic, qos), kind, False
         self._recording, self._recorded = node.recording, recorded and bool(node.recording.folder)
         self._topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
-        self._period, self._next = round(SECOND / rate) if rate else 0, 0
+        self._period, self._next, self._now = round(SECOND / rate) if rate else 0, 0, 0
         node.outlets.append(self)
 
     def wants(self, now: int) -> bool:
         if now < self._next or not (self.read or self._recorded):
             return False
+        self._now = now
         self._next = (now // self._period + 1) * self._period if self._period else 0
         return True
 
     def send(self, data: bytes) -> None:
         self.publisher.publish(data)
         if self._recorded:
-            self._recording.message(self._topic, self.kind, data)
+            self._recording.message(self._topic, self.kind, data, self._now)  # when it was due, however busy we are
 
     def record_truth(self, data: bytes, sampled: int) -> None:
         self._recording.message(self._truth, self.kind, data, sampled)
@@ -138,15 +139,20 @@ class StandIn(Node):
         with self.lock:
             if (lost := now - world.time - max(CATCH_UP, 2 * self._period)) > 0:
                 skipped = lost // self._period * self._period
+                while (due := world.sensors.next_due) is not None and due <= world.time + skipped:
+                    self._send_due(due)
                 world.time, self._skipped = world.time + skipped, self._skipped + skipped
             while world.time + self._period <= now:
                 world.advance(moving=not (self.patience and self._heard and world.time - self._heard > self.patience))
                 if self._records_truth:
                     self.record_truth(*world.truth)
-                for sample in world.sensors.take(world.time):
-                    self._sample = self._sample if self.faults["frozen"] and self._sample else sample
-                    if not self.faults["stale"]:
-                        self.publish(*self._sample, world.time)
+                self._send_due(world.time)
+
+    def _send_due(self, now: int) -> None:
+        for sample in self.world.sensors.take(now):
+            self._sample = self._sample if self.faults["frozen"] and self._sample else sample
+            if not self.faults["stale"]:
+                self.publish(*self._sample, now)
 
     def status(self) -> dict[str, Any]:
         world = self.world
