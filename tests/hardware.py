@@ -30,6 +30,9 @@ class Operated:
                 stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | environment,
             )  # fmt: skip
         self._read, self.children = 0, []
+        for thread in psutil.Process(robot.process.pid).threads():  # a real robot would not compete with the nodes
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, thread.id, -10)
 
     def __enter__(self):
         return self
@@ -46,7 +49,7 @@ class Operated:
     def text(self):
         return self.log.read_text()
 
-    def expect(self, pattern, timeout=120):
+    def expect(self, pattern, timeout=45):
         """The next line that matches."""
         deadline = time.monotonic() + timeout
         while True:

@@ -20,7 +20,7 @@ CASES = [
     (g1(options={"physics_step": "3 ms"}), "physics_step: must divide the policy's control period of 20 ms"),
     (g1(episodes=10008), "episodes: should be less than or equal to 10007"),
     (g1(format=2, novelty=1), "format: this release reads scenarios of format 1, not 2"),
-    (g1(plant="real"), "plant: this release has no bridge"),
+    (g1(shift("dynamics", "scale", 1.2, "mass"), plant="real"), "dynamics_scale_mass needs a simulator"),
     (g1(require={"succes_rate": ">= 0.9"}), "require.succes_rate: unknown metric .* choose from success_rate"),
     (g1(require={"success_rate": ">= 95"}), "a rate lies between 0 and 1"),
     (g1(defenses=[{"name": "smoothing", "widow": 3}]), r"defenses\[0\].widow: unknown key 'widow'; choose from window"),

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from emulation import Emulator
+from hardware import Operated
 from runs import alive, episodes, g1, manifest, rows, shift, started, wait_for
 
 SCENARIO = g1(shift("latency", "fixed", "30 ms", "action_delay"), duration=0.5, episodes=1)
@@ -68,6 +70,27 @@ def test_ros2_launch_runs_to_its_end_and_exits(sourced, scenario_file, tmp_path)
     assert_ran(tmp_path / "out")
     again = subprocess.run([*launch, "scenario:=g1_demo", "out:=out"], capture_output=True, text=True, cwd=tmp_path)
     assert (again.returncode, "already holds results" in again.stderr) == (2, True)
+
+
+@needs_launch
+def test_ros2_launch_takes_a_real_plant(sourced, robustrl, tmp_path):
+    def launch(run):
+        arguments = [f"scenario:={run.path}", "plant:=real", f"out:={run.out}", f"namespace:={run.namespace}"]
+        return [*sourced[0], "ros2", "launch", "robustrl_ros", "scenario.launch.py", *arguments]
+
+    with (
+        Emulator("g1", tmp_path, "--rate", 100) as robot,
+        Operated(tmp_path, robot, g1(episodes=1), program=launch) as run,
+    ):
+        run.expect(r"\[disarmed\]")
+        wait_for(lambda: robustrl("operate", "arm", "--namespace", run.namespace).returncode == 0)
+        run.expect(r"\[ready\]")
+        for _ in range(2):
+            robot.order("press a")
+            run.expect(r"\[standing\]")
+        assert robustrl("operate", "finish", "--namespace", run.namespace, "--wait", 60).returncode == 0
+        assert run.wait() == 0 and robot.until(lambda status: status["damped"])
+    assert (manifest(run.out)["robot"], rows(run.out)[0]["success"]) == ("emulated", "1")
 
 
 @needs_launch

@@ -8,4 +8,4 @@ safety:  # for the simulated cell. Measure your own before `plant: real`
   workspace: [[0.2, -0.4, 0], [0.9, 0.4, 0.8]]
   table: 0 m
   max_tool_speed: 0.75 m/s
-  max_contact_force: 50 N
+  max_contact_force: 60 N

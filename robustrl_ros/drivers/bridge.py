@@ -13,6 +13,7 @@ from std_msgs.msg import String
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers import diagnosis
 from robustrl_ros.drivers.conduct import Conduct
 from robustrl_ros.drivers.desk import Desk
@@ -118,6 +119,9 @@ class BridgeNode(HarnessNode):
         stretch = self.conduct.stretch
         if stretch is None or tick.trial != stretch.tick.trial or tick.step <= stretch.answered:
             return
+        if reason := stretch.patience.overdue((time.monotonic_ns() - stretch.began - int(frame.due[0])) / SECOND):
+            self.conduct.stop(reason)
+            return
         self.conduct.command({name: x[0] for name, x in frame.signals.items()})
         if self.conduct.stretch:
             stretch.hear_answer(tick.step, int(frame.sampled[0]))
@@ -155,6 +159,10 @@ class BridgeNode(HarnessNode):
 
     def facts(self) -> dict[str, Any]:
         return {"phase": self.conduct.phase, "prompt": self.desk.said}
+
+    def blame_last_episode(self, reason: str) -> None:
+        self.desk.revision += 1
+        self.announce(wire.status("late_stop", {"reason": reason}))
 
     def changed(self) -> None:
         self.desk.prompt()

@@ -90,8 +90,11 @@ class Conduct:
         if self._commanded:
             self._stops = self.port.stop_repeats
             self._keep_stopped()
+        after_episode = self.phase == "slowing" and self.stretch is not None and self.stretch.tick.continues
         self.phase, self.reason, self._job, self._asked = "stopped", reason, None, None
         self.node.pulse()
+        if after_episode:  # an episode from which the robot does not come to a stand is no success
+            self.node.blame_last_episode(f"while slowing to a stand, {reason}")
         if self.stretch:
             self._publish(time.monotonic_ns(), reason)
         self.enter("stopped")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import rclpy
 from rclpy.node import Node
 
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.nodes.isolation import Reservation, local_defaults
+from robustrl_ros.nodes.isolation import keep_local
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
@@ -20,8 +19,7 @@ LEAST = 1.5  # s, in which a rate and a rival publisher show
 
 def examine(plan: Plan, wait: float) -> tuple[str, list[str]]:
     """What was heard, and the problems that are left after `wait` seconds. It returns sooner if there are none."""
-    Reservation(None).release()  # which checks the domain
-    os.environ.update(local_defaults())
+    keep_local()
     rclpy.init(args=[])
     node = Node(diagnosis.EXAMINER, start_parameter_services=False, enable_rosout=False)
     try:

@@ -10,11 +10,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import rclpy
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.hardware import WORDS
+from robustrl_ros.nodes.isolation import keep_local
 
 LONGEST_LINE = 200
 
@@ -24,6 +26,24 @@ def say(text: str) -> None:
     with contextlib.suppress(OSError):
         if select.select([], [sys.stderr], [], 0)[1]:
             os.write(sys.stderr.fileno(), f"{text[:2000]}\n".encode())
+
+
+def tell(namespace: str, word: str, wait: float) -> None:
+    """Say a word from another process. Raises `RunError` unless it is obeyed."""
+    domain, service = keep_local(), "/" + f"{namespace.strip('/')}/operator/{word}".lstrip("/")
+    rclpy.init(args=[])
+    node = Node("operator", start_parameter_services=False)
+    try:
+        client = node.create_client(Trigger, service)
+        if not client.wait_for_service(wait):
+            raise RunError(f"no run on hardware serves {service} on ROS domain {domain}")
+        answer = client.call_async(Trigger.Request())
+        rclpy.spin_until_future_complete(node, answer, timeout_sec=max(wait, 1))
+        if not answer.done() or not answer.result().success:
+            raise RunError(f"refused: {answer.result().message}" if answer.done() else "the bridge did not answer")
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
 
 
 class Operator:

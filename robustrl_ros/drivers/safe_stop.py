@@ -6,7 +6,6 @@ answered `armed N` too. After a silence, this sends the safe stop and answers `t
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -25,6 +24,7 @@ from robustrl_ros.core.robots import load_robot
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port, port_class
 from robustrl_ros.evaluation.results import read_manifest
+from robustrl_ros.nodes.isolation import hurry
 
 PULSE, ECHO = "bridge/pulse", "safe_stop/pulse"
 NAP = 0.01  # s
@@ -68,7 +68,7 @@ def main() -> NoReturn:
         robot = load_robot(settings["robot"])
         hardware = load_hardware(robot, settings["settings"])
         port = port_class(hardware)(node, robot, hardware, depth=4)
-        gc.freeze()
+        hurry(-15)
         sys.exit(watch(node, port, settings["limits"]["watchdog"], signalled))
     finally:
         node.destroy_node()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import itertools
 import os
@@ -25,13 +26,25 @@ def local_defaults() -> dict[str, str]:
     return {name: os.environ.get(name) or value for name, value in defaults.items()}
 
 
+def keep_local() -> str:
+    """Put `local_defaults` in force in this process. Returns the domain."""
+    domain = _domain()
+    os.environ.update(local_defaults())
+    return domain
+
+
+def _domain() -> str:
+    domain = local_defaults()["ROS_DOMAIN_ID"]
+    if not domain.isdecimal() or int(domain) > 232:
+        raise InputError(f"ROS_DOMAIN_ID must be a number up to 232, not {domain!r}")
+    return domain
+
+
 class Reservation:
     """A namespace, and `/clock` if it is free. Each is held by an abstract socket, which dies with its process."""
 
     def __init__(self, namespace: str | None) -> None:
-        self.domain = local_defaults()["ROS_DOMAIN_ID"]
-        if not self.domain.isdecimal() or int(self.domain) > 232:
-            raise InputError(f"ROS_DOMAIN_ID must be a number up to 232, not {self.domain!r}")
+        self.domain = _domain()
         self._sockets: list[socket.socket] = []
         if namespace is None:
             candidates = (DEFAULT_NAMESPACE + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
@@ -57,6 +70,14 @@ class Reservation:
     def release(self) -> None:
         for held in self._sockets:
             held.close()
+
+
+def hurry(niceness: int) -> None:
+    """Ready this process for hardware. Only a user whom the system allows it gets the higher priority."""
+    gc.freeze()  # a full collection of all that is imported takes longer than a watchdog waits
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
 
 
 def sweep_shared_memory(since: float) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import os
 import signal
@@ -21,6 +20,7 @@ from rclpy.task import Future
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
 from robustrl_ros.evaluation.results import FAILURE
 from robustrl_ros.nodes.base import HarnessNode
+from robustrl_ros.nodes.isolation import hurry
 from robustrl_ros.nodes.timers import every
 
 _NODES = {
@@ -70,10 +70,11 @@ class Process:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, lambda *_: self._end("interrupted", INTERRUPTED))
             every(self.nodes[0], 0.1, lambda: self.ended and done.set_result(None))
-            if self.nodes[0].lockstep:
+            real = self.nodes[0].plan.real
+            if self.nodes[0].lockstep or (real and self.roles[0] == "recorder"):
                 _yield_to_senders()
-            elif self.nodes[0].plan.real:
-                gc.freeze()  # a full collection of all that is imported takes longer than a watchdog waits
+            if real:
+                hurry({"bridge": -15, "gate": -15, "recorder": 0}.get(self.roles[0], -10))
             if self.nodes[0].managed:
                 threading.Thread(target=self._watch, daemon=True).start()
             while not done.done():  # without a timeout, the events executor of rclpy 9.1.2 never runs a timer

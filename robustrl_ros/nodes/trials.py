@@ -26,6 +26,8 @@ class Trials:
     def __init__(self, node: RecorderNode) -> None:
         self.node, self.ledger = node, Ledger(node.plan, node.folder)
         self._revision, self._timed = 0, -1  # the bridge counts revisions too, to know that `facts` are up to date
+        self._failure, self._open = None if node.plan.hardware.dry_run else 0, False
+        self._late_stop: dict[str, Any] = {}
         self._facts = self._look()
 
     def facts(self) -> dict[str, Any]:
@@ -77,15 +79,27 @@ class Trials:
                 scores["success"] = None
             self.ledger.enter(node.row() | row | scores | measured | self._hops.measures())
             node.bag.flush()
+            self._open = False
             self._revised()
+            self._apply_late_stop()
         elif tick.step == 0:
-            success = None if node.plan.hardware.dry_run else 0
-            self.ledger.enter(node.row() | row | {"success": success, "safe_stops": 1, "stop_reason": UNFINISHED})
+            self.ledger.enter(node.row() | row | {"success": self._failure, "safe_stops": 1, "stop_reason": UNFINISHED})
+            self._open = True
+
+    def _apply_late_stop(self) -> None:
+        """It comes on another topic than the episode's last frame, so it may come first."""
+        if self._late_stop and not self._open:
+            self.ledger.enter(self.ledger.rows[-1] | self._late_stop)
+            self._late_stop = {}
+            self._revised()
 
     def heed(self, name: str, values: dict[str, str]) -> None:
         """An entry in another node's status."""
         if name == "verdict":
             self.ledger.mark(values["verdict"])
             self._revised()
+        elif name == "late_stop":
+            self._late_stop = {"success": self._failure, "safe_stops": 1, "stop_reason": values["reason"]}
+            self._apply_late_stop()
         elif name == "robot":
             results.update_manifest(self.node.folder, robot=values["robot"])

@@ -126,7 +126,8 @@ class FrankaGate(Gate):
     def _place_checks(self, tool: np.ndarray, lowest: np.ndarray, verb: str) -> Iterator[Check]:
         assert self.limits.workspace is not None and self.limits.table is not None
         height = lowest - self.limits.table
-        yield height >= 0, -1e3 * height, f"the arm {verb} {{value:.2g}} mm into the `table`"
+        sentence = f"the arm {verb} {{value:.3g}} mm above the table (`table_margin`)"
+        yield height >= self.limits.table_margin, 1e3 * height, sentence
         for axis, low, high, x in zip("xyz", *self.limits.workspace, tool.T, strict=True):
             yield (x >= low) & (x <= high), x, f"the tool {verb} outside the `workspace`, at {axis} = {{value:.3g}} m"
 

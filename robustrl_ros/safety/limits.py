@@ -69,6 +69,7 @@ class G1Limits(Limits):
 class FrankaLimits(Limits):
     workspace: tuple[Point, Point] | None = None  # the lowest and highest corner of the tool point's box
     table: Length | None = None  # the height of its top
+    table_margin: Length = Field(0.01, ge=0)  # that the arm keeps from it, to stop in
     max_tool_speed: Annotated[float, measured_in("m/s"), Field(gt=0, le=3)] | None = None
     max_contact_force: Annotated[float, measured_in("N"), Field(gt=0)] | None = None
 

@@ -1,0 +1,32 @@
+"""The fault table: whatever fails, the stand-in gets no command outside the limits, and reaches its safe state."""
+
+import contextlib
+
+import pytest
+from fault_table import FAULTS, Bench
+
+
+@pytest.fixture(scope="module")
+def bench_for(tmp_path_factory):
+    """One bench at a time, kept for as long as the rows want the same robot."""
+    held = {}
+    with contextlib.ExitStack() as stack:
+
+        def bench(kind):
+            if kind not in held:
+                stack.close()
+                held.clear()
+                held[kind] = stack.enter_context(Bench(kind, tmp_path_factory.mktemp(kind), rate=100))
+            return held[kind]
+
+        yield bench
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.robots[0]}: {fault.name}")
+def test_a_fault_ends_in_the_safe_state_and_a_failed_episode(fault, bench_for):
+    bench = bench_for(fault.robots[0])
+    try:
+        bench.suffer(fault)
+    except BaseException:
+        bench.abandon()
+        raise
