@@ -86,7 +86,8 @@ def worst_episodes(table: Table) -> list[dict[str, Any]]:
     """Failures first, then by return. Each condition gives its worst before any gives a second."""
     ranked = []
     for name, own in table.items():
-        if "return" in own and "success" in own:
+        if {"return", "success", "steps"} <= own.keys():
+            own = own.take(~np.isnan(own["return"] + own["success"] + own["steps"]))  # hardware may lack them
             for rank, at in enumerate(np.lexsort((own["return"], own["success"]))[:WORST]):
                 episode: dict[str, Any] = {
                     key: int(own[key][at]) for key in ("row", "training_seed", "seed", "episode", "steps")

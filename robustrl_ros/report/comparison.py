@@ -14,8 +14,8 @@ _UNITS = {"return": "", "success_rate": "ratio", "cost": "", "within_budget": "r
 _VERDICTS = {
     "better": "B is better than A.",
     "worse": "B is worse than A.",
-    "mixed": "B's return is not shown to be lower than A's, but it is worse in {}.",
-    "no clear difference": "These episodes show no clear difference in return, which does not show that there is none.",
+    "mixed": "B's {by} is not shown to be lower than A's, but it is worse in {worse}.",
+    "no clear difference": "These episodes show no clear difference in {by}, which does not show that there is none.",
 }
 
 
@@ -23,12 +23,13 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
     page = sweep_page(manifest, summary) if "cells" in manifest else Page("compare")
     if not (found := summary.get("comparison")):
         return page
-    overall, conditions = found["overall"], found["conditions"]
+    overall, conditions, by = found["overall"], found["conditions"], found["by"]
+    worse, named = " and ".join(found["worse_in"]).replace("_", " "), heading(by, _UNITS[by])
     rest, required = page.blocks, page.verdict[:1] * bool(summary["require"])
     page.title, page.blocks = f"B, {found['b']}, against A, {found['a']}", []
     page.verdict = [
-        _VERDICTS[found["verdict"]].format(" and ".join(name.replace("_", " ") for name in found["worse_in"])),
-        f"Its return differs by {figure(overall['return']['change'], '', '+')}, over "
+        _VERDICTS[found["verdict"]].format(by=named, worse=worse),
+        f"Its {named} differs by {figure(overall[by]['change'], _UNITS[by], '+')}, over "
         f"{wording.count(len(conditions), 'condition')} of {wording.count(found['episodes'], 'paired episode')}.",
         *(f"{'Met' if each['met'] else 'NOT MET'}: --require {each['limit']}." for each in summary["checks"]),
         *required,
@@ -47,11 +48,12 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
         ]
         for metric, own in overall.items()
     ]
-    rows.append(["interquartile mean of returns", *map(wording.ends, found["interquartile_mean"]), ""])
-    rows.append(["CVaR of returns", *(wording.number(value, "") for value in found["cvar"]), ""])
+    if by == "return":
+        rows.append(["interquartile mean of returns", *map(wording.ends, found["interquartile_mean"]), ""])
+        rows.append(["CVaR of returns", *(wording.number(value, "") for value in found["cvar"]), ""])
     rows.append(["probability of improvement (%)", "", "", figure(found["probability_of_improvement"], "ratio")])
     page.add(Listing("Over all conditions", ["", "A", "B", "paired change"], rows, headline=True))
-    largest = sorted(conditions, key=lambda name: -abs(conditions[name]["return"]["change"]["mean"]))[:MAX_DRAWN]
+    largest = sorted(conditions, key=lambda name: -abs(conditions[name][by]["change"]["mean"]))[:MAX_DRAWN]
     drawn = [
         plots.changes(
             f"change in {heading(metric, _UNITS[metric])}",
@@ -60,16 +62,16 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
         )
         for metric in overall
     ]
-    page.add(Gallery("B less A", drawn, f"The {MAX_DRAWN} largest changes in return." * (len(conditions) > MAX_DRAWN)))
+    page.add(Gallery("B less A", drawn, f"The {MAX_DRAWN} largest changes." * (len(conditions) > MAX_DRAWN)))
     rows = [
         [
             name,
-            *(figure(own["return"][side]) for side in "ab"),
+            *(figure(own[by][side], _UNITS[by]) for side in "ab"),
             *(figure(own[m]["change"], _UNITS[m], "+") for m in overall),
         ]
         for name, own in conditions.items()
     ]
-    headings = ["condition", "A's return", "B's return", *(f"change in {heading(m, _UNITS[m])}" for m in overall)]
+    headings = ["condition", f"A's {named}", f"B's {named}", *(f"change in {heading(m, _UNITS[m])}" for m in overall)]
     note = "Of twenty intervals, one leaves out zero by chance."
     page.add(Listing("By condition", headings, rows, note=note, headline=True))
     page.add(*(dataclasses.replace(b, headline=False) if isinstance(b, Listing) else b for b in rest))

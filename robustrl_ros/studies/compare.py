@@ -51,9 +51,10 @@ def compare_tables(old: Table, new: Table, names: tuple[str, str], gate: str | N
         for own in every
     ):
         raise InputError("they cannot be paired: run both with the same seeds, episodes and number of checkpoints")
-    columns = [column for column in _GOOD if all(column in own for own in every)]
-    if "return" not in columns:
-        raise InputError("they have no returns to compare")
+    columns = [column for column in _GOOD if all(column in own and not np.isnan(own[column]).any() for own in every)]
+    if not columns or columns[0] not in ("return", "success"):
+        raise InputError("they have neither a return nor a success for each episode")
+    primary = columns[0]  # on hardware, a G1 has no return
 
     def stacked(table: Table, column: str) -> np.ndarray:
         return np.array([own[column] for own in table.values()])
@@ -70,19 +71,14 @@ def compare_tables(old: Table, new: Table, names: tuple[str, str], gate: str | N
     sides = {column: _side(own["change"]) * _GOOD[column] for column, own in overall.items()}
     against = [column for column, side in sides.items() if side < 0]
     verdict = (
-        "worse"
-        if sides["return"] < 0
-        else "mixed"
-        if against
-        else "better"
-        if sides["return"]
-        else "no clear difference"
+        "worse" if sides[primary] < 0 else "mixed" if against else "better" if sides[primary] else "no clear difference"
     )
-    returns = [stacked(table, "return") for table in (old, new)]
+    returns = [stacked(table, primary) for table in (old, new)]
     return {
         "a": names[0],
         "b": names[1],
         "verdict": verdict,
+        "by": RATES.get(primary, primary),
         "worse_in": [RATES.get(column, column) for column in against],
         "gate": gate,
         "checkpoints": checkpoints,
@@ -207,7 +203,7 @@ def duel_suite(typed: str, overrides: Sequence[str], policies: Sequence[str]) ->
         if getattr(scenario, key):
             raise InputError(f"{typed} has `{key}`: `robustrl run` it with each policy, and compare the two folders")
     stated = scenario.model_dump(
-        include={"plugins", "task", "task_options", "episodes", "require", "require_confidence"}
+        include={"plugins", "task", "task_options", "safety", "episodes", "require", "require_confidence"}
     )
     parts = plain(scenario.shifts)
     if scenario.level:

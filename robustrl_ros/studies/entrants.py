@@ -96,6 +96,7 @@ def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task 
                 "task_options": suite.task_options | entrant.task_options,
                 "policy": picked.policy,
                 "plugins": suite.plugins,
+                "safety": suite.safety,
                 "require": suite.require,
             }
         )

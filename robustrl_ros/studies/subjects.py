@@ -36,7 +36,7 @@ def _hashes(plan: Plan) -> dict[str, dict[str, str]]:
 
 @dataclass(eq=False)
 class Subject:
-    scenario: Json  # its task, task_options, policy and plugins
+    scenario: Json  # its task, task_options, policy, plugins and safety
     sha256: dict[str, dict[str, str]]
     loaded: Plan | None = field(default=None, repr=False)  # never sent to another process
 
@@ -48,7 +48,7 @@ class Subject:
             "task_options": plan.task.model_dump(mode="json", exclude_none=True),
             "policy": scenario.policy if isinstance(scenario.policy, str) else plan.source.name,
             "plugins": scenario.plugins,
-        }
+        } | ({"safety": scenario.safety} if scenario.safety else {})
         hashes = _hashes(plan)
         if not isinstance(scenario.policy, str):  # two objects may have one name, and must not share answers
             hashes["policy"]["in memory"] = uuid.uuid4().hex

@@ -55,6 +55,7 @@ class Suite(Options):
     plugins: Annotated[list[str], one_or_many] = Field([], max_length=MAX_STAGES)
     task: str | None = None  # by default, each policy's own
     task_options: dict[str, Any] = Field({})
+    safety: dict[str, Any] = Field({})
     policies: dict[str, Entrant] = Field(min_length=1, max_length=MAX_POLICIES)
     checkpoint: Annotated[str, one_of("checkpoint rule", *RULES)] = RULES[0]
     shifts: Annotated[list[Any], one_or_many] = Field([], max_length=1000)

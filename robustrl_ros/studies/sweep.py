@@ -53,7 +53,9 @@ class Sweep(Study):
             manifest["left_out"] += [f"{why} ({name})" for why in dict.fromkeys(self.families[name].left_out)]
 
     def _definition(self) -> Json:
-        stated = self.suite.model_dump(mode="json", exclude={"description", "policies", "task_options", "task"})
+        stated = self.suite.model_dump(
+            mode="json", exclude={"description", "policies", "task_options", "task", "safety"}
+        )
         policies = {
             name: {
                 "base": own.entrant.base,
