@@ -12,6 +12,7 @@ _OWN_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True, "hel
 
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # before torch loads, so that its sums run in one order
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # an ASCII terminal has no ± or ×
     try:
         _dispatch()
     except (InputError, RunError) as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +25,7 @@ MAX_NAME = 200  # characters
 
 
 def check_name(name: str) -> str:
-    if not 0 < len(name.strip()) <= MAX_NAME or not name.isprintable():
+    if not 0 < len(name.strip()) <= MAX_NAME or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
         raise InputError(f"a name is 1 to {MAX_NAME} printable characters, not {name[:80]!r}")
     return name
 
