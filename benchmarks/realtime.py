@@ -21,15 +21,16 @@ from robustrl_ros.nodes.cdr import first_status
 HOPS = ("sampling", "policy", "actuator_disruptor", "gate", "bridge")
 
 
-def delays(bag, trial):
-    """Milliseconds from the policy's sending each command to the disruptor's sending it on."""
+def delays(bag):
+    """Milliseconds from the policy's sending each command to the disruptor's sending it on: nominal, and shifted."""
     sent = {"command": {}, "actuators": {}}
     with bag.open("rb") as file:
         for _, channel, message in make_reader(file).iter_messages():
             *_, edge, part = channel.topic.split("/")
-            if part == "frame" and edge in sent and (facts := first_status(message.data))["trial"] == trial:
-                sent[edge][facts["step"]] = int(facts["sent"])
-    return np.array([when - sent["command"][step] for step, when in sent["actuators"].items()]) / 1e6
+            if part == "frame" and edge in sent and (facts := first_status(message.data))["episode"] == "0":
+                sent[edge][facts["condition"], facts["step"]] = int(facts["sent"])
+    taken = {key: (when - sent["command"][key]) / 1e6 for key, when in sent["actuators"].items()}
+    return [np.array([ms for key, ms in taken.items() if key[0] == name]) for name in ("nominal", "shifted")]
 
 
 def main(seconds):
@@ -57,10 +58,12 @@ def main(seconds):
     for hop in HOPS:
         mean, worst, jitter = (1e3 * float(row[f"{hop}_{name}"]) for name in ("latency", "latency_p99", "jitter"))
         print(f"  {hop:20}{mean:7.2f} ms, 99th percentile {worst:6.2f}, jitter {jitter:5.2f}")
-    measured = delays(run.out / "run.mcap", row["trial"])
+    plain, delayed = delays(run.out / "run.mcap")
     print(f"deadlines missed: {float(row['missed_deadlines']):.3%} (target: under 0.5 %)")
-    print(f"a 30 ms delay measures {np.median(measured):.2f} ms, and {np.quantile(measured, 0.99):.2f} ms at the 99th")
-    print(f"percentile (target: 30 ± 2). The results are in {run.out}")
+    print(f"the delayed hop, at the 1st, 50th and 99th percentile: {np.percentile(delayed, [1, 50, 99]).round(2)} ms")
+    added = np.percentile(delayed - np.median(plain), [1, 50, 99]).round(2)
+    print(f"less its {np.median(plain):.2f} ms without the shift: {added} ms (target: 30 ± 2)")
+    print(f"The results are in {run.out}")
 
 
 if __name__ == "__main__":

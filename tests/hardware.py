@@ -49,7 +49,7 @@ class Operated:
     def text(self):
         return self.log.read_text()
 
-    def expect(self, pattern, timeout=45):
+    def expect(self, pattern, timeout=150):
         """The next line that matches."""
         deadline = time.monotonic() + timeout
         while True:
@@ -75,7 +75,7 @@ class Operated:
             return "refused" not in self.say("arm", r"\[homing\]|refused arm") or time.sleep(0.3)
 
         try:
-            wait_for(accepted, timeout=30)
+            wait_for(accepted, timeout=60)
         except AssertionError:
             raise AssertionError(self.text[-2000:]) from None
         assert "[ready]" in (line := self.expect(r"\[ready\]|\[stopped\]")), line

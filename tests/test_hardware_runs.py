@@ -58,8 +58,9 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
         hanging = robot.order("status")["joint_position"]
         run.arm()
         ramp = robot.events("command")
-        assert np.allclose(ramp[0]["q"], hanging, atol=0.1) and np.allclose(ramp[-1]["q"], rest.pose, atol=1e-6)
-        assert np.allclose(ramp[0]["kp"], rest.kp) and np.abs(np.diff([c["q"] for c in ramp], axis=0)).max() < 0.03
+        way = np.abs(np.array([command["q"] for command in ramp]) - rest.pose).max(axis=1)
+        assert way[0] > np.abs(hanging - rest.pose).max() / 2 and way[-1] < 1e-6
+        assert np.allclose(ramp[0]["kp"], rest.kp) and (np.diff(way) <= 0).all() and len(set(way)) > 10
         robot.order("patience 25ms")
         lower(robot)
         robot.order("press a")

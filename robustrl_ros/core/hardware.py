@@ -66,7 +66,11 @@ class FrankaHardware(TrajectoryHardware):
     action_timeout: Seconds = Field(15.0, ge=1)  # for the hand to open, and for each step of a recovery
 
 
-_DRIVERS = {"unitree_g1": G1Hardware, "franka": FrankaHardware, "joint_trajectory": TrajectoryHardware}
+_DRIVERS: dict[str, type[Hardware]] = {
+    "unitree_g1": G1Hardware,
+    "franka": FrankaHardware,
+    "joint_trajectory": TrajectoryHardware,
+}
 
 
 def driver_of(robot: Robot) -> str:

@@ -120,7 +120,8 @@ class BridgeNode(HarnessNode):
         if stretch is None or tick.trial != stretch.tick.trial or tick.step <= stretch.answered:
             return
         if reason := stretch.patience.overdue((time.monotonic_ns() - stretch.began - int(frame.due[0])) / SECOND):
-            self.conduct.stop(reason)
+            if not self.conduct.taking_over():  # while the graph warms up, the robot holds its pose
+                self.conduct.stop(reason)
             return
         self.conduct.command({name: x[0] for name, x in frame.signals.items()})
         if self.conduct.stretch:

@@ -134,7 +134,7 @@ class Conduct:
                     self._job = None
             except RunError as error:
                 self.stop(str(error))
-        elif self.port.balances and self.armed and (not self.stretch or self._taking_over()):
+        elif self.port.balances and self.armed and (not self.stretch or self.taking_over()):
             self.command(self.rest)
         if self._asked:
             (condition, episode, goals), self._asked = self._asked, None
@@ -154,7 +154,7 @@ class Conduct:
             elif self.phase == "slowing" and stretch.tick.now > (SLOWING + SETTLING) * SECOND:
                 self.enter("standing")
 
-    def _taking_over(self) -> bool:
+    def taking_over(self) -> bool:
         return self.stretch is not None and self.trial == self.started_at and self.stretch.answered < 0
 
     def command(self, command: Signals, hand: bool = True) -> None:

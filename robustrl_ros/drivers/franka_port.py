@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,12 +40,12 @@ class FrankaPort(TrajectoryPort):
         super().equip(spun, observations, reads, dt)
         hardware, self._arm = self.hardware, NominalArm()
         self._flaws: dict[str, str] = {}
-        sources = [
+        sources: list[tuple[Any, str, Any]] = [
             (WrenchStamped, hardware.wrench_topic, self._read_wrench),
             (JointState, f"{hardware.gripper}/joint_states", self._read_fingers),
         ]
         for thing in (name for name in ("handle", "object") if f"{name}_position" in observations):
-            sources.append((PoseStamped, f"{hardware.objects}/{thing}", lambda m, name=thing: self._read_pose(m, name)))
+            sources.append((PoseStamped, f"{hardware.objects}/{thing}", partial(self._read_pose, thing=thing)))
         if "drawer_opening" in observations:
             sources.append((JointState, f"{hardware.objects}/joint_states", self._read_drawer))
         self._readers = [(Inbox(self.node, kind, hardware.topic(topic)), read) for kind, topic, read in sources]
@@ -53,7 +54,7 @@ class FrankaPort(TrajectoryPort):
             self._hand, self._recovery = Hand(spun or self.node, hardware), Recovery(spun or self.node, hardware)
 
     def _read_wrench(self, message: Any) -> str:
-        return self._keep(contact_force=np.linalg.norm(_xyz(message.wrench.force), keepdims=True))
+        return self._keep(contact_force=np.array([np.linalg.norm(_xyz(message.wrench.force))]))
 
     def _read_fingers(self, message: Any) -> str:
         if len(message.position) != 2:

@@ -45,7 +45,8 @@ class Hops:
         edges = {hop: {step: x for step, x in sent.items() if step <= last} for hop, sent in self._sent.items()}
         ticks = [when for when, _ in edges[""].values()]
         due = round((max(ticks) - min(ticks)) / self.period) + 1  # with those that a late bridge skipped
-        found, excused = {}, 0
+        found: dict[str, float] = {}
+        excused = 0
         for (before, given), (hop, sent) in pairwise(edges.items()):
             taken, own = self._between(given, sent)
             offered = len(given) if before else due

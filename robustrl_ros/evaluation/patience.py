@@ -21,19 +21,16 @@ class Patience:
         limits, shifts = plan.limits, [shift.stage for shift in plan.shifts if shift.label in condition.shifts]
         self.usual = max(limits.watchdog, 3 * plan.interface.dt)
         self._later = self.usual + limits.injected_gap * any(map(makes_gaps, shifts))
-        self._allowed_age = self.usual + FIRST_ANSWER * (not continues)
         sides = {"obs_delay" if shift.edge == "observation" else "action_delay" for shift in shifts if shift.delays}
         delay = sum(limits.caps[side] for side in sides)  # since a severity can be set anew, up to its cap
         self._allowed, self._since = self._later + delay + FIRST_ANSWER * (not continues), time.monotonic()
 
     def hear(self) -> None:
-        self._allowed, self._since, self._allowed_age = self._later, time.monotonic(), self.usual
+        self._allowed, self._since = self._later, time.monotonic()
 
     def overdue(self, seconds: float) -> str:
         """Commands that queue behind a slow node keep coming, so their age is watched too, less any injected delay."""
-        if seconds <= self._allowed_age:
-            return ""
-        return f"a command came {1e3 * seconds:.0f} ms late (`watchdog`)"
+        return f"a command came {1e3 * seconds:.0f} ms late (`watchdog`)" if seconds > self.usual else ""
 
     def exhausted(self, who: str) -> str:
         silence = time.monotonic() - self._since

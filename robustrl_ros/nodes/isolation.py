@@ -78,6 +78,9 @@ def hurry(niceness: int) -> None:
     for thread in Path("/proc/self/task").iterdir():
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
+    if os.getsid(0) == os.getpid():  # where Linux schedules by session, only the session's own figure counts
+        with contextlib.suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(niceness))
 
 
 def sweep_shared_memory(since: float) -> None:

@@ -97,7 +97,7 @@ class Walk(Task):
             return commands[np.searchsorted(times, elapsed, side="right")]
         number = elapsed // round(drawn.every * SECOND)
         commands = state.get("command", np.zeros((len(number), 3))).copy()
-        for row in np.flatnonzero(number != state.get("number", -1)):
+        for row in np.flatnonzero(number != state.get("number", -1)).tolist():
             random = generator(seeds[row], f"command {number[row]}")
             commands[row] = random.uniform(drawn.low, drawn.high) * (random.random() >= drawn.standing)
         state["number"] = number

@@ -90,5 +90,5 @@ class FrankaLimits(Limits):
 
 def load_limits(robot: Robot, stated: Mapping[str, Any]) -> Limits:
     """Each driver has its own keys, so a limit that would not be enforced is an error."""
-    kind = {"unitree_g1": G1Limits, "franka": FrankaLimits}.get(driver_of(robot), Limits)
-    return kind.build(merged({"caps": {}}, merged(robot.safety, stated)))
+    kinds: dict[str, type[Limits]] = {"unitree_g1": G1Limits, "franka": FrankaLimits}
+    return kinds.get(driver_of(robot), Limits).build(merged({"caps": {}}, merged(robot.safety, stated)))
