@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import signal
 import time
 
 import numpy as np
@@ -281,7 +282,11 @@ def test_the_franka_follows_a_trajectory_and_reports_where_it_is(franka):
     robot, peer = franka
     goal = [0.1, 0.2, 0.3, -1.4, 0.5, 1.6, 0.7]
     peer.arm.publish(trajectory((1.2, {"positions": goal[::-1], "velocities": [0] * 7}), names=JOINTS[::-1]))
-    robot.until(lambda status: status["elapsed"] > 1.7)
+    robot.until(lambda status: status["elapsed"] > 0.2)
+    robot.process.send_signal(signal.SIGSTOP)  # time that it loses must not jerk the arm
+    time.sleep(0.5)
+    robot.process.send_signal(signal.SIGCONT)
+    assert robot.until(lambda status: status["elapsed"] > 1.7)["reflex"] is None
     state = peer.next(peer.collect(JointState, "franka/joint_states", 1))
     assert state.name == JOINTS and state.position == pytest.approx(goal, abs=0.01)
     assert abs(state.header.stamp.sec - time.time()) < 60
@@ -298,11 +303,9 @@ def test_the_table_trips_a_reflex_and_recovery_has_an_order(franka):
 
     robot, peer = franka
     topic = "franka_robot_state_broadcaster/external_wrench_in_base_frame"
-    wrenches = peer.collect(WrenchStamped, topic, qos_profile_sensor_data)
-    peer.next(wrenches)
+    assert peer.next(peer.collect(WrenchStamped, topic, qos_profile_sensor_data)).wrench.force.z == 0
     peer.arm.publish(trajectory((1.5, {"positions": [0, 0.75, 0, -2.3, 0, 2.9, 0.8], "velocities": [0] * 7})))
-    peer.until(lambda: robot.events("reflex"))
-    stopped = robot.order("status")
+    stopped = robot.until(lambda status: status["reflex"])
     assert stopped["reflex"] == "cartesian_reflex" and stopped["tool_position"][2] < 0.03 and not stopped["active"]
     home = trajectory((1.5, {"positions": FR3.rest.pose, "velocities": [0] * 7}))
     peer.arm.publish(home)

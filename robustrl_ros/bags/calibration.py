@@ -121,7 +121,7 @@ class Draft:
             self._add("latency", "fixed", delay, f"{int(grains * grain * 1e6 + 1e-3) / 1e3:g} ms")
         if link.jitter >= 5e-5:
             self._add("latency", "jitter", delay, f"{link.jitter * 1e3:.3g} ms")
-        if link.jitter > link.period / 3:
+        if link.jitter > link.period / 5:
             self.notes.append(
                 f"The jitter of {fit.source} is near its period. A message that is overtaken is lost, so neither the "
                 "jitter nor the loss is well told from the other."

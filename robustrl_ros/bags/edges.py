@@ -77,7 +77,8 @@ class Edges:
         grain = now // step // (1 if recent is None else recent.shape[1] + 1)
         if seen.time != seen.stamp:  # real time: a delay is a timer, and a lost frame is not sent
             stream.overtaking = (0.002, False)
-            stream.timing.add(now, seen.time - source.time, step)
+            # By the frames' own times. The recorder's hold the machine's lateness too, which overtakes nothing.
+            stream.timing.add(now, seen.number("due") - source.number("due"), step)
             stream.compare(_vectors(seen), _vectors(source))
         elif seen.edge == "actuators":
             self._pair_command(stream, seen, source)

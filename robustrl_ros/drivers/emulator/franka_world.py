@@ -45,6 +45,7 @@ class FrankaWorld(World):
             self.hand.stop()  # so that its goals are answered
         self.hand, self.trajectory = Hand(physics), Trajectory.holding(physics.joints)
         self.reflex: str | None = None
+        self._clock = 0  # the controller's. It follows the physics, or time that is skipped would jerk the arm
         self.hardware_active, self.active = True, set(CONTROLLERS)
         self.force_thresholds, self.torque_thresholds = np.array(FORCE_THRESHOLDS), self.plant.layout.strength.copy()
         links = model.dof_bodyid[:JOINTS]
@@ -67,7 +68,9 @@ class FrankaWorld(World):
             self.trip("non_finite_command")
             return
         trajectory.points[:, 0] += signals["joint_target"][0] - trajectory.points[-1, 0]
-        self.trajectory = trajectory.joined(self.trajectory, self.time, self.time if start is None else start)
+        self.trajectory = trajectory.joined(
+            self.trajectory, self._clock, self._clock + (start - self.time if start else 0)
+        )
         self.begin()
 
     def trip(self, reflex: str) -> None:
@@ -83,7 +86,8 @@ class FrankaWorld(World):
 
     def drive(self) -> None:
         physics = self.physics
-        position, velocity, _, effort = self.trajectory.sample(self.time)
+        position, velocity, _, effort = self.trajectory.sample(self._clock)
+        self._clock += self.step
         wanted = effort + physics.kp * (position - physics.joints) + physics.kd * (velocity - physics.speeds)
         wanted = np.minimum(np.maximum(wanted, physics.least), physics.most)
         if self.hardware_active:  # the limit on its rate is libfranka's, and does not bind the robot's own brakes
