@@ -1,7 +1,28 @@
 """What the benchmarks of the engines share. Times are CPU seconds, and rivals take turns, so load affects both."""
 
+import contextlib
+import os
 import statistics
+import subprocess
+import sys
 import time
+
+_SPIN = """import os
+os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+parent = os.getppid()
+while os.getppid() == parent: pass"""
+
+
+@contextlib.contextmanager
+def awake():
+    """Keep every core out of idle, as `idle=poll` would. A virtual machine can take milliseconds to wake one."""
+    spinners = [subprocess.Popen([sys.executable, "-c", _SPIN]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 def cpu_seconds(work):

@@ -11,9 +11,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # whose conftest keeps DDS on loopback
 
 import numpy as np
+import psutil
 from emulation import Emulator
 from hardware import Operated
 from mcap.reader import make_reader
+from measuring import awake
 from runs import g1, shift
 
 from robustrl_ros.nodes.cdr import first_status
@@ -34,6 +36,7 @@ def delays(bag):
 
 
 def main(seconds):
+    before = psutil.cpu_times()
     folder, late = Path(tempfile.mkdtemp()), shift("latency", "fixed", "30 ms", "action_delay")
     safety = {"watchdog": "60 ms", "sensor_timeout": "300 ms", "max_distance": seconds}
     scenario = g1(late, duration=seconds, episodes=1, safety=safety)
@@ -63,8 +66,13 @@ def main(seconds):
     print(f"the delayed hop, at the 1st, 50th and 99th percentile: {np.percentile(delayed, [1, 50, 99]).round(2)} ms")
     added = np.percentile(delayed - np.median(plain), [1, 50, 99]).round(2)
     print(f"less its {np.median(plain):.2f} ms without the shift: {added} ms (target: 30 ± 2)")
+    spent = np.subtract(psutil.cpu_times(), before)
+    print(
+        f"time that the host took from this virtual machine: {spent[before._fields.index('steal')] / spent.sum():.1%}"
+    )
     print(f"The results are in {run.out}")
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 300.0)
+    with awake():
+        main(float(sys.argv[1]) if sys.argv[1:] else 300.0)

@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # whose conftest keeps DDS on loopback
 
 from fault_table import FAULTS, Bench
+from measuring import awake
 
 RATES = {"g1": 500, "franka": 1000}
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
@@ -35,4 +36,5 @@ def main(arguments):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with awake():
+        main(sys.argv[1:])

@@ -30,9 +30,9 @@ class Operated:
                 stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | environment,
             )  # fmt: skip
         self._read, self.children = 0, []
-        for thread in psutil.Process(robot.process.pid).threads():  # a real robot would not compete with the nodes
+        for thread in psutil.Process(robot.process.pid).threads():  # a real robot is not slowed by this machine's load
             with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, thread.id, -10)
+                os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(5))
 
     def __enter__(self):
         return self

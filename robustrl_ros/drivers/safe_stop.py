@@ -36,9 +36,6 @@ def watch(node: Node, port: Port, watchdog: float, signalled: list[int]) -> int:
     state, arming, sent, leaving = "idle", "0", 0, 0.0
     while True:
         time.sleep(NAP)
-        port.forget()
-        port.poll()
-        port.words.clear()
         pulse = pulses.newest()
         said, number = pulse.data.split() if pulse else (state, arming)
         if said != "armed" or number != arming:
@@ -47,6 +44,10 @@ def watch(node: Node, port: Port, watchdog: float, signalled: list[int]) -> int:
             leaving = time.monotonic()
         if state == "armed" and (leaving or pulses.silence > watchdog):
             state, sent = "tripped", 0
+        if pulse or state == "tripped":
+            port.forget()
+            port.poll()
+            port.words.clear()
         if state == "tripped" and sent < port.stop_repeats:
             port.stop()
             sent += 1
@@ -67,8 +68,8 @@ def main() -> NoReturn:
         settings = read_manifest(Path(node.declare_parameter("out", "").value))["hardware"]
         robot = load_robot(settings["robot"])
         hardware = load_hardware(robot, settings["settings"])
-        port = port_class(hardware)(node, robot, hardware, depth=4)
-        hurry(-15)
+        port = port_class(hardware)(node, robot, hardware, depth=2)
+        hurry("safe_stop")
         sys.exit(watch(node, port, settings["limits"]["watchdog"], signalled))
     finally:
         node.destroy_node()

@@ -16,6 +16,8 @@ from robustrl_ros.core.errors import InputError
 
 DEFAULT_DOMAIN = 42  # a real G1 listens on domain 0
 DEFAULT_NAMESPACE = "/robustrl"
+# What stops the robot outranks what may run away. All are below ros2_control's loop, at 50.
+PRIORITIES = {"safe_stop": 30, "bridge": 20, "gate": 20, "recorder": 0}
 
 
 def local_defaults() -> dict[str, str]:
@@ -72,15 +74,13 @@ class Reservation:
             held.close()
 
 
-def hurry(niceness: int) -> None:
-    """Ready this process for hardware. Only a user whom the system allows it gets the higher priority."""
+def hurry(role: str) -> None:
+    """Ready this process for hardware. Only a user whose `rtprio` limit allows it gets real-time scheduling."""
     gc.freeze()  # a full collection of all that is imported takes longer than a watchdog waits
-    for thread in Path("/proc/self/task").iterdir():
+    priority = PRIORITIES.get(role, 10)
+    for thread in Path("/proc/self/task").iterdir() if priority else ():
         with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
-    if os.getsid(0) == os.getpid():  # where Linux schedules by session, only the session's own figure counts
-        with contextlib.suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(niceness))
+            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
 
 
 def sweep_shared_memory(since: float) -> None:

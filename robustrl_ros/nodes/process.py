@@ -74,7 +74,7 @@ class Process:
             if self.nodes[0].lockstep or (real and self.roles[0] == "recorder"):
                 _yield_to_senders()
             if real:
-                hurry({"bridge": -15, "gate": -15, "recorder": 0}.get(self.roles[0], -10))
+                hurry(self.roles[0])
             if self.nodes[0].managed:
                 threading.Thread(target=self._watch, daemon=True).start()
             while not done.done():  # without a timeout, the events executor of rclpy 9.1.2 never runs a timer
