@@ -4,6 +4,8 @@ For each row, the time from the fault to the stand-in's receiving the safe stop,
 state at the robot's own rate. WORDs pick the rows whose names hold one. The target is 100 ms.
 """
 
+import contextlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -36,5 +38,7 @@ def main(arguments):
 
 
 if __name__ == "__main__":
+    with contextlib.suppress(OSError):  # so that no other work comes between reading the clock and causing a fault
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
     with awake():
         main(sys.argv[1:])

@@ -161,6 +161,8 @@ class Bench:
             run.say("void", "Next: ")
         else:
             self.abandon()
+        if orders := [event for event in self.robot.events("order", struck) if event["time"] < stop["time"]]:
+            struck = orders[0]["time"]  # the stand-in takes a moment to read one
         if fault.name.startswith("arm"):  # its fault is the first command that is not sent
             struck = self.robot.events("command", struck)[-len(after) - 1]["time"]
         return (stop["time"] - struck) / 1e9

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import hashlib
 import itertools
@@ -17,7 +18,7 @@ from robustrl_ros.core.errors import InputError
 DEFAULT_DOMAIN = 42  # a real G1 listens on domain 0
 DEFAULT_NAMESPACE = "/robustrl"
 # What stops the robot outranks what may run away. All are below ros2_control's loop, at 50.
-PRIORITIES = {"safe_stop": 30, "bridge": 20, "gate": 20, "recorder": 0}
+PRIORITIES = {"safe_stop": 30, "bridge": 20, "gate": 20, "recorder": 2}
 
 
 def local_defaults() -> dict[str, str]:
@@ -77,10 +78,10 @@ class Reservation:
 def hurry(role: str) -> None:
     """Ready this process for hardware. Only a user whose `rtprio` limit allows it gets real-time scheduling."""
     gc.freeze()  # a full collection of all that is imported takes longer than a watchdog waits
-    priority = PRIORITIES.get(role, 10)
-    for thread in Path("/proc/self/task").iterdir() if priority else ():
+    ctypes.CDLL(None).mlockall(1 | 4)  # MCL_CURRENT | MCL_ONFAULT: what is in memory stays there, if the user may ask
+    for thread in Path("/proc/self/task").iterdir():
         with contextlib.suppress(OSError):
-            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
+            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(PRIORITIES.get(role, 10)))
 
 
 def sweep_shared_memory(since: float) -> None:

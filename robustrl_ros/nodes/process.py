@@ -70,10 +70,9 @@ class Process:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, lambda *_: self._end("interrupted", INTERRUPTED))
             every(self.nodes[0], 0.1, lambda: self.ended and done.set_result(None))
-            real = self.nodes[0].plan.real
-            if self.nodes[0].lockstep or (real and self.roles[0] == "recorder"):
+            if self.nodes[0].lockstep:
                 _yield_to_senders()
-            if real:
+            elif self.nodes[0].plan.real:
                 hurry(self.roles[0])
             if self.nodes[0].managed:
                 threading.Thread(target=self._watch, daemon=True).start()
