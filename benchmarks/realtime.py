@@ -11,9 +11,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # whose conftest keeps DDS on loopback
 
 import numpy as np
+import psutil
 from emulation import Emulator
 from hardware import Operated
 from mcap.reader import make_reader
+from measuring import awake
 from runs import g1, shift
 
 from robustrl_ros.nodes.cdr import first_status
@@ -21,18 +23,20 @@ from robustrl_ros.nodes.cdr import first_status
 HOPS = ("sampling", "policy", "actuator_disruptor", "gate", "bridge")
 
 
-def delays(bag, trial):
-    """Milliseconds from the policy's sending each command to the disruptor's sending it on."""
+def delays(bag):
+    """Milliseconds from the policy's sending each command to the disruptor's sending it on: nominal, and shifted."""
     sent = {"command": {}, "actuators": {}}
     with bag.open("rb") as file:
         for _, channel, message in make_reader(file).iter_messages():
             *_, edge, part = channel.topic.split("/")
-            if part == "frame" and edge in sent and (facts := first_status(message.data))["trial"] == trial:
-                sent[edge][facts["step"]] = int(facts["sent"])
-    return np.array([when - sent["command"][step] for step, when in sent["actuators"].items()]) / 1e6
+            if part == "frame" and edge in sent and (facts := first_status(message.data))["episode"] == "0":
+                sent[edge][facts["condition"], facts["step"]] = int(facts["sent"])
+    taken = {key: (when - sent["command"][key]) / 1e6 for key, when in sent["actuators"].items()}
+    return [np.array([ms for key, ms in taken.items() if key[0] == name]) for name in ("nominal", "shifted")]
 
 
 def main(seconds):
+    before = psutil.cpu_times()
     folder, late = Path(tempfile.mkdtemp()), shift("latency", "fixed", "30 ms", "action_delay")
     safety = {"watchdog": "60 ms", "sensor_timeout": "300 ms", "max_distance": seconds}
     scenario = g1(late, duration=seconds, episodes=1, safety=safety)
@@ -57,11 +61,18 @@ def main(seconds):
     for hop in HOPS:
         mean, worst, jitter = (1e3 * float(row[f"{hop}_{name}"]) for name in ("latency", "latency_p99", "jitter"))
         print(f"  {hop:20}{mean:7.2f} ms, 99th percentile {worst:6.2f}, jitter {jitter:5.2f}")
-    measured = delays(run.out / "run.mcap", row["trial"])
+    plain, delayed = delays(run.out / "run.mcap")
     print(f"deadlines missed: {float(row['missed_deadlines']):.3%} (target: under 0.5 %)")
-    print(f"a 30 ms delay measures {np.median(measured):.2f} ms, and {np.quantile(measured, 0.99):.2f} ms at the 99th")
-    print(f"percentile (target: 30 ± 2). The results are in {run.out}")
+    print(f"the delayed hop, at the 1st, 50th and 99th percentile: {np.percentile(delayed, [1, 50, 99]).round(2)} ms")
+    added = np.percentile(delayed - np.median(plain), [1, 50, 99]).round(2)
+    print(f"less its {np.median(plain):.2f} ms without the shift: {added} ms (target: 30 ± 2)")
+    spent = np.subtract(psutil.cpu_times(), before)
+    print(
+        f"time that the host took from this virtual machine: {spent[before._fields.index('steal')] / spent.sum():.1%}"
+    )
+    print(f"The results are in {run.out}")
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 300.0)
+    with awake():
+        main(float(sys.argv[1]) if sys.argv[1:] else 300.0)

@@ -4,6 +4,8 @@ For each row, the time from the fault to the stand-in's receiving the safe stop,
 state at the robot's own rate. WORDs pick the rows whose names hold one. The target is 100 ms.
 """
 
+import contextlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # whose conftest keeps DDS on loopback
 
 from fault_table import FAULTS, Bench
+from measuring import awake
 
 RATES = {"g1": 500, "franka": 1000}
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
@@ -35,4 +38,7 @@ def main(arguments):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with contextlib.suppress(OSError):  # so that no other work comes between reading the clock and causing a fault
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    with awake():
+        main(sys.argv[1:])
