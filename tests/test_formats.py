@@ -10,7 +10,11 @@ from robustrl_ros.evaluation.inprocess import Batch
 from robustrl_ros.evaluation.preparation import checked_plan
 from robustrl_ros.evaluation.summary import summarise
 from robustrl_ros.report.page import write_page
+from robustrl_ros.report.publishing import publish
 from robustrl_ros.report.table import print_results
+from robustrl_ros.studies.replay import Replay
+from robustrl_ros.studies.suite import load_suite
+from robustrl_ros.studies.sweep import Sweep
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -37,3 +41,11 @@ def test_results_open(folder, tmp_path, capsys):
     assert "30 ms" in (tmp_path / "report.html").read_text()
     print_results(folder / "results")
     assert "NOT MET" in capsys.readouterr().out
+
+
+def test_a_suite_means_what_it_did_and_its_results_open(folder, tmp_path):
+    manifest, summary = results.read_manifest(folder / "sweep"), results.read_json(folder / "sweep" / "summary.json")
+    assert list(Sweep(load_suite(str(folder / "suite.yaml"))).cells) == manifest["conditions"]
+    assert publish(tmp_path, manifest, summary).verdict[0] == "Met: 4 requirements."
+    again = Replay.of(folder / "sweep", manifest, 6)
+    assert again.run()["return"] == pytest.approx(float(again.row["return"]), rel=0.02)
