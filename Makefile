@@ -27,5 +27,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install torch==2.13.0 -e ".[ros,rl,dev]"
+	$(BIN)/pip install torch==2.13.0 -e ".[ros,rl,vla,dev]"
 	touch $@ .venv/.demo

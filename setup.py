@@ -16,6 +16,8 @@ ROS = [
     "ros-rosgraph-msgs==2.3.0",
 ]
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
+OPENPI = ["msgpack>=1", "websockets>=15"]
+VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", *OPENPI]
 DEV = [
     "build",
     "setuptools>=70.1",
@@ -66,12 +68,13 @@ setup(
         "numpy>=1.26",
         "onnx>=1.17",
         "onnxruntime>=1.18",
+        "pillow>=10",
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",
         "scipy>=1.11",
         "typer>=0.15",
     ],
-    extras_require={"ros": ROS, "rl": RL, "all": RL, "dev": DEV},
+    extras_require={"ros": ROS, "rl": RL, "vla": VLA, "openpi": OPENPI, "all": RL + VLA, "dev": DEV},
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
 )

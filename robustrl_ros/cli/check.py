@@ -53,7 +53,7 @@ def _is_scenario(what: str) -> bool:
         return what.lower() in shipped("scenarios")
     if path.suffix.lower() not in (".yaml", ".yml") or path.name == "deploy.yaml":
         return False
-    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation"})
+    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation", "backend"})
 
 
 def _check(what: str, recording: Path | None, task: str | None, overrides: list[str], trust_code: bool) -> list[str]:

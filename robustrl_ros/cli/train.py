@@ -13,12 +13,13 @@ from robustrl_ros.core.options import check_format
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.resources import shipped
 
-METHODS = ("dagger", "dqn", "ppo", "a2c", "sac", "td3")
+METHODS = ("dagger", "dqn", "ppo", "a2c", "sac", "td3", "vla")
 
 
 def train(
     recipe: Annotated[str, typer.Argument(help="A path, or a name from `robustrl list recipes`.")],
     teacher: Annotated[str | None, typer.Option(help="The policy to imitate.")] = None,
+    dataset: Annotated[Path | None, typer.Option(help="For a VLA: a folder in LeRobot's dataset format.")] = None,
     out: Annotated[Path | None, typer.Option(help="The policy's folder: results/NAME.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -36,6 +37,8 @@ def train(
         check_format(document.data, 1, "recipes")
         with within("method"):
             method = choose("method", {key.lower(): x for key, x in document.data.items()}.get("method"), METHODS)
+        if dataset and method != "vla":
+            raise InputError(f"{method} takes no --dataset")
         if method == "dagger":
             from robustrl_ros.evaluation.scenario import locate_unless_expert
             from robustrl_ros.training.imitation import Imitation, ImitationRecipe
@@ -48,6 +51,10 @@ def train(
             start = Imitation(imitation, found).train
         elif teacher:
             raise InputError(f"{method} takes no --teacher")
+        elif method == "vla":
+            from robustrl_ros.training.vla import VlaRecipe, VlaTraining
+
+            start = VlaTraining(VlaRecipe.build(document.data), path.parent, dataset).train
         else:
             require("stable_baselines3", "rl", "training")
             from robustrl_ros.training.baselines import BaselineRecipe, train_baseline

@@ -29,6 +29,7 @@ class Signal:
     disturbable: bool = True  # false for what is not sensed or actuated: the operator's command, a policy's gains
     center: np.ndarray | float = 0.0  # of an action: the value that asks for nothing
     scale: np.ndarray | float = 1.0  # of an action: a large excursion. Of an observation: an attack's yardstick
+    focal: float = 0.0  # of an image: its camera's focal length in pixels, where that is known
 
     @property
     def size(self) -> int:
@@ -37,6 +38,14 @@ class Signal:
     @property
     def continuous(self) -> bool:
         return self.kind in ("vector", "orientation")
+
+
+INSTRUCTION = Signal((), kind="text", dtype="str")
+
+
+def camera_signal(width: int, height: int, view: float | None = None) -> Signal:
+    """RGB, top row first. `view` is the vertical field of view in radians."""
+    return Signal((height, width, 3), kind="image", dtype="uint8", focal=height / 2 / math.tan(view / 2) if view else 0)
 
 
 @dataclass(frozen=True, eq=False)

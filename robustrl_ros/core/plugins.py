@@ -55,5 +55,5 @@ def load_installed() -> None:
 def require(module: str, extra: str, purpose: str) -> None:
     """Say how to install an extra that is missing."""
     if importlib.util.find_spec(module) is None:
-        command = f'pip install {"torch==2.13.0 " * (extra == "rl")}-e ".[{extra}]"'
+        command = f'pip install {"torch==2.13.0 " * (extra in ("rl", "vla"))}-e ".[{extra}]"'
         raise InputError(f"{purpose} needs {module}: in the robustrl_ros checkout, run {command}")

@@ -22,6 +22,7 @@ _UNITS = {
     "rad": ("rad", 1.0), "mrad": ("rad", 1e3), "deg": ("rad", 1 / _DEGREE), "°": ("rad", 1 / _DEGREE),
     "rad/s": ("rad/s", 1.0), "deg/s": ("rad/s", 1 / _DEGREE),
     "kg": ("kg", 1.0), "g": ("kg", 1e3), "N": ("N", 1.0), "Nm": ("Nm", 1.0), "%": ("ratio", 1e2),
+    "px": ("px", 1.0),
 }  # fmt: skip  # spelling: (SI unit, how many of it make one of that unit)
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s].*)?")
 

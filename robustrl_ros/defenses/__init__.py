@@ -1,5 +1,5 @@
 """Defenses. Importing this registers the built-in ones."""
 
-from robustrl_ros.defenses import detector, filters, randomised, ranges, smoothing, timing
+from robustrl_ros.defenses import detector, filters, images, randomised, ranges, smoothing, timing
 
-__all__ = ["detector", "filters", "randomised", "ranges", "smoothing", "timing"]
+__all__ = ["detector", "filters", "images", "randomised", "ranges", "smoothing", "timing"]

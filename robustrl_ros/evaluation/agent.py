@@ -23,7 +23,9 @@ class Agent:
     def __init__(self, plan: Plan, condition: Condition, seeds: Sequence[int]) -> None:
         self.policy, self.interface = plan.policy, plan.interface
         self.name = f"the policy {plan.source.name}"
-        self.state: State = {}
+        realtime = plan.scenario.clock == "realtime"
+        self.state: State = self.policy.start(seeds, condition.name, realtime) if plan.source.reports else {}
+        self._reports = bool(plan.source.reports)
         self.defenses = Chain(plan.defenses_on("action", condition), self.interface, seeds, waits=False)
         self._around = Stages(plan.defenses_on("policy", condition), self.interface, seeds)
 
@@ -37,8 +39,9 @@ class Agent:
         return self.defenses.lockstep(Frame(actions, frame.sampled, now), step, now)
 
     def readings(self) -> dict[str, np.ndarray]:
-        """What the defenses around and after the policy report, by column."""
-        return self._around.readings() | self.defenses.readings()
+        """What the policy and the defenses around and after it report, by column."""
+        own = self.policy.readings(self.state) if self._reports else {}
+        return own | self._around.readings() | self.defenses.readings()
 
     def _answer_copies(self, frame: Frame, step: int) -> dict[str, np.ndarray]:
         """Every copy starts from the episode's one state. The next is their median, as the action is."""

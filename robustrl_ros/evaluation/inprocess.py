@@ -79,7 +79,7 @@ class Batch:
         readings = {column: values for chain in chains for column, values in chain.readings().items()}
         ended = np.flatnonzero(done).tolist()
         for row, scores in zip(ended, self.score.scores(ended), strict=True):
-            self.rows[int(self.episodes[row])] = scores | {column: float(x[row]) for column, x in readings.items()}
+            self.rows[int(self.episodes[row])] = scores | {column: x[row].item() for column, x in readings.items()}
         running = np.flatnonzero(~done)
         self.episodes = self.episodes[running]
         if len(running):

@@ -64,6 +64,8 @@ class Plan:
             self.source = self._describe_policy()
             if self.source.robot not in (None, self.task.robot):
                 raise InputError(f"{self.source.name} is for the {self.source.robot}, not for {scenario.task}")
+        if self.source.cameras is not None:
+            self.task.serve(self.source.cameras)
         self.specs = list(scenario.shifts)
         if scenario.level:
             self.specs += load_levels(self.task.level_file()).shifts(scenario.level)
@@ -81,7 +83,9 @@ class Plan:
         if isinstance(scenario.policy, str | Path):
             scenario.policy = locate_unless_expert(str(scenario.policy), scenario.folder)
         if not isinstance(scenario.policy, str) or scenario.policy != EXPERT:
-            return describe_policy(scenario.policy)
+            return describe_policy(scenario.policy, scenario.policy_options)
+        if scenario.policy_options:
+            raise InputError("`policy_options` change a VLA's card, and the expert has none")
         if not hasattr(self.task, "expert"):
             raise InputError(f"{scenario.task} has no scripted expert")
         expert: PolicySource = self.task.expert()
@@ -94,6 +98,8 @@ class Plan:
         self.shifts, self.defenses = [], []
         setup = Setup(self.interface, reads, self.clean, self.plant.parameters | {"extra_substeps": scalar(0)})
         self.defenses = bind_defenses(scenario.defenses, setup)
+        if self.source.cameras is not None and (copying := self.defenses_on("policy")):
+            raise InputError(f"{copying[0].label} combines single actions, and a VLA plans chunks", "defenses")
         facing = self.defenses_on("observation") + self.defenses_on("policy")
         setup = dataclasses.replace(setup, policy=None if scenario.policy is None else self.source, defenses=facing)
         binding = bind_shifts(self.specs, setup, len(scenario.shifts), scenario.level_schedule)

@@ -45,6 +45,7 @@ def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool 
     if trust_code or any(map(is_callable_name, typed)):  # the user who types a module's name has asked for it
         plugins.trust(Path.cwd())
     plan = Plan(load_scenario(scenario, overrides))
+    plan.plant.warm_up()
     _ = plan.policy
     return plan
 

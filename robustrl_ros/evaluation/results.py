@@ -118,7 +118,9 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "metrics": plan.metrics,
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
         "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
-        + ["overruns"] * (scenario.clock == "realtime"),
+        + ["overruns"] * (scenario.clock == "realtime")
+        + list(plan.source.reports),
+        "logs": list(plan.source.logs),
         "seeds": plan.seeds(range(scenario.episodes)),
         "control_period": plan.interface.dt,
         "physics_step": plan.interface.dt / plan.interface.substeps,
@@ -131,7 +133,7 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
 def columns(manifest: Mapping[str, Any]) -> list[str]:
     first = [*_IDENTITY, "return", "cost", "steps", "success", "trajectory_hash"]
     last = ["terminated", "episode_seed", "batch_first", "batch_size", "severity_changed"]
-    return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last]))
+    return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last, *manifest.get("logs", ())]))
 
 
 def as_text(value: Any) -> Any:

@@ -16,7 +16,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.defenses.base import DefenseSpec
-from robustrl_ros.policies.loading import locate_policy
+from robustrl_ros.policies.loading import locate_options, locate_policy
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import ShiftSpec
 
@@ -33,6 +33,7 @@ class Scenario(Options):
     task: str
     task_options: dict[str, Any] = Field({})
     policy: Any
+    policy_options: dict[str, Any] | None = None  # changes to a VLA's card
     plant: Annotated[str, one_of("plant", "sim", "real")] = "sim"
     clock: Annotated[str, one_of("clock", "lockstep", "realtime")] = "lockstep"
     shifts: list[ShiftSpec] = Field([], max_length=MAX_STAGES)
@@ -100,6 +101,7 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
             if not isinstance(scenario.policy, str):
                 raise InputError(f"expected a name or a path, not {scenario.policy!r}")
             scenario.policy = locate_unless_expert(scenario.policy, scenario.folder)
+        locate_options(scenario.policy_options or {}, scenario.folder)
     return scenario
 
 
@@ -124,5 +126,9 @@ def _override(document: Document, override: str) -> None:
                 raise InputError(f"{'.'.join(map(str, path[:depth]))} {size}")
             if depth == len(path) - 1 or (isinstance(parent, dict) and parent.get(part) is None):
                 parent[part] = value if depth == len(path) - 1 else {}
-            parent = parent[part]
+            holder, parent = parent, parent[part]
+    if path[0] == "policy_options" and len(path) > 1 and isinstance(value, str):
+        typed = {str(path[-1]): value}
+        locate_options(typed, Path.cwd())
+        holder[part] = typed[str(path[-1])]
     document.overridden[tuple(path)] = "--set"

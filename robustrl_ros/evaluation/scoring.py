@@ -20,7 +20,8 @@ _SUMS = {"return": "reward", "cost": "cost", "learner_return": "learner_reward",
 class Scorekeeper:
     def __init__(self, plan: Plan, batch: int) -> None:
         self.task = plan.task
-        self._hashed = [name for name, s in plan.interface.observations.items() if s.kind != "text"] + ["reward"]
+        unhashed = ("text", "image") if plan.interface.robot else ("text",)  # a picture differs with the GL driver
+        self._hashed = [name for name, s in plan.interface.observations.items() if s.kind not in unhashed] + ["reward"]
         self._sums = {metric: signal for metric, signal in _SUMS.items() if metric in plan.metrics}
         self._hashes = [hashlib.blake2b(digest_size=16) for _ in range(batch)]
         self._totals: State = {name: np.zeros(batch) for name in (*self._sums, "latency", "answered", "time")}

@@ -222,4 +222,4 @@ class HarnessNode(Node):
 
 def first(readings: Mapping[str, Any]) -> dict[str, float]:
     """The readings of a batch of one."""
-    return {column: float(values[0]) for column, values in readings.items()}
+    return {column: values[0].item() for column, values in readings.items()}

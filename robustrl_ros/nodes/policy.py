@@ -52,6 +52,6 @@ class PolicyNode(HarnessNode):
         (frame, tick), self._newest = self._newest, None
         command = self.agent.act(frame, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
         self.step = tick.step
-        seen = {name: frame.signals[name] for name in self.interface.observations}
+        seen = {name: frame.signals[name] for name, s in self.interface.observations.items() if not s.focal}
         self.tell({"policy": self.agent.state, "seen": seen}, frame, tick)
         self.send(command, tick, self.readings())

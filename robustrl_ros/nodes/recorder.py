@@ -105,7 +105,8 @@ class RecorderNode(HarnessNode):
         row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1)) | self._row
         changed = any(change["shift"] in self.condition.shifts for change in self._changes)
         self.bag.flush()
-        doses = {column: float(dose) for role in self.peers for column, dose in self._doses[role].items()}
+        told = {column: dose for role in self.peers for column, dose in self._doses[role].items()}
+        doses = {column: dose if column in self.plan.source.logs else float(dose) for column, dose in told.items()}
         self.episodes.add(row | doses | {"severity_changed": int(changed)})
         self.progress.update(self._bar, completed=self.trial + 1)
         return True

@@ -49,6 +49,9 @@ class Plant(ABC):
     def render(self) -> np.ndarray:
         """The first episode as an RGB image."""
 
+    def warm_up(self) -> None:  # noqa: B027 - most plants need nothing
+        """Load what its sensors need. Raises `InputError` where that is missing."""
+
     def mujoco(self) -> tuple[Any, Any] | None:
         """The first episode's model and data, for the viewer."""
         return None
@@ -71,6 +74,9 @@ class Task(Options):
 
     def locate(self, folder: Path) -> None:
         """Make the paths among the options absolute."""
+
+    def serve(self, cameras: Mapping[str, tuple[int, int]]) -> None:
+        """The policy reads an instruction, and these cameras at this width and height. Fill in the options left out."""
 
     def files(self) -> list[Path]:
         """The model files whose hashes go into the manifest."""

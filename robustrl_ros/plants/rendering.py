@@ -14,7 +14,7 @@ from robustrl_ros.core.errors import InputError
 WIDTH, HEIGHT = 640, 480
 
 
-def _context() -> Any:
+def gl_context() -> Any:
     """MuJoCo picks its GL back end when it is imported, which is before we know that a picture is wanted."""
     backend = os.environ.get("MUJOCO_GL", "").lower() or ("glfw" if os.environ.get("DISPLAY") else "egl")
     try:
@@ -35,7 +35,7 @@ class Camera:
         self, model: mujoco.MjModel, follow: int | None = None, lookat: tuple[float, float, float] = (0, 0, 0),
         distance: float = 2.6, azimuth: float = 140, elevation: float = -12,
     ) -> None:  # fmt: skip
-        self._gl = _context()
+        self._gl = gl_context()
         model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
         model.vis.quality.offsamples = 0  # multisampling is most of the cost where there is no GPU
         self._model, self._follow = model, follow

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,14 @@ class Policy:
         """
         raise NotImplementedError
 
+    def start(self, seeds: Sequence[int], condition: str, realtime: bool) -> State:
+        """The state with which episodes begin."""
+        return {}
+
+    def readings(self, state: State) -> dict[str, np.ndarray]:
+        """Each episode's value so far, for each of its source's `reports` and `logs`."""
+        return {}
+
     def forward(self, signals: Signals, state: State) -> Signals | Array:
         """`act`, differentiably. For a discrete action it gives a score for each choice, of which the highest wins."""
         raise NotImplementedError
@@ -52,6 +61,9 @@ class PolicySource(ABC):
     robot: str | None = None  # the robot that it is for, where it says
     control: Control | None = None  # None takes the robot's own rate, rest pose and gains
     training_seed: int = 0
+    cameras: Mapping[str, tuple[int, int]] | None = None  # of a VLA: the width and height at which it reads each
+    reports: tuple[str, ...] = ()  # its own columns in the results: numbers
+    logs: tuple[str, ...] = ()  # and text
 
     def files(self) -> list[Path]:
         """The files whose hashes go into the manifest."""

@@ -16,6 +16,8 @@ from robustrl_ros.policies.networks import TORCHSCRIPT
 from robustrl_ros.policies.sb3_source import read_checkpoint, read_checkpoint_card
 from robustrl_ros.policies.unitree import DEPLOY, read_unitree_export
 
+_PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")
+
 
 def locate_policy(typed: str, folder: Path) -> str:
     """A bundled name or `module:callable` as it is, and a path made absolute, so that it means the same anywhere."""
@@ -32,20 +34,36 @@ def locate_policy(typed: str, folder: Path) -> str:
     return str(path.resolve())
 
 
-def describe_policy(policy: Any) -> PolicySource:
-    """`policy` is what `locate_policy` returned, or a Python object."""
+def locate_options(options: dict[str, Any], folder: Path) -> None:
+    """Make the paths among a scenario's `policy_options` absolute: those that name something in `folder`."""
+    for key, value in options.items():
+        if isinstance(value, dict):
+            locate_options(value, folder)
+        elif key.lower() in _PATHS and isinstance(value, str) and (path := folder / Path(value).expanduser()).exists():
+            options[key] = str(path.resolve())
+
+
+def describe_policy(policy: Any, options: dict[str, Any] | None = None) -> PolicySource:
+    """`policy` is what `locate_policy` returned, or a Python object. `options` change a VLA's card."""
+    source = _describe(policy, options)
+    if options and source.cameras is None:
+        raise InputError(f"`policy_options` change a VLA's card, and {source.name} is not a VLA")
+    return source
+
+
+def _describe(policy: Any, options: dict[str, Any] | None) -> PolicySource:
     if isinstance(policy, PolicySource):
         return policy
     if not isinstance(policy, str) or is_callable_name(policy):
         return PythonSource(policy)
     path = shipped("policies").get(policy, Path(policy))
     if (path / "card.yaml").is_file():
-        return _read_card(path / "card.yaml")
+        return _read_card(path / "card.yaml", options)
     for folder in (path, path.parent.parent):  # the export folder, or either of its files
         if (folder / DEPLOY).is_file() and (path.is_dir() or path.name in ("deploy.yaml", "policy.onnx")):
             return read_unitree_export(folder)
     if path.suffix.lower() in (".yaml", ".yml"):
-        return _read_card(path)
+        return _read_card(path, options)
     if path.suffix.lower() == ".zip" or (path.is_dir() and any(path.glob("*.zip"))):
         return read_checkpoint(path)
     if path.suffix.lower() == ".onnx":
@@ -63,9 +81,13 @@ def describe_policy(policy: Any) -> PolicySource:
     )
 
 
-def _read_card(path: Path) -> PolicySource:
+def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:
     name = path.parent.name if path.stem == "card" else path.stem
     document = read_document(path)
     if any(key.lower() == "checkpoint" for key in document.data):
         return read_checkpoint_card(document, path, name)
+    if any(key.lower() == "backend" for key in document.data):
+        from robustrl_ros.policies.vla.source import VlaSource
+
+        return VlaSource(document, path, name, options)
     return CardSource(document, path.parent, name, [path])

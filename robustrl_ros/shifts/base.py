@@ -16,6 +16,7 @@ from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
 
 MAX_SEVERITY = 1e6
+_EDGES = {"reward": "learner", "cost": "learner", "image": "observation", "language": "observation"}
 _S = TypeVar("_S", bound=Callable[..., Any])
 
 
@@ -72,7 +73,7 @@ class Shift(Stage):
     @property
     def edge(self) -> str:
         """Where it acts: `observation`, `action`, `learner` or `plant`."""
-        return {"reward": "learner", "cost": "learner"}.get(self.spec.channel, self.spec.channel)
+        return _EDGES.get(self.spec.channel, self.spec.channel)
 
     @classmethod
     def expand(cls, spec: ShiftSpec) -> list[ShiftSpec]:

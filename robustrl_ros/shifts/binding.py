@@ -30,7 +30,7 @@ class Binding:
 def _resolve(spec: ShiftSpec) -> tuple[type[Shift], list[ShiftSpec]]:
     modes = SHIFTS[spec.channel]
     with within("mode"):
-        mode = choose(modes.what, spec.mode.lower().replace("quantize", "quantise"), modes)
+        mode = choose(modes.what, spec.mode.lower().replace("quantize", "quantise").replace("color", "colour"), modes)
     return modes[mode], modes[mode].expand(spec.model_copy(update={"mode": mode}))
 
 

@@ -11,7 +11,7 @@ from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import Typed
 from robustrl_ros.shifts.schedules import Schedule
 
-CHANNELS = ("observation", "action", "dynamics", "latency", "reward", "cost", "semantic")
+CHANNELS = ("observation", "action", "dynamics", "latency", "reward", "cost", "semantic", "image", "scene", "language")
 
 
 def _resample(typed: object) -> str:

@@ -74,6 +74,7 @@ class Arm(RobotPlant):
         }
         gripper = {"gripper": Signal((1,), labels=("gripper",), low=np.zeros(1), high=np.ones(1))}
         spec = read_model(task.files()[0])
+        self.furnish(spec)
         super().__init__(spec, "franka", "fr3_hand", control, task.duration, task.physics_step, observations, gripper)
         actions = dict(self.interface.actions)  # a Gymnasium action in [-1, 1] must reach the whole scene
         actions["joint_target"] = dataclasses.replace(actions["joint_target"], scale=np.ptp(self.ranges, axis=1) / 2)
@@ -81,6 +82,9 @@ class Arm(RobotPlant):
         model = self.layout.model
         self._tool = model.nq + model.nv + JOINTS  # in a snapshot
         self._fit_parameters()
+
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        """Add what the scene's file does not have."""
 
     def _fit_parameters(self) -> None:
         """Offer no parameter, and no body, on which a shift would report a dose and do nothing."""

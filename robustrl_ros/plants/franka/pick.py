@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+import re
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from robustrl_ros.core import rotations
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.units import Seconds
+from robustrl_ros.core.interface import Control
+from robustrl_ros.core.options import one_of, one_or_many
+from robustrl_ros.core.pictures import Instruction, Size
+from robustrl_ros.core.units import Seconds, measured_in
 from robustrl_ros.plants.base import register_task
 from robustrl_ros.plants.franka.arm import FINGERS, ORIENTATION, POSITION, Arm
 from robustrl_ros.plants.franka.expert import DOWN, UP, Expert, length, ramp, turn_to
 from robustrl_ros.plants.franka.task import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.plants.franka.wordings import COLOURS, WORDINGS
 from robustrl_ros.plants.robot import Motors
 
 RESTING = 0.02  # m, the height of the cube's middle on the table
 PLACES = ((0.4, -0.2, RESTING), (0.6, 0.2, RESTING))  # the corners of the area that it is put in
 LIFTED = 0.10  # m
 IN_HAND = 0.05  # m from the tool point: a cube that was knocked into the air does not count
+CAMERAS = ("scene", "wrist")
 
 CARRY_TO = np.array([0.5, 0.0, 0.22])
 HOVER = 0.1  # m above the cube, until the hand is lined up and open
@@ -71,7 +80,7 @@ class PickExpert(Expert):
 
 @register_task("franka/pick")
 class Pick(ArmTask):
-    """End with a cube in the hand, more than 0.10 m off the table."""
+    """End with a cube in the hand, more than 0.10 m off the table. With several, the one that is named."""
 
     scene = "pick.xml"
     plant_class = PickScene
@@ -79,6 +88,63 @@ class Pick(ArmTask):
     metrics: ClassVar = {"lift": "m", **SHARED_METRICS}
 
     duration: Seconds = 6.0
+    # With none of these there is one cube, and no camera or instruction. A VLA's card fills in the first three.
+    objects: int | None = Field(None, ge=1, le=4)
+    cameras: Annotated[list[Annotated[str, one_of("camera", *CAMERAS)]], one_or_many] | None = None
+    image_size: Size | None = None  # 224 px square
+    camera_rate: Annotated[float, measured_in("Hz"), Field(ge=0.1)] | None = None  # the policy's
+    colours: list[Annotated[str, one_of("colour", *COLOURS)]] | None = None  # to draw the cubes' from
+    target: int | None = Field(None, ge=0)  # which of a layout's cubes is named: the first
+    wordings: Annotated[str, one_of("wordings", *WORDINGS)] | None = None  # unseen
+    instruction: Instruction | None = None  # in their place: with a colour in it, or `{colour}`
+
+    @model_validator(mode="after")
+    def _names_one_cube(self) -> Pick:
+        if self.colours is not None and len(set(self.colours)) < max(len(self.colours), self.objects or 1):
+            raise InputError("give at least as many as there are `objects`, and none twice", "colours")
+        if self.instruction is not None:
+            if self.wordings:
+                raise InputError("give `instruction` or `wordings`, not both", "instruction")
+            if len(self._named()) + ("{colour}" in self.instruction) != 1:
+                choices = ", ".join(self.colours or COLOURS)
+                raise InputError(f"it must name one cube, by {{colour}} or by one of {choices}", "instruction")
+            if self._named() and self.target is not None:
+                raise InputError("the instruction names a colour already; write {colour} in its place", "target")
+        return self
+
+    def _named(self) -> list[str]:
+        words = re.findall(r"\w+", (self.instruction or "").lower())
+        return [colour for colour in self.colours or COLOURS if colour in words]
+
+    def serve(self, cameras: Mapping[str, tuple[int, int]]) -> None:
+        self.objects = self.objects or min(3, len(self.colours or COLOURS))
+        if self.cameras is None:
+            self.cameras = [name for name in CAMERAS if name in cameras]
+        self.image_size = self.image_size or max(cameras.values(), default=None)
+
+    def camera_sizes(self) -> dict[str, tuple[int, int]]:
+        return dict.fromkeys(self.cameras or (), self.image_size or (224, 224))
+
+    def choose_cubes(self, random: np.random.Generator) -> tuple[list[str], int, str]:
+        """A layout's colours, the index of the cube that is named, and the words."""
+        colours = random.permutation(self.colours or list(COLOURS))[: self.objects or 1].tolist()
+        target, wordings = self.target or 0, WORDINGS[self.wordings or "unseen"]
+        for named in self._named():
+            target = colours.index(named) if named in colours else 0
+            colours[target] = named
+        wording = self.instruction or wordings[random.integers(len(wordings))]
+        return colours, target, wording.replace("{colour}", colours[target])
+
+    def plant(self, control: Control | None, needs: frozenset[str]) -> Arm:
+        if all(getattr(self, name) is None for name in Pick.model_fields.keys() - ArmTask.model_fields.keys()):
+            return super().plant(control, needs)
+        from robustrl_ros.plants.franka.tabletop import Tabletop
+
+        if (self.target or 0) >= (self.objects or 1):
+            raise InputError(f"the cubes are numbered 0 to {(self.objects or 1) - 1}; raise `objects`", "target")
+        if not self.cameras and self.camera_rate:
+            raise InputError(f"there are no `cameras`; choose from {', '.join(CAMERAS)}", "camera_rate")
+        return Tabletop(self, control)
 
     def achieved(self, signals: Signals) -> np.ndarray:
         return (_lift(signals) > LIFTED) & (distance(signals, "object_position") < IN_HAND)
