@@ -18,6 +18,7 @@ ROS = [
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", *OPENPI]
+CLUSTER = ["ray>=2.40"]
 DEV = [
     "build",
     "setuptools>=70.1",
@@ -63,6 +64,7 @@ setup(
         "gymnasium>=1.1",
         "imageio[ffmpeg]>=2.34",
         "jinja2>=3.1",
+        "matplotlib>=3.6",
         "mcap>=1.2",
         "mujoco>=3.3.5",
         "numpy>=1.26",
@@ -75,6 +77,8 @@ setup(
         "scipy>=1.11",
         "typer>=0.15",
     ],
-    extras_require={"ros": ROS, "rl": RL, "vla": VLA, "openpi": OPENPI, "all": RL + VLA, "dev": DEV},
+    extras_require={
+        "ros": ROS, "rl": RL, "vla": VLA, "openpi": OPENPI, "cluster": CLUSTER, "all": RL + VLA + CLUSTER, "dev": DEV,
+    },
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
 )
