@@ -78,7 +78,13 @@ setup(
         "typer>=0.15",
     ],
     extras_require={
-        "ros": ROS, "rl": RL, "vla": VLA, "openpi": OPENPI, "cluster": CLUSTER, "all": RL + VLA + CLUSTER, "dev": DEV,
+        "ros": ROS,
+        "rl": RL,
+        "vla": VLA,
+        "openpi": OPENPI,
+        "cluster": CLUSTER,
+        "all": RL + VLA + CLUSTER,
+        "dev": DEV,
     },
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
 )

@@ -15,6 +15,7 @@ from robustrl_ros.core.interface import Interface, Signal
 from robustrl_ros.core.stage import Context, Setup
 from robustrl_ros.core.state import flattened
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec, bind_defenses
+from robustrl_ros.defenses.images import ImageDefense
 from robustrl_ros.evaluation.agent import Agent
 from robustrl_ros.evaluation.attack_study import evaluate_attacks
 from robustrl_ros.evaluation.defense_latency import measure_latencies
@@ -27,6 +28,7 @@ INTERFACE = Interface(
     {"x": Signal((6,)), "orientation": Signal((4,), "rad", "orientation")}, {"u": Signal((6,))}, PERIOD, 1, 200
 )
 OURS = [name for name, kind in DEFENSES.items() if kind.__module__.startswith("robustrl_ros.")]
+OURS = [name for name in OURS if not issubclass(DEFENSES[name], ImageDefense)]  # those are in test_vla_shifts
 
 
 def quaternions(rotation):

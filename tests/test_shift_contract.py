@@ -8,6 +8,7 @@ import pytest
 import sample_plugins  # noqa: F401 - its shift is held to the contract too
 from runs import by_episode, g1, gym, plan_of, shift
 
+from robustrl_ros.evaluation.glimpses import SEEN_CHANNELS
 from robustrl_ros.evaluation.inprocess import run_episodes
 from robustrl_ros.evaluation.plan import NOMINAL
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
@@ -22,7 +23,8 @@ PLANTS = {
     "discrete": gym("CartPole-v1", "sample_plugins:balance", steps=40),
     "dict": gym("Cart-v0", "sample_plugins:steer", steps=24),
 }
-MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes]
+# test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
+MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
 
 
 def variants(channel, mode):

@@ -58,6 +58,7 @@ def run(
 
 def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
     from robustrl_ros.evaluation import results
+    from robustrl_ros.evaluation.glimpses import Glimpses
     from robustrl_ros.evaluation.inprocess import Step, run_plan
     from robustrl_ros.evaluation.plan import Condition
     from robustrl_ros.evaluation.summary import conclude
@@ -67,12 +68,13 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
     plan, written = prepared.plan, 0
     writer = results.EpisodeWriter(out, results.columns(results.read_manifest(out)))
     watcher = Watcher(plan, prepared.view, out / results.VIDEO if prepared.video else None)
-    progress = progress_bar()
+    progress, glimpses = progress_bar(), Glimpses(plan, out)
     bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
 
     def watch(condition: Condition, episodes: range, step: Step) -> None:
         if step.episodes[0] == 0:
             watcher.see(condition.name, episodes[0], int(step.sensors.sampled[0]))
+            glimpses.see(condition.name, step.index, step.defended, int(step.sensors.sampled[0]))
         if step.index % 10 == 0:
             left = len(step.episodes) * (1 - step.index / plan.interface.steps)
             progress.update(bar, completed=written + len(episodes) - left, description=f"{condition.name:8}")

@@ -29,9 +29,20 @@ FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing 
 JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 _OF_STUDIES = (JOURNAL, f"{JOURNAL}-journal", JUNIT, MARGINS, FAILING, RANGES)
-_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, *_OF_STUDIES)
+GLIMPSES = "frames.json"
+_OURS = (GLIMPSES, MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, *_OF_STUDIES)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
-_LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
+_LIBRARIES: tuple[str, ...] = (
+    "robustrl_ros",
+    "mujoco",
+    "numpy",
+    "onnxruntime",
+    "gymnasium",
+    "torch",
+    "stable-baselines3",
+    "rclpy",
+)
+_LIBRARIES += ("transformers", "peft")
 
 
 def claim(out: Path | None, name: str, overwrite: bool) -> Path:

@@ -117,6 +117,9 @@ def override(document: Document, typed: str) -> None:
             value = str(Path(text).expanduser().resolve())
         else:
             value = text if path[0] == "require" and len(path) > 1 else parse_document(text, f"--set {key}").data
+        if "policy_options" in path:
+            locate_options(located := {str(path[-1]): value}, Path.cwd())
+            value = located[str(path[-1])]
         parent = document.data
         for depth, part in enumerate(path):
             if isinstance(parent, dict):
@@ -126,9 +129,5 @@ def override(document: Document, typed: str) -> None:
                 raise InputError(f"{'.'.join(map(str, path[:depth]))} {size}")
             if depth == len(path) - 1 or (isinstance(parent, dict) and parent.get(part) is None):
                 parent[part] = value if depth == len(path) - 1 else {}
-            holder, parent = parent, parent[part]
-    if path[0] == "policy_options" and len(path) > 1 and isinstance(value, str):
-        typed = {str(path[-1]): value}
-        locate_options(typed, Path.cwd())
-        holder[part] = typed[str(path[-1])]
+            parent = parent[part]
     document.overridden[tuple(path)] = "--set"

@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.duration import Duration
 from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.frame import Frame
@@ -19,7 +20,8 @@ from robustrl_ros.core.interface import Signal
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Condition, Plan, load_rollouts
 from robustrl_ros.evaluation.scenario import load_scenario
-from robustrl_ros.nodes import wire
+from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
 from robustrl_ros.nodes.timers import every
@@ -49,6 +51,7 @@ class HarnessNode(Node):
         self.trial, self.running, self.step, self.stamp = -1, False, -1, 0
         self.reports: dict[str, dict[str, str]] = {}  # each peer's last status
         self.silence: dict[str, float] = {}  # counted in our own beats, so that a pause of the whole machine is none
+        self.cameras: dict[str, Any] = {}  # of a plant: each one's CameraInfo
         self._order: dict[str, str] | None = None
         self._obeyed = self.acknowledged = -1
         self._readings: Mapping[str, float] = {}
@@ -102,10 +105,16 @@ class HarnessNode(Node):
             p: self.create_publisher(wire.message_type(p), f"{edge}/{p}", DEPTH) for p in wire.parts_of(signals)
         }
         self._listeners += [(publisher, readers + (RECORDER in self.peers)) for publisher in publishers.values()]
+        topics = info_topics(signals) if edge == OUTPUTS[SIMULATOR] else {}
+        infos = {name: self.create_publisher(CameraInfo, f"{edge}/{topic}", DEPTH) for name, topic in topics.items()}
+        self.cameras.update({name: pinhole_info(name, signals[name]) for name in topics})
 
         def send(frame: Frame, tick: Tick, readings: Mapping[str, float] | None = None) -> None:
             for part, message in encoder.encode(frame, tick, readings or {}):
                 publishers[part].publish(message)
+                for name in (name for name, topic in topics.items() if topic == f"{part}/camera_info"):
+                    self.cameras[name].header.stamp = wire.to_time(tick.stamp)
+                    infos[name].publish(bytes(cdr.serialise(self.cameras[name])))
 
         return send
 

@@ -18,7 +18,7 @@ from robustrl_ros.core.units import SECOND
 _LITTLE_ENDIAN = b"\x00\x01"
 _STAMP = struct.Struct("<iI")  # it follows the four bytes that name the encoding, to whose end all else is aligned
 _COUNT = struct.Struct("<I")
-_NUMBERS = {"double": "<f8", "int32": "<i4", "uint32": "<u4", "uint8": "u1"}
+_NUMBERS = {"double": "<f8", "int32": "<i4", "uint32": "<u4", "uint8": "u1", "boolean": "u1"}
 MARK = 2.0**52 + 2.0**31  # MARK + n is a double that no message has of itself
 
 

@@ -39,6 +39,7 @@ class SimulatorNode(HarnessNode):
         commands, sensors = self.edges()
         view, video = self.setting("view", False, "open MuJoCo's viewer"), self.setting("video", "", "an .mp4 to write")
         check_watching(self.plan, view, bool(video))
+        self.plan.plant.warm_up()
         self.watcher = Watcher(self.plan, view, Path(video) if video else None)
         self.send = self.publish_edge(sensors, self.interface.observations, self.readers())
         self.subscribe_edge(commands, self.interface.actions, self._hear_command)

@@ -88,6 +88,16 @@ def _doubles(x: np.ndarray) -> array.array[float]:
     return array.array("d", x.astype(np.float64, copy=False).tobytes())
 
 
+def _pixels(part: str, message: Any, shape: tuple[int, ...]) -> np.ndarray:
+    (height, width, channels), data = shape, np.frombuffer(message.data, np.uint8)
+    wanted = f"{width}×{height} {'rgb8' if channels == 3 else 'mono8'}"
+    if (got := f"{message.width}×{message.height} {message.encoding}") != wanted:
+        raise RunError(f"{part} came as {got}. Publish it as {wanted}, or change the task's `image_size` to match")
+    if message.step < width * channels or len(data) != height * message.step:
+        raise RunError(f"{part} has {len(data)} bytes in rows of {message.step}, which is not a whole {wanted} image")
+    return data.reshape(height, -1)[:, : width * channels]
+
+
 def lay_out(frame: Frame, signals: Mapping[str, Signal]) -> list[Entry]:
     entries, parts = [], parts_of(signals)
     for name, x in frame.signals.items():
@@ -104,6 +114,7 @@ class Part:
 
     def __init__(self, name: str, entries: list[Entry], signals: Mapping[str, Signal], period: int) -> None:
         self.kind, self.type, self.signals, self.period = name.partition("/")[0], message_type(name), signals, period
+        self.name = name
         self.entries = [entry for entry in entries if entry.part == name]
         self.joints = [
             label for key in ("joint_position", "joint_target") if key in signals for label in signals[key].labels
@@ -143,6 +154,7 @@ class Part:
             message.points.append(JointTrajectoryPoint(positions=_doubles(targets), time_from_start=start))
 
     def _write_image(self, message: Any, x: Mapping[str, np.ndarray]) -> None:
+        message.header.frame_id = self.entries[0].name
         message.height, message.width, channels = self.entries[0].shape
         message.encoding, message.step = "rgb8" if channels == 3 else "mono8", message.width * channels
         message.data = array.array("B", x[self.entries[0].name].tobytes())
@@ -166,7 +178,7 @@ class Part:
             elif self.kind == "joint_trajectory":
                 x = [self._in_order(point.positions, message.joint_names) for point in message.points]
             elif self.kind == "image":
-                x = message.data
+                x = _pixels(self.name, message, shape)
             elif name == "orientation":
                 x = (message.orientation.w, message.orientation.x, message.orientation.y, message.orientation.z)
             else:

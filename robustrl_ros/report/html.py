@@ -22,6 +22,12 @@ def _replay(out: Path, manifest: Json) -> str | None:
     return shlex.join(["robustrl", "replay", str(out.resolve()), "--video", *["--trust-code"] * code, "--row"])
 
 
+def _frames(out: Path) -> Json:
+    path = out / "frames.json"
+    frames: Json = json.loads(path.read_text(encoding="utf-8"))["conditions"] if path.is_file() else {}
+    return frames
+
+
 def write_html(path: Path, template: str, manifest: Json, summary: Json, settings: Any, **context: Any) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -37,6 +43,7 @@ def write_html(path: Path, template: str, manifest: Json, summary: Json, setting
         settings=json.dumps(settings, indent=2, ensure_ascii=False),
         command=shlex.join(manifest["command"]),
         replay=_replay(path.parent, manifest),
+        frames=_frames(path.parent),
         **context,
     )
     path.write_text(page, encoding="utf-8")

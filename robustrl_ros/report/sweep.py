@@ -16,6 +16,7 @@ from robustrl_ros.report.conditions import (
     in_eights,
     outcomes,
 )
+from robustrl_ros.report.retention import retention_listings
 from robustrl_ros.report.wording import Json, figure, heading
 
 MAX_PLOTS = 24
@@ -38,6 +39,7 @@ def sweep_page(manifest: Json, summary: Json) -> Page:
     page.remarks.append(ONE_CHECKPOINT if single else "Intervals are at 95 %, over training seeds.")
     notes = ((name, note) for name, cell in manifest["cells"].items() for note in cell["notes"])
     page.remarks += [f"{name}: {note}" for name, note in notes if note.startswith("warning")]
+    page.add(*retention_listings(manifest, summary, _who))
     page.add(_scores(summary), _gains(summary), _breaks(manifest, summary), _curves(manifest, summary))
     page.add(*_maps(manifest, summary), _compounds(summary), _quartiles(summary))
     groups = defaultdict[str, list[Json]](list)

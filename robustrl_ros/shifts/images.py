@@ -12,6 +12,7 @@ from PIL import ImageFilter
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.pictures import mapped_levels, through_jpeg, through_pillow
 from robustrl_ros.core.stage import Context, Setup
 from robustrl_ros.shifts.base import NotApplicable, Shift, register_shift
@@ -19,9 +20,13 @@ from robustrl_ros.shifts.base import NotApplicable, Shift, register_shift
 _LEVELS = np.arange(256.0)
 
 
+def cameras_among(interface: Interface, reads: frozenset[str]) -> list[str]:
+    observations = interface.observations.items()
+    return [name for name, s in observations if s.kind == "image" and s.shape[2] in (1, 3) and name in reads]
+
+
 def cameras_read(setup: Setup) -> list[str]:
-    observations = setup.interface.observations.items()
-    return [name for name, s in observations if s.kind == "image" and s.shape[2] in (1, 3) and name in setup.reads]
+    return cameras_among(setup.interface, setup.reads)
 
 
 def pixel_change(before: np.ndarray, after: np.ndarray) -> float:

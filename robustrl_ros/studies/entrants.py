@@ -12,7 +12,7 @@ from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario
 from robustrl_ros.plants.base import Task
 from robustrl_ros.policies.callables import is_callable_name
-from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.policies.loading import describe_policy, locate_options
 from robustrl_ros.studies.checkpoints import Picked, pick
 from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.suite import Entrant, Suite
@@ -95,11 +95,13 @@ def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task 
                 "task": task_for(source, named) if source else named,
                 "task_options": suite.task_options | entrant.task_options,
                 "policy": picked.policy,
+                "policy_options": entrant.policy_options,
                 "plugins": suite.plugins,
                 "require": suite.require,
             }
         )
         scenario._folder = suite.folder
+        locate_options(scenario.policy_options or {}, suite.folder)
         plan = Plan(scenario, task=task)
         _ = plan.policy
     except InputError as error:

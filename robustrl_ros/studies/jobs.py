@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from robustrl_ros.evaluation.flailing import run_flailing
+from robustrl_ros.evaluation.glimpses import run_to_glimpse
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.tracing import trace_episode
 from robustrl_ros.evaluation.variants import run_shifted
@@ -68,6 +69,7 @@ def _settle(plan: Plan, job: Job) -> Json:
 
 _KINDS: dict[str, Callable[[Plan, Job], Any]] = {
     "episodes": lambda plan, job: run_shifted(plan, job.seeds),
+    "glimpse": lambda plan, job: run_to_glimpse(plan, job.seeds[0]),
     "probed": lambda plan, job: run_probed(plan, job.seeds),
     "random_actions": lambda plan, job: run_flailing(plan, job.seeds),
     "trace": lambda plan, job: trace_episode(plan, plan.conditions[-1], job.seeds, job.index),

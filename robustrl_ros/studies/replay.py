@@ -57,6 +57,11 @@ class Replay:
             first, seed = int(row["batch_first"]), seeds[index]
             seeds = manifest["seeds"][first : first + int(row["batch_size"])]
             index = seeds.index(seed)
+        if row.get("inference_ms"):  # a VLA was charged the times that were measured
+            options = manifest["scenario"].get("policy_options") or {}
+            chunks = next((own for key, own in options.items() if key.lower() == "chunks"), {})
+            options = options | {"chunks": chunks | {"replay": str(out.resolve())}}
+            manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:
             plan = _PLANS.get(results.kind_of(manifest), _of_study)(manifest, name, row)
         except RunError as error:

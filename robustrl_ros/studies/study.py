@@ -58,6 +58,7 @@ class Study:
         self.manifest: Json = new_manifest(self.kind, name) | {
             "definition": json.loads(json.dumps(definition)),
             "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
+            "logs": list({name: 0 for subject in subjects for name in subject.plan.source.logs}),
             "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
         }
 

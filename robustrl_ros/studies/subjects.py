@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core import plugins
-from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import Options
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.evaluation import results
@@ -49,6 +49,10 @@ class Subject:
             "policy": scenario.policy if isinstance(scenario.policy, str) else plan.source.name,
             "plugins": scenario.plugins,
         }
+        if scenario.policy_options:
+            stated["policy_options"] = scenario.policy_options
+        if plan.source.timed:
+            raise InputError("many episodes must repeat, and measured times do not; state a `chunks.latency`", "policy")
         hashes = _hashes(plan)
         if not isinstance(scenario.policy, str):  # two objects may have one name, and must not share answers
             hashes["policy"]["in memory"] = uuid.uuid4().hex

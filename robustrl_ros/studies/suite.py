@@ -17,6 +17,7 @@ from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH, MAX_BATCH
 from robustrl_ros.evaluation.scenario import MAX_STAGES, override
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.studies.checkpoints import MAX_CHECKPOINTS, RULES
+from robustrl_ros.studies.retention import Published
 
 FORMAT = 1
 MAX_POLICIES = 100
@@ -35,6 +36,7 @@ class Entrant(Options):
     checkpoints: Annotated[list[Any], one_or_many] = Field(min_length=1, max_length=MAX_CHECKPOINTS)
     task: str | None = None
     task_options: dict[str, Any] = Field({})
+    policy_options: dict[str, Any] | None = None
     base: str | None = None  # the policy that its gain is paired against
     method: str | None = None  # policies of one method, on different tasks, share a score
 
@@ -65,6 +67,7 @@ class Suite(Options):
     batch: int = Field(DEFAULT_BATCH, ge=1, le=MAX_BATCH)
     score_range: tuple[float, float] | None = None  # the returns that score 0 and 100
     target: float = Field(0.9, gt=0, lt=1)  # the success rate below which a policy is broken
+    published: Published | None = None  # figures to set the retention of success beside
     require: dict[str, Any] = Field({})
     require_confidence: float | None = Field(None, gt=0.5, lt=1)
 

@@ -12,12 +12,14 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.evaluation.attack_grid import NONE
+from robustrl_ros.evaluation.glimpses import MAX_GLIMPSES, SEEN_CHANNELS, write_glimpses
 from robustrl_ros.evaluation.table import Table
 from robustrl_ros.plants.base import Task
 from robustrl_ros.studies.dials import unlisted
 from robustrl_ros.studies.entrants import Entered, enter
 from robustrl_ros.studies.families import Families, Family, Rung
 from robustrl_ros.studies.jobs import Case, Job
+from robustrl_ros.studies.retention import summarise_retention
 from robustrl_ros.studies.scheduling import Course
 from robustrl_ros.studies.scores import known_range
 from robustrl_ros.studies.study import Cell, Study
@@ -137,6 +139,16 @@ class Sweep(Study):
         tuned = self.drive(self._tune(own, defense) for own, defense in pairs)
         stacks = {(own.name, defense): stack for (own, defense), stack in zip(pairs, tuned, strict=True)}
         self.drive(self._courses(stacks))
+        self.drive([self._glimpses()])
+
+    def _glimpses(self) -> Course[None]:
+        """A frame at each severity of the shifts that a camera or an instruction shows, and of their twins."""
+        cases = {name: next(iter(c.cases.values())) for name, c in self.cells.items() if not c.labels.get("selection")}
+        seen = [name for name, case in cases.items() if any(x["channel"] in SEEN_CHANNELS for x in case.shifts)]
+        names = list(dict.fromkeys(each for name in seen for each in (self.cells[name].labels["twin"], name)))
+        seeds = [episode_seed(self.suite.seeds[0], 0)]
+        if jobs := [Job(cases[name], seeds, "glimpse") for name in names[:MAX_GLIMPSES]]:
+            write_glimpses(self.out, dict(zip(names, (yield from self.answers(jobs)), strict=False)))
 
     def _courses(self, stacks: dict[tuple[str, str], Stack]) -> Iterator[Course[None]]:
         rungs = {name: [[], *(rung.shifts for _, rung in self._rungs(name))] for name in self.entered}
@@ -191,4 +203,7 @@ class Sweep(Study):
         return settings[best]
 
     def summarise(self, table: Table) -> Json:
-        return summarise_sweep(self.manifest, table)
+        manifest, summary = self.manifest, summarise_sweep(self.manifest, table)
+        if published := manifest["definition"]["published"]:
+            summary["retention"] = summarise_retention(published, summary["conditions"], manifest["cells"], table)
+        return summary

@@ -104,10 +104,11 @@ class Recorder:
             if step.index % self._every == 0:
                 pictures[step.index] = step.defended.signals
         joints, width, targets, gripper, meant = (np.stack(column, axis=1) for column in zip(*rows, strict=True))
+        sizes = self._cameras.items()
         return [
             Demonstration(
                 str(pictures[0]["instruction"][i]), joints[i], width[i], targets[i], gripper[i], meant[i],
-                {at: [resized(x[c][i], size, "pad") for c, size in self._cameras.items()] for at, x in pictures.items()},
+                {at: [resized(x[c][i], size, "pad") for c, size in sizes] for at, x in pictures.items()},
             )
             for i in range(len(seeds))
             if batch.rows[i]["success"]

@@ -91,7 +91,7 @@ class Conventions:
         return x * (0.5, -0.5) if term == "fingers" else x
 
     def target(self, action: np.ndarray, measured: np.ndarray, last: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """The joints for one action. The three origins: the joints now, the last target, and those it was planned at."""
+        """The joints for one action. Its origins: the joints now, the last target, and those it was planned at."""
         space, (place, heading) = self.card.action, self._base
         x = (action[:, :-1] if space.clip is None else np.clip(action[:, :-1], -space.clip, space.clip)) * self._scale
         origin = {"target": last, "observed": observed}.get(space.origin or "", measured)

@@ -16,7 +16,7 @@ from robustrl_ros.core.options import check_format
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.vla import compact, lerobot, openpi, pi0  # noqa: F401 - these register the back ends
 from robustrl_ros.policies.vla.backend import BACKENDS
-from robustrl_ros.policies.vla.card import FORMAT, VlaCard
+from robustrl_ros.policies.vla.card import FORMAT, MEASURED, VlaCard
 from robustrl_ros.policies.vla.chunks import LOG, REPORTS, ChunkedPolicy, Recorded
 from robustrl_ros.policies.vla.conventions import Conventions
 
@@ -62,6 +62,7 @@ class VlaSource(PolicySource):
         card = self.card
         self.robot, self.control, self.training_seed = card.robot, card.control(), card.training_seed
         self.cameras = {image.camera: image.size for image in sorted(card.images.values(), key=lambda x: x.size)}
+        self.timed = card.chunks.latency == MEASURED or bool(card.chunks.replay)
         self.conventions = Conventions(card)
 
     def _read(self, data: dict[str, Any]) -> None:
