@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -61,6 +62,7 @@ class OpenpiClient(Planner):
     def __init__(self, settings: Openpi, prompt: str) -> None:
         self._settings, self._prompt, self._name = settings, prompt, f"the openpi server at {settings.url}"
         self._socket: Any = None
+        self._closing = contextlib.ExitStack()
         self._answered, self._failures = False, 0
 
     def plan(self, request: Request) -> np.ndarray:
@@ -100,16 +102,16 @@ class OpenpiClient(Planner):
         from websockets.sync.client import connect
 
         patience, key = max(self._settings.timeout, 2), os.environ.get(API_KEY)
-        self._socket = connect(
+        opening = connect(
             self._settings.url, compression=None, max_size=MAX_REPLY, open_timeout=patience, close_timeout=0.1,
             ping_interval=None, proxy=None, additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
         )  # fmt: skip
+        self._socket = self._closing.enter_context(opening)
         self._socket.recv(patience)  # the server speaks first, with its metadata
         return self._socket
 
     def _hang_up(self) -> None:
-        if self._socket:
-            self._socket.close()
+        self._closing.close()
         self._socket = None
 
     def _failure(self, what: str) -> Exception:
