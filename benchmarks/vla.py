@@ -68,7 +68,9 @@ def round_trips(folder, side):
     for part in wire.parts_of(signals):
         publishers[part] = node.create_publisher(wire.message_type(part), f"sensors/{part}", 256)
         hear = functools.partial(lambda part, data: heard.append((part, data, time.perf_counter())), part)
-        subscriptions.append(node.create_subscription(wire.message_type(part), f"disrupted/{part}", hear, 256, raw=True))
+        subscriptions.append(
+            node.create_subscription(wire.message_type(part), f"disrupted/{part}", hear, 256, raw=True)
+        )
     executor.add_node(node)
     arguments = ["--ros-args", "-p", f"scenario:={path}", "-r", f"__ns:=/images_{side}"]
     disruptor, trips, stamp = subprocess.Popen([ROBUSTRL, "node", "sensor_disruptor", *arguments]), {}, 0

@@ -14,6 +14,7 @@ from robustrl_ros.core.units import SECOND
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import Batch
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.report.html import read_frames
 from robustrl_ros.shifts.images import cameras_among
 
 MAX_GLIMPSES = 64
@@ -58,12 +59,10 @@ class Glimpses:
     """Keeps each condition's first glimpse as a run goes by."""
 
     def __init__(self, plan: Plan, out: Path) -> None:
-        self.cameras, self._step, self._out, self._kept = cameras_of(plan), glimpse_step(plan), out, dict[str, Any]()
-
-    def wants(self, condition: str) -> bool:
-        return bool(self.cameras) and condition not in self._kept and len(self._kept) < MAX_GLIMPSES
+        self.cameras, self._step, self._out = cameras_of(plan), glimpse_step(plan), out
+        self._kept = dict(read_frames(out))  # of a run on hardware that is resumed
 
     def see(self, condition: str, step: int, frame: Frame, now: int) -> None:
-        if step >= self._step and self.wants(condition):
+        if step >= self._step and self.cameras and condition not in self._kept and len(self._kept) < MAX_GLIMPSES:
             self._kept[condition] = glimpse(frame, self.cameras, now)
             write_glimpses(self._out, self._kept)

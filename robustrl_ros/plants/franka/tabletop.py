@@ -49,6 +49,7 @@ class Tabletop(PickScene):
 
     physics_class = _Seen
     task: Pick
+    running: list[Any]
 
     def __init__(self, task: Pick, control: Control | None) -> None:
         self._sizes = task.camera_sizes()
@@ -104,13 +105,19 @@ class Tabletop(PickScene):
     def _look(self) -> dict[str, np.ndarray]:
         """Between a camera's frames, the last one stands."""
         if self._steps % self._every == 0:
-            self.warm_up()
-            running: list[Any] = self.running
-            self.state["instruction"] = np.array([physics.instruction for physics in running])
-            if self._cameras:
-                shots = [self._cameras.shoot(p, seed, p.props) for p, seed in zip(running, self.seeds, strict=True)]
-                self.state.update({name: np.stack([shot[name] for shot in shots]) for name in self._sizes})
+            self.state.update(self.pictures(), instruction=np.array([physics.instruction for physics in self.running]))
         return self.state
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        self.warm_up()
+        episodes = zip(self.running, self.seeds, strict=True)
+        shots = [self._cameras.shoot(physics, seed, physics.props) for physics, seed in episodes if self._cameras]
+        return {name: np.stack([shot[name] for shot in shots]) for name in self._sizes}
+
+    def instruction_of(self, seed: int) -> str:
+        """It draws nothing, so hardware needs no GL."""
+        super().reset([seed], {})
+        return str(self.running[0].instruction)
 
     def close(self) -> None:
         super().close()
