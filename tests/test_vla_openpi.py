@@ -83,7 +83,7 @@ def test_a_server_that_is_absent_or_of_another_kind_is_found_before_the_run():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         options = {"backend": {"url": f"ws://127.0.0.1:{closed.getsockname()[1]}"}}
-        with pytest.raises(InputError, match="cannot be reached.*serve_policy.py"):
+        with pytest.raises(InputError, match=r"cannot be reached.*serve_policy.py"):
             _ = plan_of(pick("openpi_droid", policy_options=options)).policy
     with Server(lambda *_: reply(np.zeros((10, 7)))) as server, pytest.raises(InputError, match="needs rows of 8"):
         _ = plan_of(droid(server)).policy

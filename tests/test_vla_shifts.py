@@ -170,7 +170,7 @@ def test_each_unseen_wording_has_a_word_that_no_demonstration_has():
     assert all(set(re.findall(r"\w+", wording.lower())) - trained for wording in WORDINGS["unseen"])
 
 
-def test_without_gl_a_camera_is_refused_and_a_plain_pick_runs(scenario_file, tmp_path):
+def test_without_gl_a_camera_is_refused_before_the_run(scenario_file, tmp_path):
     seeing = scenario_file(**pick("expert", duration=0.1, options={"cameras": "scene"}))
     broken = os.environ | {"MUJOCO_GL": "disable"}
     command = [ROBUSTRL, "run", seeing, "--engine", "inprocess", "--out", tmp_path / "out"]
@@ -185,7 +185,7 @@ def test_an_image_of_the_wrong_size_or_encoding_is_refused_on_the_wire():
     message = part.write({"scene": IMAGE}, 0)
     np.testing.assert_array_equal(part.read(message)["scene"], IMAGE)
     message.encoding = "bgr8"
-    with pytest.raises(RunError, match="came as 64×48 bgr8. Publish it as 64×48 rgb8"):
+    with pytest.raises(RunError, match=r"came as 64×48 bgr8. Publish it as 64×48 rgb8"):
         part.read(message)
     message.encoding, message.width, message.height = "rgb8", 48, 64
     with pytest.raises(RunError, match="came as 48×64 rgb8"):
@@ -213,7 +213,7 @@ def test_the_graph_agrees_with_the_in_process_engine_and_shows_its_frames(gl, ro
     assert types["sensors/image/wrist/camera_info"] == "sensor_msgs/msg/CameraInfo"
 
 
-def test_a_sweep_gives_retention_and_a_frame_at_each_severity(gl, tmp_path):  # noqa: F811
+def test_retention_has_an_interval_at_its_ends_and_orders_only_what_it_can():
     from robustrl_ros.evaluation.table import Episodes
     from robustrl_ros.studies.retention import _order, retention
 
@@ -227,3 +227,23 @@ def test_a_sweep_gives_retention_and_a_frame_at_each_severity(gl, tmp_path):  # 
     order = _order({"a": 0.9, "b": 0.8, "c": 0.7, "d": 0.6}, kept)
     assert (order["reversed"], order["undecided"], len(order["same"])) == ([["c", "d"]], [["a", "b"]], 4)
     assert retention(rate(0), rate(0)) is None
+
+
+def test_a_sweep_shows_a_frame_at_each_severity_and_the_published_figures(gl, tmp_path):  # noqa: F811
+    from robustrl_ros.report.publishing import publish
+    from robustrl_ros.studies.suite import Suite
+    from robustrl_ros.studies.sweep import Sweep
+    from robustrl_ros.studies.workers import Workers
+
+    blur = {"name": "blur", "channel": "image", "mode": "blur", "severities": [1, 3]}
+    suite = {"task": "franka/pick", "task_options": {"duration": 0.2}, "policies": [card(tmp_path)], "shifts": [blur]}
+    suite |= {"episodes": 1, "score_range": [0, 1], "published": {"name": "theirs", "retention": {"blur": 0.33}}}
+    out = (sweep := Sweep(Suite.build(suite))).open(tmp_path / "out")
+    page = publish(out, sweep.manifest, sweep.run(Workers()))
+    frames = json.loads((out / "frames.json").read_text())["conditions"]
+    assert list(frames) == ["nominal", "blur 1 px", "blur 3 px"]
+    assert all(frame["images"]["wrist"] in (out / "report.html").read_text() for frame in frames.values())
+    assert len({frame["images"]["scene"] for frame in frames.values()}) == 3
+    assert page.blocks[0].rows == [["blur", "1 px", "", "n/a"], ["blur", "3 px", "0.33", "n/a"]]
+    with pytest.raises(InputError, match="measured times do not"):
+        Sweep(Suite.build(suite | {"policies": [card(tmp_path, chunks={"steps": 2, "latency": "measured"})]}))

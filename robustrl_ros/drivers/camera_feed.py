@@ -38,8 +38,8 @@ class CameraFeed:
         self._newest: bytes | None = None
 
     def poll(self) -> None:
-        for self._newest in self.inbox.take():
-            stamp = stamp_in(self._newest)
+        for data in self.inbox.take():
+            self._newest, stamp = data, stamp_in(data)
             self._stamp, self._repeats = stamp, (self._repeats + 1) * (stamp == self._stamp != 0)
         if self._decoding and self._decoding.done():
             try:

@@ -50,8 +50,8 @@ def frame_of(message: Any, size: Size, fit: str | None) -> tuple[np.ndarray, Siz
         raise Unusable(f"it is {width}×{height}, which is over {MAX_PIXELS:,} pixels; lower the camera's resolution")
     if fit is None and (abs(width * size[1] / (height * size[0]) - 1) > SAME_SHAPE or width < size[0]):
         raise Unusable(
-            f"it is {width}×{height}, and the task's `image_size` is {wanted}. Change that, or give this camera a `fit` "
-            "under `hardware.cameras`: pad, crop or stretch, as the policy's training images had"
+            f"it is {width}×{height}, and the task's `image_size` is {wanted}. Change that, or give this camera a "
+            "`fit` under `hardware.cameras`: pad, crop or stretch, as the policy's training images had"
         )
     try:
         picture.draft(
