@@ -157,6 +157,7 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
         ({"dataset": {}}, "Check the gripper's `open` and `closed`"),
         ({"cameras": {"side": {}}}, "unknown image 'observation.images.side'; choose from observation.images.scene"),
         ({"dataset": {"action": {"space": "tool", "kind": "delta"}}}, "it has 8 values"),
+        ({"start": "franka_vla"}, "its blocks is 3, and this recipe's is 1"),
         ({"rate": 30}, "lower the recipe's `rate`"),
         ({"augment": {"late": 1}}, "unknown image shift 'late'"),
         ({"vision": "./gone"}, "there is no folder"),
@@ -167,6 +168,8 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
     assert not (tmp_path / "out").exists()
     path.write_text(yaml.safe_dump(recipe))
     train(str(path), dataset=data, out=tmp_path / "out")
-    plans = [plan_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out")]
-    assert len({run_episodes(own, NOMINAL, [0])[0]["trajectory_hash"] for own in plans}) == 2
-    assert [len(own.source.files()) for own in plans] == [2, 4]
+    path.write_text(yaml.safe_dump(recipe | {"start": "out"}))
+    train(str(path), dataset=data, out=tmp_path / "on")
+    plans = [plan_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out", "on")]
+    assert len({run_episodes(own, NOMINAL, [0])[0]["trajectory_hash"] for own in plans}) == 3
+    assert [len(own.source.files()) for own in plans] == [2, 4, 4]

@@ -107,7 +107,9 @@ def test_an_openpi_server_drives_the_stand_in_under_blur_and_delay(gl, tmp_path)
                 run.say("home", r"\[ready\]")
             assert run.finish() == 0, run.text
     rows = run.rows()
-    assert max(swings[1:]) > 0.02 and min(swings) > -0.005  # on a starved machine, an episode's commands can all be late
+    assert (
+        max(swings[1:]) > 0.02 and min(swings) > -0.005
+    )  # on a starved machine, an episode's commands can all be late
     assert [(row["success"], row["mark"], row["stop_reason"]) for row in rows] == [("1", "success", "")] * len(spans)
     by_condition = dict(zip((row["condition"] for row in rows), zip(rows, spans, strict=True), strict=True))
     (_, clean), (shifted, blurred) = by_condition["nominal"], by_condition["shifted"]

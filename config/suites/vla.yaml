@@ -9,12 +9,13 @@ shifts:
   - {name: gravity, channel: dynamics, mode: scale, param: gravity, severity: 1.4}
   - {name: brightness, channel: image, mode: brightness, severity: 0.1}
   - {name: joint_noise, channel: observation, mode: gauss, param: joint_position, severity: 0.05 rad}
-  - {name: delay, channel: latency, mode: fixed, param: action_delay, severities: [4 steps, 20 steps]}
+  - {name: delay, channel: latency, mode: fixed, param: action_delay, severity: 20 steps}
   - {name: command_noise, channel: action, mode: gauss, param: joint_target, severity: 0.1 rad}
-  - {name: blur, channel: image, mode: blur, severities: [2 px, 4 px]}
+  - {name: blur, channel: image, mode: blur, severity: 4 px}
 published:
   name: π0.5, published
   note: RobustRLlib's figures are ratios of tracking errors against a replayed demonstration, not of task success.
   retention: {gravity: 0.95, brightness: 0.88, joint_noise: 0.77, delay: 0.70, command_noise: 0.65, blur: 0.33}
-episodes: 40
+score_range: [0, 8]  # the reward is at most 1 a second
+episodes: 20
 batch: 20

@@ -18,8 +18,10 @@ from robustrl_ros.core.pictures import Size
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.stage import Setup
 from robustrl_ros.core.units import measured_in
+from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.policies.vla import compact, hub
 from robustrl_ros.policies.vla.card import FORMAT
+from robustrl_ros.policies.vla.source import VlaSource
 from robustrl_ros.shifts.base import SHIFTS
 from robustrl_ros.shifts.images import ImageShift
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -61,6 +63,7 @@ class VlaRecipe(Options):
     language: str = "sentence-transformers/all-MiniLM-L6-v2"
     horizon: int = Field(10, ge=1, le=200)
     symmetry: int = Field(2, ge=1, le=8)  # how many headings of the hand in a full turn grasp alike
+    start: str | None = None  # a compact VLA to go on from, with LoRA alone
     rank: int = Field(8, ge=1, le=256)
     updates: Updates = Updates()
     seed: int = Field(0, ge=0)
@@ -76,6 +79,8 @@ class VlaTraining:
         for key in ("vision", "language"):
             with within(key):
                 setattr(recipe, key, hub.locate_model(getattr(recipe, key), folder))
+        with within("start"):
+            self._start = self._find_start(recipe.start, folder) if recipe.start else None
         self._demonstrations: list[Demonstration] = []
         self._recorder: Recorder | None = None
         if root := dataset or (recipe.dataset.path and folder / Path(recipe.dataset.path).expanduser()):
@@ -97,6 +102,22 @@ class VlaTraining:
                 raise InputError(
                     f"must be a multiple of the encoder's {self._encoders.patch} px", "cameras", name, "size"
                 )
+
+    def _find_start(self, typed: str, folder: Path) -> compact.Compact:
+        source = describe_policy(locate_policy(typed, folder))
+        if not isinstance(source, VlaSource) or not isinstance(source.backend, compact.Compact):
+            raise InputError(f"{source.name} is not a policy that `robustrl train vla` made")
+        cameras = [(name, camera.size) for name, camera in self.recipe.cameras.items()]
+        ours = self._backend() | {"rate": self.recipe.rate, "cameras": cameras}
+        theirs = source.backend.model_dump() | {"rate": source.card.rate}
+        theirs["cameras"] = [(name, image.size) for name, image in source.card.images.items()]
+        for key in (key for key in ours if ours[key] != theirs[key]):
+            raise InputError(f"its {key} is {theirs[key]}, and this recipe's is {ours[key]}; they must be the same")
+        return source.backend
+
+    def _backend(self) -> dict[str, Any]:
+        shared = self.recipe.model_dump(include={"vision", "blocks", "language", "horizon", "symmetry"})
+        return shared | {"on_hand": [name for name, camera in self.recipe.cameras.items() if camera.on_hand]}
 
     def _bind_augmentations(self) -> list[ImageShift]:
         modes = {mode: kind for mode, kind in SHIFTS["image"].items() if issubclass(kind, ImageShift)}
@@ -135,16 +156,17 @@ class VlaTraining:
         )
         fitting = Fitting(self._encoders, examples, on_hand, recipe.symmetry, recipe.seed, self._augment)
         say(f"learning from {len(examples.sentences)} episodes, with pictures at {len(examples.pictured)} steps")
-        say(f"the actor's error is {fitting.fit_actor(recipe.updates.actor):.4f}")
-        fitting.fit_locators(recipe.updates.locators)
-        keep(out / BEFORE_LORA, "before LoRA")
+        if self._start:
+            fitting.go_on_from(self._start.head, self._start.adapter)
+        else:
+            say(f"the actor's error is {fitting.fit_actor(recipe.updates.actor):.4f}")
+            fitting.fit_locators(recipe.updates.locators)
+            keep(out / BEFORE_LORA, "before LoRA")
         fitting.fit_lora(recipe.updates.lora, recipe.rank)
         keep(out, "after LoRA")
 
     def _write_card(self, folder: Path, files: dict[str, Any]) -> None:
         recipe = self.recipe
-        backend = recipe.model_dump(include={"vision", "blocks", "language", "horizon", "symmetry"})
-        backend["on_hand"] = [name for name, camera in recipe.cameras.items() if camera.on_hand]
         card = {
             "format": FORMAT,
             "description": recipe.description,
@@ -152,7 +174,7 @@ class VlaTraining:
             "training_seed": recipe.seed,
             "robot": "franka",
             "rate": recipe.rate,
-            "backend": {"name": "compact", **backend, **files},
+            "backend": {"name": "compact", **self._backend(), **files},
             "images": {name: {"camera": name, "size": list(camera.size)} for name, camera in recipe.cameras.items()},
             "state": {"state": compact.STATE},
             "action": compact.ACTION,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import peft
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from robustrl_ros.core.errors import RunError
@@ -65,6 +65,13 @@ class Fitting:
         self._words = torch.cat(words)[which]
         apart = examples.episode[examples.pictured] % HELD_OUT == 0
         self._learned, self._apart = np.flatnonzero(~apart), np.flatnonzero(apart)
+
+    def go_on_from(self, head: str, adapter: str | None) -> None:
+        self.head.load_state_dict(load_file(head))
+        if adapter:
+            self.encoders.vision = peft.PeftModel.from_pretrained(
+                self.encoders.vision, adapter, is_trainable=True
+            ).eval()
 
     def _noise(self, *shape: int) -> Tensor:
         return torch.from_numpy(self._random.standard_normal(shape, dtype=np.float32))
@@ -139,10 +146,11 @@ class Fitting:
         _descend([(self._seeing(), 3e-3)], updates, loss)
 
     def fit_lora(self, updates: int, rank: int) -> None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._seed)
-            config = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
-            vision = self.encoders.vision = peft.get_peft_model(self.encoders.vision, config)
+        if not isinstance(vision := self.encoders.vision, peft.PeftModel):
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(self._seed)
+                config = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
+                vision = self.encoders.vision = peft.get_peft_model(vision, config)
 
         def loss() -> Tensor:
             picked = self._random.choice(self._learned, 8)
