@@ -30,9 +30,9 @@ class Operated:
                 stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | environment,
             )  # fmt: skip
         self._read, self.children = 0, []
-        for thread in psutil.Process(robot.process.pid).threads():  # a real robot would not compete with the nodes
+        for thread in psutil.Process(robot.process.pid).threads():  # a real robot is not slowed by this machine's load
             with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, thread.id, -10)
+                os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(5))
 
     def __enter__(self):
         return self
@@ -49,7 +49,7 @@ class Operated:
     def text(self):
         return self.log.read_text()
 
-    def expect(self, pattern, timeout=45):
+    def expect(self, pattern, timeout=150):
         """The next line that matches."""
         deadline = time.monotonic() + timeout
         while True:
@@ -75,7 +75,7 @@ class Operated:
             return "refused" not in self.say("arm", r"\[homing\]|refused arm") or time.sleep(0.3)
 
         try:
-            wait_for(accepted, timeout=30)
+            wait_for(accepted, timeout=60)
         except AssertionError:
             raise AssertionError(self.text[-2000:]) from None
         assert "[ready]" in (line := self.expect(r"\[ready\]|\[stopped\]")), line

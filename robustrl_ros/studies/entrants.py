@@ -97,6 +97,7 @@ def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task 
                 "policy": picked.policy,
                 "policy_options": entrant.policy_options,
                 "plugins": suite.plugins,
+                "safety": suite.safety,
                 "require": suite.require,
             }
         )

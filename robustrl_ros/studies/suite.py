@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,7 +26,7 @@ MAX_NAME = 200  # characters
 
 
 def check_name(name: str) -> str:
-    if not 0 < len(name.strip()) <= MAX_NAME or not name.isprintable():
+    if not 0 < len(name.strip()) <= MAX_NAME or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
         raise InputError(f"a name is 1 to {MAX_NAME} printable characters, not {name[:80]!r}")
     return name
 
@@ -57,6 +58,7 @@ class Suite(Options):
     plugins: Annotated[list[str], one_or_many] = Field([], max_length=MAX_STAGES)
     task: str | None = None  # by default, each policy's own
     task_options: dict[str, Any] = Field({})
+    safety: dict[str, Any] = Field({})
     policies: dict[str, Entrant] = Field(min_length=1, max_length=MAX_POLICIES)
     checkpoint: Annotated[str, one_of("checkpoint rule", *RULES)] = RULES[0]
     shifts: Annotated[list[Any], one_or_many] = Field([], max_length=1000)
