@@ -47,7 +47,7 @@ class Shift(Stage):
     """The first line of a subclass's docstring is its entry in the table of shifts."""
 
     also_valid = tuple(ShiftSpec.model_fields)
-    reports = ("dose",)
+    reports: ClassVar[tuple[str, ...]] = ("dose",)
 
     unit: ClassVar[str] = "the signal's"  # of the severity, for people to read
     neutral: ClassVar[float | str] = 0.0

@@ -29,12 +29,12 @@ class Frozen(CameraShift):
     duration: Span = "1 s"
 
     def apply(self, frame: Frame, context: Context) -> Frame:
-        steps, images = nanoseconds(self.duration, context.interface.period) / context.interface.period, {}
+        steps = nanoseconds(self.duration, context.interface.period) / context.interface.period
         for name in self._cameras:
             frozen, x = outage(context, name, 1, steps)[:, 0], frame.signals[name]
             context.record("dose", frozen, context.step > 0)
-            images[name] = context.state[name] = np.where(per_row(frozen, x), context.state.get(name, x), x)
-        return self.deliver(frame, images, context)
+            context.state[name] = np.where(per_row(frozen, x), context.state.get(name, x), x)
+        return self.deliver(frame, {name: context.state[name] for name in self._cameras}, context)
 
 
 @register_shift("late", "image")

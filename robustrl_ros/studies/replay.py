@@ -59,7 +59,7 @@ class Replay:
             index = seeds.index(seed)
         if row.get("inference_ms"):  # a VLA was charged the times that were measured
             options = manifest["scenario"].get("policy_options") or {}
-            chunks = next((own for key, own in options.items() if key.lower() == "chunks"), {})
+            chunks: Json = next((own for key, own in options.items() if key.lower() == "chunks"), {})
             options = options | {"chunks": chunks | {"replay": str(out.resolve())}}
             manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from robustrl_ros.core.options import Options
-from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate
+from robustrl_ros.evaluation.statistics import CONFIDENCE
 from robustrl_ros.evaluation.table import Episodes, Table
 from robustrl_ros.studies.subjects import Json
 
@@ -20,16 +20,16 @@ class Published(Options):
     retention: dict[str, Annotated[float, Field(ge=0)]] = Field(min_length=1)  # by shift, at its worst severity
 
 
-def retention(shifted: Episodes, nominal: Episodes) -> Estimate | None:
+def retention(shifted: Episodes, nominal: Episodes) -> Json | None:
     """From the two rates' exact bounds, each at half the error rate. So it is on the wide side, even at 0 and 1."""
-    top, bottom = (own.estimate("success", (1 + CONFIDENCE) / 2) for own in (shifted, nominal))
+    top, bottom = (dict[str, Any](own.estimate("success", (1 + CONFIDENCE) / 2)) for own in (shifted, nominal))
     if not bottom["low"] or bottom["low"] <= 0 or top["low"] is None:
         return None
     ends = {"low": max(top["low"], 0) / bottom["high"], "high": top["high"] / bottom["low"]}
     return {"mean": top["mean"] / bottom["mean"], **ends, "n": top["n"]}
 
 
-def _order(published: dict[str, float], ours: dict[str, Estimate]) -> Json:
+def _order(published: dict[str, float], ours: dict[str, Json]) -> Json:
     """Each pair of shifts, milder first by the published figures. Ours decide one only where their intervals part."""
     pairs: dict[str, list[list[str]]] = {"same": [], "reversed": [], "undecided": []}
     for milder, worse in itertools.combinations(sorted(ours, key=lambda name: -published[name]), 2):

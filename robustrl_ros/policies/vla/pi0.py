@@ -79,6 +79,9 @@ def _openpi_statistics(path: str, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 class Pi0Planner(Planner):
+    _middle: np.ndarray  # of the actions
+    _spread: np.ndarray
+
     def __init__(self, settings: Pi0, card: VlaCard) -> None:
         import torch
         import transformers
