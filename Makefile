@@ -28,5 +28,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install torch==2.13.0 -e ".[emulate,rl,cluster,dev]"
+	$(BIN)/pip install torch==2.13.0 -e ".[emulate,rl,vla,cluster,dev]"
 	touch $@ .venv/.demo

@@ -31,6 +31,8 @@ EMULATE = [
     "setuptools",
 ]
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
+OPENPI = ["msgpack>=1", "websockets>=15"]
+VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", *OPENPI]
 CLUSTER = ["ray>=2.40"]
 DEV = [
     "build",
@@ -83,6 +85,7 @@ setup(
         "numpy>=1.26",
         "onnx>=1.17",
         "onnxruntime>=1.18",
+        "pillow>=10",
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",
@@ -91,6 +94,15 @@ setup(
         "typer>=0.15",
         "zstandard>=0.20",
     ],
-    extras_require={"ros": ROS, "emulate": EMULATE, "rl": RL, "cluster": CLUSTER, "all": RL + CLUSTER, "dev": DEV},
+    extras_require={
+        "ros": ROS,
+        "emulate": EMULATE,
+        "rl": RL,
+        "vla": VLA,
+        "openpi": OPENPI,
+        "cluster": CLUSTER,
+        "all": RL + VLA + CLUSTER,
+        "dev": DEV,
+    },
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
 )

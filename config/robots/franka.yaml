@@ -30,3 +30,19 @@ safety:
     drawer_opening: 2 cm
     object_position: 2 cm
     object_orientation: 0.1 rad
+    # Of images and words, by mode. For a factor, it is the distance from 1.
+    blur: 4 px
+    motion_blur: 12 px
+    brightness: 0.75
+    contrast: 0.75
+    colour: 30 deg
+    noise: 0.1
+    jpeg: 90
+    occlusion: 0.25
+    frozen: 0.3
+    image_delay: 300 ms
+    adversarial: 0.032
+    patch: 0.05
+    reword: 1
+    misspell: 1
+    empty: 1

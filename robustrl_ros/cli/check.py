@@ -61,13 +61,14 @@ def _is_scenario(what: str) -> bool:
         return what.lower() in shipped("scenarios")
     if path.suffix.lower() not in (".yaml", ".yml") or path.name == "deploy.yaml":
         return False
-    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation"})
+    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation", "backend"})
 
 
 def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
     from robustrl_ros.evaluation.plan import Plan
     from robustrl_ros.evaluation.preparation import checked_plan
     from robustrl_ros.evaluation.scenario import Scenario
+    from robustrl_ros.plants.bare import BareTask
     from robustrl_ros.plants.base import TASKS
     from robustrl_ros.plants.tasks import task_names
     from robustrl_ros.policies.callables import is_callable_name
@@ -83,8 +84,9 @@ def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) 
         if trust_code or is_callable_name(what):
             plugins.trust(Path.cwd())
         source = describe_policy(locate_policy(what, Path.cwd()))
+        simulated = [name for name in task_names() if not issubclass(TASKS[name], BareTask)]
         own = [f"gym:{env_id}"] if (env_id := getattr(source, "env", None)) else []
-        tasks = [task] if task else own or [name for name in task_names() if TASKS[name].robot == source.robot]
+        tasks = [task] if task else own or [name for name in simulated if TASKS[name].robot == source.robot]
         if not tasks:
             raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
         for name in tasks:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, merged, one_of
@@ -56,7 +56,19 @@ class TrajectoryHardware(Hardware):
     homing_speed: Annotated[float, measured_in("rad/s"), Field(gt=0, le=1)] = 0.3
 
 
+class CameraTopic(Options):
+    topic: Topic | None = None  # cameras/NAME/image_raw. One that ends in /compressed is a CompressedImage
+    info: Topic | None = None  # camera_info, beside it
+    fit: Annotated[str, one_of("fit", "pad", "crop", "stretch")] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _topic_alone(cls, data: Any) -> Any:
+        return {"topic": data} if isinstance(data, str) else data
+
+
 class FrankaHardware(TrajectoryHardware):
+    cameras: dict[str, CameraTopic] = Field({})
     controller: Topic = "fr3_arm_controller"
     gripper: Topic = "franka_gripper"
     wrench_topic: Topic = "franka_robot_state_broadcaster/external_wrench_in_base_frame"

@@ -113,6 +113,7 @@ class BridgeNode(HarnessNode):
     def publish(self, frame: Frame, tick: Tick, readings: Mapping[str, float]) -> None:
         self.trial, self.step, self.stamp = tick.trial, tick.step, tick.stamp
         self.desk.revision += tick.last and tick.episode != wire.STANDING
+        self.cameras.update(self.port.cameras)
         self._send(frame, tick, readings)
 
     def _hear_command(self, frame: Frame, tick: Tick) -> None:

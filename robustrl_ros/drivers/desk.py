@@ -9,6 +9,7 @@ from robustrl_ros.drivers.conduct import Conduct
 from robustrl_ros.drivers.franka_port import FrankaPort
 from robustrl_ros.drivers.g1_port import G1Port
 from robustrl_ros.drivers.operator import say
+from robustrl_ros.drivers.stretch import given
 from robustrl_ros.evaluation import results
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import RECORDER
@@ -115,6 +116,10 @@ class Desk:
         if ledger and phase in AT_REST:
             upcoming = f"{ledger['next_condition']} {ledger['next_episode']}" if ledger["next_condition"] else "none"
             parts += [f"Last: {ledger['last']}, {ledger['outcome']}."] * bool(ledger["last"])
+            if ledger["next_condition"] and "instruction" in self.plan.interface.observations:
+                episode = int(ledger["next_episode"])
+                words = given(self.plan, self.plan.seeds(range(episode, episode + 1))[0])["instruction"]
+                upcoming += f", {str(words[0])!r}"
             parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.conduct.armed)}."]
             parts += [f"\n  cannot arm: {problem}" for problem in self._problems if phase in IDLE]
         text = f"[{phase}] {' '.join(parts)}"

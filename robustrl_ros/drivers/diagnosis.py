@@ -28,6 +28,7 @@ QUIET = 1.0  # s for which nobody else must have commanded the robot
 def open_port(plan: Plan, node: Node, spun: Node | None = None, mute: bool = False) -> Port:
     port: Port = port_class(plan.hardware)(node, load_robot(str(plan.task.robot)), plan.hardware, STATE_DEPTH, mute)
     port.equip(spun, list(plan.interface.observations), plan.reads, plan.interface.dt)
+    port.watch({name: s for name, s in plan.interface.observations.items() if s.kind == "image"}, plan.interface.dt)
     return port
 
 
@@ -57,7 +58,7 @@ def robot_kind(port: Port) -> str:
 
 
 def problems(port: Port, plan: Plan) -> list[str]:
-    found = [problem for inbox in (port.state, *port.needed) for problem in _topic_problems(inbox)]
+    found = [p + inbox.advice for inbox in (port.state, *port.needed) for p in _topic_problems(inbox)]
     if not found and time.monotonic() - port.fresh > QUIET:
         found.append(f"{port.state.topic} cannot be used: {port.flaw}")
     elif not found and port.state.rate < 0.9 / plan.interface.dt:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,12 @@ from sensor_msgs.msg import JointState
 
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.hardware import FrankaHardware
+from robustrl_ros.core.interface import Signal
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.trajectory_port import TrajectoryPort
 
 if TYPE_CHECKING:
+    from robustrl_ros.drivers.camera_feed import CameraFeed
     from robustrl_ros.drivers.franka_actions import Hand, Recovery
 
 DRAWER = "drawer_joint"
@@ -31,6 +33,7 @@ class FrankaPort(TrajectoryPort):
     hardware: FrankaHardware
     _hand: Hand | None = None
     _recovery: Recovery | None = None
+    _feeds: Sequence[CameraFeed] = ()
     _readers: Sequence[tuple[Inbox, Any]] = ()
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
@@ -52,6 +55,12 @@ class FrankaPort(TrajectoryPort):
         self.needed += [inbox for inbox, _ in self._readers]
         if not hardware.dry_run:
             self._hand, self._recovery = Hand(spun or self.node, hardware), Recovery(spun or self.node, hardware)
+
+    def watch(self, cameras: Mapping[str, Signal], dt: float) -> None:
+        from robustrl_ros.drivers.camera_feed import CameraFeed
+
+        self._feeds = [CameraFeed(self.node, self.hardware, name, signal, dt) for name, signal in cameras.items()]
+        self.needed += [feed.inbox for feed in self._feeds]
 
     def _read_wrench(self, message: Any) -> str:
         return self._keep(contact_force=np.array([np.linalg.norm(_xyz(message.wrench.force))]))
@@ -84,6 +93,10 @@ class FrankaPort(TrajectoryPort):
         for inbox, read in self._readers:
             if message := inbox.newest():
                 self._flaws[inbox.topic] = read(message)
+        for feed in self._feeds:
+            feed.poll()
+            self.signals[feed.name], self.cameras[feed.name] = feed.frame, feed.info
+            self._flaws[feed.inbox.topic] = feed.flaw
         if self._readers and "joint_position" in self.signals:
             self._arm.move(self.signals["joint_position"])
             self.signals.update(tool_position=self._arm.position.copy(), tool_orientation=self._arm.orientation.copy())

@@ -21,6 +21,7 @@ class Inbox:
         self.node, self.type, self.topic = node, message_type, topic
         self.qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._subscription = node.create_subscription(message_type, topic, lambda _: None, self.qos, raw=True)
+        self.advice = ""  # added to whatever is found wrong with its topic
         self.heard = -math.inf  # on the steady clock: the last `take` that found anything
         self.arrival = 0  # of the last message taken, in ns of system time. Not every middleware says
         self._counts: deque[tuple[float, int]] = deque()

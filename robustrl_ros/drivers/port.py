@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from rclpy.node import Node
 
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.hardware import Hardware
+from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.robots import Robot
 from robustrl_ros.drivers.inbox import Inbox
 
@@ -45,6 +46,7 @@ class Port:
         )
         self.signals: dict[str, np.ndarray] = {}
         self.needed: list[Inbox] = []  # the slower topics that must keep coming
+        self.cameras: dict[str, Any] = {}  # each one's CameraInfo
         self.commands: Inbox | None = None
         self.fresh = self.foreign = -math.inf  # when a new, sound state last came; and someone else's command
         self.flaw = ""  # of the last state that was not sound
@@ -56,6 +58,9 @@ class Port:
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
         """Add all that the safe stop does without. Services and actions go on `spun`, where there is one."""
         self.commands = Inbox(self.node, self.command_type, self.command_topic, STATE_DEPTH)
+
+    def watch(self, cameras: Mapping[str, Signal], dt: float) -> None:
+        """Add the task's cameras. Only a Franka's tasks have any."""
 
     def decode(self, messages: list[bytes]) -> bool:
         """Put the newest sound state in `signals`, and say if there was one. Keeps `stamps`, `corrupt` and `work`."""

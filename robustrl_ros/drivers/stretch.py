@@ -18,6 +18,8 @@ from robustrl_ros.evaluation.patience import Patience
 from robustrl_ros.nodes.wire import STANDING, Tick
 from robustrl_ros.plants.bare import BareTask
 from robustrl_ros.plants.franka.arm import Arm
+from robustrl_ros.plants.franka.table import Table
+from robustrl_ros.plants.franka.tabletop import Tabletop
 from robustrl_ros.plants.g1 import LEGS_AND_WAIST, Walk
 from robustrl_ros.plants.robot import joint_limit_cost
 from robustrl_ros.safety.limits import G1Limits
@@ -30,7 +32,12 @@ _GATED = ("motor_fault", "casing_temperature", "winding_temperature", "deadman",
 
 
 def given(plan: Plan, seed: int) -> dict[str, np.ndarray]:
-    """The observations that are set rather than sensed: an arm's goal, which is the simulated episode's."""
+    """The observations that are set rather than sensed: an arm's goal or instruction, as in the simulated episode."""
+    if isinstance(plan.task, Table):
+        episode, texts = (seed - plan.seeds(range(1))[0]) % 2**31, plan.task.instruction
+        return {"instruction": np.array([texts[episode % len(texts)]])}
+    if isinstance(plan.plant, Tabletop):
+        return {"instruction": np.array([plan.plant.instruction_of(seed)])}
     if isinstance(plan.task, BareTask):
         return {"goal": np.array([plan.task.goal])} if plan.task.goal else {}
     return {"goal": plan.plant.reset([seed], {})["goal"]} if "goal" in plan.interface.observations else {}

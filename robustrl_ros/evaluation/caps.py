@@ -26,6 +26,8 @@ def exposure(shift: Shift, interface: Interface) -> dict[str, float]:
     most = max(abs(strength.low - strength.neutral), abs(strength.high - strength.neutral))
     if mode in _DELAYS:
         return {f"{side}_delay": _DELAYS[mode] * most * (1 if strength.unit == "s" else interface.dt)}
+    if mode == "late":
+        return {"image_delay": most * (1 if strength.unit == "s" else interface.dt)}
     if mode in _LOSSES:
         return {f"{side}_loss": most}
     if isinstance(shift, Adversarial):

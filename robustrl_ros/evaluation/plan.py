@@ -13,7 +13,7 @@ import robustrl_ros.attacks
 import robustrl_ros.defenses
 import robustrl_ros.shifts  # noqa: F401 - these register the built-in stages
 from robustrl_ros.core import plugins
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import InputError, choose, unknown, within
 from robustrl_ros.core.hardware import load_hardware
 from robustrl_ros.core.parameter import scalar
 from robustrl_ros.core.robots import load_robot
@@ -73,6 +73,8 @@ class Plan:
             self.source = self._describe_policy()
             if self.source.robot not in (None, self.task.robot):
                 raise InputError(f"{self.source.name} is for the {self.source.robot}, not for {scenario.task}")
+        if self.source.cameras is not None:
+            self.task.serve(self.source.cameras)
         self.specs = list(scenario.shifts)
         if scenario.level:
             self.specs += load_levels(self.task.level_file()).shifts(scenario.level)
@@ -88,7 +90,9 @@ class Plan:
         scenario, name = self.scenario, self.task.robot
         self.gate: Gate | None = None
         if isinstance(self.task, BareTask) and not self.real:
-            raise InputError(f"{name} has no simulator, so it needs `plant: real`", "plant")
+            raise InputError(
+                f"{scenario.task.removeprefix('robot:')} has no simulator, so it needs `plant: real`", "plant"
+            )
         used = [
             key
             for key, on in (("plant", self.real), ("safety", scenario.safety), ("hardware", scenario.hardware))
@@ -101,6 +105,9 @@ class Plan:
         robot = load_robot(name)
         with within("hardware"):
             self.hardware = load_hardware(robot, scenario.hardware)
+            cameras = [name for name, signal in self.interface.observations.items() if signal.kind == "image"]
+            for typed in getattr(self.hardware, "cameras", {}).keys() - cameras:
+                raise InputError(unknown("camera of this task", typed, cameras), "cameras", typed)
         with within("safety"):
             self.limits = load_limits(robot, scenario.safety)
             if self.real or self.limits.gate:
@@ -115,7 +122,9 @@ class Plan:
         if isinstance(scenario.policy, str | Path):
             scenario.policy = locate_unless_expert(str(scenario.policy), scenario.folder)
         if not isinstance(scenario.policy, str) or scenario.policy != EXPERT:
-            return describe_policy(scenario.policy)
+            return describe_policy(scenario.policy, scenario.policy_options)
+        if scenario.policy_options:
+            raise InputError("`policy_options` change a VLA's card, and the expert has none")
         if not hasattr(self.task, "expert"):
             raise InputError(f"{scenario.task} has no scripted expert")
         expert: PolicySource = self.task.expert()
@@ -129,6 +138,8 @@ class Plan:
         setup = Setup(self.interface, reads, self.clean, self.plant.parameters | {"extra_substeps": scalar(0)})
         setup = dataclasses.replace(setup, real=self.real)
         self.reads, self.defenses = reads, bind_defenses(scenario.defenses, setup)
+        if self.source.cameras is not None and (copying := self.defenses_on("policy")):
+            raise InputError(f"{copying[0].label} combines single actions, and a VLA plans chunks", "defenses")
         facing = self.defenses_on("observation") + self.defenses_on("policy")
         setup = dataclasses.replace(setup, policy=None if scenario.policy is None else self.source, defenses=facing)
         binding = bind_shifts(self.specs, setup, len(scenario.shifts), scenario.level_schedule)

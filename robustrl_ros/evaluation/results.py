@@ -30,9 +30,13 @@ FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing 
 JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 _OF_STUDIES = (JOURNAL, f"{JOURNAL}-journal", JUNIT, MARGINS, FAILING, RANGES)
-_OURS = (MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, VOIDED, *_OF_STUDIES)
+GLIMPSES = "frames.json"
+_OURS = (GLIMPSES, MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, VOIDED, *_OF_STUDIES)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
-_LIBRARIES = ("robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy")
+_LIBRARIES = (
+    "robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy",
+    "transformers", "peft",
+)  # fmt: skip
 
 
 def claim(out: Path | None, name: str, overwrite: bool) -> Path:
@@ -161,7 +165,9 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
         "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
         + ["overruns"] * (scenario.clock == "realtime" and not plan.real)
-        + ["gate_clipped"] * bool(plan.gate),
+        + ["gate_clipped"] * bool(plan.gate)
+        + list(plan.source.reports),
+        "logs": list(plan.source.logs),
         "seeds": plan.seeds(range(scenario.episodes)),
         "control_period": plan.interface.dt,
         "physics_step": plan.interface.dt / plan.interface.substeps,
@@ -174,7 +180,7 @@ def columns(manifest: Mapping[str, Any]) -> list[str]:
     first = [*_IDENTITY, "return", "cost", "steps", "success", "trajectory_hash"]
     last = ["terminated", "episode_seed", "batch_first", "batch_size", "severity_changed"]
     last += ["stop_reason"] * ("safe_stops" in manifest["metrics"]) + ["trial", "mark"] * ("hardware" in manifest)
-    return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last]))
+    return list(dict.fromkeys([*first, *manifest["metrics"], *manifest["readings"], *last, *manifest.get("logs", ())]))
 
 
 def as_text(value: Any) -> Any:

@@ -63,6 +63,10 @@ class PolicyNode(HarnessNode):
             self.agent.epoch = tick.stamp - tick.now - self._origin
         command = self.agent.act(frame, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
         self.step = tick.step
-        seen = {name: frame.signals[name] for name in self.interface.observations}
+        seen = {
+            name: frame.signals[name]
+            for name, s in self.interface.observations.items()
+            if s.kind != "image" or not self.interface.robot
+        }
         self.tell({"policy": self.agent.state, "seen": seen}, frame, tick)
         self.send(command, tick, self.readings())

@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo
 
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.glimpses import Glimpses
 from robustrl_ros.evaluation.inprocess import identity
 from robustrl_ros.evaluation.plan import Condition
 from robustrl_ros.evaluation.scoring import Scorekeeper
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.nodes.base import DEPTH, HarnessNode
+from robustrl_ros.nodes.camera_info import info_topics
 from robustrl_ros.nodes.cdr import stamp_in
 from robustrl_ros.nodes.codec import Decoder
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
@@ -53,6 +56,13 @@ class RecorderNode(HarnessNode):
                 self._listen(f"{OUTPUTS[role]}/{part}", wire.message_type(part), role, part)
             for part in wire.parts_of({}) if self.graph.watchers_of(role) else ():
                 self._listen(f"{STATES[role]}/{part}", wire.message_type(part))
+        for topic in info_topics(self.interface.observations).values():
+            self._listen(f"{OUTPUTS[self.graph.leader]}/{topic}", CameraInfo)
+        self.glimpses, self._seen = (
+            Glimpses(self.plan, self.folder),
+            Decoder(self.interface.observations, self.interface.period),
+        )
+        self._facing = self.graph.roles[self.graph.roles.index(POLICY) - 1]
         for topic, message_type in (("/clock", Clock), ("control", DiagnosticArray), ("status", DiagnosticArray)):
             self._listen(topic, message_type)
         if self.trials:
@@ -75,6 +85,8 @@ class RecorderNode(HarnessNode):
             self.trials.hear(role, data)
         if role == self.graph.leader and (whole := self.decoder.add(part, data)):
             self._tally(*whole)
+        if role == self._facing and self.glimpses.cameras and (seen := self._seen.add(part, data)):
+            self.glimpses.see(seen[1].condition, seen[1].step, seen[0], seen[1].now)
 
     def reset(self, condition: Condition, seed: int) -> None:
         self.score = Scorekeeper(self.plan, 1)
@@ -123,7 +135,8 @@ class RecorderNode(HarnessNode):
         if self._row is None or any(self.reports.get(role, {}).get("acknowledged") != ended for role in self.peers):
             return False
         self.bag.flush()
-        doses = {column: float(dose) for role in self.peers for column, dose in self._doses[role].items()}
+        told = {column: dose for role in self.peers for column, dose in self._doses[role].items()}
+        doses = {column: dose if column in self.plan.source.logs else float(dose) for column, dose in told.items()}
         self.episodes.add(self.row() | self._row | doses)
         self.progress.update(self._bar, completed=self.trial + 1)
         return True

@@ -73,11 +73,13 @@ class Trials:
         """An episode is on disk as a failure from its first frame, so it counts whichever process then dies."""
         node, row = self.node, {"trial": tick.trial, "mark": ""}
         if tick.last:
-            measured = {name: float(x) for name, x in self._readings.items() if name in self.ledger.columns}
+            numeric = set(self.ledger.columns) - set(node.plan.source.logs)
+            measured = {name: float(x) for name, x in self._readings.items() if name in numeric}
+            measured_text = {name: self._readings.get(name) for name in node.plan.source.logs}
             scores = node.score.scores([0])[0]
             if node.plan.hardware.dry_run:
                 scores["success"] = None
-            self.ledger.enter(node.row() | row | scores | measured | self._hops.measures())
+            self.ledger.enter(node.row() | row | scores | measured | measured_text | self._hops.measures())
             node.bag.flush()
             self._open = False
             self._revised()

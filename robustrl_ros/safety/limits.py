@@ -46,7 +46,7 @@ class Limits(Options):
         caps = dict(CAPS)
         for name, cap in typed.items():
             with within(name):
-                units = ["s"] if name.lower().endswith("_delay") else ["ratio", "rad", "rad/s", "m", "m/s"]
+                units = ["s"] if name.lower().endswith("_delay") else ["ratio", "rad", "rad/s", "m", "m/s", "px"]
                 caps[name.lower()], unit = parse(cap, *units)
                 if units == ["s"] and not unit:
                     raise InputError(f"give the time a unit, as in 60 ms, not {cap!r}")

@@ -14,12 +14,14 @@ from trajectory_msgs.msg import JointTrajectory
 
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.drivers.emulator import stamped
+from robustrl_ros.drivers.emulator.cameras import CameraStreams
 from robustrl_ros.drivers.emulator.franka_services import Services
 from robustrl_ros.drivers.emulator.franka_world import ARM, JOINT_STATES, ROBOT_STATE, FrankaWorld, Reading
 from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.emulator.trajectory import Trajectory, nanoseconds_of, objection
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.plants.franka.tabletop import Tabletop
 
 BASE, FINGERS = "fr3_link0", ["fr3_finger_joint1", "fr3_finger_joint2"]
 OBJECT_RATE = 60.0  # Hz
@@ -80,6 +82,7 @@ class FrankaStandIn(StandIn):
                 None,
                 OBJECT_RATE,
             )
+        self._cameras = CameraStreams(self, plan.plant) if isinstance(plan.plant, Tabletop) else None
         self.listen(JointTrajectory, f"{ARM}/joint_trajectory", 10, self._hear)
         self._rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
         self._services_node = Services(self)
@@ -125,6 +128,8 @@ class FrankaStandIn(StandIn):
         for stream in self._streams:
             if (stream.controller is None or stream.controller in self.world.active) and stream.outlet.wants(sent):
                 stream.outlet.send(self._pack(stream, signals, reading))
+        if self._cameras:
+            self._cameras.publish(sent, self.recording.epoch + self.world.time)
 
     def record_truth(self, signals: Signals, reading: Reading) -> None:
         self._streams[0].outlet.record_truth(self._pack(self._streams[0], signals, reading), reading.time)

@@ -135,5 +135,6 @@ class FrankaWorld(World):
         return {
             **{name: x[0].tolist() if x.size > 1 else x.item() for name, x in signals.items()},
             "achieved": bool(task.achieved(signals)[0]), "contact_force": float(np.linalg.norm(self._felt[:3])),
+            **({"instruction": self.physics.instruction} if hasattr(self.physics, "instruction") else {}),
             "reflex": self.reflex, "active": ARM in self.active,
         }  # fmt: skip

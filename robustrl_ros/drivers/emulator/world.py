@@ -39,6 +39,7 @@ def emulated_plan(robot: str, scenario: str | None, overrides: Sequence[str]) ->
     loaded = load_scenario(name, [*given, "plant=sim", "clock=realtime"])
     loaded.policy, loaded.defenses, loaded.require = loaded.policy if has_policy else None, [], {}
     plan = Plan(loaded)
+    plan.plant.warm_up()
     with loaded.document.placing():
         if plan.task.robot != robot:
             raise InputError(f"{loaded.task} is not a task for the {robot}", "task")
@@ -53,6 +54,8 @@ def _refusal(shift: BoundShift) -> str | None:
     stage = shift.stage
     if isinstance(stage, Adversarial):
         return "an attack needs the policy, which is in your stack"
+    if stage.spec.channel in ("image", "language"):
+        return "shift images and words in the run's own scenario; a stand-in takes `channel: scene`"
     if stage.edge == "learner":
         return "it has no learner"
     if isinstance(stage, PlantShift) and stage.parameter_of(stage.spec) == "extra_substeps":

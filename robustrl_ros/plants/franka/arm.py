@@ -30,6 +30,12 @@ FINGERS = slice(JOINTS, JOINTS + 2)
 
 POSITION = Signal((3,), "m", labels=("x", "y", "z"), scale=0.05)
 ORIENTATION = Signal((4,), "rad", "orientation", labels=("w", "x", "y", "z"), scale=0.1)
+HAND = {
+    "gripper_width": Signal((1,), "m", labels=("width",), scale=0.01),
+    "tool_position": POSITION,
+    "tool_orientation": ORIENTATION,
+}
+GRIPPER = {"gripper": Signal((1,), labels=("gripper",), low=np.zeros(1), high=np.ones(1))}
 
 
 class ArmMotors(Motors):
@@ -66,21 +72,19 @@ class Arm(RobotPlant):
 
     def __init__(self, task: ArmTask, control: Control | None) -> None:
         self.task = task
-        observations = {
-            "gripper_width": Signal((1,), "m", labels=("width",), scale=0.01),
-            "tool_position": POSITION,
-            "tool_orientation": ORIENTATION,
-            **self.observations,
-        }
-        gripper = {"gripper": Signal((1,), labels=("gripper",), low=np.zeros(1), high=np.ones(1))}
+        observations = {**HAND, **self.observations}
         spec = read_model(task.files()[0])
-        super().__init__(spec, "franka", "fr3_hand", control, task.duration, task.physics_step, observations, gripper)
+        self.furnish(spec)
+        super().__init__(spec, "franka", "fr3_hand", control, task.duration, task.physics_step, observations, GRIPPER)
         actions = dict(self.interface.actions)  # a Gymnasium action in [-1, 1] must reach the whole scene
         actions["joint_target"] = dataclasses.replace(actions["joint_target"], scale=np.ptp(self.ranges, axis=1) / 2)
         self.interface = dataclasses.replace(self.interface, actions=actions)
         model = self.layout.model
         self._tool = model.nq + model.nv + JOINTS  # in a snapshot
         self._fit_parameters()
+
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        """Add what the scene's file does not have."""
 
     def _fit_parameters(self) -> None:
         """Offer no parameter, and no body, on which a shift would report a dose and do nothing."""
