@@ -32,7 +32,7 @@ EMULATE = [
 ]
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
-VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", *OPENPI]
+VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
 CLUSTER = ["ray>=2.40"]
 DEV = [
     "build",

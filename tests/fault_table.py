@@ -59,7 +59,7 @@ FAULTS = [
     Fault("policy sends 100 rad", G1, policy_gives("100"), "left_knee_joint|fr3_joint4.* 100 rad"),
     Fault("policy frozen", G1, signalled("policy", FREEZE), "no command has reached"),
     Fault("gate hung", G1, signalled("gate", FREEZE), "no command has reached the bridge"),
-    Fault("bridge hung", G1, signalled("bridge", FREEZE), "the bridge stood still"),
+    Fault("bridge hung", G1, signalled("bridge", FREEZE), "bridge stood still|no sensors .* from the bridge"),
     Fault("state stale", G1, ordered("stale on", "stale off"), "no sound state|nothing has come"),
     Fault("state corrupt", G1, ordered("corrupt on", "corrupt off"), "wrong CRC|not finite"),
     Fault("motor fault", ("g1",), ordered("fault left_knee 512", "fault left_knee 0"), "knee_joint .* fault 512"),

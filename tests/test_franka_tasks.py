@@ -107,6 +107,7 @@ def test_an_object_moved_into_the_table_is_refused():
 AXES = load_levels("franka").axes
 AT_THE_HANDLE = ("robot_friction", "handle_friction", "cabinet_mass", "drawer_damping")
 SHIFTS = {name: axis.at(axis.ladder[0]) for name, axis in AXES.items() if name != "relative_noise"} | {
+    "attack": {"channel": "observation", "mode": "adversarial", "attack": "blackbox", "severity": 0.02},  # of a script
     "weak": dynamics("weak", 0.3, joints="fr3_joint4"),
     "com": dynamics("translate", 0.02, param="com"),
     "armature": dynamics("scale", 2, param="armature"),

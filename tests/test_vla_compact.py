@@ -71,14 +71,16 @@ def test_gradients_move_its_chunk_further_than_noise_of_the_same_budget(plan):
     for mode, severity, attacks in (("adversarial", "8/255", ("fgsm", "pgd")), ("patch", 0.1, ("pgd",))):
         chance = np.linalg.norm(first_step(shift("image", mode, severity, attack="random"))[0] - clean)
         for attack in attacks:
-            chunk, change = first_step(shift("image", mode, severity, attack=attack, steps=4))
+            chunk, change = first_step(shift("image", mode, severity, attack=attack))
             assert np.linalg.norm(chunk - clean) > 1.5 * chance, (mode, attack)
             assert change.max() == 8 if mode == "adversarial" else 0.08 < change.any(axis=3).mean() <= 0.1
 
 
 @pytest.fixture(scope="module")
 def shown():
-    return Recorder({"duration": 4.5}, [], 10, 10, CAMERAS).record(3, 0, print)
+    kept = Recorder({}, [], 10, 10, CAMERAS).record(3, 0, print)
+    assert len(kept) == 3
+    return kept
 
 
 def test_the_place_that_is_learned_is_where_the_hand_closed(shown):
@@ -142,7 +144,7 @@ def test_a_lerobot_dataset_reads_back_as_it_was_shown(shown, tmp_path, version, 
         assert ours.instruction == theirs.instruction
         np.testing.assert_allclose(ours.joints, theirs.joints[::2])
         np.testing.assert_allclose(ours.width, np.minimum(theirs.width[::2], 0.08))
-        np.testing.assert_allclose(ours.targets[:-1], theirs.targets[1::2])
+        np.testing.assert_allclose(ours.targets, theirs.targets[1::2])
         misses = {step: np.abs(x - ours.pictures[10][0].astype(int)).mean() for step, (x,) in theirs.pictures.items()}
         assert min(misses, key=misses.get) == 20 and misses[20] < 2
 
@@ -154,7 +156,7 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
     }  # fmt: skip
     path, data = tmp_path / "recipe.yaml", write_dataset(tmp_path / "data", shown, "v3.0", False)
     for wrong, message in (
-        ({"dataset": {}}, "Check the gripper's `open` and `closed`"),
+        ({"dataset": {}}, "the hand is wider when it is told to close"),
         ({"cameras": {"side": {}}}, "unknown image 'observation.images.side'; choose from observation.images.scene"),
         ({"dataset": {"action": {"space": "tool", "kind": "delta"}}}, "it has 8 values"),
         ({"start": "franka_vla"}, "its blocks is 3, and this recipe's is 1"),

@@ -1,5 +1,6 @@
 """Cameras and instructions, and the shifts and defenses on them."""
 
+import gc
 import json
 import os
 import re
@@ -247,3 +248,13 @@ def test_a_sweep_shows_a_frame_at_each_severity_and_the_published_figures(gl, tm
     assert page.blocks[0].rows == [["blur", "1 px", "", "n/a"], ["blur", "3 px", "0.33", "n/a"]]
     with pytest.raises(InputError, match="measured times do not"):
         Sweep(Suite.build(suite | {"policies": [card(tmp_path, chunks={"steps": 2, "latency": "measured"})]}))
+
+
+def test_a_plant_that_is_dropped_leaves_another_s_pictures_alone(gl, tmp_path):  # noqa: F811
+    kept, dropped = (plan_of(pick(card(tmp_path))).plant for _ in range(2))
+    dropped.reset([0], {})
+    before = kept.reset([0], {})
+    del dropped
+    gc.collect()
+    after = kept.reset([0], {})
+    assert all(np.array_equal(before[name], after[name]) for name in ("scene", "wrist"))

@@ -107,7 +107,7 @@ def with_the_record(rows: list[Row], folder: Path, warnings: list[str]) -> tuple
             which = f"episode {row['episode']} ({row['condition']})"
             warnings.append(f"{which} differs from {results.EPISODES} in {', '.join(sorted(differing))}")
         agreeing += bool(old) and not differing
-        merged.append(old | row)
+        merged.append({"training_seed": 0} | old | row)  # a bag does not say which
     found = {key(row, by_trial) for row in merged}
     if stops := [old for own, old in record.items() if own not in found and old.get("stop_reason")]:
         warnings.append(f"{len(stops)} episodes that ended in a stop are not whole in the bag, and stay failures")

@@ -104,7 +104,7 @@ class Desk:
             self.node.finish()
             conduct.stop("the operator finished the run")
         else:
-            self.revision += 1
+            self.revision, self.said = self.revision + 1, ""  # a mark that changes nothing is answered too
             self.node.announce(wire.status("verdict", {"verdict": word}))
         return ""
 

@@ -15,7 +15,7 @@ from robustrl_ros.core import rotations
 from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.plants.mujoco_parameters import Physics
-from robustrl_ros.plants.rendering import gl_context
+from robustrl_ros.plants.rendering import Canvas
 
 PATTERN = 64  # px along a side of the table's texture
 Size = tuple[int, int]  # width, height
@@ -56,7 +56,7 @@ class Cameras:
 
     def __init__(self, model: mujoco.MjModel, sizes: Mapping[str, Size]) -> None:
         os.environ.setdefault("LP_NUM_THREADS", "0")  # for pictures this small, Mesa's threads cost more than they save
-        self._gl, self._nominal, self._sizes = gl_context(), model, sizes
+        self._nominal, self._sizes = model, sizes
         self._model = model = copy.copy(model)
         model.vis.global_.offwidth, model.vis.global_.offheight = np.max(list(sizes.values()), axis=0)
         quality = model.vis.quality
@@ -64,14 +64,12 @@ class Cameras:
         self._data, self._options, self._view = mujoco.MjData(model), mujoco.MjvOption(), mujoco.MjvCamera()
         self._view.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 100)
-        self._renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        self._table = int(model.body("table").geomadr[0])
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._renderer)
+        self._canvas, self._table = Canvas(model), int(model.body("table").geomadr[0])
 
     def shoot(self, physics: Physics, seed: int, props: list[tuple[Any, ...]]) -> dict[str, np.ndarray]:
         """`props` are drawn too: for each, the arguments of `mjv_initGeom`."""
         model, data, scene = self._model, self._data, self._scene
-        self._gl.make_current()
+        self._canvas.make_current()
         self._dress(physics, seed)
         data.qpos[:] = physics.qpos
         mujoco.mj_kinematics(model, data)
@@ -84,10 +82,7 @@ class Cameras:
             for prop in props:
                 mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *prop)
                 scene.ngeom += 1
-            image, viewport = np.empty((height, width, 3), dtype=np.uint8), mujoco.MjrRect(0, 0, width, height)
-            mujoco.mjr_render(viewport, scene, self._renderer)
-            mujoco.mjr_readPixels(image, None, viewport, self._renderer)
-            pictures[name] = image[::-1]
+            pictures[name] = self._canvas.draw(scene, width, height)
         return pictures
 
     def _dress(self, physics: Physics, seed: int) -> None:
@@ -106,10 +101,8 @@ class Cameras:
             texture, colour = model.texture("pattern").id, nominal.mat_rgba[plain, :3]
             pixels, start = 255 * (colour + share * (_pattern(seed) - colour)), model.tex_adr[texture]
             model.tex_data[start : start + pixels.size] = pixels.round().ravel()
-            mujoco.mjr_uploadTexture(model, self._renderer, texture)
+            mujoco.mjr_uploadTexture(model, self._canvas.renderer, texture)
             model.geom_matid[self._table] = model.material("pattern").id
 
     def close(self) -> None:
-        self._gl.make_current()
-        self._renderer.free()
-        self._gl.free()
+        self._canvas.close()

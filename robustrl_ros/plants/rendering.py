@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import os
-from typing import Any
+import weakref
+from typing import Any, ClassVar
 
 import mujoco
 import numpy as np
@@ -17,6 +19,8 @@ WIDTH, HEIGHT = 640, 480
 def gl_context() -> Any:
     """MuJoCo picks its GL back end when it is imported, which is before we know that a picture is wanted."""
     backend = os.environ.get("MUJOCO_GL", "").lower() or ("glfw" if os.environ.get("DISPLAY") else "egl")
+    if importlib.util.find_spec("triton"):  # which comes with torch for CUDA, and crashes if Mesa's LLVM loads first
+        importlib.import_module("triton")
     try:
         context = importlib.import_module(f"mujoco.{backend}").GLContext(WIDTH, HEIGHT)
         context.make_current()
@@ -28,6 +32,44 @@ def gl_context() -> Any:
     return context
 
 
+class Canvas:
+    """A GL context of its own, with a model's buffers in it.
+
+    MuJoCo frees those buffers in whichever context is current. Left to the garbage collector, that would be another
+    canvas's, whose pictures would then be wrong without an error. So a canvas that is dropped waits for the next.
+    """
+
+    _dropped: ClassVar[list[tuple[Any, mujoco.MjrContext]]] = []
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._free_dropped()
+        self._gl = gl_context()
+        self.renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.renderer)
+        self._drop = weakref.finalize(self, self._dropped.append, (self._gl, self.renderer))
+
+    def _free_dropped(self) -> None:
+        while self._dropped:
+            gl, renderer = self._dropped.pop()
+            gl.make_current()
+            renderer.free()
+            gl.free()
+
+    def make_current(self) -> None:
+        self._gl.make_current()
+
+    def draw(self, scene: mujoco.MjvScene, width: int, height: int) -> np.ndarray:
+        """After `make_current`."""
+        image, viewport = np.empty((height, width, 3), dtype=np.uint8), mujoco.MjrRect(0, 0, width, height)
+        mujoco.mjr_render(viewport, scene, self.renderer)
+        mujoco.mjr_readPixels(image, None, viewport, self.renderer)
+        return image[::-1].copy()
+
+    def close(self) -> None:
+        self._drop()
+        self._free_dropped()
+
+
 class Camera:
     """Follows a body, or looks at a point."""
 
@@ -35,7 +77,6 @@ class Camera:
         self, model: mujoco.MjModel, follow: int | None = None, lookat: tuple[float, float, float] = (0, 0, 0),
         distance: float = 2.6, azimuth: float = 140, elevation: float = -12,
     ) -> None:  # fmt: skip
-        self._gl = gl_context()
         model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
         model.vis.quality.offsamples = 0  # multisampling is most of the cost where there is no GPU
         self._model, self._follow = model, follow
@@ -43,9 +84,7 @@ class Camera:
         self._view = mujoco.MjvCamera()
         self._view.lookat, self._view.distance = lookat, distance
         self._view.azimuth, self._view.elevation = azimuth, elevation
-        self._renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        self._ground = model.hfield_data.copy()
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._renderer)
+        self._canvas, self._ground = Canvas(model), model.hfield_data.copy()
 
     def shoot(self, data: mujoco.MjData) -> np.ndarray:
         model, posed = self._model, mujoco.MjData(self._model)  # a copy: looking must not change the episode
@@ -53,17 +92,12 @@ class Camera:
         mujoco.mj_forward(model, posed)
         if self._follow is not None:
             self._view.lookat = [*posed.xpos[self._follow, :2], 0.65]
-        self._gl.make_current()
+        self._canvas.make_current()
         if not np.array_equal(self._ground, model.hfield_data):
             self._ground = model.hfield_data.copy()
-            mujoco.mjr_uploadHField(model, self._renderer, model.nhfield - 1)
+            mujoco.mjr_uploadHField(model, self._canvas.renderer, model.nhfield - 1)
         mujoco.mjv_updateScene(model, posed, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
-        image, viewport = np.empty((HEIGHT, WIDTH, 3), dtype=np.uint8), mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
-        mujoco.mjr_render(viewport, self._scene, self._renderer)
-        mujoco.mjr_readPixels(image, None, viewport, self._renderer)
-        return image[::-1].copy()
+        return self._canvas.draw(self._scene, WIDTH, HEIGHT)
 
     def close(self) -> None:
-        self._gl.make_current()
-        self._renderer.free()
-        self._gl.free()
+        self._canvas.close()

@@ -84,6 +84,10 @@ class Dataset:
             raise
         except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot read the dataset {self.root}: {type(error).__name__}: {error!s:.300}") from None
+        if sum(((own.width - own.width.mean()) * own.gripper).sum() for own in demonstrations) > 0:
+            raise InputError(
+                "the hand is wider when it is told to close; check `open` and `closed` in it and in `gripper`", "hand"
+            )
         return demonstrations
 
     def _file(self, template: str, **fields: Any) -> Path:
@@ -172,7 +176,7 @@ class Dataset:
         if not path.is_file():
             raise InputError(f"there is no {path}")
         seek = ["-f", "mp4", "-ss", f"{max(start - 0.25 / self.fps, 0):.6f}"]
-        only = ["-frames:v", str(rows[-1] + 1), "-vsync", "passthrough"]
+        only = ["-frames:v", str(rows[-1] + 1), "-fps_mode", "passthrough"]
         reader = imageio_ffmpeg.read_frames(str(path), input_params=seek, output_params=only)
         (width, height), wanted, count = next(reader)["size"], set(rows), 0
         for count, data in enumerate(reader, 1):
