@@ -1,7 +1,8 @@
-"""Deadlines on hardware: python benchmarks/realtime.py [SECONDS]
+"""Deadlines on hardware: python benchmarks/realtime.py [SECONDS [WATCHDOG]]
 
 g1_walk at 50 Hz through the whole graph, under a 30 ms action delay, against the stand-in with its state at 500 Hz.
-The watchdogs are the defaults. One short nominal episode comes first; the shifted one lasts five minutes.
+One short nominal episode comes first; the shifted one lasts five minutes. The watchdogs are the defaults. On a computer
+that stalls for longer, they end the run: give a WATCHDOG, such as 250ms, to measure all of it.
 """
 
 import sys
@@ -35,10 +36,10 @@ def delays(bag):
     return [np.array([ms for key, ms in taken.items() if key[0] == name]) for name in ("nominal", "shifted")]
 
 
-def main(seconds):
-    before = psutil.cpu_times()
+def main(seconds=300, watchdog="60 ms"):
+    before, seconds = psutil.cpu_times(), float(seconds)
     folder, late = Path(tempfile.mkdtemp()), shift("latency", "fixed", "30 ms", "action_delay")
-    safety = {"watchdog": "60 ms", "sensor_timeout": "300 ms", "max_distance": seconds}
+    safety = {"watchdog": watchdog, "sensor_timeout": "300 ms", "max_distance": seconds}
     scenario = g1(late, duration=seconds, episodes=1, safety=safety)
     with (
         Emulator("g1", folder, "--rate", 500) as robot,
@@ -75,4 +76,4 @@ def main(seconds):
 
 if __name__ == "__main__":
     with awake():
-        main(float(sys.argv[1]) if sys.argv[1:] else 300.0)
+        main(*sys.argv[1:])

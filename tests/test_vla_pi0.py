@@ -133,7 +133,7 @@ def test_pi05_with_an_adapter_runs_through_the_graph_under_attack(gl, made, robu
 
 
 def test_a_lerobot_policy_is_called_between_its_own_processors(tmp_path, monkeypatch):
-    """LeRobot does not install beside the tests' torch, so a module with its documented calls stands in."""
+    """LeRobot needs another torch than the tests', so a module stands in. test_vla_lerobot has the real one."""
     (tmp_path / "model").mkdir()
     images, seen = {"observation.images.top": {"camera": "scene", "size": [32, 24]}}, []
     path = card(tmp_path, backend={"name": "lerobot", "model": "model"}, images=images)
