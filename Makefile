@@ -4,15 +4,21 @@ unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH _ROS_WHEELS_BOOTSTRAP_COMP
 
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint messages
 
 demo: .venv/.demo
 	$(BIN)/robustrl run g1_demo
 
-test: lint
+test: lint messages
+	$(PYTEST) -m "not slow"
+
+test-all: lint messages
+	$(PYTEST)
+
+messages: .venv/.test
 	$(BIN)/python -m robustrl_ros.drivers.interfaces
-	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -28,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install torch==2.13.0 -e ".[emulate,rl,vla,cluster,dev]"
+	$(BIN)/pip install --no-compile torch==2.13.0 -e ".[emulate,rl,vla,cluster,dev]"
 	touch $@ .venv/.demo

@@ -246,6 +246,7 @@ def test_an_adaptive_attacker_predicts_its_victim_and_leaves_it_alone():
     assert episodes(plan) == episodes(plan_of("lunar_sac", attack(0.05, attack="random"), defenses=defenses, steps=9))
 
 
+@pytest.mark.slow
 def test_both_engines_agree_under_an_adaptive_attack(shared, robustrl, scenario_file, tmp_path):
     scenario = scenario_file(
         task="g1/walk", task_options={"duration": "0.3 s"}, policy=str(shared / "policies" / "isaac_lab"), episodes=2,

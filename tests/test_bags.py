@@ -61,6 +61,7 @@ def run(tmp_path_factory):
     return folder / "out"
 
 
+@pytest.mark.slow
 def test_a_runs_shifts_are_recovered_from_its_bag_alone(run, robustrl, tmp_path):
     shutil.copy(run / "run.mcap", tmp_path)
     done = robustrl("calibrate", "run.mcap", "--out", "fitted.yaml")
@@ -85,6 +86,7 @@ def test_a_runs_shifts_are_recovered_from_its_bag_alone(run, robustrl, tmp_path)
     assert again.returncode == 2 and "--overwrite" in again.stderr
 
 
+@pytest.mark.slow
 def test_a_stand_ins_shifts_are_recovered(robustrl, tmp_path, scenario_file):
     with Emulator("g1", tmp_path, scenario_file(task="g1/walk", shifts=KNOWN)) as robot:
         robot.order("begin")
@@ -102,6 +104,7 @@ def test_a_stand_ins_shifts_are_recovered(robustrl, tmp_path, scenario_file):
     assert fitted["observation_drop"] == pytest.approx(doses["dose_observation_drop"], abs=0.01)
 
 
+@pytest.mark.slow
 def test_score_gives_the_runs_own_rows_without_its_table(run, robustrl, tmp_path):
     copy = shutil.copytree(run, tmp_path / "copy")
     done = robustrl("score", copy, "--out", "same")
@@ -131,6 +134,7 @@ def test_score_names_a_row_that_was_changed_and_an_episode_that_was_cut(run, rob
     assert rows_of(tmp_path / "cut") == rows_of(run)[:3]
 
 
+@pytest.mark.slow
 def test_a_run_on_hardware_keeps_its_voids_and_marks(robustrl, tmp_path, scenario_file):
     noisy = {"channel": "observation", "mode": "gauss", "param": "joint_velocity", "severity": 0.05}
     task = {"task": "franka/reach", "task_options": {"duration": 1}}
@@ -192,6 +196,7 @@ def foreign(request, tmp_path_factory):
     return file
 
 
+@pytest.mark.slow
 def test_a_moving_robots_bag_needs_no_true_copy(foreign, robustrl, tmp_path):
     done = robustrl("calibrate", foreign.parent)
     assert (done.returncode, done.stderr) == (0, "")

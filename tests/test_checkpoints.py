@@ -126,6 +126,7 @@ def test_bundled_landers_land_and_load_in_sb3(name, least):
     np.testing.assert_allclose(actions(plan, signals).reshape(expected.shape), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_bundled_hopper_hops_on_statistics_that_never_update():
     plan = plan_of("hopper_ppo")
     first = episodes(plan)

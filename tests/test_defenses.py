@@ -227,6 +227,7 @@ def lunar_sac():
 
 
 @pytest.mark.parametrize("name", ["outlier_clip", "adversarial_detector"])
+@pytest.mark.slow
 def test_with_no_attack_the_lander_keeps_nine_tenths_of_its_return(name):
     clean, defended = (lunar_sac()[key]["metrics"]["mean_return"]["mean"] for key in ("nominal", f"nominal+{name}"))
     assert clean > 200 and defended > 0.9 * clean

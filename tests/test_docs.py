@@ -29,6 +29,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
+@pytest.mark.slow
 def test_the_page_on_writing_a_shift_works_as_written(robustrl, tmp_path):
     (tmp_path / "my_shifts.py").write_text(blocks("extending.md", "python")[0])
     (tmp_path / "scenario.yaml").write_text(blocks("extending.md", "yaml")[0])

@@ -188,6 +188,7 @@ def test_it_stops_when_a_robot_appears(tmp_path):
         assert robot.process.wait(60) == 3 and "has another publisher" in robot.log.read_text()
 
 
+@pytest.mark.slow
 def test_shifts_reach_the_plant_and_the_commands(tmp_path, scenario_file):
     interfaces.provide("unitree_hg")
     from unitree_hg.msg import LowCmd

@@ -25,9 +25,9 @@ def assert_kept(out, status):
     ("victim", "blow", "message"),
     [
         ("policy", signal.SIGKILL, "policy died: it was killed by SIGKILL"),
-        ("recorder", signal.SIGKILL, "recorder died"),
-        ("actuator_disruptor", signal.SIGSTOP, "actuator_disruptor has"),
-        (None, signal.SIGINT, "interrupted"),
+        pytest.param("recorder", signal.SIGKILL, "recorder died", marks=pytest.mark.slow),
+        pytest.param("actuator_disruptor", signal.SIGSTOP, "actuator_disruptor has", marks=pytest.mark.slow),
+        pytest.param(None, signal.SIGINT, "interrupted", marks=pytest.mark.slow),
     ],
 )
 def test_a_signal(victim, blow, message, scenario_file, tmp_path):
@@ -58,6 +58,7 @@ def test_a_signal(victim, blow, message, scenario_file, tmp_path):
         ("Hangs", ["--composed"], "policy has hung"),
     ],
 )
+@pytest.mark.slow
 def test_a_policy_that_goes_wrong(policy, flags, message, robustrl, scenario_file, tmp_path):
     path = scenario_file(**ENDLESS | {"policy": f"sample_plugins:{policy}", "shifts": []})
     result = robustrl("run", path, "--out", "out", *flags, PYTHONPATH=HERE)

@@ -1,6 +1,9 @@
 import csv
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_drawer_opens_through_the_ros_graph_as_it_does_in_process(robustrl, tmp_path):
     rows = []
     for name, engine in (("ros", ["--composed"]), ("inprocess", ["--engine", "inprocess", "--batch", 1])):

@@ -56,6 +56,7 @@ def test_a_node_with_nothing_to_do_is_left_out():
     assert [graph.input_of(role) for role in graph.roles[:3]] == ["actuators", "sensors", "command"]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_on_a_loaded_machine_each_equal_the_in_process_engine(robustrl, scenario_file, tmp_path):
     path = scenario_file(**g1(*DISRUPTED, duration=1.5, episodes=2, defenses=["smoothing"], timeout=30))
     with (
@@ -88,6 +89,7 @@ def test_two_runs_at_once_on_a_loaded_machine_each_equal_the_in_process_engine(r
 
 
 @pytest.mark.parametrize(("policy", "distance"), [("playground/card.yaml", 5.69), ("isaac_lab", 4.73)])
+@pytest.mark.slow
 def test_other_peoples_policies_walk_through_the_graph(policy, distance, shared, robustrl, scenario_file, tmp_path):
     path = scenario_file(**g1(policy=str(shared / "policies" / policy), duration=10, episodes=1))
     result = robustrl("run", path, "--out", "out", "--composed")

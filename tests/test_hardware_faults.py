@@ -22,7 +22,14 @@ def bench_for(tmp_path_factory):
         yield bench
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.robots[0]}: {fault.name}")
+def row(fault):
+    """A fault that ends the run is slow, since the next one needs a new graph."""
+    return pytest.param(
+        fault, id=f"{fault.robots[0]}: {fault.name}", marks=[pytest.mark.slow] * (fault.status is not None)
+    )
+
+
+@pytest.mark.parametrize("fault", [row(fault) for fault in FAULTS])
 def test_a_fault_ends_in_the_safe_state_and_a_failed_episode(fault, bench_for):
     bench = bench_for(fault.robots[0])
     try:

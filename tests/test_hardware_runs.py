@@ -90,6 +90,7 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_g1_takes_cmd_vel_within_limits_and_obeys_the_dead_man(tmp_path):
     keys = {"hardware": {"commands": "cmd_vel"}, "safety": {"deadman": "r1", "max_distance": 0.3}, "episodes": 1}
     scenario = g1(duration=60, policy="faulty:Faulty", **keys)  # which sways on the hoist, and reads the odometry too
@@ -164,6 +165,7 @@ def own_arm(tmp_path):
     return scenario, {"ROBUSTRL_ROBOTS": str(tmp_path / "robots"), "PYTHONPATH": str(tmp_path)}
 
 
+@pytest.mark.slow
 def test_another_robot_needs_only_a_file_and_its_trials_are_marked_voided_and_resumed(
     franka, own_arm, tmp_path, robustrl
 ):
@@ -235,6 +237,7 @@ def test_check_passes_a_sound_robot_and_names_a_missing_topic(franka, robustrl):
     ],
     ids=["rate, clock, QoS and rival", "joint"],
 )
+@pytest.mark.slow
 def test_check_names_what_is_wrong_with_a_driver(joints, problems, own_arm, scenario_file):
     (scenario, environment), namespace = own_arm, f"/driver_{os.getpid()}"
     path, commands = scenario_file(**scenario, hardware={"namespace": namespace}), "fr3_arm_controller/joint_trajectory"

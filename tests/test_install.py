@@ -113,6 +113,7 @@ def test_ros2_launch_ends_when_a_node_dies_or_on_ctrl_c(victim, status, sourced,
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_runs_when_pip_installs_it_outside_the_checkout(source, scenario_file, tmp_path):
     project, target = copy_of_the_project(tmp_path / "project"), tmp_path / "installed"
     if source == "wheel":  # by way of the source archive, which must hold all that the wheel needs

@@ -61,12 +61,14 @@ def test_a_bad_axis_is_refused(axes, message):
         Margins(plan_of(g1()), axes)
 
 
+@pytest.mark.slow
 def test_playground_takes_36_ms_of_action_delay_and_not_56(shared, tmp_path):
     walk = g1(policy=str(shared / "policies/playground/card.yaml"), duration=10)
     conducted(Margins(plan_of(walk), ["action_delay=56ms"], steps=3, target=0.5), tmp_path)
     assert read(tmp_path, "margins")["action_delay"] == {"holds": 0.038, "fails": 0.056}
 
 
+@pytest.mark.slow
 def test_search_finds_a_compound_inside_the_margins_and_saves_it(robustrl, tmp_path):
     envelope = ["relative_noise=4", "action_flip=0.5", "bias=1e-4"]
     conducted(Margins(plan_of(POLE), envelope, steps=16), tmp_path / "margins")
@@ -112,6 +114,7 @@ def flown(policy, out, **keys):
     return summary, {check["name"] for check in summary["checks"] if not check["met"]} - {"action delay", "obs delay"}
 
 
+@pytest.mark.slow
 def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
     assert flown("g1_walk", tmp_path / "walks")[1] == set()
     shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "deaf")
@@ -122,6 +125,7 @@ def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
     assert exit_status(summary) == 1 and "NOT READY" in (tmp_path / "stands" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_preflight_names_an_input_that_the_robot_lacks(shared, tmp_path):
     card = shared / "policies/playground/card.yaml"
     assert "inputs" in flown(card, tmp_path / "bare", duration=2)[1]

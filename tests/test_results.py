@@ -99,6 +99,7 @@ def test_text_is_not_a_formula_in_the_csv(tmp_path):
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("EGL"), reason="needs libEGL")
+@pytest.mark.slow
 def test_video_shows_both_conditions_and_changes_no_result(robustrl, scenario_file, tmp_path):
     path = scenario_file(**TOPPLED | {"episodes": 1, "task_options": {"duration": 0.4}})
     result = robustrl("run", path, "--out", "out", "--video", "--composed", MUJOCO_GL="egl")
@@ -114,6 +115,7 @@ def test_video_shows_both_conditions_and_changes_no_result(robustrl, scenario_fi
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
+@pytest.mark.slow
 def test_the_viewer_opens_on_a_screen_and_is_refused_without_one(robustrl, scenario_file, tmp_path):
     arguments = ["run", scenario_file(**g1(duration=0.3, episodes=1)), "--view", "--composed", "--set", "timeout=60"]
     result = subprocess.run(["xvfb-run", "-a", ROBUSTRL, *arguments], cwd=tmp_path, capture_output=True, text=True)

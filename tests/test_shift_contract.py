@@ -106,7 +106,10 @@ def test_every_physical_parameter_is_on_some_plant():
     assert reached == set(PHYSICAL) - {"wind"}  # still air has nothing to scale; test_mistakes sets a wind
 
 
-@pytest.mark.parametrize("plant", [plant for plant in PLANTS if plant != "drawer"])  # one Franka task is enough
+@pytest.mark.parametrize(
+    "plant",
+    [pytest.param(plant, marks=() if plant == "g1" else pytest.mark.slow) for plant in PLANTS if plant != "drawer"],
+)  # one Franka task is enough
 def test_both_engines_agree_on_every_shift(plant, robustrl, scenario_file, tmp_path):
     specs = [spec for channel, mode in MODES for spec, _ in applicable(plant, channel, mode)]
     path = scenario_file(

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 import yaml
 from runs import g1, plan_of, series, steps
 
 from robustrl_ros.core.resources import resource
 
 
+@pytest.mark.slow
 def test_train_makes_a_card_that_imitates_its_teacher_and_credits_it(robustrl, scenario_file, tmp_path):
     recipe = yaml.safe_load(resource("config", "training", "g1_walk.yaml").read_text())
     del recipe["card"]["credit"]

@@ -52,6 +52,7 @@ def test_it_takes_whichever_cube_it_is_told_to_and_none_when_blind(plan):
     assert not any(row["success"] for row in run_shifted(under(plan, shift("image", "brightness", 0)), [1, 2]))
 
 
+@pytest.mark.slow
 def test_it_lifts_the_cube_through_the_graph(robustrl, tmp_path):
     short = ["--set", "episodes=1", "--set", "task_options.duration=4.2", "--set", "timeout=60"]
     done = robustrl("run", "franka_vla", *short, "--composed", "--out", "out", timeout=600)

@@ -77,6 +77,7 @@ def test_a_table_scenario_is_checked(change, message):
         plan_of(TABLE | change)
 
 
+@pytest.mark.slow
 def test_an_openpi_server_drives_the_stand_in_under_blur_and_delay(gl, tmp_path):  # noqa: F811
     def sharpness(observation, key):
         return np.abs(np.diff(observation[key].astype(int), axis=1)).max()

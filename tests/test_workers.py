@@ -65,6 +65,7 @@ def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expec
 
 
 @pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs Ray, from the cluster extra")
+@pytest.mark.slow
 def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scenario_file, tmp_path):
     """The policy's folder and a plug-in are deleted once the sweep has read them, by the plug-in on the nodes."""
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
