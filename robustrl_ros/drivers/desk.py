@@ -132,10 +132,11 @@ class Desk:
         conduct, ledger, g1 = self.conduct, self.node.reports[RECORDER], self.port.balances
         dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
         robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
+        lower = "Lower it onto its feet" + " (`hoist auto`, in the stand-in's terminal)" * (self._kind == "emulated")
         return dry + {
             "disarmed": robot + " Hang it from its hoist before you arm it." * g1,
             "homing": "It is moving to the policy's default pose.",
-            "ready": "Lower it onto its feet; `start` hands it to the policy." if g1 else "Set the scene.",
+            "ready": f"{lower}; `start` hands it to the policy." if g1 else "Set the scene.",
             "slowing": "The policy is bringing it to a stand, without shifts.",
             "standing": "The policy keeps it standing. Hoist it before `finish` or `stop`, which drop it.",
             "episode": f"Running {ledger['next_condition']} {ledger['next_episode']}.",

@@ -122,13 +122,16 @@ class HardwareRun(RosRun):
     def _remarks(self, ledger: Ledger, left: bool) -> list[str]:
         rows, manifest = ledger.rows, results.read_manifest(self.out)
         marked = sum(bool(row["mark"]) for row in rows)
-        missed = max((float(row["missed_deadlines"] or 0) for row in rows), default=0)
+        missed, lost = (
+            max((float(row[column] or 0) for row in rows), default=0) for column in ("missed_deadlines", "state_loss")
+        )
         remarks = {
             "this was a dry run: the robot was sent nothing, so no episode is judged": self.plan.hardware.dry_run,
             f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
             f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps": ledger.voided,
             f"an episode missed {missed:.1%} of its deadlines: this machine's load is in these results": missed > 0.01,
+            f"an episode lost {lost:.1%} of the robot's state messages: see `state_loss`": lost > 0.01,
             "episodes are left: run it again with --resume and this folder as --out": left,
         }
         stops = [f"{r['condition']} {r['episode']} was stopped: {r['stop_reason']}" for r in rows if r["stop_reason"]]

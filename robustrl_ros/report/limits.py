@@ -62,6 +62,7 @@ def margins_page(manifest: Json, summary: Json) -> Page:
     page.verdict = [_sentence(name, own) for name, own in margins.items()]
     if len(margins) != 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
+    page.verdict.append(f"To hold is to succeed in over {summary['target']:.0%} of episodes.")
     _add_margins(page, manifest, summary, headline=True)
     return page
 

@@ -49,7 +49,7 @@ class CameraShift(Shift):
             raise NotApplicable("the policy reads no camera", "mode")
         if self.spec.param is not None:
             with within("param"):
-                self._cameras = [choose("camera that the policy reads", self.spec.param, self._cameras)]
+                self._cameras = [choose("policy camera", self.spec.param, self._cameras)]
 
     def units(self) -> tuple[str, ...]:
         return (self.si_unit,)

@@ -93,7 +93,7 @@ class CameraMove(SceneShift):
         cameras = cameras_read(setup)
         if self.spec.param is not None:
             with within("param"):
-                cameras = [choose("camera that the policy reads", self.spec.param, cameras)]
+                cameras = [choose("policy camera", self.spec.param, cameras)]
         self._rows = np.array([self._parameter.bodies.index(name) for name in cameras])
 
     def change(self, values: np.ndarray, context: Context) -> np.ndarray:
