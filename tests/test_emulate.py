@@ -175,6 +175,7 @@ def test_faults_and_the_remote_show_in_the_state(g1):
     assert "choose from select" in robot.answer("press selekt") and "JOINT CODE" in robot.answer("fault 3")
 
 
+@pytest.mark.slow
 def test_it_does_not_share_a_robots_topics(robustrl):
     with Peer(f"/taken_{os.getpid()}") as peer:
         peer.node.create_publisher(JointState, "franka/joint_states", 1)

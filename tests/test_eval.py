@@ -180,6 +180,7 @@ def test_a_scenario_without_worst_is_settled_without_torch():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "([], []) False\n"
 
 
+@pytest.mark.slow
 def test_the_papers_command_runs_as_written(robustrl, tmp_path):
     flags = "--env-id LunarLander-v3 --algorithm dqn --attack pgd --defense smoothing --eps 0 0.01 0.05 --seeds 0 1 2"
     flags += " --out DIR --episodes-per-seed 1 --max-steps 20 --attack-steps 2"

@@ -75,6 +75,7 @@ def test_nan_in_process(robustrl, scenario_file, tmp_path):
     assert "returned NaN" in result.stderr
 
 
+@pytest.mark.slow
 def test_nodes_leave_when_the_command_is_killed(scenario_file, tmp_path):
     with started("run", scenario_file(**ENDLESS), "--out", tmp_path / "out", "--composed") as run:
         wait_for(lambda: rows(tmp_path / "out"))

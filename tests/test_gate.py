@@ -144,6 +144,7 @@ def test_in_simulation_a_stop_fails_its_own_episode_and_no_other():
     assert plan_of(scenario).metrics["safe_stops"] == ""
 
 
+@pytest.mark.slow
 def test_both_engines_stop_at_the_same_step(robustrl, scenario_file, tmp_path):
     path = scenario_file(**g1(safety={"gate": True, "max_distance": 0.05}, episodes=1))
     for name, options in (("ros", ["--composed"]), ("inprocess", ["--engine", "inprocess"])):

@@ -198,6 +198,7 @@ def test_another_robot_needs_only_a_file_and_its_trials_are_marked_voided_and_re
     assert (run.out / "run.mcap").exists() and (run.out / "run-2.mcap").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_commands_nothing(franka, tmp_path):
     since = franka.order("reset")["time"]
     scenario = {"task": "franka/reach", "task_options": {"duration": 1}, "policy": "franka_reach", "episodes": 1}
@@ -213,6 +214,7 @@ def test_a_dry_run_commands_nothing(franka, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_check_passes_a_sound_robot_and_names_a_missing_topic(franka, robustrl):
     since, where = franka.order("reset")["time"], f"hardware.namespace={franka.namespace}"
     check = ["check", "franka_drawer", "--plant", "real", "--set", where, "--set", "safety.watchdog=1s"]

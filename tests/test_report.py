@@ -58,6 +58,7 @@ def test_two_conditions_are_readable(tmp_path):
     assert facts["plots"] == 1 + 5 and f"robustrl replay {tmp_path} --video --trust-code --row" in facts["text"]
 
 
+@pytest.mark.slow
 def test_a_thousand_conditions_are_readable_and_names_stay_text(tmp_path):
     policies = dict.fromkeys([*HOSTILE, *(f"policy {n}" for n in range(7))], "balancers:Steady")
     shifts = [NOISE | {"name": f"noise {n}", "severities": [0.1 * k for k in range(1, 12)]} for n in range(9)]

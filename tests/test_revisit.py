@@ -33,6 +33,7 @@ def pole(policy, **keys):
     return gym("CartPole-v1", f"balancers:{policy}", shift("observation", "gauss", 0.05), steps=80, episodes=12, **keys)
 
 
+@pytest.mark.slow
 def test_compare_pairs_two_folders_and_gates_on_the_verdict(run, robustrl, tmp_path):
     old, new = run(pole("Shaky"), tmp_path / "old"), run(pole("Steady"), tmp_path / "new")
     found = compare_folders(old, new, "better")[1]

@@ -121,6 +121,7 @@ def test_what_does_not_fit_the_model_is_named(made, tmp_path):
         _ = plan_of(narrow).policy
 
 
+@pytest.mark.slow
 def test_pi05_with_an_adapter_runs_through_the_graph_under_attack(gl, made, robustrl, scenario_file, tmp_path):  # noqa: F811
     attack = shift("image", "adversarial", "8/255", attack="fgsm")
     scenario = pick(pi0_card(made["PI05"][0], adapter="lora"), attack, options={"image_size": "48x36"}, episodes=1)

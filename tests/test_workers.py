@@ -28,6 +28,7 @@ def expected(tmp_path_factory):
     return outcome(out)
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_after_it_is_killed_and_outlives_a_killed_worker(expected, robustrl, scenario_file, tmp_path):
     command = ["sweep", scenario_file("suite.yaml", **SUITE), "--out", "out", "--workers", 2]
     (tmp_path / "doom").write_text("parent .")
