@@ -62,10 +62,12 @@ class Rig:
                 raise RunError(f"a shift or defense on the way to the plant made {name} NaN or infinite")
         self._commands.append(command)
 
-    def advance(self) -> Frame:
-        """Simulate one control period."""
+    def advance(self, force: np.ndarray | None = None) -> Frame:
+        """Simulate one control period. `force` is an adversary's, on top of any push."""
         interface = self.interface
         values = self._shifts.values(self.step, self.now) if self.step else self._values
+        if force is not None:
+            values["force"] = values.get("force", 0.0) + force
         substeps = np.full(len(self.now), interface.substeps)
         if "extra_substeps" in values:
             substeps += values.pop("extra_substeps")[:, 0, 0].astype(int)
@@ -104,6 +106,9 @@ class Rig:
                 seen = self._learner.lockstep(seen, self.step - 1, self.now - self.interface.period)
             signals["learner_reward"], signals["learner_cost"] = seen.signals["reward"], seen.signals["cost"]
         return Frame(signals, self.now, self.now)
+
+    def severities(self) -> list[np.ndarray]:
+        return [context.severity for context in self._shifts.contexts]
 
     def readings(self) -> dict[str, np.ndarray]:
         return self._shifts.readings() | self._learner.readings() | (self._gate.readings() if self._gate else {})

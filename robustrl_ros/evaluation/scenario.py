@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from robustrl_ros.attacks.learned import locate_attackers
 from robustrl_ros.core.documents import Document, parse_document, read_document
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
@@ -96,6 +97,7 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
         override(document, each)
     with document.placing():
         check_format(document.data, FORMAT, "scenarios")
+        locate_attackers([x for key, x in document.data.items() if key.lower() == "shifts"], path.resolve().parent)
         scenario = Scenario.build(document.data)
         scenario._document, scenario._folder = document, path.resolve().parent
         with within("policy"):
@@ -121,7 +123,8 @@ def override(document: Document, typed: str) -> None:
         if "policy_options" in path:
             locate_options(located := {str(path[-1]): value}, Path.cwd())
             value = located[str(path[-1])]
-        parent = document.data
+        locate_attackers(located := {str(path[-1]): value} if "shifts" in path else {}, Path.cwd())
+        value, parent = located.get(str(path[-1]), value), document.data
         for depth, part in enumerate(path):
             if isinstance(parent, dict):
                 part = next((own for own in parent if own.lower() == part), str(part))

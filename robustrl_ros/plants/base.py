@@ -62,6 +62,10 @@ class Plant(ABC):
         """The model and data of the episode that is shown, for the viewer."""
         return None
 
+    def simulations(self) -> Sequence[Any]:
+        """The `Physics` of each episode that is running. A plant that is not MuJoCo's has none."""
+        return ()
+
     def close(self) -> None:  # noqa: B027 - most plants hold nothing
         pass
 

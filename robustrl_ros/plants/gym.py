@@ -105,6 +105,9 @@ class GymPlant(Plant):
     def mujoco(self) -> tuple[Any, Any] | None:
         return self._pool[0].mujoco()
 
+    def simulations(self) -> list[Any]:
+        return [handle.physics for handle in self._running if hasattr(handle, "physics")]
+
     def close(self) -> None:
         for handle in self._pool:
             handle.close()

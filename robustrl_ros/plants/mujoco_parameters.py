@@ -145,6 +145,11 @@ class Physics:
         if not _INERTIAL.isdisjoint(changes):
             self._set_inertial()
 
+    def adopt(self, other: Physics) -> None:
+        """Take the state of another episode, and keep its own parameters."""
+        for name in ("qpos", "qvel", "act", "mocap_pos", "mocap_quat", "qacc_warmstart"):
+            getattr(self.data, name)[:] = getattr(other.data, name)
+
     def clearance(self) -> float:
         """The height of the robot's lowest colliding point."""
         model, data = self.model, self.data

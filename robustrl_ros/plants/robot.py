@@ -248,6 +248,9 @@ class RobotPlant(Plant):
     def mujoco(self) -> tuple[Any, Any]:
         return self._pool[0].model, self._pool[0].data
 
+    def simulations(self) -> list[Motors]:
+        return self.running
+
     def close(self) -> None:
         if self._camera:
             self._camera.close()

@@ -65,6 +65,16 @@ class Wires:
         origin = ["joint_position"] if self.card.action.relative else []
         return frozenset([*origin, *(signal for wired in self.terms for signal in wired.term.needs())])
 
+    def columns(self) -> list[tuple[int, int, int, int]]:
+        """For each input: its term's index, its age in the card's history and in the term's, and its element."""
+        return [
+            (index, outer, inner, element)
+            for outer in reversed(range(self.card.history))
+            for index, wired in enumerate(self.terms)
+            for inner in reversed(range(wired.term.history))
+            for element in range(wired.width)
+        ]
+
     def _origin(self, signals: Signals, x: Array) -> Array:
         action = self.card.action
         if action.relative:

@@ -37,6 +37,7 @@ class Strength:
     schedule: Schedule | None = None
     times: dict[str, int] | None = None
     revision: int = 0
+    places: np.ndarray | None = None  # a trainer's choice, in place of a draw: where in the range each episode lies
 
     @property
     def varies(self) -> bool:
@@ -132,7 +133,7 @@ class Shift(Stage):
             return None
         state["revision"] = np.full(len(context.now), strength.revision)
         if strength.per_step or "place" not in state:
-            state["place"] = context.random("severity").uniform(1)
+            state["place"] = context.random("severity").uniform(1) if strength.places is None else strength.places
         context.severity = self.between(strength.low, strength.high, state["place"])
         if strength.schedule or context.share != 1:
             share = np.full((len(context.now), 1), context.share)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator, model_validator
 
+from robustrl_ros.attacks.learned import locate_attackers
 from robustrl_ros.core.documents import Document, parse_document, read_document
 from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
@@ -147,6 +148,7 @@ def load_suite(
             raise InputError(
                 "a suite lists `policies`. A scenario, which has one `policy`, is for `robustrl run`", "policy"
             )
+        locate_attackers(document.data.get(keys.get("shifts")), path.resolve().parent)
         suite = Suite.build(document.data)
     suite._document, suite._folder = document, path.resolve().parent
     return suite

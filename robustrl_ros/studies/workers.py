@@ -42,7 +42,7 @@ class Workers:
         pass
 
 
-def _serve() -> None:
+def serve() -> None:
     """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -61,7 +61,7 @@ class Processes(Workers):
 
     @staticmethod
     def _start(size: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=_serve)
+        return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=serve)
 
     def submit(self, job: Job) -> None:
         try:

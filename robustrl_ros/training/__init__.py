@@ -1,1 +1,1 @@
-"""How every bundled policy is made."""
+"""Making policies and attackers: by imitation, and by reinforcement under the harness's own shifts."""

@@ -6,9 +6,9 @@ teacher labels from the true ones.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import yaml
@@ -30,10 +30,21 @@ from robustrl_ros.policies.card_policy import CardPolicy, Wires
 from robustrl_ros.policies.onnx_network import OnnxNetwork
 from robustrl_ros.shifts.spec import ShiftSpec
 
+if TYPE_CHECKING:
+    from robustrl_ros.training.perceptron import Perceptron
+
 MODEL = "policy.onnx"
+Hidden = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(max_length=16)]
 
 
-class ImitationRecipe(Options):
+class Lessons(Options):
+    rounds: int = Field(10, gt=0)
+    episodes: int = Field(32, gt=0, le=1024)  # in a round
+    updates: int = Field(1500, gt=0)  # in a round
+    learning_rate: float = Field(1e-3, gt=0)
+
+
+class ImitationRecipe(Lessons):
     format: int = 1
     method: Annotated[str, one_of("method", "dagger")]
     task: str
@@ -41,15 +52,11 @@ class ImitationRecipe(Options):
     shifts: list[ShiftSpec] = Field([])
     teacher: str | None = None  # or `--teacher`
     card: dict[str, Any]  # the student's; its rate, pose and gains are the teacher's unless it gives them
-    hidden: list[Annotated[int, Field(gt=0, le=4096)]] = Field([256, 128], max_length=16)
-    rounds: int = Field(10, gt=0)
-    episodes: int = Field(32, gt=0, le=1024)  # in a round
-    updates: int = Field(1500, gt=0)  # in a round
-    learning_rate: float = Field(1e-3, gt=0)
+    hidden: Hidden = Field([256, 128])
     seed: int = Field(0, ge=0)
 
 
-class _Student(PolicySource):
+class Student(PolicySource):
     """Gives the plant the student's rate, pose and gains. The teacher acts until there is a network."""
 
     name = "student"
@@ -59,6 +66,10 @@ class _Student(PolicySource):
 
     def load(self, interface: Interface) -> Policy:
         return self.teacher
+
+
+def write_card(card: dict[str, Any], out: Path) -> None:
+    (out / "card.yaml").write_text(yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110), "utf-8")
 
 
 class Imitation:
@@ -93,29 +104,37 @@ class Imitation:
             if abs(card.rate - control.rate) > 1e-3:
                 raise InputError(f"must be the teacher's, {control.rate:g} Hz", "rate")
             self.wires = Wires(card, taught.interface)
-        self.plan = Plan(Scenario(**task, shifts=recipe.shifts, policy=_Student(card, self.teacher)))
+        self.plan = Plan(Scenario(**task, shifts=recipe.shifts, policy=Student(card, self.teacher)))
 
-    def train(self, out: Path, report: Callable[[str], None]) -> None:
-        """`out` holds a card that runs from the end of the first round on."""
+    def train(
+        self, out: Path, report: Callable[[str], None], start: Perceptron | None = None,
+        arrange: Callable[[Plan, Sequence[int]], None] = lambda *_: None,
+    ) -> Perceptron:  # fmt: skip
+        """`out` holds a card that runs from the end of the first round on.
+
+        `start` takes the place of a fresh network. `arrange` hears of each batch before it runs.
+        """
         from robustrl_ros.training.regression import Regression
 
         recipe, inputs, labels = self.recipe, [], []
         regression: Regression | None = None
         for index in range(recipe.rounds):
             episodes = range(index * recipe.episodes, (index + 1) * recipe.episodes)
-            x, y, success = self._collect([episode_seed(recipe.seed, i, Purpose.TRAINING) for i in episodes])
+            seeds = [episode_seed(recipe.seed, episode, Purpose.TRAINING) for episode in episodes]
+            arrange(self.plan, seeds)
+            x, y, success = self._collect(seeds)
             inputs.append(x)
             labels.append(y)
-            regression = regression or Regression(x, y.shape[1], recipe.hidden, recipe.seed)
+            regression = regression or Regression(x, y.shape[1], recipe.hidden, recipe.seed, start)
             rate = recipe.learning_rate * (1 - 0.8 * index / recipe.rounds)
             error = regression.fit(np.concatenate(inputs), np.concatenate(labels), recipe.updates, rate)
-            regression.export(out / MODEL)
-            (out / "card.yaml").write_text(
-                yaml.safe_dump(self.card_data, sort_keys=False, default_flow_style=None, width=110), encoding="utf-8"
-            )
+            regression.network.export(out / MODEL)
+            write_card(self.card_data, out)
             self.plan.policy = CardPolicy(self.wires, OnnxNetwork(out / MODEL))
             driver = "student" if index else "teacher"
             report(f"round {index + 1} of {recipe.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}")
+        assert regression
+        return regression.network
 
     def _collect(self, seeds: list[int]) -> tuple[np.ndarray, np.ndarray, float]:
         batch = Batch(self.plan, self.plan.conditions[-1], seeds)

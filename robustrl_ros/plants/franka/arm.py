@@ -15,7 +15,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Signal
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.plants.franka.nominal import JOINTS, NominalArm
-from robustrl_ros.plants.mujoco_parameters import Layout
+from robustrl_ros.plants.mujoco_parameters import Layout, Physics
 from robustrl_ros.plants.rendering import Camera
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
 
@@ -56,6 +56,12 @@ class ArmMotors(Motors):
         self.model.actuator_forcerange[:JOINTS] = np.stack([self.least, self.most], axis=1)
 
     _set_kp = _set_kd = _set_gear = retune
+
+    def adopt(self, other: Physics) -> None:
+        assert isinstance(other, ArmMotors)
+        super().adopt(other)
+        self.torque = other.torque
+        self.nominal.move(self.joints)
 
     def _set_goal(self, value: np.ndarray) -> None:
         """`Arm.lay_out` reads it."""

@@ -1,0 +1,96 @@
+"""Gathering transitions. A batch shrinks as its episodes end, and the next begins when none is left."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.evaluation.inprocess import Row
+from robustrl_ros.training.arena import Arena
+
+if TYPE_CHECKING:
+    from robustrl_ros.training.methods.base import Method
+
+View = dict[str, np.ndarray]
+"""A row for each episode: what the learner has `seen`, the `state` that its critics read, and a method's own."""
+
+
+class Experience:
+    """Transitions in the order of time. Each entry of a view is here under its name, and under `next_` and its name.
+
+    There are also `action`, `reward`, `cost`, `terminated` and `done`.
+    """
+
+    def __init__(self, steps: list[View], ended: list[Row]) -> None:
+        self._steps, self.ended = steps, ended
+        self._columns: View = {}
+
+    def __len__(self) -> int:
+        return self._bounds[-1]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._columns:
+            self._columns[name] = np.concatenate([step[name] for step in self._steps])
+        return self._columns[name]
+
+    @functools.cached_property
+    def _bounds(self) -> list[int]:
+        return [0, *itertools.accumulate(len(step["episode"]) for step in self._steps)]
+
+    def advantages(
+        self, rewards: np.ndarray, values: np.ndarray, following: np.ndarray, gamma: float, trace: float
+    ) -> np.ndarray:
+        """Generalised advantages. An episode that ran out of time, or is still running, is worth `following`."""
+        result: np.ndarray = rewards + gamma * following * ~self["terminated"] - values
+        episodes, kept = self["episode"], gamma * trace * ~self["done"]
+        later = np.zeros(episodes.max() + 1)
+        for start, end in reversed(list(itertools.pairwise(self._bounds))):
+            result[start:end] += kept[start:end] * later[episodes[start:end]]
+            later[episodes[start:end]] = result[start:end]
+        return result
+
+
+class Collector:
+    def __init__(self, method: Method, random: np.random.Generator) -> None:
+        self.method, self.ground, self._random = method, method.ground, random
+        self._arena: Arena | None = None
+
+    def _begin(self) -> Arena:
+        ground = self.ground
+        drawn = self._random.integers(2**31, size=ground.recipe.batch).tolist()
+        seeds = [episode_seed(0, number, Purpose.TRAINING) for number in drawn]
+        ground.weaknesses.arrange(ground.plan, seeds)
+        arena = Arena(ground.plan, seeds)
+        self.method.seat.begin(arena)
+        self._view = self._look(arena)
+        return arena
+
+    def _look(self, arena: Arena) -> View:
+        return self.method.show(self.method.seat.view(arena))
+
+    def collect(self, count: int) -> Experience:
+        """At least `count` transitions, and less than a batch more."""
+        method, steps, ended = self.method, [], []
+        while count > 0:
+            arena = self._arena = self._arena if self._arena and len(self._arena.episodes) else self._begin()
+            view, action = self._view, method.act(self._view)
+            own = method.step(arena, view, method.seat.command(action, arena))
+            signals, self._view = arena.rig.frame.signals, self._look(arena)
+            steps.append(
+                {**view, **own, **{f"next_{name}": x for name, x in self._view.items()}}
+                | {name: signals.get(f"learner_{name}", signals[name]) for name in ("reward", "cost")}
+                | {"action": action, "episode": arena.episodes}
+                | {name: signals[name] for name in ("terminated", "done")}
+            )
+            count -= len(action)
+            if signals["done"].any():
+                ended += arena.score.scores(np.flatnonzero(signals["done"]).tolist())
+                running = np.flatnonzero(~signals["done"])
+                self._view = {name: x[running] for name, x in self._view.items()}
+                arena.keep(running)
+                method.seat.keep(running)
+        return Experience(steps, ended)

@@ -1,0 +1,149 @@
+"""A recipe, checked against its task and its starting policy. It is to training what a `Plan` is to a run."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.options import merged
+from robustrl_ros.core.plugins import import_user_module
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.attack_grid import task_for
+from robustrl_ros.evaluation.levels import load_levels
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.scenario import EXPERT, Scenario, load_scenario
+from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.policies.card_policy import CardSource
+from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.shifts.base import NotApplicable
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.training.imitation import Student
+from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.start import CardStart
+from robustrl_ros.training.weaknesses import Findings, Weaknesses
+
+if TYPE_CHECKING:
+    from robustrl_ros.training.methods.base import Method
+
+
+class Ground:
+    def __init__(self, recipe: Recipe, method: type[Method]) -> None:
+        self.recipe, self.notes = recipe, list[str]()
+        barred = {"from": recipe.start, "card": recipe.card}
+        for name, given in (
+            barred if method.attacks else {"policy": recipe.policy, "defenses": recipe.defenses}
+        ).items():
+            if given:
+                how = "trains an attacker on `policy`" if method.attacks else "trains a policy; this is for attackers"
+                raise InputError(f"{recipe.method} {how}", name)
+        with within("scenario"):
+            source = load_scenario(recipe.scenario) if recipe.scenario else None
+        with within("against"):
+            found = [Findings(Path(each)) for each in recipe.against]
+        self.unshifted = self._unshifted(method.attacks, source, found)
+        self.weaknesses = Weaknesses()
+        if found:
+            with within("against"):
+                self.weaknesses = self._weaknesses(found)
+        is_card = recipe.card or (isinstance(self.unshifted.source, CardSource) and not method.attacks)
+        self.card = CardStart(recipe, self.unshifted, self.weaknesses) if is_card else None
+        defenses = recipe.defenses or (source.defenses if source else [])
+        if defenses and not method.attacks:
+            self.notes.append("left out: the scenario's defenses; a policy is trained without them")
+        self._defenses = defenses if method.attacks else []
+        self.plan_under(recipe.shifts)  # alone, so that an error has its own index
+        self.specs = [*self.weaknesses.specs, *method.shifts(self._shifts(source), self)]
+        self.plan = self.plan_under(self.specs)
+
+    def _unshifted(self, attacks: bool, source: Scenario | None, found: list[Findings]) -> Plan:
+        recipe = self.recipe
+        given: Json = found[0].scenario if found else {}
+        if source:
+            for module in source.plugins:
+                import_user_module(module)
+            with source.document.placing():
+                task = load_task(source.task, source.task_options)
+            task.locate(source.folder)
+            options = task.model_dump(mode="json", exclude_defaults=True)
+            given = {"task": source.task, "task_options": options, "plugins": source.plugins, "policy": source.policy}
+        policy = (recipe.policy or given.get("policy")) if attacks else recipe.start
+        if attacks and not policy:
+            raise InputError("name the policy to attack", "policy")
+        name = recipe.task or given.get("task")
+        if not name and policy and policy != EXPERT:
+            with contextlib.suppress(InputError):
+                name = task_for(describe_policy(policy), None)
+        if not name:
+            raise InputError("this is required, or else a `scenario`", "task")
+        inherited = given.get("task_options", {}) if name == given.get("task") else {}
+        if any(key.lower() == "random_commands" for key in recipe.task_options):  # they take the place of the others
+            inherited = {key: x for key, x in inherited.items() if key not in ("command", "changes")}
+        stated = {"task": name, "task_options": merged(inherited, recipe.task_options), "policy": ""}
+        scenario = Scenario.build(stated | {"plugins": [*given.get("plugins", []), *recipe.plugins]})
+        scenario.policy = policy
+        try:
+            plan = Plan(scenario)
+            _ = plan.policy
+        except InputError as error:
+            error.place = ("from", *error.place[1:]) if error.place[:1] == ("policy",) and not attacks else error.place
+            raise
+        if plan.source.cameras is not None:
+            raise InputError("a VLA is trained by `method: vla`", "policy" if attacks else "from")
+        return plan
+
+    def _weaknesses(self, found: list[Findings]) -> Weaknesses:
+        subject = Subject.of(self.unshifted)
+        for findings in found:
+            if findings.scenario["task"].lower() != subject.scenario["task"].lower():
+                raise InputError(f"{findings.folder} is of {findings.scenario['task']}, not {subject.scenario['task']}")
+            if findings.manifest["policy"]["sha256"] != subject.sha256["policy"]:
+                self.notes.append(f"{findings.folder.name} was measured on another policy than the one to start from")
+        weaknesses = Weaknesses.of(found, subject, self.recipe.reach)
+        self.notes += [f"left out: {line}" for line in weaknesses.left_out]
+        return weaknesses
+
+    def _shifts(self, source: Scenario | None) -> list[ShiftSpec]:
+        """The scenario's, the recipe's, and those of the level that apply."""
+        specs = [*(source.shifts if source else ()), *self.recipe.shifts]
+        if level := self.recipe.level or (source and source.level):
+            for spec in load_levels(self.unshifted.task.level_file()).shifts(level):
+                try:
+                    self.plan_under([spec])
+                    specs.append(spec)
+                except NotApplicable as reason:
+                    self.notes.append(f"left out: {spec.param or spec.mode}, of the level: {reason.problem}")
+        if any(map(_attacks, specs)):
+            self.notes.append("left out: attacks, which need a policy that holds still; `method: atla` learns its own")
+        return [spec for spec in specs if not _attacks(spec)]
+
+    def plan_under(self, specs: list[ShiftSpec], attack: bool = False) -> Plan:
+        """A plan with a plant of its own. `attack` lets an adversarial shift through."""
+        base = self.unshifted
+        policy: Any = Student(self.card.wires.card, base.policy) if self.card else base.scenario.policy
+        shifts = [spec for spec in specs if attack or not _attacks(spec)]
+        changes = {"shifts": shifts, "policy": policy, "defenses": self._defenses}
+        plan = Plan(base.scenario.model_copy(update=changes), base.calibration)
+        base.calibration = plan.calibration
+        return plan
+
+    def definition(self) -> Json:
+        """All that a run depends on, but its seed. It names no path, so that it resumes wherever its folder is."""
+        located = {"seed", "seeds", "scenario", "start", "against", "policy", "level"}
+        stated = self.recipe.model_dump(mode="json", exclude=located, exclude_none=True)
+        base, options = self.unshifted, self.unshifted.task.model_dump(mode="json", exclude_none=True)
+        stated |= {"task": base.scenario.task, "task_options": {k: x for k, x in options.items() if k != "model"}}
+        stated |= {"shifts": plain(self.specs), "defenses": plain(self._defenses), "aims": self.weaknesses.aims}
+        return stated | {
+            "policy": base.scenario.policy and base.source.name,
+            "sha256": {
+                "policy": results.fingerprint(base.source.files()),
+                "model": results.fingerprint(base.task.files()),
+            },
+        }
+
+
+def _attacks(spec: ShiftSpec) -> bool:
+    return spec.mode.strip().lower() == "adversarial"

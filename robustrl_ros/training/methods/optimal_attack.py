@@ -1,0 +1,70 @@
+"""The optimal attack (Zhang et al., 2021): PPO learns the perturbation that lowers a fixed policy's return most.
+
+Departure: one run with one set of hyperparameters, where the paper keeps the best of a search.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.attacks.shift import Adversarial
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.options import Options
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.training.arena import Arena
+from robustrl_ros.training.experience import Experience
+from robustrl_ros.training.ground import Ground
+from robustrl_ros.training.learner import Learner
+from robustrl_ros.training.methods.base import METHODS, Method
+from robustrl_ros.training.ppo import Ppo
+from robustrl_ros.training.seats import box
+from robustrl_ros.training.victim_seat import VictimSeat
+
+
+class _Perturbing(VictimSeat):
+    """The action is the perturbation, as a share of ε. The harness's own budget delivers it."""
+
+    def __init__(self, ground: Ground, options: dict[str, Any]) -> None:
+        super().__init__(ground.plan)
+        try:
+            spec = ShiftSpec.build({"channel": "observation", "mode": "adversarial", "attack": "random", **options})
+            shift = ground.plan_under([spec], attack=True).shifts[0].stage
+        except InputError as error:
+            raise InputError(error.problem, "options", *error.place[2 * (error.place[:1] == ("shifts",)) :]) from None
+        assert isinstance(shift, Adversarial)
+        self.budget, self.epsilon = shift.budget, shift.strength.high
+        self.action_space, self.hidden = box(self.budget.width, 1), ground.recipe.hidden
+
+    def command(self, action: np.ndarray, arena: Arena) -> Signals:
+        epsilon = np.full((len(action), 1), self.epsilon)
+        changed, _ = self.budget.deliver(arena.sensed.signals, epsilon * np.clip(action, -1, 1), epsilon)
+        return self.answer(arena.sensed.with_signals(changed), arena)
+
+    def save(self, learner: Learner, out: Path, about: dict[str, Any]) -> None:
+        moves = {part.target.name: len(part.scale) for part in self.budget.parts}
+        self.write("optimal", learner.perceptron(), out, about, moves=moves)
+
+
+@METHODS.register("optimal_attack")
+class OptimalAttack(Method):
+    """An attacker for `attack: optimal`."""
+
+    attacks = True
+
+    class Settings(Options):  # as an `adversarial` shift has them
+        severity: float | str
+        norm: str | None = None
+        units: str | None = None
+        scales: dict[str, Any] | None = None
+
+    def build(self) -> None:
+        self.seat = _Perturbing(self.ground, self.options.model_dump(exclude_none=True))
+        self.adversary = Ppo(self.ground.recipe, self.seat, self.seed, None)
+        self.learners.append(self.adversary)
+
+    def learn(self, experience: Experience) -> None:
+        self.adversary.oppose(experience, "seen", "action")

@@ -1,0 +1,50 @@
+"""Robust adversarial reinforcement learning (Pinto et al., 2017): an adversary learns to push one body.
+
+Departures: both players use PPO, not TRPO, and both learn from every rollout in place of taking turns, so that the
+policy gets as many steps and updates as its base learner.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.training.arena import Arena
+from robustrl_ros.training.experience import Experience, View
+from robustrl_ros.training.methods.base import METHODS
+from robustrl_ros.training.methods.standard import PlainPpo
+
+
+@METHODS.register("rarl")
+class Rarl(PlainPpo):
+    """PPO against a learned force."""
+
+    class Settings(PlainPpo.Settings):
+        force: Annotated[float, measured_in("N"), Field(gt=0)]  # the most, along each axis
+        body: str | None = None  # by default, the one that a push acts on
+
+    def build(self) -> None:
+        super().build()
+        parameter = self.ground.plan.plant.parameters.get("force")
+        if parameter is None:
+            raise InputError("this plant has no body to push", "method")
+        row, bodies = (parameter.default or (0,))[0], parameter.bodies
+        if self.options.body:
+            with within("options", "body"):
+                row = bodies.index(choose("body", self.options.body, filter(None, bodies)))
+        self._where = (np.arange(len(parameter.nominal)) == row)[:, None]
+        self.adversary = self.opponent(parameter.nominal.shape[1])
+
+    def step(self, arena: Arena, view: View, actions: Signals) -> View:
+        push = self.adversary.act(view["state"])
+        arena.step(actions, self._where * self.options.force * np.clip(push, -1, 1)[:, None])
+        return {"push": push}
+
+    def learn(self, experience: Experience) -> None:
+        self.learner.learn(experience)
+        self.adversary.oppose(experience, "state", "push")

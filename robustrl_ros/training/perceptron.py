@@ -1,0 +1,99 @@
+"""A multilayer perceptron with ELUs that standardises its input, and its ONNX file."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from robustrl_ros.policies.onnx_network import OnnxNetwork, read_onnx
+
+
+class Perceptron(torch.nn.Module):
+    def __init__(self, widths: Sequence[int], random: torch.Generator | None = None) -> None:
+        """`widths` run from the input to the output."""
+        super().__init__()
+        self.widths = list(widths)
+        self.register_buffer("mean", torch.zeros(widths[0]))
+        self.register_buffer("spread", torch.ones(widths[0]))
+        self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in itertools.pairwise(widths))
+        for layer in self.layers:
+            layer.weight.data = (2 * torch.rand(layer.weight.shape, generator=random) - 1) / layer.in_features**0.5
+            layer.bias.data.zero_()
+
+    def standardise_by(self, mean: np.ndarray, spread: np.ndarray) -> None:
+        self.mean[:], self.spread[:] = torch.tensor(mean), torch.tensor(spread)
+
+    def standardised(self, x: torch.Tensor) -> torch.Tensor:
+        return (x - self.mean) / self.spread
+
+    def body(self, x: torch.Tensor) -> torch.Tensor:
+        for index, layer in enumerate(self.layers):
+            x = layer(torch.nn.functional.elu(x) if index else x)
+        return x
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.body(self.standardised(x))
+
+    def widened(self, inputs: int, columns: Sequence[int]) -> Perceptron:
+        """The same function of a longer input, in which its own lie at `columns`."""
+        wider, first = Perceptron([inputs, *self.widths[1:]]), self.layers[0]
+        wider.mean[columns], wider.spread[columns] = self.mean, self.spread
+        wider.layers[0].weight.data.zero_()[:, columns], wider.layers[0].bias.data[:] = (
+            first.weight.data,
+            first.bias.data,
+        )
+        wider.layers[1:].load_state_dict(self.layers[1:].state_dict())
+        return wider
+
+    def export(self, path: Path) -> None:
+        constants = {"mean": self.mean, "spread": self.spread}
+        nodes = [
+            helper.make_node("Sub", ["observation", "mean"], ["centred"]),
+            helper.make_node("Div", ["centred", "spread"], ["in0"]),
+        ]
+        for index, layer in enumerate(self.layers):
+            constants |= {f"weight{index}": layer.weight, f"bias{index}": layer.bias}
+            out = "action" if index == len(self.layers) - 1 else f"out{index}"
+            nodes.append(helper.make_node("Gemm", [f"in{index}", f"weight{index}", f"bias{index}"], [out], transB=1))
+            if out != "action":
+                nodes.append(helper.make_node("Elu", [out], [f"in{index + 1}"]))
+        graph = helper.make_graph(
+            nodes,
+            "policy",
+            [helper.make_tensor_value_info("observation", onnx.TensorProto.FLOAT, ["batch", self.widths[0]])],
+            [helper.make_tensor_value_info("action", onnx.TensorProto.FLOAT, ["batch", self.widths[-1]])],
+            [numpy_helper.from_array(x.detach().numpy(), name) for name, x in constants.items()],
+        )
+        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+
+
+def read_perceptron(path: Path) -> Perceptron | None:
+    """The network in an ONNX file, if it is one of these. rsl_rl's exports are."""
+    graph = read_onnx(path).graph
+    constants = {x.name: torch.tensor(numpy_helper.to_array(x)).float() for x in graph.initializer}
+    operands = [(node.op_type, [constants[name] for name in node.input if name in constants]) for node in graph.node]
+    layers = [own for kind, own in operands if kind == "Gemm" and len(own) == 2]
+    if not layers:
+        return None
+    network = Perceptron([layers[0][0].shape[1], *(len(weight) for weight, _ in layers)])
+    state = {
+        f"layers.{i}.{key}": x for i, own in enumerate(layers) for key, x in zip(("weight", "bias"), own, strict=True)
+    }
+    state |= {
+        {"Sub": "mean", "Div": "spread"}[k]: own[0].flatten() for k, own in operands if own and k in ("Sub", "Div")
+    }
+    try:
+        network.load_state_dict(state, strict=False)
+    except RuntimeError:  # the shapes do not chain
+        return None
+    original = OnnxNetwork(path)
+    if [original.inputs, original.outputs] != [network.widths[0], network.widths[-1]] or original.memory_shapes:
+        return None
+    probe = network.mean + network.spread * torch.randn(8, original.inputs, generator=torch.Generator().manual_seed(0))
+    return network if np.allclose(network(probe).detach(), original(probe.numpy(), {}), 1e-3, 1e-4) else None

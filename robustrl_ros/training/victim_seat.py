@@ -1,0 +1,49 @@
+"""An attacker's seat: a fixed policy acts behind its defenses, and the learner watches the signals that it reads."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, watched, weights_of
+from robustrl_ros.core.chain import Chain
+from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.agent import Agent
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.training.arena import Arena
+from robustrl_ros.training.experience import View
+from robustrl_ros.training.perceptron import Perceptron
+from robustrl_ros.training.seats import Seat, box
+
+
+class VictimSeat(Seat):
+    def __init__(self, plan: Plan) -> None:
+        self.plan, observations = plan, plan.interface.observations
+        self.reads = [name for name, signal in observations.items() if name in plan.reads and signal.continuous]
+        self.state_width = sum(observations[name].size for name in self.reads)
+        self.observation_space = box(self.state_width)
+
+    def begin(self, arena: Arena) -> None:
+        self._defending = Chain(self.plan.defenses_on("observation"), arena.interface, arena.seeds, waits=False)
+        self._agent = Agent(self.plan, self.plan.conditions[-1], arena.seeds)
+
+    def view(self, arena: Arena) -> View:
+        return dict.fromkeys(("seen", "state"), watched(arena.signals, self.reads))
+
+    def answer(self, frame: Frame, arena: Arena) -> Signals:
+        """The victim's. Called once a step."""
+        step, now = arena.rig.step, arena.rig.now
+        return self._agent.act(self._defending.lockstep(frame, step, now), step, now).signals
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._defending.keep(rows)
+        self._agent.keep(rows)
+
+    def write(self, attack: str, network: Perceptron, out: Path, about: dict[str, Any], **more: Any) -> None:
+        network.export(out / NETWORK)
+        victim = {"victim": self.plan.source.name, "victim_sha256": weights_of(self.plan.source)}
+        attacker = Attacker.build({**about, "attack": attack, **victim, "reads": self.reads, **more})
+        results.write_yaml(out / ATTACKER, attacker.model_dump())

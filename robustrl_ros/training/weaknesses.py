@@ -1,0 +1,133 @@
+"""What `margins` and `search` found, as shifts to train under.
+
+All axes near their limits at once would fell any policy. So each episode takes one weakness, an axis or the compound
+that `search` found, and only a little of some of the others.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.seeds import generator
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.dials import Dial
+from robustrl_ros.studies.subjects import Json, Subject
+
+BACKGROUND_CHANCE, BACKGROUND = 0.3, 0.3  # that another axis is on, and its largest share
+
+
+class Findings:
+    """A results folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, results.read_manifest(folder)
+        if (kind := results.kind_of(self.manifest)) not in ("margins", "search"):
+            raise InputError(f"{folder} holds the results of `{kind}`; give those of `margins` or `search`")
+        if self.manifest["status"] != "done":
+            raise InputError(f"the run in {folder} did not finish; resume it first")
+        self.summary = results.read_json(folder / results.SUMMARY)
+        self.scenario: Json = self.manifest["subjects"][0]["scenario"]
+
+    def margins(self) -> dict[str, tuple[Json, Json]]:
+        """For each axis that was measured here, its shift and its margin."""
+        cells = {cell.get("shift"): cell for cell in self.manifest["cells"].values()}
+        return {
+            name: (next(iter(cells[name]["cases"].values()))["shifts"][-1], margin)
+            for name, margin in self.summary["margins"].items()
+            if name in cells
+        }
+
+    def compound(self) -> dict[str, tuple[Json, float]]:
+        """For each component of the failure that was found, its shift and its value."""
+        if not (found := self.summary.get("found")):
+            return {}
+        pairs = zip(
+            found["components"].items(), read_document(self.folder / results.RANGES).data["shifts"], strict=True
+        )
+        return {name: (shift, own["value"]) for (name, own), shift in pairs}
+
+
+@dataclass
+class Weaknesses:
+    shifts: dict[str, Json] = field(default_factory=dict)  # by axis, each over the range from neutral to its end
+    aims: list[dict[str, float]] = field(default_factory=list)  # each a share of the way to some axes' ends
+    falling: set[str] = field(default_factory=set)  # the axes whose end is below neutral
+    delay: float = 0.0  # the longest, in seconds
+    left_out: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, found: Sequence[Findings], subject: Subject, reach: float) -> Weaknesses:
+        """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held."""
+        weak, dials, ends, failed = cls(), dict[str, Dial](), dict[str, float](), False
+
+        def add(name: str, shift: Json, value: float, share: float, margin: Json) -> float:
+            dial = dials.setdefault(name, Dial(subject, shift))
+            distance = functools.partial(_distance, margin["neutral"])
+            end = min(dial.between(value, share), margin["end"], key=distance)
+            ends[name] = max(end, ends.get(name, end), key=distance)
+            return end
+
+        points: list[dict[str, float]] = []
+        for findings in found:
+            for name, (shift, margin) in findings.margins().items():
+                if shift["mode"] == "adversarial":
+                    weak.left_out.append(f"{name}: for attacks, use `method: atla`")
+                elif margin["fails"] not in (None, margin["neutral"]):
+                    points.append({name: add(name, shift, margin["fails"], reach, margin)})
+                    failed = True
+                elif margin["holds"] not in (None, margin["neutral"]):
+                    points.append({name: add(name, shift, margin["holds"], 1, margin)})
+            parts = {name: own for name, own in findings.compound().items() if own[0]["mode"] != "adversarial"}
+            if parts:
+                margins, failed = findings.summary["margins"], True
+                points.append({name: add(name, *own, reach, margins[name]) for name, own in parts.items()})
+        if not failed:
+            raise InputError("; ".join(["these results hold no failure to train against", *weak.left_out]))
+        neutral = {name: dial.between(ends[name], 0) for name, dial in dials.items()}
+        weak.shifts = {name: dial.at(*sorted([neutral[name], ends[name]])) for name, dial in dials.items()}
+        weak.falling = {name for name in dials if ends[name] < neutral[name]}
+        weak.delay = max((ends[name] for name, dial in dials.items() if dial.shift["channel"] == "latency"), default=0)
+        for point in points:
+            aim = {name: (value - neutral[name]) / (ends[name] - neutral[name]) for name, value in point.items()}
+            weak.aims += [aim] * (aim not in weak.aims)
+        return weak
+
+    @property
+    def specs(self) -> list[ShiftSpec]:
+        """They come first in a plan."""
+        return [ShiftSpec.build(shift) for shift in self.shifts.values()]
+
+    @property
+    def of_sensing(self) -> list[dict[str, float]]:
+        """The aims in which a teacher who sees the true signals at once has an advantage."""
+        channels = ("observation", "latency")
+        return [aim for aim in self.aims if any(self.shifts[name]["channel"] in channels for name in aim)]
+
+    def arrange(self, plan: Plan, seeds: Sequence[int], more: Sequence[dict[str, float]] = ()) -> None:
+        """Set each episode's severities, for the batch that is about to start. `more` makes some aims likelier."""
+        if not self.shifts:
+            return
+        shares = np.array([self._draw(generator(seed, "weakness"), [*self.aims, *more]) for seed in seeds])
+        places = np.minimum(np.where([name in self.falling for name in self.shifts], 1 - shares, shares), 1 - 1e-9)
+        for slot in plan.shifts:
+            if slot.index < len(self.shifts):
+                slot.stage.strength.places = places[:, slot.index, None]
+
+    def _draw(self, random: np.random.Generator, aims: list[dict[str, float]]) -> list[Any]:
+        aim, level = aims[random.integers(len(aims))], np.sqrt(random.random())  # the harder half is likelier
+        rest = random.uniform(0, BACKGROUND, len(self.shifts)) * (random.random(len(self.shifts)) < BACKGROUND_CHANCE)
+        return [level * aim[name] if name in aim else other for name, other in zip(self.shifts, rest, strict=True)]
+
+
+def _distance(neutral: float, value: float) -> float:
+    return abs(value - neutral)
