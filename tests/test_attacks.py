@@ -184,6 +184,11 @@ def test_without_a_critic_the_attack_on_the_action_opposes_it():
     np.testing.assert_allclose(sent["action"], [[0.75, -0.25, 0.25]])
 
 
+def test_the_bundled_learned_attacker_leaves_the_hopper_a_third_of_its_return():
+    rows = episodes(plan_of("hopper_ppo", attack(0.075, attack="optimal", units="normalised")), 6)
+    assert np.mean([row["return"] for row in rows]) < episodes(plan_of("hopper_ppo"), 1)[0]["return"] / 3
+
+
 def test_damping_fells_the_hopper():
     rows = episodes(plan_of("hopper_ppo", attack(0.075, attack="damp", units="normalised")), 4)
     assert np.mean([row["return"] for row in rows]) < 2500 / 2

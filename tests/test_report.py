@@ -8,9 +8,11 @@ import shutil
 import subprocess
 
 import pytest
+from matplotlib.figure import Figure
 from runs import rows
 from studies import DELAY, NOISE, cartpole, read, swept
 
+from robustrl_ros.report import plots
 from robustrl_ros.report.blocks import Listing
 from robustrl_ros.report.export import export_page, latex, markdown
 from robustrl_ros.report.publishing import publish
@@ -83,3 +85,10 @@ def test_a_name_stays_text_in_an_exported_table():
     listing = Listing("", ["name"], [[r"a|b <i> [x](y) \input{z} 5% ± _"]])
     assert markdown(listing).splitlines()[2] == r"| a\|b \<i\> [x\](y) \\input{z} 5% ± \_ |"
     assert r"\textbackslash{}input\{z\} 5\% $\pm$ \_" in latex(listing)
+
+
+def test_a_compounds_ticks_stand_under_its_points():
+    own = {"metrics": {"return": {"mean": 1.0, "low": 0.5, "high": 1.5}}}
+    plot = plots.curves("compound", "ratio", {"a": [(0, own), (1, own)]}, {"return": ("return", 1)}, ["nominal", "all"])
+    plot.draw(figure := Figure())
+    assert list(figure.axes[0].get_xticks()) == list(figure.axes[0].lines[0].get_xdata()) == [0, 100]

@@ -110,18 +110,23 @@ def test_only_a_perceptron_with_elus_gives_its_weights(shared):
 )
 def test_a_run_that_stops_midway_ends_as_one_that_did_not(keys, tmp_path):
     def stop(line):
-        if int(line.split()[0]) >= 600:
+        if json.loads((tmp_path / "training.json").read_text())["steps"]:
             raise KeyboardInterrupt
 
     whole = trained(tmp_path / "whole", base=PENDULUM, **keys)
     with pytest.raises(KeyboardInterrupt):
         run_of(base=PENDULUM, **keys).train(tmp_path, stop)
-    assert json.loads((tmp_path / "training.json").read_text())["stretches"] == 1
     resumed, lines = run_of(base=PENDULUM, **keys), []
     resumed.train(tmp_path, lines.append)
-    assert lines[0].startswith("resuming at step 3")
+    assert 300 <= int(lines[0].removeprefix("resuming at step ")) < 900
     for ours, theirs in zip(resumed.method.learners, whole.learners, strict=True):
         np.testing.assert_array_equal(*(each.model.policy.parameters_to_vector() for each in (ours, theirs)))
+
+
+def test_checkpoints_cut_no_episode_short(tmp_path):
+    lines = []
+    run_of("ppo", steps=640, rollout=64, checkpoints=20).train(tmp_path, lines.append)
+    assert [line.split()[0] for line in lines] == ["320", "640"] and all("return" in line for line in lines)
 
 
 @pytest.mark.slow
@@ -129,7 +134,7 @@ def test_seeds_train_side_by_side_survive_a_kill_and_log(robustrl, scenario_file
     recipe = scenario_file("recipe.yaml", **PENDULUM | {"method": "PPO", "steps": 6000, "seeds": [3, 4]})
     command = [ROBUSTRL, "train", recipe, "--out", "out", "--workers", "2"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
-        assert any(line.split()[2].startswith("4,") for line in process.stdout)
+        assert any(line.split()[2].startswith(("4,", "5,")) for line in process.stdout)
         os.killpg(process.pid, signal.SIGKILL)
     result = robustrl(*command[1:-1], 1)
     assert "resuming at step" in result.stdout and "out/seed-*" in result.stdout, result.stderr

@@ -5,7 +5,7 @@ task: gym:Hopper-v5
 policy: hopper_ppo
 options: {severity: 0.075, units: normalised}
 hidden: [64, 64]
-steps: 250000
-rollout: 4096
+steps: 300000
+rollout: 2048
 decay_learning_rate: true
 hyperparameters: {learning_rate: 1.5e-3, batch_size: 256, n_epochs: 8, gamma: 0.995}

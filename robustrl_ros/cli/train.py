@@ -54,7 +54,7 @@ def train(
     for key, value in (("from", start), ("against", [str(each.expanduser().resolve()) for each in against or ()])):
         if value:
             document.data = {own: x for own, x in document.data.items() if own.lower() != key} | {key: value}
-            document.overridden[(key,)] = f"--{key}"
+            document.overridden[(key,)] = "the command line"
     keys = {key.lower(): value for key, value in document.data.items()}
     with document.placing():
         check_format(document.data, 1, "recipes")
@@ -120,7 +120,11 @@ def _reinforce(method: str, document: Document, folder: Path, out: Path, overwri
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for note in runs.notes:
         typer.echo(note)
-    runs.train(out, overwrite, workers)
+    try:
+        runs.train(out, overwrite, workers)
+    except KeyboardInterrupt:
+        typer.echo("interrupted; the same command, without --overwrite, resumes from the last checkpoint", err=True)
+        raise
     if runs.attacks:
         typer.echo(f"Attack with it by adding to an adversarial shift: trained: {out}{'/seed-N' * bool(recipe.seeds)}")
     elif recipe.seeds:

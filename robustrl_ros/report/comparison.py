@@ -52,7 +52,7 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
         rows.append(["interquartile mean of returns", *map(wording.ends, found["interquartile_mean"]), ""])
         rows.append(["CVaR of returns", *(wording.number(value, "") for value in found["cvar"]), ""])
     rows.append(["probability of improvement (%)", "", "", figure(found["probability_of_improvement"], "ratio")])
-    page.add(Listing("Over all conditions", ["", "A", "B", "paired change"], rows, headline=True))
+    page.add(Listing("Over all conditions, nominal included", ["", "A", "B", "paired change"], rows, headline=True))
     largest = sorted(conditions, key=lambda name: -abs(conditions[name][by]["change"]["mean"]))[:MAX_DRAWN]
     drawn = [
         plots.changes(

@@ -78,8 +78,9 @@ def search_page(manifest: Json, summary: Json) -> Page:
         components = found["components"]
         page.verdict = [
             f"It fails under {_components({name: own['value'] for name, own in components.items()}, summary)}.",
-            f"No component is more than {found['mildness']:.0%} of its own margin. {found['failures']} of "
-            f"{found['episodes']} fresh episodes failed, which shows success to be below {summary['target']:.0%}.",
+            f"Its largest component is {found['mildness']:.0%} of its own margin. {found['failures']} of "
+            f"{found['episodes']} fresh episodes failed, which shows success to be below {summary['target']:.0%}, at "
+            f"{100 * summary['confidence']:g}% confidence.",
             "failure.yaml runs it again, and randomisation.yaml has ranges to train on.",
         ]
         rows = [
@@ -95,6 +96,13 @@ def search_page(manifest: Json, summary: Json) -> Page:
                 "The failure", ["component", "severity", "its own margin", "share of that (%)"], rows, headline=True
             )
         )
+    page.verdict[1:1] = [
+        f"{name} fails by itself at {show(own['fails'], own['unit'])}. It was not searched, since none of it was shown "
+        "to be safe; more --steps may find its margin."
+        for name, own in summary["margins"].items()
+        if name in manifest["definition"]["envelope"] and own["fails"] is not None
+        if own["holds"] in (None, own["neutral"])
+    ]
     rows = [
         [name, _components(own["point"], summary) or "none", f"{100 * own['severity']:.0f}", str(own["episodes"])]
         + [figure(own["metrics"][metric], summary["units"][metric]) for metric in ("success_rate", "return", "cost")]

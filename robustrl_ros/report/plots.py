@@ -99,9 +99,9 @@ def curves(
             panels[0].set_ylim(span[0] - 0.1 * (span[1] - span[0]), span[1] + 0.1 * (span[1] - span[0]))
         panels[-1].locator_params("x", nbins=5)
         panels[0].set_title(short(title, 52))
-        panels[-1].set_xlabel(f"severity ({shown})" if shown else "severity")
+        panels[-1].set_xlabel(f"severity ({shown})" if shown and not ticks else "severity")
         if ticks:
-            panels[-1].set_xticks([value for value, _ in next(iter(lines.values()))], ticks)
+            panels[-1].set_xticks([factor * value for value, _ in next(iter(lines.values()))], ticks)
         if legend:
             _legend(figure, handles, list(lines))
 
@@ -182,6 +182,7 @@ def heat_map(listing: Listing) -> Plot:
         axes.set_xticks(range(len(rows[0]) - left), [textwrap.fill(short(n), 13) for n in listing.headings[left:]])
         axes.set_yticks(range(len(rows)), [short(" ".join(row[:left]), 44) for row in rows])
         axes.set(title=listing.title, xlim=(-0.5, len(rows[0]) - left - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xlabel(textwrap.fill(listing.note, 30 + 14 * (len(rows[0]) - left)))
         axes.grid(False)
 
-    return Plot(listing.title, draw, (2.6 + 0.9 * (len(rows[0]) - left), 1.1 + 0.24 * len(rows)))
+    return Plot(listing.title, draw, (2.6 + 0.9 * (len(rows[0]) - left), 1.5 + 0.24 * len(rows)))

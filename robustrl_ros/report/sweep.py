@@ -34,7 +34,7 @@ def _mean(estimate: Json | None, missing: float) -> float:
 def sweep_page(manifest: Json, summary: Json) -> Page:
     page = Page(f"{manifest['name']}: {wording.count(len(summary['conditions']), 'condition')}")
     page.verdict = [*_required(page, summary), *_findings(summary)] or ["No shifted condition has finished."]
-    single = any(own["checkpoints"] == 1 for own in summary["contenders"])
+    single = any(len(own["checkpoints"]) == 1 for own in manifest["policies"].values())
     page.remarks += [manifest["description"]] * bool(manifest["description"])
     page.remarks.append(ONE_CHECKPOINT if single else "Intervals are at 95 %, over training seeds.")
     notes = ((name, note) for name, cell in manifest["cells"].items() for note in cell["notes"])
@@ -67,6 +67,8 @@ def _findings(summary: Json) -> Iterator[str]:
     elif scored and len({json.dumps(ends) for ends in summary["score_ranges"].values()}) == 1:
         best, worst = (f"{_who(own)}, at {figure(own['score'])}" for own in (scored[0], scored[-1]))
         yield f"The highest score under shift is that of {best}, and the lowest that of {worst}."
+        if (low := scored[0]["score"]["low"]) is None or low <= (scored[-1]["score"]["high"] or low):
+            yield "Their intervals overlap: read the paired gains before ranking them."
     shifted = {name: own for name, own in summary["conditions"].items() if own["shift"]}
     if shifted:
         name = min(shifted, key=lambda name: shifted[name]["change"]["return"]["mean"])
@@ -77,6 +79,9 @@ def _findings(summary: Json) -> Iterator[str]:
         )
         broken = sum(bool(curve["breaks"]) for curve in summary["curves"])
         yield f"{broken} of {wording.count(len(summary['curves']), 'ladder')} of severities reach a breaking point."
+    nominal = [own for own in summary["conditions"].values() if not own["shift"] and own["defense"] == "none"]
+    if failing := [own["policy"] for own in nominal if own["metrics"]["success_rate"]["mean"] < 0.5]:
+        yield f"Even with no shift, most episodes fail for {', '.join(wording.some(failing, 4))}."
 
 
 def _scores(summary: Json) -> Listing:
@@ -94,7 +99,7 @@ def _scores(summary: Json) -> Listing:
         f"{e['low']:.5g} and {e['high']:.5g} ({e['from']})" for e in summary["score_ranges"].values() if e
     )
     note = f"Scores of 0 and 100 are returns of {'; '.join(wording.some(list(ranges), 3))}. " * bool(ranges)
-    note += "From the score on, each is a mean over severities, then shifts, then sources."
+    note += "From the score on, each is under shift alone: a mean over severities, then shifts, then sources."
     headings = ["policy", "training seeds", "nominal score", "score", *(heading(m, units[m]) for m in metrics)]
     return Listing("Scores", headings, rows, note=note, headline=True)
 
@@ -107,7 +112,7 @@ def _gains(summary: Json) -> Listing:
         if gain
     ]
     headings = ["policy", "against", "paired gain in score", "probability of improvement (%)"]
-    return Listing("Gains", headings, rows, 2, headline=True)
+    return Listing("Gains", headings, rows, 2, "Over the shifted conditions alone.", headline=True)
 
 
 def _breaks(manifest: Json, summary: Json) -> Listing:
@@ -115,7 +120,11 @@ def _breaks(manifest: Json, summary: Json) -> Listing:
         "success": f"success is below {manifest['definition']['target']:.0%}",
         "score": "it keeps under half its score",
     }
-    rows = [[_who(c), c["shift"], c["breaks"]["at"], why[c["breaks"]["by"]]] for c in summary["curves"] if c["breaks"]]
+    rows = [
+        [_who(own), own["shift"], "its one severity" if at["at"] == "all" else at["at"], why[at["by"]]]
+        for own in summary["curves"]
+        if (at := own["breaks"])
+    ]
     note = "The mildest severity at which the whole interval shows it. The margins command finds the limit."
     return Listing("Where each breaks", ["policy", "shift", "breaks at", "because"], rows, 4, note, headline=True)
 

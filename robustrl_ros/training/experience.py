@@ -15,6 +15,8 @@ from robustrl_ros.training.arena import Arena
 if TYPE_CHECKING:
     from robustrl_ros.training.methods.base import Method
 
+LEAST_SHARE = 0.25  # of a rollout, below which an update would be mostly noise
+
 View = dict[str, np.ndarray]
 """A row for each episode: what the learner has `seen`, the `state` that its critics read, and a method's own."""
 
@@ -22,7 +24,8 @@ View = dict[str, np.ndarray]
 class Experience:
     """Transitions in the order of time. Each entry of a view is here under its name, and under `next_` and its name.
 
-    There are also `action`, `reward`, `cost`, `terminated` and `done`.
+    There are also `action`, `reward`, `cost`, `terminated` and `done`. `ended` has the scores of whole batches only,
+    since the first episodes to end are the worst.
     """
 
     def __init__(self, steps: list[View], ended: list[Row]) -> None:
@@ -66,17 +69,22 @@ class Collector:
         ground.weaknesses.arrange(ground.plan, seeds)
         arena = Arena(ground.plan, seeds)
         self.method.seat.begin(arena)
-        self._view = self._look(arena)
+        self._view, self._scores = self._look(arena), list[Row]()
         return arena
 
     def _look(self, arena: Arena) -> View:
         return self.method.show(self.method.seat.view(arena))
 
-    def collect(self, count: int) -> Experience:
-        """At least `count` transitions, and less than a batch more."""
-        method, steps, ended = self.method, [], []
-        while count > 0:
-            arena = self._arena = self._arena if self._arena and len(self._arena.episodes) else self._begin()
+    @property
+    def idle(self) -> bool:
+        """No episode is under way."""
+        return self._arena is None or not len(self._arena.episodes)
+
+    def collect(self, count: int, pause: bool = False) -> Experience:
+        """At least `count` transitions, and less than a batch more. With `pause`, a batch's end may cut it short."""
+        method, steps, ended, left = self.method, [], [], count
+        while left > 0 and not (pause and self.idle and left <= count * (1 - LEAST_SHARE)):
+            arena = self._arena = self._arena if self._arena and not self.idle else self._begin()
             view, action = self._view, method.act(self._view)
             own = method.step(arena, view, method.seat.command(action, arena))
             signals, self._view = arena.rig.frame.signals, self._look(arena)
@@ -86,11 +94,12 @@ class Collector:
                 | {"action": action, "episode": arena.episodes}
                 | {name: signals[name] for name in ("terminated", "done")}
             )
-            count -= len(action)
+            left -= len(action)
             if signals["done"].any():
-                ended += arena.score.scores(np.flatnonzero(signals["done"]).tolist())
+                self._scores += arena.score.scores(np.flatnonzero(signals["done"]).tolist())
                 running = np.flatnonzero(~signals["done"])
                 self._view = {name: x[running] for name, x in self._view.items()}
                 arena.keep(running)
                 method.seat.keep(running)
+                ended += self._scores * self.idle
         return Experience(steps, ended)

@@ -60,7 +60,11 @@ class Recipe(Options):
         if self.seeds and len(set(self.seeds)) < len(self.seeds):
             raise InputError("a seed is given twice", "seeds")
         if self.warm_up >= self.steps:
-            raise InputError("must be less than `steps`, or the policy would learn nothing", "warm_up")
+            raise InputError(
+                f"in these {self.warm_up:,} steps the policy does not learn, and that is all of them; "
+                f"lower it, as in --set warm_up={self.steps // 10}",
+                "warm_up",
+            )
         for key in ("against", "imitation"):
             if getattr(self, key) and not self.start:
                 raise InputError("name the policy to start from with --from", key)

@@ -1,12 +1,13 @@
 """One training seed: its loop, its checkpoints and its logs.
 
-Each stretch between checkpoints starts new episodes and seeds its own random numbers. So a run that was killed and
-resumed ends with the same weights as one that was not.
+A checkpoint waits until no episode is under way, and each stretch after one seeds its own random numbers. So a run that
+was killed and resumed ends with the same weights as one that was not.
 """
 
 from __future__ import annotations
 
 import datetime
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -41,10 +42,14 @@ class Run:
         self.recipe, self.seed, kind = recipe, seed, METHODS[recipe.method]
         self.ground = Ground(recipe, kind)
         self.method = kind(self.ground, seed)
-        self.progress: dict[str, Any] = {"stretches": 0, "steps": 0, "cpu_seconds": 0.0}
+        self.progress: dict[str, Any] = {"steps": 0, "cpu_seconds": 0.0}
+
+    @property
+    def done(self) -> bool:
+        return bool(self.progress["steps"] >= self.recipe.steps)
 
     def record(self) -> dict[str, Any]:
-        status = "done" if self.progress["stretches"] == self.recipe.checkpoints else "running"
+        status = "done" if self.done else "running"
         stated = {"definition": self.ground.definition(), "versions": results.versions()}
         return {"format": FORMAT, "status": status, "seed": self.seed, **self.progress, **stated}
 
@@ -61,7 +66,7 @@ class Run:
         self._log = Logger(None, [TensorBoardOutputFormat(str(out / LOGS))])
         self._began, self._said = (time.monotonic(), self.progress["steps"]), time.monotonic()
         try:
-            while self.progress["stretches"] < self.recipe.checkpoints:
+            while not self.done:
                 self._stretch()
                 self._checkpoint(out)
         finally:
@@ -72,24 +77,26 @@ class Run:
 
     def _stretch(self) -> None:
         recipe, progress, method = self.recipe, self.progress, self.method
-        random = generator(self.seed, f"stretch {progress['stretches']}")
+        random = generator(self.seed, f"from step {progress['steps']}")
         set_random_seed(int(random.integers(2**31)))
-        collector, end = Collector(method, random), recipe.steps * (progress["stretches"] + 1) // recipe.checkpoints
+        collector, each = Collector(method, random), math.ceil(recipe.steps / recipe.checkpoints)
+        due = (progress["steps"] // each + 1) * each
         ended: list[Row] = []  # since the last line
-        logged, logged_at = 0, progress["steps"]
-        while (left := end - progress["steps"]) > 0:
-            experience = collector.collect(max(left // max(round(left / method.rollout), 1), 2))
+        logged, logged_at, last = 0, progress["steps"], False
+        while not last:
+            left = recipe.steps - progress["steps"]
+            count = method.rollout if left >= 1.5 * method.rollout else max(left, 2)
+            experience = collector.collect(count, pause=progress["steps"] >= due)
             method.learn(experience)
             progress["steps"] += len(experience)
             ended += experience.ended
-            last = progress["steps"] >= end
+            last = self.done or (progress["steps"] >= due and collector.idle)
             if last or progress["steps"] - logged_at >= LOG_STEPS:
                 self._write_log(ended[logged:])
                 logged, logged_at = len(ended), progress["steps"]
                 if last or time.monotonic() - self._said > REPORT_SECONDS:
                     self._say(ended)
                     ended, logged = [], 0
-        progress["stretches"] += 1
 
     def _means(self, ended: list[Row]) -> dict[str, float]:
         known = {name: [row[name] for row in ended if row.get(name) is not None] for name in self.ground.plan.metrics}
@@ -125,6 +132,6 @@ class Run:
         now = time.process_time()
         self.progress["cpu_seconds"], self._clock = round(self.progress["cpu_seconds"] + now - self._clock, 1), now
         save_checkpoint(out / STATE, self.method.parts(), self.progress)
-        if self.progress["stretches"] < self.recipe.checkpoints:
+        if not self.done:
             self.method.save(out, self._about())
             results.write_json(out / RECORD, self.record())

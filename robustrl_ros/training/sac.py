@@ -22,7 +22,7 @@ class Sac(Learner):
 
     def adjusted(self, settings: dict[str, Any]) -> dict[str, Any]:
         stated = any(key.lower() == "gradient_steps" for key in self.recipe.hyperparameters)
-        size = min(settings["buffer_size"], self.recipe.steps + self.recipe.batch)
+        size = min(settings["buffer_size"], self.recipe.steps + self.recipe.batch + 1)
         return settings | {"buffer_size": size} | ({} if stated else {"gradient_steps": -1})
 
     def act(self, seen: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The optimal attack (Zhang et al., 2021): PPO learns the perturbation that lowers a fixed policy's return most.
 
-Departure: one run with one set of hyperparameters, where the paper keeps the best of a search.
+Departures: the budget starts larger and shrinks to its own, since an adversary whose exploration never fells its victim
+has almost nothing to learn from. It is one run, where the paper keeps the best of a search over hyperparameters.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from robustrl_ros.attacks.shift import Adversarial
 from robustrl_ros.core.errors import InputError
@@ -16,7 +18,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.arena import Arena
-from robustrl_ros.training.experience import Experience
+from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.ground import Ground
 from robustrl_ros.training.learner import Learner
 from robustrl_ros.training.methods.base import METHODS, Method
@@ -36,11 +38,11 @@ class _Perturbing(VictimSeat):
         except InputError as error:
             raise InputError(error.problem, "options", *error.place[2 * (error.place[:1] == ("shifts",)) :]) from None
         assert isinstance(shift, Adversarial)
-        self.budget, self.epsilon = shift.budget, shift.strength.high
+        self.budget, self.epsilon, self.boost = shift.budget, shift.strength.high, 1.0
         self.action_space, self.hidden = box(self.budget.width, 1), ground.recipe.hidden
 
     def command(self, action: np.ndarray, arena: Arena) -> Signals:
-        epsilon = np.full((len(action), 1), self.epsilon)
+        epsilon = np.full((len(action), 1), self.epsilon * self.boost)
         changed, _ = self.budget.deliver(arena.sensed.signals, epsilon * np.clip(action, -1, 1), epsilon)
         return self.answer(arena.sensed.with_signals(changed), arena)
 
@@ -55,16 +57,25 @@ class OptimalAttack(Method):
 
     attacks = True
 
-    class Settings(Options):  # as an `adversarial` shift has them
+    class Settings(Options):
+        boost: float = Field(5, ge=1, le=100)  # the first budget, as a multiple of the last
+        ramp: float = Field(0.6, gt=0, le=1)  # the share of training over which it shrinks
+        # The rest are an `adversarial` shift's.
         severity: float | str
         norm: str | None = None
         units: str | None = None
         scales: dict[str, Any] | None = None
 
     def build(self) -> None:
-        self.seat = _Perturbing(self.ground, self.options.model_dump(exclude_none=True))
+        shift = self.options.model_dump(exclude={"boost", "ramp"}, exclude_none=True)
+        self.seat = self._perturbing = _Perturbing(self.ground, shift)
         self.adversary = Ppo(self.ground.recipe, self.seat, self.seed, None)
         self.learners.append(self.adversary)
+
+    def act(self, view: View) -> np.ndarray:
+        left = 1 - self.adversary.steps / (self.options.ramp * self.ground.recipe.steps)
+        self._perturbing.boost = self.options.boost ** max(left, 0)
+        return super().act(view)
 
     def learn(self, experience: Experience) -> None:
         self.adversary.oppose(experience, "seen", "action")
