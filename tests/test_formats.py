@@ -1,10 +1,12 @@
 """Files that a release wrote or read must open, whole, in every later one. Never edit those in formats/."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from robustrl_ros.core.documents import read_document
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import Batch
 from robustrl_ros.evaluation.preparation import checked_plan
@@ -15,6 +17,8 @@ from robustrl_ros.report.table import print_results
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.suite import load_suite
 from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.runs import Runs
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -49,3 +53,17 @@ def test_a_suite_means_what_it_did_and_its_results_open(folder, tmp_path):
     assert publish(tmp_path, manifest, summary).verdict[0] == "Met: 4 requirements."
     again = Replay.of(folder / "sweep", manifest, 6)
     assert again.run()["return"] == pytest.approx(float(again.row["return"]), rel=0.02)
+
+
+def test_an_attacker_loads(folder):
+    plan = checked_plan("hopper_attack", ["shifts.0.attack=optimal", f"shifts.0.trained={folder / 'attacker'}"])
+    assert plan.shifts[0].stage._attack._folder == folder / "attacker"
+    step = next(iter(Batch(plan, plan.conditions[1], [0])))
+    assert (step.disrupted.signals["observation"] != step.sensors.signals["observation"]).all()
+
+
+def test_a_training_run_that_was_cut_short_resumes(folder, tmp_path, capsys):
+    shutil.copytree(folder / "training", tmp_path / "run")
+    Runs(Recipe.build(read_document(folder / "recipe.yaml").data)).train(tmp_path / "run")
+    assert "resuming at step 301" in capsys.readouterr().out
+    assert results.read_json(tmp_path / "run" / "training.json")["status"] == "done"

@@ -7,6 +7,7 @@ from scipy import stats
 from toys import CUE, QUICK, collected, run_of, trained
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.resources import shipped
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.variants import run_shifted
@@ -167,6 +168,11 @@ def test_a_learned_attack_beats_noise_and_worst_tries_it(name, victim, tmp_path)
     assert f" {name} " in settle_worst(plan_of(victim, attack("worst", trained=str(tmp_path))))[1][0]
     with pytest.raises(InputError, match=f"no {name} attacker was trained against lunar_sac"):
         plan_of("lunar_sac", attack(name, trained=str(tmp_path)), task="gym:LunarLanderContinuous-v3")
+
+
+def test_worst_warns_of_attackers_that_were_trained_against_another_policy(victim):
+    plan = plan_of(victim, attack("worst", trained=str(shipped("attackers")["hopper_optimal"])))
+    assert any("none was tried" in note for note in settle_worst(plan)[1])
 
 
 def test_robust_sarsas_penalty_smooths_its_q(victim, tmp_path):

@@ -89,8 +89,10 @@ class Learned(Attack):
         """Take the first that was trained against this policy."""
         with within("trained"):
             found = {folder: _read(folder) for folder in (*map(Path, self.trained), *shipped("attackers").values())}
-        weights, observations = weights_of(knowledge.source), knowledge.interface.observations
-        suited = [folder for folder, own in found.items() if (own.attack, own.victim_sha256) == (self.name, weights)]
+        observations = knowledge.interface.observations
+        found = {at: own for at, own in found.items() if own.attack == self.name and observations.keys() >= {*own.reads}}
+        weights = found and weights_of(knowledge.source)  # only if need be: a VLA's are gigabytes
+        suited = [folder for folder, own in found.items() if own.victim_sha256 == weights]
         if not suited:
             raise NotApplicable(
                 f"no {self.name} attacker was trained against {knowledge.source.name}. Train one with `method: "
@@ -98,7 +100,7 @@ class Learned(Attack):
                 "attack",
             )
         self._folder, self._attacker = suited[0], found[suited[0]]
-        reads = sum(observations[name].size for name in self._attacker.reads if name in observations)
+        reads = sum(observations[name].size for name in self._attacker.reads)
         if (self.network.inputs, self.network.outputs) != self.shape(reads, knowledge):
             raise InputError(f"the network in {self._folder} does not fit this task", "trained")
 

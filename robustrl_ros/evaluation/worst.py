@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.attacks.base import ATTACKS
+from robustrl_ros.attacks.learned import Learned
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.evaluation.metrics import clearly_positive
@@ -108,7 +109,10 @@ def pick_worst(
         trying(name)
         trials.append(Trial(name, options, ATTACKS[options["attack"]].needs_gradient, returns(candidate)))
     trials.sort(key=lambda trial: trial.returns.mean())
-    warnings = masking_warnings(trials)
+    unlearnt = [trial for trial in trials if not issubclass(ATTACKS[trial.options["attack"]], Learned)]
+    warnings = masking_warnings(unlearnt)  # an attacker that plans ahead beats gradients without their being masked
+    if len(unlearnt) == len(trials) and any(key.lower() == "trained" for key in spec.options):
+        warnings.append("warning: no attacker in `trained` was trained against this policy, so none was tried")
     if not any(trial.white_box for trial in trials):
         warnings.append(f"warning: no gradient attack could be tried, so stronger ones may exist ({no_gradient})")
     strength = next(s for s in attacked(trials[0].options).shifts if s.index == len(others[0])).stage.strength

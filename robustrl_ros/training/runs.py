@@ -20,7 +20,7 @@ from robustrl_ros.evaluation import results
 from robustrl_ros.studies.study import differences
 from robustrl_ros.studies.workers import serve
 from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.run import FORMAT, LOGS, RECORD, STATE, Run
+from robustrl_ros.training.run import FORMAT, LOGS, RECORD, START, STATE, Run
 
 _WRITTEN = (
     RECORD,
@@ -31,7 +31,7 @@ _WRITTEN = (
     "policy.onnx",
     ATTACKER,
     NETWORK,
-    f"{LOGS}/events.*",
+    f"{LOGS}/events.*", f"{START}/card.yaml", f"{START}/policy.onnx",
 )
 
 
