@@ -98,13 +98,17 @@ def test_a_policy_with_no_weights_to_take_is_imitated_first(tmp_path):
     card = read_document(shipped("training")["franka_reach"]).data["card"]
     keys = {"from": "expert", "task": "franka/reach", "task_options": {"duration": 0.3}, "card": card, "hidden": [16]}
     method = trained(tmp_path, "ppo", keys, steps=40, batch=2, imitation={"rounds": 1, "episodes": 2, "updates": 20})
-    first, last = (read_perceptron(folder / "policy.onnx").layers[0].weight for folder in (tmp_path / "start", tmp_path))
+    first, last = (
+        read_perceptron(folder / "policy.onnx").layers[0].weight for folder in (tmp_path / "start", tmp_path)
+    )
     assert torch.equal(method.learner.first[0].weight, first) and 0 < (last - first).abs().max() < 0.02
 
 
 def test_a_level_is_randomised_as_far_as_it_applies():
     ground = run_of("dr_ppo", {"task": "gym:Hopper-v5", "level": "L3", "steps": 9}).ground
-    assert len(ground.specs) == 18 and all(slot.stage.strength.low < slot.stage.strength.high for slot in ground.plan.shifts)
+    assert len(ground.specs) == 18 and all(
+        slot.stage.strength.low < slot.stage.strength.high for slot in ground.plan.shifts
+    )
 
 
 def test_only_a_perceptron_with_elus_gives_its_weights(shared):

@@ -90,7 +90,9 @@ class Learned(Attack):
         with within("trained"):
             found = {folder: _read(folder) for folder in (*map(Path, self.trained), *shipped("attackers").values())}
         observations = knowledge.interface.observations
-        found = {at: own for at, own in found.items() if own.attack == self.name and observations.keys() >= {*own.reads}}
+        found = {
+            at: own for at, own in found.items() if own.attack == self.name and observations.keys() >= {*own.reads}
+        }
         weights = found and weights_of(knowledge.source)  # only if need be: a VLA's are gigabytes
         suited = [folder for folder, own in found.items() if own.victim_sha256 == weights]
         if not suited:

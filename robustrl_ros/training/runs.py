@@ -31,7 +31,9 @@ _WRITTEN = (
     "policy.onnx",
     ATTACKER,
     NETWORK,
-    f"{LOGS}/events.*", f"{START}/card.yaml", f"{START}/policy.onnx",
+    f"{LOGS}/events.*",
+    f"{START}/card.yaml",
+    f"{START}/policy.onnx",
 )
 
 
