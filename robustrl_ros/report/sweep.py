@@ -79,8 +79,8 @@ def _findings(summary: Json) -> Iterator[str]:
         )
         broken = sum(bool(curve["breaks"]) for curve in summary["curves"])
         yield f"{broken} of {wording.count(len(summary['curves']), 'ladder')} of severities reach a breaking point."
-    nominal = [own for own in summary["conditions"].values() if not own["shift"] and own["defense"] == "none"]
-    if failing := [own["policy"] for own in nominal if own["metrics"]["success_rate"]["mean"] < 0.5]:
+    clean = [own for own in summary["conditions"].values() if not own["shift"] and own["defense"] == "none"]
+    if failing := [own["policy"] for own in clean if own["metrics"]["success_rate"]["mean"] < 0.5]:
         yield f"Even with no shift, most episodes fail for {', '.join(wording.some(failing, 4))}."
 
 
