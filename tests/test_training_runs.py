@@ -158,7 +158,8 @@ def test_seeds_train_side_by_side_survive_a_kill_and_log(robustrl, scenario_file
     for seed in (3, 4):
         folder = tmp_path / "out" / f"seed-{seed}"
         assert yaml.safe_load((folder / "card.yaml").read_text())["training_seed"] == seed
-        assert EventAccumulator(str(folder / "logs")).Reload().Scalars("episode/return")[-1].step >= 6000
+        log = EventAccumulator(str(folder / "logs")).Reload()
+        assert log.Scalars("train/loss")[-1].step >= 6000 and log.Scalars("episode/return")[0].value > 1
     assert len({(tmp_path / "out" / f"seed-{seed}" / "vecnormalize.pkl").read_bytes() for seed in (3, 4)}) == 2
 
 
