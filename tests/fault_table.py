@@ -83,7 +83,8 @@ FAULTS = [
 class Bench:
     """A stand-in, and a run on it that is started anew only after a fault has ended the last."""
 
-    def __init__(self, kind, folder, rate, safety=None):
+    def __init__(self, kind, folder, rate, safety=None, plugins=()):
+        self.plugins = list(plugins)
         self.kind, self.folder, self.safety, self.count = kind, folder, safety or {}, 0
         self.fault_file, self.run, self._stack = folder / f"{kind}_fault", None, contextlib.ExitStack()
         self.robot = self._stack.enter_context(Emulator(kind, folder, "--rate", rate))
@@ -103,6 +104,7 @@ class Bench:
     def _start(self):
         delay, self.count = shift("latency", "fixed", "500 ms", "action_delay"), self.count + 1
         scenario = g1(delay, duration=60, options={"command": [0, 0, 0]}, policy="faulty:Faulty")
+        scenario["plugins"] = self.plugins
         safety = self.safety | {"caps": {"action_delay": "500 ms"}}
         if self.kind == "franka":
             scenario |= {"task": "franka/drawer", "task_options": {"duration": 60}, "hardware": {"homing_speed": 1}}
@@ -151,7 +153,9 @@ class Bench:
             undo()
         self._check_ending(fault)
         after = self.robot.events("command", stop["time"])
-        assert all(map(self.is_stop, after)), "a command followed the safe stop"
+        in_flight = fault.name == "bridge hung"  # a signal can freeze it within the call that publishes
+        assert sum(not self.is_stop(each) for each in after) <= in_flight, "a command followed the safe stop"
+        assert self.is_stop(after[-1])
         self._check_limits(self.robot.events("command", self.began))
         row = run.rows()[-1]
         assert (row["condition"], row["success"], row["safe_stops"]) == (fault.condition, "0", "1") and row[

@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from fault_table import FAULTS, Bench
+from fault_table import FAULTS, Bench, Fault
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +16,8 @@ def bench_for(tmp_path_factory):
             if kind not in held:
                 stack.close()
                 held.clear()
-                held[kind] = stack.enter_context(Bench(kind, tmp_path_factory.mktemp(kind), rate=100))
+                folder = tmp_path_factory.mktemp(kind)
+                held[kind] = stack.enter_context(Bench(kind, folder, rate=100, plugins=["freezing"]))
             return held[kind]
 
         yield bench
@@ -27,6 +28,15 @@ def row(fault):
     return pytest.param(
         fault, id=f"{fault.robots[0]}: {fault.name}", marks=[pytest.mark.slow] * (fault.status is not None)
     )
+
+
+@pytest.mark.parametrize("call", ["danger", "write_command"])
+def test_a_bridge_that_hangs_within_a_tick_blames_itself_and_sends_no_command(call, bench_for):
+    def freeze(bench):
+        bench.fault_file.write_text(call)
+        return bench.nodes["bridge"].resume
+
+    bench_for("g1").suffer(Fault("bridge hung in a tick", ("g1",), freeze, "bridge stood still"))
 
 
 @pytest.mark.parametrize("fault", [row(fault) for fault in FAULTS])

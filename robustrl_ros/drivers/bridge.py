@@ -15,7 +15,7 @@ from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.drivers.conduct import Conduct
+from robustrl_ros.drivers.conduct import STALLED, Conduct
 from robustrl_ros.drivers.desk import Desk
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.operator import Operator
@@ -93,19 +93,24 @@ class BridgeNode(HarnessNode):
         self.operator.listen()
 
     def pulse(self) -> None:
-        self._pulsed = time.monotonic()
+        """A stall since the tick began must stop the robot now: after this pulse, nothing would show it."""
+        now = time.monotonic()
+        if stall := self.stall():
+            self.conduct.stop(stall)
+        self._pulsed = now
         self._pulse.publish(String(data=f"{'armed' if self.conduct.armed else 'idle'} {self.conduct.arming}"))
+
+    def stall(self) -> str:
+        silence = time.monotonic() - self._pulsed
+        return f"{STALLED} for {1e3 * silence:.0f} ms (`watchdog`)" if silence > self.plan.limits.watchdog else ""
 
     def lapse(self) -> str:
         """Why the safe stop may have acted, or could not. After a hang, nothing that was queued may reach the robot."""
-        watchdog, silence = self.plan.limits.watchdog, time.monotonic() - self._pulsed
-        if silence > watchdog:
-            return f"the bridge stood still for {1e3 * silence:.0f} ms (`watchdog`)"
-        if self.plan.hardware.dry_run:
-            return ""
+        if (stall := self.stall()) or self.plan.hardware.dry_run:
+            return stall
         if self._echo == f"tripped {self.conduct.arming}":
             return f"{SAFE_STOP} stopped the robot: it lost the bridge, or was told to exit"
-        return f"{SAFE_STOP} does not answer (`watchdog`)" if self._echoes.silence > watchdog else ""
+        return f"{SAFE_STOP} does not answer (`watchdog`)" if self._echoes.silence > self.plan.limits.watchdog else ""
 
     def guarded_by_safe_stop(self) -> bool:
         return self.plan.hardware.dry_run or self._echo == f"armed {self.conduct.arming}"

@@ -32,6 +32,7 @@ RAMP = 2.0  # s from the measured pose to the default one, for the G1
 SETTLING = 0.5  # s
 HOME_TOLERANCE = 0.1  # rad
 ARMED = ("homing", "ready", "standing", "episode", "slowing", "held")
+STALLED = "the bridge stood still"
 
 
 class Conduct:
@@ -87,6 +88,8 @@ class Conduct:
         """The robot first, and then the record. A robot that was never commanded is sent nothing."""
         if not self.armed:
             return
+        if (stall := self.node.stall()) and not reason.startswith(STALLED):  # which makes everyone else look late
+            reason = f"{stall}, and then {reason}"
         if self._commanded:
             self._stops = self.port.stop_repeats
             self._keep_stopped()
@@ -166,7 +169,9 @@ class Conduct:
             state = {name: self.port.signals[name][None] for name in ("joint_position", "joint_velocity")}
             limited = self.gate.limit(whole, state | {"applied_target": self.applied[None]})
             self.applied, self._commanded, self._stops = limited["joint_target"][0], not self.plan.hardware.dry_run, 0
-            self.port.send({name: x[0] for name, x in limited.items() if hand or name != "gripper"})
+            self.port.send({name: x[0] for name, x in limited.items() if hand or name != "gripper"}, self.node.stall)
+            if stall := self.node.stall():
+                self.stop(stall)
 
     def _home(self) -> Iterator[None]:
         while not self.node.guarded_by_safe_stop():

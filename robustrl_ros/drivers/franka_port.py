@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -110,9 +110,9 @@ class FrankaPort(TrajectoryPort):
     def problems(self) -> list[str]:
         return super().problems() + (self._hand.problems() if self._hand else [])
 
-    def send(self, command: Signals) -> None:
-        super().send(command)
-        if self._hand and "gripper" in command:
+    def send(self, command: Signals, stalled: Callable[[], object]) -> None:
+        super().send(command, stalled)
+        if self._hand and "gripper" in command and not stalled():
             self._hand.follow(bool(command["gripper"][0] > 0.5))
 
     def prepare(self) -> Iterator[None]:

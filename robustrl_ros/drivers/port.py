@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -95,8 +95,11 @@ class Port:
             if self._own < 0:
                 self._own, self.foreign = 0, time.monotonic()
 
-    def send(self, command: Signals) -> None:
-        self._publish(self.encode(command))
+    def send(self, command: Signals, stalled: Callable[[], object]) -> None:
+        """`stalled` is asked at the last moment, since the safe stop may have acted while the message was made."""
+        message = self.encode(command)
+        if not stalled():
+            self._publish(message)
 
     def stop(self) -> None:
         self._publish(self.safe_stop())
