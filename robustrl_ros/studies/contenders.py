@@ -1,0 +1,120 @@
+"""A sweep's episodes, by policy and defense. Only conditions with all of their episodes count."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from robustrl_ros.evaluation.metrics import clearly_positive
+from robustrl_ros.evaluation.statistics import Estimate, jackknife_interval, replicated_interval, unit_means
+from robustrl_ros.evaluation.table import Episodes, Table
+from robustrl_ros.studies import bootstrap
+from robustrl_ros.studies.scores import normalised, weights
+from robustrl_ros.studies.subjects import Json
+
+Key = tuple[str, str]  # a shift, and a rung of it
+
+
+class Contender:
+    """A policy with a defense."""
+
+    def __init__(self, policy: str, defense: str, stated: Json, ends: Json | None) -> None:
+        self.policy, self.defense, self.stated, self.ends = policy, defense, stated, ends
+        self.checkpoints, self.families = len(stated["checkpoints"]), stated["families"]
+        self.nominal: Episodes
+        self.cells: dict[Key, Json] = {}  # each with its `name` and `episodes`
+
+    @property
+    def scored(self) -> list[Key]:
+        """Empty until all of its conditions have run."""
+        keys = [(name, rung) for name, f in self.families.items() for rung in f["rungs"] if f["scored"]]
+        return keys if self.cells.keys() >= set(keys) else []
+
+    def returns(self, keys: Sequence[Key]) -> np.ndarray:
+        return np.array([self.cells[key]["episodes"]["return"] for key in keys])
+
+    def pooled(self, keys: Sequence[Key], values: np.ndarray) -> np.ndarray:
+        """For each episode, the protocol's mean over the conditions."""
+        mean: np.ndarray = (
+            weights([name for name, _ in keys], [self.families[name]["source"] for name, _ in keys]) @ values
+        )
+        return mean
+
+    def score(self, keys: Sequence[Key]) -> Estimate | None:
+        if not keys or not self.ends:
+            return None
+        return replicated_interval(normalised(self.pooled(keys, self.returns(keys)), self.ends), self.checkpoints)
+
+    def gain_over(self, other: Contender | None) -> Json | None:
+        """In points of score, over the conditions that both have."""
+        keys = [key for key in self.scored if key in other.scored] if other else []
+        if not other or not keys or not self.ends:
+            return None
+        ours, theirs = (normalised(each.returns(keys), self.ends) for each in (self, other))
+        return {
+            "score": replicated_interval(self.pooled(keys, ours - theirs), self.checkpoints),
+            "probability_of_improvement": bootstrap.probability_of_improvement(ours, theirs, self.checkpoints),
+        }
+
+    def ratio(
+        self, statistic: Callable[[np.ndarray], np.ndarray], whole: np.ndarray, *parts: np.ndarray
+    ) -> Estimate | None:
+        """A figure that divides by the mean of `whole`, which has no meaning unless that is clearly above zero."""
+        units = unit_means(np.array([whole, *parts]), self.checkpoints)
+        return (
+            jackknife_interval(statistic, units)
+            if clearly_positive(whole) and (units[0].sum() > units[0]).all()
+            else None
+        )
+
+    def kept(
+        self,
+        *keys: Key,
+        of: Callable[[np.ndarray], np.ndarray] = lambda shares: shares[0],
+        clean: Contender | None = None,
+    ) -> Estimate | None:
+        """A function of the shares that it keeps, in these conditions, of its own or another's nominal score."""
+        if not self.ends:
+            return None
+        scores = [normalised(x, self.ends) for x in ((clean or self).nominal["return"], *self.returns(keys))]
+        return self.ratio(lambda means: of(means[1:] / means[0]), *scores)
+
+
+def whole_cells(manifest: Json, table: Table) -> dict[str, Json]:
+    stated = manifest["definition"]
+    each = len(stated["seeds"]) * stated["episodes"]
+    cells = {
+        name: cell | {"name": name, "episodes": table[name]}
+        for name, cell in manifest["cells"].items()
+        if name in table and not cell.get("selection")
+        if table[name].count == each * len(manifest["policies"][cell["policy"]]["checkpoints"])
+    }
+    return {name: cell for name, cell in cells.items() if cell["twin"] is None or cell["twin"] in cells}
+
+
+def score_ranges(policies: Mapping[str, Json], cells: Mapping[str, Json]) -> dict[str, Json | None]:
+    """Where none is known, policies on one task share a measured one."""
+    best = defaultdict[str, list[float]](list)
+    for cell in cells.values():
+        if cell["twin"] is None:
+            best[policies[cell["policy"]]["task"]].append(float(cell["episodes"]["return"].mean()))
+    ranges = {}
+    for name, own in policies.items():
+        low, high = own.get("random_actions", np.inf), max(best[own["task"]], default=-np.inf)
+        measured = {"low": low, "high": high, "from": "random actions, and the best nominal return here"}
+        ranges[name] = own["score_range"] or (measured if low < high else None)
+    return ranges
+
+
+def gather(manifest: Json, cells: Mapping[str, Json]) -> dict[tuple[str, str], Contender]:
+    ranges, contenders = score_ranges(manifest["policies"], cells), dict[tuple[str, str], Contender]()
+    for cell in cells.values():
+        policy, defense = cell["policy"], cell["defense"]
+        if cell["shift"] is None:
+            contenders[policy, defense] = Contender(policy, defense, manifest["policies"][policy], ranges[policy])
+            contenders[policy, defense].nominal = cell["episodes"]
+        elif (policy, defense) in contenders:
+            contenders[policy, defense].cells[cell["shift"], cell["rung"]] = cell
+    return contenders
