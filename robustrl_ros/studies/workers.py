@@ -53,22 +53,28 @@ def serve() -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
+def start_pool(size: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=serve)
+
+
+def kill_pool(pool: ProcessPoolExecutor) -> None:
+    for process in list((pool._processes or {}).values()):  # `kill_workers` came with Python 3.14
+        process.kill()
+    pool.shutdown(cancel_futures=True)
+
+
 class Processes(Workers):
     def __init__(self, size: int) -> None:
-        self.size, self._pool = size, self._start(size)
+        self.size, self._pool = size, start_pool(size)
         self._running: dict[Future[str], Job] = {}
         self._deaths = Counter[str]()
-
-    @staticmethod
-    def _start(size: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=serve)
 
     def submit(self, job: Job) -> None:
         try:
             future = self._pool.submit(run_in_worker, job)
         except BrokenProcessPool:
             self._pool.shutdown()
-            self._pool = self._start(self.size)
+            self._pool = start_pool(self.size)
             future = self._pool.submit(run_in_worker, job)
         self._running[future] = job
 
@@ -89,9 +95,7 @@ class Processes(Workers):
         return answers
 
     def close(self) -> None:
-        for process in list((self._pool._processes or {}).values()):  # `kill_workers` came with Python 3.14
-            process.kill()
-        self._pool.shutdown(cancel_futures=True)
+        kill_pool(self._pool)
 
 
 def hire(count: int | None = None, cluster: str | None = None) -> Workers:

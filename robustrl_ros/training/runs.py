@@ -6,10 +6,9 @@ import contextlib
 import fcntl
 import functools
 import json
-import multiprocessing
 import os
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import check_format
 from robustrl_ros.evaluation import results
 from robustrl_ros.studies.study import differences
-from robustrl_ros.studies.workers import serve
+from robustrl_ros.studies.workers import kill_pool, start_pool
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.run import FORMAT, LOGS, RECORD, START, STATE, Run
 
@@ -106,13 +105,11 @@ class Runs:
                     _train(recipe, seed, folder)
 
     def _side_by_side(self, folders: dict[int, Path], count: int) -> None:
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=serve)
+        pool = start_pool(count)
         try:
             for future in as_completed([pool.submit(_train, self.recipe, *each) for each in folders.items()]):
                 future.result()
         except BrokenProcessPool:
             raise RunError("a worker died; run this again to resume. If memory ran out, lower --workers") from None
         finally:
-            for process in list((pool._processes or {}).values()):
-                process.kill()
-            pool.shutdown(cancel_futures=True)
+            kill_pool(pool)
