@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -54,16 +54,25 @@ def watched(signals: Signals, names: Sequence[str]) -> np.ndarray:
     return np.concatenate([signals[name].reshape(len(signals[name]), -1) for name in names], axis=1, dtype=np.float32)
 
 
-def locate_attackers(stated: Any, folder: Path) -> None:
-    """Make the paths under each `trained` key absolute, in shifts as they were typed."""
+def _mentions(stated: Any) -> Iterator[tuple[Any, Any, list[Path]]]:
+    """Each `trained` key in shifts as they were typed: the mapping, the key, and its folders."""
     for key, value in (
         stated.items() if isinstance(stated, dict) else enumerate(stated if isinstance(stated, list) else ())
     ):
         if str(key).lower() == "trained" and value is not None:
-            paths = value if isinstance(value, list) else [value]
-            stated[key] = [str((folder / Path(str(path)).expanduser()).resolve()) for path in paths]
-        elif isinstance(value, dict | list):
-            locate_attackers(value, folder)
+            yield stated, key, [Path(str(path)) for path in (value if isinstance(value, list) else [value])]
+        else:
+            yield from _mentions(value)
+
+
+def locate_attackers(stated: Any, folder: Path) -> None:
+    """Make their paths absolute."""
+    for shift, key, paths in _mentions(stated):
+        shift[key] = [str((folder / path.expanduser()).resolve()) for path in paths]
+
+
+def attacker_networks(stated: Any) -> list[Path]:
+    return [path / NETWORK for *_, paths in _mentions(stated) for path in paths if (path / NETWORK).is_file()]
 
 
 def _read(folder: Path) -> Attacker:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from robustrl_ros.attacks.learned import attacker_networks
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import show
@@ -55,8 +56,11 @@ class Study:
         """`definition` is all that the results depend on. A folder resumes only under the same one."""
         self.name, self.subjects, self.cells = name, list(subjects), dict[str, Cell]()
         self._severities: dict[str, Json] = {}
+        definition = json.loads(json.dumps(definition))
+        if networks := attacker_networks(definition.get("shifts")):
+            definition["attackers"] = [results.fingerprint([network]) for network in networks]
         self.manifest: Json = new_manifest(self.kind, name) | {
-            "definition": json.loads(json.dumps(definition)),
+            "definition": definition,
             "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
             "logs": list({name: 0 for subject in subjects for name in subject.plan.source.logs}),
             "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
