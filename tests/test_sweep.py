@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import gymnasium
 import numpy as np
+import onnx
 import pytest
 import yaml
 from balancers import Other, Shaky, Steady
@@ -137,7 +138,7 @@ def test_a_suite_means_the_same_however_it_was_saved(tmp_path):
     assert list(Sweep(load_suite(str(tmp_path / "typed.yaml"))).cells) == ["nominal", "action_delay 40 ms"]
 
 
-@pytest.mark.parametrize(("name", "conditions"), [("g1", 28), ("drawer", 15), ("hopper", 45)])
+@pytest.mark.parametrize(("name", "conditions"), [("g1", 28), ("drawer", 15), ("hopper", 48), ("lunar", 19)])
 def test_a_shipped_grid_applies_whole(name, conditions):
     study = Sweep(load_suite(name))
     assert (len(study.cells), study.manifest["left_out"]) == (conditions, [])
@@ -162,6 +163,19 @@ def test_resuming_with_a_changed_suite_or_policy_is_refused_with_the_difference(
     with pytest.raises(InputError, match=r"policies.mine.checkpoints\[0\].sha256.policy.card.yaml: was"):
         swept(suite, tmp_path / "out")
     assert (tmp_path / "out" / "episodes.csv").read_bytes() == before
+
+
+def test_resuming_with_a_retrained_attacker_is_refused(tmp_path):
+    shutil.copytree(ROOT / "config" / "attackers" / "hopper_optimal", mine := tmp_path / "mine")
+    attack = {"axis": "attack", "severity": 0.05, "attack": "optimal", "trained": str(mine)}
+    suite = {"policies": "hopper_ppo", "task_options": {"max_steps": 3}, "shifts": [attack], "episodes": 1}
+    swept(suite, tmp_path / "out")
+    swept(suite, tmp_path / "out")
+    network = onnx.load(mine / "attack.onnx")
+    network.doc_string = "retrained"
+    onnx.save(network, mine / "attack.onnx")
+    with pytest.raises(InputError, match=r"attackers\[0\].attack.onnx: was"):
+        swept(suite, tmp_path / "out")
 
 
 def test_two_sweeps_cannot_share_a_folder(tmp_path):
