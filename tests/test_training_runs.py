@@ -21,17 +21,21 @@ from robustrl_ros import make_shifted_env
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import Batch
 from robustrl_ros.evaluation.plan import NOMINAL
 from robustrl_ros.evaluation.preparation import checked_plan
 from robustrl_ros.studies.margins import Margins
 from robustrl_ros.studies.search import Search
+from robustrl_ros.studies.suite import Suite
+from robustrl_ros.studies.sweep import Sweep
 from robustrl_ros.studies.workers import Workers
 from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector, Experience
 from robustrl_ros.training.perceptron import read_perceptron
 from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.run import RECORD
 from robustrl_ros.training.runs import Runs
 
 MASS = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": [0.8, 1.3]}
@@ -203,6 +207,7 @@ def test_a_training_checkpoint_runs_no_code(tmp_path):
         ({"method": "ramu"}, "no budget of its own"),
         ({"method": "atla", "options": {"epsilom": 1}}, "choose from epsilon"),
         ({"method": "sac", "task": "gym:CartPole-v1", "hyperparameters": {}}, "SAC needs continuous actions"),
+        ({"method": "sac", "hyperparameters": {"learning_starts": 10**6}}, "learning_starts: .* does not learn"),
         ({"method": "sac", "task": "g1/walk", "from": "g1_walk"}, "a card is trained by PPO"),
         ({"method": "optimal_attack"}, "name the policy to attack"),
         ({"policy": "hopper_ppo"}, "this is for attackers"),
@@ -279,3 +284,12 @@ def test_hardening_a_card_against_delay_gives_it_memory_and_imitates_first(robus
 def test_the_repository_holds_under_30_mb_of_checkpoints():
     files = [file for folder in ("config", "benchmarks", "tests") for file in (ROOT / folder).rglob("*")]
     assert 1e6 < sum(f.stat().st_size for f in files if f.suffix in (".zip", ".onnx", ".safetensors", ".pkl")) < 30e6
+
+
+def test_a_sweep_names_seeds_by_their_folder_and_warns_of_one_that_is_unfinished(tmp_path):
+    for seed, status in enumerate(("done", "running")):
+        trained(folder := tmp_path / f"seed-{seed}", "ppo", steps=320, seed=seed)
+        results.write_json(folder / RECORD, results.read_json(folder / RECORD) | {"status": status})
+    manifest = Sweep(Suite.build({"policies": f"{tmp_path}/seed-*"})).manifest
+    assert list(manifest["policies"]) == [tmp_path.name]
+    assert manifest["notes"] == [f"warning: {tmp_path.name} counts {folder}, whose training is unfinished, at step 320"]

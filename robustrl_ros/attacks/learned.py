@@ -105,9 +105,10 @@ class Learned(Attack):
         weights = found and weights_of(knowledge.source)  # only if need be: a VLA's are gigabytes
         suited = [folder for folder, own in found.items() if own.victim_sha256 == weights]
         if not suited:
+            given = [f"; {at} was against {own.victim}" for at, own in found.items() if str(at) in self.trained]
             raise NotApplicable(
-                f"no {self.name} attacker was trained against {knowledge.source.name}. Train one with `method: "
-                f"{self.method}`, and give its folder as `trained`",
+                f"no {self.name} attacker was trained against {knowledge.source.name}{''.join(given[:3])}. Train one "
+                f"with `method: {self.method}`, and give its folder as `trained`",
                 "attack",
             )
         self._folder, self._attacker = suited[0], found[suited[0]]

@@ -31,6 +31,7 @@ JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 _OF_STUDIES = (JOURNAL, f"{JOURNAL}-journal", JUNIT, MARGINS, FAILING, RANGES)
 GLIMPSES = "frames.json"
+TRAINING = "training.json"  # beside a policy that `train` wrote
 _OURS = (GLIMPSES, MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, VOIDED, *_OF_STUDIES)
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
 _LIBRARIES = (

@@ -73,8 +73,9 @@ def _findings(summary: Json) -> Iterator[str]:
     if shifted:
         name = min(shifted, key=lambda name: shifted[name]["change"]["return"]["mean"])
         change, success = shifted[name]["change"]["return"], shifted[name]["metrics"]["success_rate"]
+        lead = "The largest loss is" if change["mean"] < 0 else "No shift lowers the mean return. It is lowest"
         yield (
-            f"The largest loss is under {name}: a change in return of {figure(change, '', '+')}, with "
+            f"{lead} under {name}: a change in return of {figure(change, '', '+')}, with "
             f"{figure(success, 'ratio')} % success."
         )
         broken = sum(bool(curve["breaks"]) for curve in summary["curves"])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.seeds import MAX_EPISODES
+from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.attack_grid import task_for
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario
@@ -77,10 +79,19 @@ def _enter(suite: Suite, name: str, entrant: Entrant, task: Task | None) -> Ente
         )
     if suite.checkpoint == "exact_last" and any("best_model" in str(picked.policy) for picked in picks):
         notes.append(f"{name} names a best_model, which was chosen by its score and is not the last checkpoint")
+    notes += filter(None, (_unfinished(name, picked) for picked in picks))
     order = sorted(range(len(seeds)), key=seeds.__getitem__)
     return Entered(
         name, entrant, {seeds[i]: subjects[i] for i in order}, {seeds[i]: picks[i].how for i in order}, notes
     )
+
+
+def _unfinished(name: str, picked: Picked) -> str:
+    if not isinstance(picked.policy, str) or not (path := Path(picked.policy, results.TRAINING)).is_file():
+        return ""
+    record = results.read_json(path)
+    said = f"warning: {name} counts {path.parent}, whose training is unfinished, at step {record.get('steps')}"
+    return "" if record.get("status") == "done" else said
 
 
 def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task | None) -> Subject:

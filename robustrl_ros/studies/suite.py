@@ -24,6 +24,7 @@ from robustrl_ros.studies.retention import Published
 FORMAT = 1
 MAX_POLICIES = 100
 MAX_NAME = 200  # characters
+_NAMELESS = ("card.yaml", "seed-*")  # their folder names the policy
 
 
 def check_name(name: str) -> str:
@@ -86,7 +87,7 @@ class Suite(Options):
         listed = policies if isinstance(policies, list) else [policies]
         if not all(isinstance(typed, str) for typed in listed):
             raise InputError("expected names or paths, or `name: path` pairs with no dashes before them")
-        paths = [Path(typed).parent if Path(typed).name == "card.yaml" else Path(typed) for typed in listed]
+        paths = [Path(typed).parent if Path(typed).name in _NAMELESS else Path(typed) for typed in listed]
         for depth in range(1, max((len(path.parts) for path in paths), default=0) + 2):
             names = ["/".join(path.parts[-depth:]) or "policy" for path in paths]
             if len(set(names)) == len(names):

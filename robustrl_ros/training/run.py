@@ -29,7 +29,7 @@ from robustrl_ros.training.methods import METHODS
 from robustrl_ros.training.recipe import Recipe
 
 FORMAT = 1
-RECORD, STATE, LOGS, START = "training.json", "training.state", "logs", "start"
+RECORD, STATE, LOGS, START = results.TRAINING, "training.state", "logs", "start"
 LOG_STEPS, REPORT_SECONDS = 2000, 30.0  # at least, between points in the log and between lines
 
 

@@ -37,7 +37,8 @@ class Lagrangian(PlainPpo):
         super().build()
         budget = self.options.budget or self.ground.plan.task.cost_budget
         if not budget:
-            raise InputError("this task has no budget of its own, so give one", "options", "budget")
+            problem = "this task has no budget of its own, so give one. It binds only if the task's `info` has a `cost`"
+            raise InputError(problem, "options", "budget")
         self.budget, self.multiplier, self.spent = float(budget), np.zeros(1), 0.0
         self.cost_critic = Critic(self.seat.state_width)
         self.length = np.full(1, float(self.ground.plan.interface.steps))  # of the episodes that last ended

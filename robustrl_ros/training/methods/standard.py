@@ -79,4 +79,11 @@ class PlainSac(Method):
             raise InputError("this is PPO's; SAC has the hyperparameter learning_starts", "warm_up")
         self.seat = FlatSeat(ground.plan)
         continuous(self.seat, "SAC")
-        self.learners.append(Sac(ground.recipe, self.seat, self.seed, _start(self, "sac")))
+        self.learners.append(learner := Sac(ground.recipe, self.seat, self.seed, _start(self, "sac")))
+        if (idle := learner.model.learning_starts) >= (steps := ground.recipe.steps):
+            raise InputError(
+                f"in these {idle:,} steps the policy does not learn, and that is all of them; lower it, as in "
+                f"--set hyperparameters.learning_starts={steps // 10}",
+                "hyperparameters",
+                "learning_starts",
+            )
