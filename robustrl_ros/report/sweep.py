@@ -113,7 +113,10 @@ def _gains(summary: Json) -> Listing:
         if gain
     ]
     headings = ["policy", "against", "paired gain in score", "probability of improvement (%)"]
-    return Listing("Gains", headings, rows, 2, "Over the shifted conditions alone.", headline=True)
+    note = "Over the shifted conditions alone."
+    if any(own["checkpoints"] > 1 for own in summary["contenders"]):
+        note += " With few training seeds the probability's interval is too narrow, so go by the gain's."
+    return Listing("Gains", headings, rows, 2, note, headline=True)
 
 
 def _breaks(manifest: Json, summary: Json) -> Listing:
