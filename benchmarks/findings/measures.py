@@ -1,0 +1,98 @@
+"""The stored episodes, as the measures that RobustRLlib publishes.
+
+A measure holds a value for each episode, one training seed after another, so that measures pair across methods.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.statistics import replicated_interval
+from robustrl_ros.evaluation.table import read_table
+from robustrl_ros.studies.contenders import gather, whole_cells
+from robustrl_ros.studies.scores import normalised
+
+HERE = Path(__file__).resolve().parent
+QUARTILES = ("Q1", "Q2", "Q3", "Q4")
+SOURCES = ("observation", "action", "dynamics", "latency")
+KEPT = ("action kept", "dynamics kept", "latency kept", "compound kept")
+HOPPER_LADDERS = ("gravity", "size", "gear")
+LUNAR_QUARTILES = {  # RobustRLlib's own grouping
+    "gravity": {0.9: 1, 1.1: 1, 1.15: 2, 0.85: 3, 0.75: 4, 1.25: 4},
+    "engine_power": {0.9: 1, 1.1: 1, 0.75: 2, 1.25: 3, 0.6: 4, 1.4: 4},
+    "wind": {5: 1, 10: 1, 15: 2, 20: 3, 25: 4, 30: 4},
+}
+
+
+class Measures(NamedTuple):
+    seeds: int
+    of: dict[str, dict[str, np.ndarray]]  # by method, then by name
+    bases: dict[str, str]
+
+    def gain(self, method, name):
+        return self.of[method][name] - self.of[self.bases[method]][name]
+
+    def estimate(self, values, kind="mean"):
+        """Rates are given, and estimated, in percent."""
+        scale = 1 if kind == "mean" else 100
+        found = replicated_interval(values / scale, self.seeds, kind)
+        return [None if found[key] is None else scale * found[key] for key in ("mean", "low", "high")]
+
+
+def _score(own, keys):
+    return normalised(own.returns(list(keys)), own.ends).mean(axis=0)
+
+
+def _kept(own, keys):
+    """As a percentage of its own training seed's nominal score."""
+    nominal = normalised(own.nominal["return"], own.ends).reshape(own.checkpoints, -1)
+    return (100 * _score(own, keys).reshape(nominal.shape) / nominal.mean(axis=1, keepdims=True)).ravel()
+
+
+def _ladders(own, quartiles):
+    found = {f"Q{q}": _score(own, (key for key in quartiles if quartiles[key] == q)) for q in range(1, 5)}
+    return {"nominal": normalised(own.nominal["return"], own.ends), **found, "all": _score(own, quartiles)}
+
+
+def _hopper(own):
+    found = _ladders(own, {key: cell["quartile"] for key, cell in own.cells.items() if key[0] in HOPPER_LADDERS})
+    alone = [
+        (name, rung)
+        for (name, rung), cell in own.cells.items()
+        if (name not in HOPPER_LADDERS and not name.startswith("compound")) or (name, cell["severity"]) == ("gear", 0.8)
+    ]
+    found |= {s: _score(own, (key for key in alone if own.families[key[0]]["source"] == s)) for s in SOURCES}
+    parts = ("compound: action", "compound: dynamics", "compound: latency", "compound")
+    return found | {name: _kept(own, [(part, "all")]) for name, part in zip(KEPT, parts, strict=True)}
+
+
+def _lunar(own):
+    return _ladders(own, {key: LUNAR_QUARTILES[key[0]][cell["severity"]] for key, cell in own.cells.items()})
+
+
+def _drawer(own):
+    def mean(column):
+        return np.mean([cell["episodes"][column] for cell in own.cells.values()], axis=0)
+
+    return {
+        "success": 100 * mean("success"),
+        "within budget": 100 * mean("within_budget"),
+        "cost": mean("cost"),
+        "nominal": normalised(own.nominal["return"], own.ends),
+        "all": _score(own, own.cells),
+        "latency kept": _kept(own, (key for key in own.cells if key[0] == "action_delay")),
+    }
+
+
+def measured(study):
+    folder, measure = HERE / study / "sweep", {"hopper": _hopper, "lunar": _lunar, "drawer": _drawer}[study]
+    manifest = results.read_manifest(folder)
+    cells = whole_cells(manifest, read_table(folder, manifest))
+    if cells.keys() != manifest["cells"].keys():
+        raise SystemExit(f"{folder} lacks some of its episodes")
+    found = {policy: own for (policy, _), own in gather(manifest, cells).items()}
+    (seeds,) = {own.checkpoints for own in found.values()}
+    bases = {policy: own.stated["base"] for policy, own in found.items() if own.stated["base"]}
+    return Measures(seeds, {policy: measure(own) for policy, own in found.items()}, bases)
