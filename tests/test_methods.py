@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from conftest import ROOT
 from scipy import stats
 from toys import CUE, QUICK, collected, run_of, trained
 
@@ -168,6 +169,13 @@ def test_a_learned_attack_beats_noise_and_worst_tries_it(name, victim, tmp_path)
     assert f" {name} " in settle_worst(plan_of(victim, attack("worst", trained=str(tmp_path))))[1][0]
     with pytest.raises(InputError, match=f"no {name} attacker was trained against lunar_sac"):
         plan_of("lunar_sac", attack(name, trained=str(tmp_path)), task="gym:LunarLanderContinuous-v3")
+
+
+def test_an_attacker_of_another_policy_says_whose_it_is():
+    mine = str(shipped("attackers")["hopper_optimal"])
+    other = ROOT / "benchmarks" / "findings" / "hopper" / "ppo" / "seed-0"
+    with pytest.raises(InputError, match=r"against seed-0; .*hopper_optimal was against hopper_ppo"):
+        plan_of(other, attack("optimal", trained=mine), task="gym:Hopper-v5")
 
 
 def test_worst_warns_of_attackers_that_were_trained_against_another_policy(victim):
