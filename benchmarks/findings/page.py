@@ -47,7 +47,7 @@ def beside(study, ours, names, gains=False):
             text = shown(ours.estimate(ours.gain(method, name) if gains else ours.of[method][name], kind), kind, form)
             if name in theirs.of.get(method, ()):
                 (figure,) = theirs.gain(method, name) if gains else theirs.of[method][name]
-                text += f" ({number(figure, form)})" * (not math.isnan(figure))
+                text += f" ({number(round(figure, 2), '+' * gains)})" * (not math.isnan(figure))
             rows[-1].append(text)
     return rows
 
@@ -113,7 +113,7 @@ def plot(studies):
             axes.set(title=f"{named(study)}: {title}", ylabel="score", xticks=range(len(names)), xticklabels=names)
             axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
             if title == "ladders":
-                axes.legend(loc="lower left")
+                axes.legend(loc="upper right" if study == "hopper" else "lower left")
 
     return render(Plot("findings", draw, (11, 3.6)), "png")
 
