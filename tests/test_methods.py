@@ -66,7 +66,7 @@ def test_randomisation_draws_each_episode_from_neutral_to_a_scenarios_severity(b
     path = scenario_file(task=PENDULUM["task"], policy="expert", shifts=[HEAVY, light])
 
     def factors(method):
-        plan = run_of(method, {"steps": 100}, scenario=str(path)).ground.plan
+        plan = run_of(method, {"steps": 1000}, scenario=str(path)).ground.plan
         nominal, models = plan.plant.parameters, [p.model for p in Arena(plan, range(24)).rig.plant.simulations()]
         masses = np.array([model.body_mass.sum() for model in models]) / nominal["mass"].nominal.sum()
         return masses, np.array([-model.opt.gravity[2] for model in models]) / nominal["gravity"].nominal.sum()
