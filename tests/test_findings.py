@@ -48,6 +48,14 @@ def test_the_measures_follow_from_the_csv(studies):
         assert studies["hopper"].of["rarl"][name].reshape(3, 20).mean(axis=1) == pytest.approx(seeds)
 
 
+def test_the_drawers_groups_of_conditions_add_up(studies):
+    own = studies["drawer"].of["ppo"]
+    found = [row for row in rows(STORED / "drawer" / "sweep") if row["condition"] == "ppo/robot_friction ×0.4"]
+    assert own["robot friction ×0.4"].tolist() == [100 * float(row["success"]) for row in found]
+    groups = [own[name] for name in page.SUCCESSES]
+    assert np.average(groups, axis=0, weights=[1, 1, 2, 10]) == pytest.approx(own["success"])
+
+
 @pytest.mark.parametrize("study", ["hopper", "lunar", "drawer"])
 def test_the_stored_episodes_are_of_the_stored_checkpoints_and_the_shipped_suite(study):
     manifest = results.read_manifest(STORED / study / "sweep")

@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 QUARTILES = ("Q1", "Q2", "Q3", "Q4")
 SOURCES = ("observation", "action", "dynamics", "latency")
 KEPT = ("action kept", "dynamics kept", "latency kept", "compound kept")
+SUCCESSES = ("robot friction ×0.4", "handle friction ×0.5", "both action delays", "the other ten")
 HOPPER_LADDERS = ("gravity", "size", "gear")
 LUNAR_QUARTILES = {  # RobustRLlib's own grouping
     "gravity": {0.9: 1, 1.1: 1, 1.15: 2, 0.85: 3, 0.75: 4, 1.25: 4},
@@ -73,10 +74,15 @@ def _lunar(own):
 
 
 def _drawer(own):
-    def mean(column):
-        return np.mean([cell["episodes"][column] for cell in own.cells.values()], axis=0)
+    def mean(column, keys=own.cells):
+        return np.mean([own.cells[key]["episodes"][column] for key in keys], axis=0)
+
+    def group(key):
+        singled_out = {("robot_friction", 0.4): 0, ("handle_friction", 0.5): 1}
+        return SUCCESSES[singled_out.get((key[0], own.cells[key]["severity"]), 2 if key[0] == "action_delay" else 3)]
 
     return {
+        **{name: 100 * mean("success", [key for key in own.cells if group(key) == name]) for name in SUCCESSES},
         "success": 100 * mean("success"),
         "within budget": 100 * mean("within_budget"),
         "cost": mean("cost"),

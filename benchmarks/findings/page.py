@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 from claims import CLAIMS, verdict
-from measures import HERE, KEPT, QUARTILES, SOURCES, measured
+from measures import HERE, KEPT, QUARTILES, SOURCES, SUCCESSES, measured
 from published import PUBLISHED, STEPS
 
 from robustrl_ros.evaluation.results import read_json
@@ -43,7 +43,7 @@ def beside(study, ours, names, gains=False):
     for method in ours.bases if gains else ours.of:
         rows.append([named(method) + " gain" * gains])
         for name in names:
-            kind = "mean" if name not in RATES else "rate_change" if gains else "rate"
+            kind = "mean" if name not in RATES + SUCCESSES else "rate_change" if gains else "rate"
             text = shown(ours.estimate(ours.gain(method, name) if gains else ours.of[method][name], kind), kind, form)
             if name in theirs.of.get(method, ()):
                 (figure,) = theirs.gain(method, name) if gains else theirs.of[method][name]
@@ -52,9 +52,9 @@ def beside(study, ours, names, gains=False):
     return rows
 
 
-def scores(study, ours, names):
-    head = ["", *(name.capitalize() for name in names)]
-    return markdown(head, beside(study, ours, names) + beside(study, ours, names, gains=True))
+def scores(study, ours, names, gains=True):
+    rows = beside(study, ours, names) + (beside(study, ours, names, gains=True) if gains else [])
+    return markdown(["", *(name.capitalize() for name in names)], rows)
 
 
 def budget(studies):
@@ -88,9 +88,10 @@ def rewritten(page, studies):
         "budget": budget(studies),
         "hopper ladders": scores("hopper", hopper, LADDERS),
         "hopper sources": scores("hopper", hopper, SOURCES),
-        "hopper compound": markdown(["", *(name.capitalize() for name in KEPT)], beside("hopper", hopper, KEPT)),
+        "hopper compound": scores("hopper", hopper, KEPT, gains=False),
         "lunar": scores("lunar", lunar, LADDERS),
         "drawer": scores("drawer", drawer, (*RATES, "cost", "nominal", "all")),
+        "drawer success": scores("drawer", drawer, SUCCESSES, gains=False),
     }
     for name, table in tables.items():
         page, count = re.subn(rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{table}\2", page, flags=re.DOTALL)
@@ -126,3 +127,4 @@ if __name__ == "__main__":
     found = all_measured()
     PAGE.write_text(rewritten(PAGE.read_text("utf-8"), found), "utf-8")
     (PAGE.parent / "images" / "findings.png").write_bytes(plot(found))
+    print(f"Wrote {PAGE} and its plot")
