@@ -25,7 +25,7 @@ def start(context: LaunchContext) -> list[object]:
             namespace=process.namespace,
             parameters=[{name: ParameterValue(x, value_type=type(x)) for name, x in process.parameters.items()}],
             remappings=list(process.remappings.items()),
-            additional_env=process.environment,
+            env=process.environment,
             output="screen",
             sigterm_timeout="2",
             sigkill_timeout="1",

@@ -1,23 +1,25 @@
-# The G1's joints in motor order. Limits are from Unitree's g1_description (BSD-3-Clause); the rest pose and gains
-# are those that Unitree's unitree_rl_lab (Apache-2.0) deploys with.
+# The G1's joints in motor order. The rest pose and gains are those that Unitree's unitree_rl_lab (Apache-2.0) deploys with.
+# Each limit is the lowest that Unitree's g1_description (BSD-3-Clause) gives for a G1 that the bridge accepts. Its URDFs
+# give the ankles and the waist's roll and pitch 35 N m and 30 rad/s, where its MJCF gives 50 N m. The hip's roll has
+# 88 N m on mode_machine 2, and the hip's pitch 20 rad/s on 11 and 15. The simulated motors' limits are in sim/g1/g1.xml.
 format: 1
 rate: 50
 joints:
-  left_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 32, range: [-2.5307, 2.8798]}
-  left_hip_roll_joint: {position: 0, kp: 100, kd: 2, max_effort: 139, max_speed: 20, range: [-0.5236, 2.9671]}
+  left_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-2.5307, 2.8798]}
+  left_hip_roll_joint: {position: 0, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-0.5236, 2.9671]}
   left_hip_yaw_joint: {position: 0, kp: 100, kd: 2, max_effort: 88, max_speed: 32, range: [-2.7576, 2.7576]}
   left_knee_joint: {position: 0.3, kp: 150, kd: 4, max_effort: 139, max_speed: 20, range: [-0.087267, 2.8798]}
-  left_ankle_pitch_joint: {position: -0.2, kp: 40, kd: 2, max_effort: 50, max_speed: 37, range: [-0.87267, 0.5236]}
-  left_ankle_roll_joint: {position: 0, kp: 40, kd: 2, max_effort: 50, max_speed: 37, range: [-0.2618, 0.2618]}
-  right_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 32, range: [-2.5307, 2.8798]}
-  right_hip_roll_joint: {position: 0, kp: 100, kd: 2, max_effort: 139, max_speed: 20, range: [-2.9671, 0.5236]}
+  left_ankle_pitch_joint: {position: -0.2, kp: 40, kd: 2, max_effort: 35, max_speed: 30, range: [-0.87267, 0.5236]}
+  left_ankle_roll_joint: {position: 0, kp: 40, kd: 2, max_effort: 35, max_speed: 30, range: [-0.2618, 0.2618]}
+  right_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-2.5307, 2.8798]}
+  right_hip_roll_joint: {position: 0, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-2.9671, 0.5236]}
   right_hip_yaw_joint: {position: 0, kp: 100, kd: 2, max_effort: 88, max_speed: 32, range: [-2.7576, 2.7576]}
   right_knee_joint: {position: 0.3, kp: 150, kd: 4, max_effort: 139, max_speed: 20, range: [-0.087267, 2.8798]}
-  right_ankle_pitch_joint: {position: -0.2, kp: 40, kd: 2, max_effort: 50, max_speed: 37, range: [-0.87267, 0.5236]}
-  right_ankle_roll_joint: {position: 0, kp: 40, kd: 2, max_effort: 50, max_speed: 37, range: [-0.2618, 0.2618]}
+  right_ankle_pitch_joint: {position: -0.2, kp: 40, kd: 2, max_effort: 35, max_speed: 30, range: [-0.87267, 0.5236]}
+  right_ankle_roll_joint: {position: 0, kp: 40, kd: 2, max_effort: 35, max_speed: 30, range: [-0.2618, 0.2618]}
   waist_yaw_joint: {position: 0, kp: 200, kd: 5, max_effort: 88, max_speed: 32, range: [-2.618, 2.618]}
-  waist_roll_joint: {position: 0, kp: 200, kd: 5, max_effort: 50, max_speed: 37, range: [-0.52, 0.52]}
-  waist_pitch_joint: {position: 0, kp: 200, kd: 5, max_effort: 50, max_speed: 37, range: [-0.52, 0.52]}
+  waist_roll_joint: {position: 0, kp: 200, kd: 5, max_effort: 35, max_speed: 30, range: [-0.52, 0.52]}
+  waist_pitch_joint: {position: 0, kp: 200, kd: 5, max_effort: 35, max_speed: 30, range: [-0.52, 0.52]}
   left_shoulder_pitch_joint: {position: 0.3, kp: 40, kd: 10, max_effort: 25, max_speed: 37, range: [-3.0892, 2.6704]}
   left_shoulder_roll_joint: {position: 0.25, kp: 40, kd: 10, max_effort: 25, max_speed: 37, range: [-1.5882, 2.2515]}
   left_shoulder_yaw_joint: {position: 0, kp: 40, kd: 10, max_effort: 25, max_speed: 37, range: [-2.618, 2.618]}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, Plant, TrustCode, Untested, with_plant
+from robustrl_ros.cli.run import FailedRehearsal, Overrides, Plant, TrustCode, UnsafeNetwork, Untested, with_plant
 from robustrl_ros.core import plugins
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, unknown
@@ -26,6 +26,8 @@ def check(
     plant: Plant = None,
     wait: Annotated[float, typer.Option(min=0, max=600, help="Seconds to listen for a real robot, at most.")] = 5.0,
     untested: Untested = False,
+    failed_rehearsal: FailedRehearsal = False,
+    unsafe_network: UnsafeNetwork = False,
 ) -> None:
     """Say what is wrong with a scenario, a policy, a plug-in, or the link to a real robot."""
     if what and what.endswith(".py") and not plugin:
@@ -36,7 +38,7 @@ def check(
     if what:
         plan = _check(what, task, with_plant(overrides, plant), trust_code)
         problems += _check_recording(plan, recording) if recording else []
-        problems += _check_robot(plan, wait, untested) if plan.real else []
+        problems += _check_robot(plan, wait, untested, failed_rehearsal, unsafe_network) if plan.real else []
     if problems:
         raise InputError("\n".join(problems if len(problems) == 1 else [f"{len(problems)} problems", *problems]))
 
@@ -77,7 +79,7 @@ def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) 
     if _is_scenario(what):
         plan = checked_plan(what, overrides, trust_code)
     elif "plant=real" in overrides:
-        raise InputError(f"--plant real takes a scenario, which {what} is not")
+        raise InputError(f"--plant real takes a scenario, which {what} is not; name one, and add --set policy={what}")
     else:
         if trust_code:
             plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
@@ -108,17 +110,25 @@ def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) 
     return plan
 
 
-def _check_robot(plan: "Plan", wait: float, untested: bool) -> list[str]:
-    from robustrl_ros.evaluation.clearance import check_fit, clear
+def _check_robot(plan: "Plan", wait: float, untested: bool, failed_rehearsal: bool, unsafe_network: bool) -> list[str]:
+    from robustrl_ros.evaluation.clearance import check_fit, clear, rehearse
+    from robustrl_ros.nodes.network import robot_network
 
     plugins.require("rclpy", "ros", "a real plant")
+    check_fit(plan)
+    network = robot_network(plan.hardware.state_name, unsafe_network)
+    network.join()
+    from robustrl_ros.drivers.diagnosis import deadman_of
     from robustrl_ros.drivers.examination import examine
 
-    check_fit(plan)
+    typer.echo(f"Listening on {network}")
     heard, problems = examine(plan, wait)
     if heard:
         typer.echo(heard)
     try:
+        if record := rehearse(plan, failed_rehearsal):
+            outcome = record["failure"] or f"the gate stopped none of {record['episodes']} episodes"
+            typer.echo(f"The policy was rehearsed in simulation: {outcome}")
         if record := clear(plan, untested):
             typer.echo(
                 f"The shifts pass in simulation: {record['successes']} of {record['episodes']} episodes succeeded"
@@ -126,7 +136,8 @@ def _check_robot(plan: "Plan", wait: float, untested: bool) -> list[str]:
     except InputError as error:
         problems.append(str(error))
     if not problems:
-        typer.echo("Nothing stands in the way of arming")
+        button = deadman_of(plan)
+        typer.echo("Nothing stands in the way of arming" + (f", while {button.upper()} is held" if button else ""))
     return problems
 
 

@@ -23,12 +23,14 @@ def disrupt(
     ],
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     allow_commands: Annotated[
-        bool, typer.Option("--allow-commands", help="Also disrupt what may command a robot. There is no safety gate.")
+        bool, typer.Option("--allow-commands", help="Also disrupt what is not a known sensor. There is no safety gate.")
     ] = False,
 ) -> None:
-    """Copy a topic to another, through shifts."""
+    """Copy a sensor's topic to another, through shifts."""
     from robustrl_ros.core import plugins
     from robustrl_ros.drivers.disruption import read_shift
+    from robustrl_ros.drivers.sensor_topics import require_sensor_names
+    from robustrl_ros.nodes.network import shell_network
 
     source, destination = _topic(source), _topic(destination)
     if source == destination:
@@ -36,8 +38,9 @@ def disrupt(
     plugins.load_installed()
     specs = [read_shift(typed) for typed in shifts]
     plugins.require("rclpy", "ros", "disrupt")
+    if not allow_commands:
+        require_sensor_names(source, destination)
+    shell_network().join()
     from robustrl_ros.drivers import disruptor
 
-    if not allow_commands:
-        disruptor.refuse_commands("", source, destination)
     print(json.dumps(disruptor.disrupt(source, destination, specs, seed, allow_commands)))

@@ -1,13 +1,13 @@
 """`robustrl emulate`."""
 
+import contextlib
 import importlib
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode, UnsafeNetwork
 from robustrl_ros.core.errors import InputError, choose, within
 
 _ROBOTS = {
@@ -27,9 +27,7 @@ def emulate(
     built_in: Annotated[bool, typer.Option("--built-in", help="Start with the G1's own controller on.")] = False,
     patience: Annotated[str, typer.Option(help="Pause the physics while the last command is older than this.")] = "off",
     domain: Annotated[int | None, typer.Option(min=0, max=232, help="ROS_DOMAIN_ID unless that is 0, else 42.")] = None,
-    unsafe_network: Annotated[
-        bool, typer.Option("--unsafe-network", help="Obey the environment, which may reach a real robot.")
-    ] = False,
+    unsafe_network: UnsafeNetwork = False,
     print_env: Annotated[
         bool, typer.Option("--print-env", help="Only print the settings that put a shell beside the stand-in.")
     ] = False,
@@ -37,15 +35,21 @@ def emulate(
 ) -> None:
     """Run a simulated robot behind its maker's own topics."""
     from robustrl_ros.core import plugins
-    from robustrl_ros.drivers.emulator import confinement
+    from robustrl_ros.core.hardware import load_hardware
+    from robustrl_ros.core.robots import load_robot
+    from robustrl_ros.nodes.isolation import reserve
+    from robustrl_ros.nodes.network import simulation_network
 
     robot = choose("robot", robot, _ROBOTS)
     name, usual_rate, packages = _ROBOTS[robot]
-    changes = confinement.confine(os.environ, domain, unsafe_network)
-    if print_env:
-        print(confinement.as_shell(changes))
+    if print_env and unsafe_network:  # which changes nothing else in a shell
+        print("" if domain is None else f"export ROS_DOMAIN_ID={domain}")
         return
-    confinement.put_in_force(changes)  # before rclpy is imported, which chooses the middleware
+    network = simulation_network(unsafe_network, domain)
+    if print_env:
+        print(network.as_shell())
+        return
+    network.join()
     if rate is not None and not 10 <= rate <= 2000:
         raise InputError(f"--rate must lie between 10 and 2000 Hz, not {rate:g}")
     if built_in and robot != "g1":
@@ -61,6 +65,8 @@ def emulate(
     with within("--patience"):
         read_patience(patience)
     namespace = checked_namespace(namespace)
+    topic = load_hardware(load_robot(robot), {"namespace": namespace}).state_name
+    announced = None if unsafe_network else reserve(network.domain, topic)  # by this, `plant: real` finds it
     if trust_code:
         plugins.trust(Path.cwd())
         plugins.trust(find_scenario(scenario).parent if scenario else Path.cwd())
@@ -68,4 +74,5 @@ def emulate(
     interfaces.provide(*packages)
     kind = getattr(importlib.import_module(f"robustrl_ros.drivers.emulator.{robot}"), name)
     orders = [f"patience {patience.replace(' ', '')}", *["controller on"] * built_in]
-    main.emulate(kind, plan, namespace, rate or usual_rate, orders, out, overwrite)
+    with announced or contextlib.nullcontext():
+        main.emulate(kind, plan, network, namespace, rate or usual_rate, orders, out, overwrite)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, RunError, choose, within
-from robustrl_ros.drivers.run import ros_run
+from robustrl_ros.drivers.run import HardwareFlags, ros_run
 from robustrl_ros.evaluation.preparation import checked_plan, prepare
 
 ARGUMENTS: list[tuple[str, str | None, str]] = [
@@ -25,7 +25,9 @@ ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("trust_code", "false", "Let the scenario import the Python modules beside it and in this folder"),
     ("dry_run", "false", "On hardware: run everything, and command nothing"),
     ("resume", "false", "On hardware: go on with the episodes that the run in out has left"),
-    ("allow_untested_severity", "false", "On hardware: skip the simulated pass and the rise in severity"),
+    ("allow_untested_severity", "false", "On hardware: skip the shifts' simulated pass and their rise"),
+    ("allow_failed_rehearsal", "false", "On hardware: arm a policy that fails in simulation"),
+    ("unsafe_network", "false", "Obey the ROS environment, which may reach a real robot"),
 ]
 
 
@@ -44,7 +46,8 @@ class Launched:
             prepared, out = prepare(plan, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
             self.run = ros_run(
                 prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None,
-                flags["resume"], flags["allow_untested_severity"],
+                flags["unsafe_network"],
+                HardwareFlags(flags["resume"], flags["allow_untested_severity"], flags["allow_failed_rehearsal"]),
             )  # fmt: skip
         except (ValueError, RunError) as error:
             print(f"error: {error}", file=sys.stderr)

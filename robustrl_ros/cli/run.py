@@ -24,8 +24,14 @@ Untested = Annotated[
     bool,
     typer.Option(
         "--allow-untested-severity",
-        help="On hardware: skip the simulated pass and the rise in severity, and accept the scenario's own caps.",
+        help="On hardware: skip the shifts' simulated pass and their rise, and accept the scenario's own caps.",
     ),
+]
+FailedRehearsal = Annotated[
+    bool, typer.Option("--allow-failed-rehearsal", help="On hardware: arm a policy that fails in simulation.")
+]
+UnsafeNetwork = Annotated[
+    bool, typer.Option("--unsafe-network", help="Obey the ROS environment, which may reach a real robot.")
 ]
 
 
@@ -49,6 +55,8 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="On hardware: run everything, command nothing.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="On hardware: go on with the run in --out.")] = False,
     untested: Untested = False,
+    failed_rehearsal: FailedRehearsal = False,
+    unsafe_network: UnsafeNetwork = False,
 ) -> None:
     """Run a scenario and its nominal twin."""
     from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH
@@ -57,19 +65,20 @@ def run(
     in_ros = choose("engine", engine, ("ros", "inprocess")) == "ros"
     if in_ros and batch not in (None, 1):
         raise InputError("the ROS engine runs one episode at a time; --batch goes with --engine inprocess")
-    if not in_ros and (composed or namespace):
-        raise InputError("--composed and --namespace go with the ROS engine")
+    if not in_ros and (composed or namespace or unsafe_network):
+        raise InputError("--composed, --namespace and --unsafe-network go with the ROS engine")
     plan = checked_plan(scenario, with_plant(overrides, plant) + ["hardware.dry_run=true"] * dry_run, trust_code)
-    if not in_ros and (plan.real or resume or untested):
+    if not in_ros and (plan.real or resume or untested or failed_rehearsal):
         raise InputError("a real plant needs the ROS engine")
     if not in_ros and plan.scenario.clock == "realtime":
         raise InputError("`clock: realtime` needs the ROS engine; the in-process engine runs in lockstep only")
     prepared = prepare(plan, view, video)
     if in_ros:
-        from robustrl_ros.drivers.run import ros_run
+        from robustrl_ros.drivers.run import HardwareFlags, ros_run
         from robustrl_ros.nodes.supervisor import supervise
 
-        raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, resume, untested)))
+        flags = HardwareFlags(resume, untested, failed_rehearsal)
+        raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, unsafe_network, flags)))
     batch = batch or (1 if view else DEFAULT_BATCH)
     raise typer.Exit(_run_in_process(prepared, prepared.begin(out, overwrite, "inprocess", batch), batch))
 
@@ -119,7 +128,7 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
 
 
 def node(context: typer.Context) -> None:
-    """Run nodes by themselves: ROLE... --ros-args -p scenario:=NAME.
+    """Run nodes by themselves: ROLE... [--unsafe-network] --ros-args -p scenario:=NAME.
 
     The roles are simulator, sensor_disruptor, defense, policy, actuator_disruptor and recorder.
     """

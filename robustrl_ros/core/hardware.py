@@ -16,7 +16,7 @@ from robustrl_ros.core.units import Seconds, measured_in
 BUTTONS = ("r1", "l1", "start", "select", "r2", "l2", "f1", "f2", "a", "b", "x", "y", "up", "right", "down", "left")
 
 
-WORDS = ("arm", "start", "home", "success", "failure", "void", "stop", "finish", "release", "recover")
+WORDS = ("arm", "start", "home", "success", "failure", "void", "stop", "hoisted", "finish", "release", "recover")
 """What an operator can say."""
 
 
@@ -41,6 +41,11 @@ class Hardware(Options):
     def topic(self, name: str) -> str:
         parts = (name,) if name.startswith("/") else (self.namespace, name)
         return "/" + "/".join(filter(None, (part.strip("/") for part in parts)))
+
+    @property
+    def state_name(self) -> str:
+        """The state topic's full name."""
+        return self.topic(self.state_topic)
 
 
 class G1Hardware(Hardware):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Frame
@@ -23,7 +24,7 @@ from robustrl_ros.drivers.safe_stop import ECHO, PULSE
 from robustrl_ros.evaluation.patience import LOOK
 from robustrl_ros.nodes import cdr, wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode
-from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, RECORDER, SAFE_STOP
+from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, OPERATOR, RECORDER, SAFE_STOP
 from robustrl_ros.nodes.simulator import CONNECT_TIMEOUT
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
@@ -43,7 +44,8 @@ class BridgeNode(HarnessNode):
         self.port = diagnosis.open_port(self.plan, self.side, self)
         self.conduct = Conduct(self, self.port)
         self.desk = Desk(self, self.conduct)
-        self.operator = Operator(self, self._obey)
+        self.operator = Operator(self.context.get_domain_id(), self.get_namespace(), self._obey)
+        self.create_service(Trigger, f"{OPERATOR}/stop", self._serve_stop)
         gated, sensors = self.edges()
         self._send = self.publish_edge(sensors, self.interface.observations, self.readers() + 1)  # and the gate
         self.subscribe_edge(gated, self.interface.actions, self._hear_command)
@@ -72,6 +74,11 @@ class BridgeNode(HarnessNode):
         refusals: list[str] = []
         self.guarded(lambda: refusals.append(self.desk.obey(word)))()
         return refusals[0] if refusals else "the run is ending"
+
+    def _serve_stop(self, _: Any, response: Any) -> Any:
+        response.message = self.operator.hear("stop")
+        response.success = not response.message
+        return response
 
     def _tick(self) -> None:
         """Ticks lie on a fixed grid. One that is over a whole tick late is skipped, and never made up for."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from typing import TYPE_CHECKING
 
 from robustrl_ros.drivers import diagnosis
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 IDLE = ("disarmed", "stopped")
 AT_REST = (*IDLE, "ready", "standing", "held")
 LOOK_EVERY = 4  # beats
+HOISTED_FOR = 60.0  # s for which `hoisted` holds, unless the robot is armed, started or released before
 
 
 class Desk:
@@ -28,7 +31,7 @@ class Desk:
         self.node, self.conduct, self.port, self.plan = node, conduct, conduct.port, node.plan
         self.revision, self.said = 0, ""  # how many episodes and verdicts the recorder has been sent
         self._problems: list[str] | None = None
-        self._kind, self._beats = "", 0
+        self._kind, self._beats, self._hoisted_at = "", 0, -math.inf
         earlier = results.read_episodes(node.out)
         self._earlier_kind = results.read_manifest(node.out)["robot"] if earlier else ""
 
@@ -37,6 +40,12 @@ class Desk:
         """The recorder's, once it has all that it was sent."""
         ledger = self.node.reports.get(RECORDER, {})
         return ledger if ledger.get("revision") == str(self.revision) else None
+
+    def _would_drop(self) -> list[str]:
+        """The words that would leave the robot limp, while the operator has not said that it hangs."""
+        if not self.port.balances or self.plan.hardware.dry_run or time.monotonic() < self._hoisted_at + HOISTED_FOR:
+            return []
+        return {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(self.conduct.phase, [])
 
     def look_over(self) -> None:
         """Asking DDS for its graph is too slow for a robot that is armed."""
@@ -72,15 +81,22 @@ class Desk:
             "success": outcome in ("success", "failure", "unmarked"),
             "failure": outcome in ("success", "failure", "unmarked"),
             "void": bool(outcome),
+            "hoisted": bool(self._would_drop()),
             "finish": outcome != "unmarked",
         }
-        return [word for word, on in offered.items() if on]
+        return [word for word, on in offered.items() if on and word not in self._would_drop()]
 
     def obey(self, word: str) -> str:
         """Returns why not, if it refuses."""
         conduct, ledger, port = self.conduct, self._ledger, self.port
         if word == "stop":
             conduct.stop("the operator said stop")
+        elif word in self._would_drop():
+            return f"that would drop a robot that is standing. Hoist it{self._order('hoist up')}, then say `hoisted`"
+        elif word == "hoisted" and self.port.balances and conduct.phase in AT_REST:
+            self._hoisted_at = time.monotonic()
+            self.said = ""  # it is answered even if it changes nothing
+            self.prompt()
         elif word not in self.words() or ledger is None:
             stopped = word == "success" and ledger is not None and ledger["outcome"] == "stopped"
             return "a stop counts as a failure, though it can be voided" if stopped else f"not now. {self.said}".strip()
@@ -106,6 +122,8 @@ class Desk:
         else:
             self.revision, self.said = self.revision + 1, ""  # a mark that changes nothing is answered too
             self.node.announce(wire.status("verdict", {"verdict": word}))
+        if word in ("arm", "start", "release"):
+            self._hoisted_at = -math.inf
         return ""
 
     def prompt(self) -> None:
@@ -128,17 +146,23 @@ class Desk:
             say(text)
             self.node.announce()
 
+    def _order(self, order: str) -> str:
+        """How to do to a stand-in what one does by hand to a robot."""
+        return f" (`{order}`, in the stand-in's terminal)" * (self._kind == "emulated")
+
     def _situation(self) -> str:
         conduct, ledger, g1 = self.conduct, self.node.reports[RECORDER], self.port.balances
         dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
         robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
-        lower = "Lower it onto its feet" + " (`hoist auto`, in the stand-in's terminal)" * (self._kind == "emulated")
+        lower, button = f"Lower it onto its feet{self._order('hoist auto')}", self.port.deadman
+        hold = f" Hold {button.upper()} from then on{self._order(f'hold {button}')}." if button else ""
+        hoist = f" To end, hoist it{self._order('hoist up')} and say `hoisted`." * bool(self._would_drop())
         return dry + {
-            "disarmed": robot + " Hang it from its hoist before you arm it." * g1,
+            "disarmed": robot + " Hang it from its hoist before you arm it." * g1 + hold,
             "homing": "It is moving to the policy's default pose.",
             "ready": f"{lower}; `start` hands it to the policy." if g1 else "Set the scene.",
             "slowing": "The policy is bringing it to a stand, without shifts.",
-            "standing": "The policy keeps it standing. Hoist it before `finish` or `stop`, which drop it.",
+            "standing": f"The policy keeps it standing, and `stop` drops it.{hoist}",
             "episode": f"Running {ledger['next_condition']} {ledger['next_episode']}.",
             "held": "It holds its pose. `home` opens any hand, and moves it back.",
             "stopped": f"Safe stop ({self.port.stop_name}): {conduct.reason}.",

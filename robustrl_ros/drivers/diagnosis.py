@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import STATE_DEPTH, Port, port_class
-from robustrl_ros.safety.limits import G1Limits
+from robustrl_ros.safety.limits import NO_DEADMAN, G1Limits
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
@@ -27,16 +26,25 @@ QUIET = 1.0  # s for which nobody else must have commanded the robot
 
 def open_port(plan: Plan, node: Node, spun: Node | None = None, mute: bool = False) -> Port:
     port: Port = port_class(plan.hardware)(node, load_robot(str(plan.task.robot)), plan.hardware, STATE_DEPTH, mute)
+    port.deadman = deadman_of(plan)
     port.equip(spun, list(plan.interface.observations), plan.reads, plan.interface.dt)
     port.watch({name: s for name, s in plan.interface.observations.items() if s.kind == "image"}, plan.interface.dt)
     return port
+
+
+def deadman_of(plan: Plan) -> str | None:
+    """A dry run moves nothing, so it needs the button only if the scenario names one."""
+    limits = plan.limits
+    if not isinstance(limits, G1Limits) or (plan.hardware.dry_run and "deadman" not in limits.model_fields_set):
+        return None
+    return None if limits.deadman == NO_DEADMAN else limits.deadman
 
 
 def state_of(port: Port, plan: Plan) -> dict[str, np.ndarray]:
     """As the gate takes it."""
     state = {name: x[None] for name, x in port.signals.items()}
     if isinstance(plan.limits, G1Limits):
-        state["deadman"] = np.array([float(plan.limits.deadman in (None, *port.buttons))])
+        state["deadman"] = np.array([float(port.deadman in (None, *port.buttons))])
     return state
 
 
@@ -101,11 +109,7 @@ def _topic_problems(inbox: Inbox) -> list[str]:
     if not publishers:
         alike = [name for name, types in inbox.node.get_topic_names_and_types() if _type_name(inbox.type) in types]
         alike = [name for name in alike if inbox.node.count_publishers(name)][:8]
-        reach = ", on this machine only" * (
-            os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
-            or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-        )
-        where = f"on ROS domain {os.environ.get('ROS_DOMAIN_ID', 0)}{reach}"
+        where = f"on ROS domain {inbox.node.context.get_domain_id()}"
         others = f"; of its type there are {', '.join(alike)}" if alike else ""
         return [f"missing topic: nothing publishes {inbox.topic} {where}{others}"]
     found = [p for each in publishers for p in _wrong_type(inbox.topic, inbox.type, each)]
@@ -131,7 +135,7 @@ def _command_problems(port: Port, dry_run: bool) -> list[str]:
         return found
     writers = others(node.get_publishers_info_by_topic(topic))
     if time.monotonic() - port.foreign < QUIET:
-        advice = "; if it is the built-in controller, hoist the robot and say `release`" * port.balances
+        advice = "; if it is the built-in controller, hoist the robot, say `hoisted`, and say `release`" * port.balances
         found.append(f"other publisher: {' or '.join(map(_named, writers)) or 'something'} commands {topic}{advice}")
     else:  # a G1 keeps a silent one of its own
         rivals = [each for each in writers if not each.node_name.startswith("_") and each.node_name != EMULATOR]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
-import re
 import signal
 import sys
 import time
@@ -25,25 +24,11 @@ from robustrl_ros.drivers import interfaces, unitree
 from robustrl_ros.drivers.disruption import Disruption
 from robustrl_ros.drivers.field_lists import FIELD_LISTS
 from robustrl_ros.drivers.fields import types_of
+from robustrl_ros.drivers.sensor_topics import require_sensor_type
 from robustrl_ros.nodes.process import new_executor
 from robustrl_ros.shifts.spec import ShiftSpec
 
-FLAG = "--allow-commands"
 DEPTH = 256
-# A G1's LowState is here because it carries the stop button, and Float64MultiArray because forward controllers take it.
-_COMMAND_TYPES = re.compile(
-    r"Cmd|Command|Setpoint|Trajectory|Ackermann|JointJog|/(Twist|Accel)(Stamped)?$|/(Joy|LowState|Float64MultiArray)$"
-)
-_COMMAND_TOPICS = re.compile(r"cmd|command|setpoint|goal|target", re.IGNORECASE)
-
-
-def refuse_commands(type_name: str, *topics: str) -> None:
-    found = [type_name] if _COMMAND_TYPES.search(type_name) else [*filter(_COMMAND_TOPICS.search, topics)]
-    if found:
-        raise InputError(
-            f"{found[0]} may command or stop a robot, and `disrupt` has no safety gate: it can lose or delay the order "
-            f"to stop. Pass {FLAG} if nothing can be hurt"
-        )
 
 
 def _message_class(type_name: str) -> Any:
@@ -103,7 +88,7 @@ class Disruptor(Node):
             raise InputError(f"{self.source} has publishers of several types: {', '.join(sorted(type_names))}")
         (self._type_name,) = type_names
         if not self._commands:
-            refuse_commands(self._type_name, self.source, self.destination)
+            require_sensor_type(self._type_name)
         self._kind = _message_class(self._type_name)
         self.disruption = Disruption(self._specs, types_of(self._kind), self._seed)
         self._publisher = self.create_publisher(self._kind, self.destination, qos)

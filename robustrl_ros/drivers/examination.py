@@ -9,7 +9,6 @@ import rclpy
 from rclpy.node import Node
 
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.nodes.isolation import keep_local
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
@@ -18,12 +17,15 @@ LEAST = 1.5  # s, in which a rate and a rival publisher show
 
 
 def examine(plan: Plan, wait: float) -> tuple[str, list[str]]:
-    """What was heard, and the problems that are left after `wait` seconds. It returns sooner if there are none."""
-    keep_local()
+    """What was heard, and the problems that are left after `wait` seconds. It returns sooner if there are none.
+
+    The process must have joined the robot's network.
+    """
     rclpy.init(args=[])
     node = Node(diagnosis.EXAMINER, start_parameter_services=False, enable_rosout=False)
     try:
         port, began, heard = diagnosis.open_port(plan, node, mute=True), time.monotonic(), None
+        port.deadman = None  # which is held only to arm
         while True:
             for _ in range(25):
                 time.sleep(0.01)

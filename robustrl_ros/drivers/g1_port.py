@@ -18,10 +18,10 @@ from robustrl_ros.core.robots import Robot
 from robustrl_ros.drivers import unitree
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port
+from robustrl_ros.drivers.remote import Presses, stop_among
 
 DAMPING = 8.0  # N·m·s/rad
-MACHINES = (2, 5)  # 29 joints with a free waist
-WORDS = {"start": "arm", "a": "start"}  # select is the stop, for as long as it is down
+MACHINES = (2, 5, 11, 13, 15)  # 29 joints with a free waist
 COMMAND_TIMEOUT = 0.5  # s after which a `cmd_vel` counts as zero
 CHECK_MODE, RELEASE_MODE = 1001, 1003
 SWITCHER_TIMEOUT = 10.0  # s
@@ -37,8 +37,7 @@ class G1Port(Port):
 
         super().__init__(node, robot, hardware, LowState, LowCmd, depth, mute)
         self.machine, self.remote, self._tick = 0, unitree.Remote(), 0
-        self._held: frozenset[str] | None = None  # so that a button which is down from the first is no press
-        self._stop_pressed = False
+        self._presses, self._stop_pressed = Presses(), ""
         self._odometry: Inbox | None = None
         self._cmd_vel: Inbox | None = None
         self._twist = np.zeros(3)
@@ -88,13 +87,12 @@ class G1Port(Port):
         return True
 
     def _hear_remote(self, remote: unitree.Remote) -> None:
-        self._stop_pressed |= "select" in remote.buttons
-        if self._held is not None and not self._held & {"l2", "r2"}:  # with those, a button is meant for the robot
-            self.words += [WORDS[button] for button in remote.buttons - self._held if button in WORDS]
-        self.remote, self._held, self.buttons = remote, remote.buttons, remote.buttons
+        self._stop_pressed = self._stop_pressed or stop_among(remote.buttons)
+        self.words += self._presses.words(remote.buttons, self.deadman, time.monotonic())
+        self.remote, self.buttons = remote, remote.buttons
 
     def poll(self) -> None:
-        self._stop_pressed = "select" in self.remote.buttons
+        self._stop_pressed = stop_among(self.remote.buttons)
         super().poll()
         if self._odometry and (odometry := self._odometry.newest()):
             velocity = odometry.twist.twist.linear
@@ -113,11 +111,10 @@ class G1Port(Port):
 
     def fault(self) -> str:
         if self._stop_pressed:
-            return "the operator pressed select"
+            return f"the operator pressed {self._stop_pressed}"
         if self.machine not in MACHINES:
-            return (
-                f"mode_machine is {self.machine}, and only a G1 with 29 joints and a free waist (2 or 5) is supported"
-            )
+            known = ", ".join(map(str, MACHINES))
+            return f"mode_machine is {self.machine}, and only a G1 with 29 joints and a free waist ({known}) is supported"
         if self._odometry and not np.isfinite(self.signals.get("linear_velocity", 0)).all():
             return f"{self._odometry.topic} gave a velocity that is not finite"
         return ""

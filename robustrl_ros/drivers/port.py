@@ -39,7 +39,7 @@ class Port:
     ) -> None:
         """`node` must be in no executor. `depth` states may come between two polls. A `mute` port has no publisher."""
         self.node, self.robot, self.hardware = node, robot, hardware
-        self.state = Inbox(node, state_type, hardware.topic(hardware.state_topic), depth)
+        self.state = Inbox(node, state_type, hardware.state_name, depth)
         self.command_type, self.command_topic = command_type, hardware.topic(hardware.command_topic)
         self.publisher = (
             None if mute or hardware.dry_run else node.create_publisher(command_type, self.command_topic, 1)
@@ -52,6 +52,7 @@ class Port:
         self.flaw = ""  # of the last state that was not sound
         self.buttons: frozenset[str] = frozenset()  # that are down on its remote
         self.words: list[str] = []  # what the operator has said through the robot
+        self.deadman: str | None = None  # the button that must be held
         self._own = 0
         self.forget()
 

@@ -1,4 +1,4 @@
-"""A run on hardware, as a list of processes: the graph's nodes, and the safe stop beside them."""
+"""A run on hardware, as a list of processes: the graph's nodes, the safe stop, and the operator's services."""
 
 from __future__ import annotations
 
@@ -12,56 +12,72 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.plugins import require
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.caps import UNTESTED
-from robustrl_ros.evaluation.clearance import check_fit, clear
+from robustrl_ros.evaluation.clearance import FAILED_REHEARSAL, check_fit, clear, rehearse
 from robustrl_ros.evaluation.hops import MEASURES, hop_columns
 from robustrl_ros.evaluation.ledger import Ledger
 from robustrl_ros.evaluation.preparation import Prepared
-from robustrl_ros.nodes.graph import SAFE_STOP, Graph
-from robustrl_ros.nodes.run import RosRun
+from robustrl_ros.nodes.graph import OPERATOR, SAFE_STOP, Graph
+from robustrl_ros.nodes.network import Network, loopback, robot_network, simulation_network
+from robustrl_ros.nodes.run import RosRun, node_environment, python_command
 from robustrl_ros.report.table import console, new_table
 
-_START = "import sys; sys.path[:] = filter(None, sys.path); from robustrl_ros.drivers.safe_stop import main; main()"
 _MAY_CHANGE = ("episodes", "description", "timeout", "require", "require_confidence")  # when a run is resumed
+
+
+@dataclasses.dataclass(frozen=True)
+class HardwareFlags:
+    resume: bool = False
+    untested: bool = False  # --allow-untested-severity
+    failed_rehearsal: bool = False  # --allow-failed-rehearsal
+
+    def refuse_in_simulation(self) -> None:
+        if self != HardwareFlags():
+            raise InputError(f"--resume, {UNTESTED} and {FAILED_REHEARSAL} go with `plant: real`")
 
 
 def ros_run(
     prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None,
-    resume: bool = False, untested: bool = False,
+    unsafe_network: bool, flags: HardwareFlags,
 ) -> RosRun:  # fmt: skip
     """The run that the scenario's `plant` asks for."""
     if not prepared.plan.real:
-        if resume or untested:
-            raise InputError(f"--resume and {UNTESTED} go with `plant: real`")
-        return RosRun(prepared, out, overwrite, composed, namespace)
+        flags.refuse_in_simulation()
+        return RosRun(prepared, simulation_network(unsafe_network), out, overwrite, composed, namespace)
     if composed:
         raise InputError("on hardware every node needs a process of its own, so that it can fail alone")
-    if resume and (out is None or overwrite):
+    if flags.resume and (out is None or overwrite):
         raise InputError("--resume takes the run's folder as --out, and no --overwrite")
-    return HardwareRun(prepared, out, overwrite, namespace, resume, untested)
+    network = robot_network(prepared.plan.hardware.state_name, unsafe_network)
+    return HardwareRun(prepared, network, out, overwrite, namespace, flags)
 
 
 class HardwareRun(RosRun):
     poll = 0.01  # a node that dies stops the robot through us, sooner than through a watchdog
 
     def __init__(
-        self, prepared: Prepared, out: Path | None, overwrite: bool, namespace: str | None, resume: bool, untested: bool
-    ) -> None:
+        self, prepared: Prepared, network: Network, out: Path | None, overwrite: bool, namespace: str | None,
+        flags: HardwareFlags,
+    ) -> None:  # fmt: skip
         require("rclpy", "ros", "a real plant")
         from robustrl_ros.drivers.port import port_class
         from robustrl_ros.nodes.trials import hops_of
 
-        self.plan, self.resume, self.untested = prepared.plan, resume, untested
+        self.plan, self.resume, self.untested = prepared.plan, flags.resume, flags.untested
         self.hops, self.notes = hops_of(Graph.of(self.plan)), list(prepared.notes)
         check_fit(self.plan)
-        self.simulated_pass = clear(self.plan, untested)
+        self.rehearsal = rehearse(self.plan, flags.failed_rehearsal)
+        self.simulated_pass = clear(self.plan, self.untested)
         inherited = list(sys.path)
         port_class(self.plan.hardware)  # so that a missing message package is found before anything starts
         sys.path[:] = inherited  # one that we built needs its libraries too, which each process loads for itself
-        super().__init__(prepared, out, overwrite, False, namespace)
-        self.processes[0].parameters["allow_untested_severity"] = untested  # which they all share
-        if not self.plan.hardware.dry_run:
-            command = [sys.executable, "-c", _START, SAFE_STOP]
-            self.processes.append(dataclasses.replace(self.processes[0], name=SAFE_STOP, command=command))
+        super().__init__(prepared, network, out, overwrite, False, namespace)
+        bridge = self.processes[0]
+        bridge.parameters["allow_untested_severity"] = self.untested  # which they all share
+        beside = [(OPERATOR, "operator_services", loopback(network.domain))]
+        beside += [(SAFE_STOP, "safe_stop", network)] * (not self.plan.hardware.dry_run)
+        for name, module, own in beside:
+            command, environment = [*python_command(f"drivers.{module}"), name], node_environment(own)
+            self.processes.append(dataclasses.replace(bridge, name=name, command=command, environment=environment))
 
     def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> Path:
         plan = self.plan
@@ -76,6 +92,7 @@ class HardwareRun(RosRun):
                 "robot": plan.task.robot,
                 "settings": plan.hardware.model_dump(mode="json"),
                 "limits": plan.limits.model_dump(mode="json"),
+                "rehearsal": self.rehearsal,
                 "simulated_pass": self.simulated_pass,
                 "rungs": rungs,
                 "allow_untested_severity": self.untested,
@@ -121,12 +138,13 @@ class HardwareRun(RosRun):
 
     def _remarks(self, ledger: Ledger, left: bool) -> list[str]:
         rows, manifest = ledger.rows, results.read_manifest(self.out)
-        marked = sum(bool(row["mark"]) for row in rows)
+        marked, failure = sum(bool(row["mark"]) for row in rows), self.rehearsal and self.rehearsal["failure"]
         missed, lost = (
             max((float(row[column] or 0) for row in rows), default=0) for column in ("missed_deadlines", "state_loss")
         )
         remarks = {
             "this was a dry run: the robot was sent nothing, so no episode is judged": self.plan.hardware.dry_run,
+            f"the policy failed its rehearsal ({failure}), and the operator gave {FAILED_REHEARSAL}": failure,
             f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
             f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps": ledger.voided,

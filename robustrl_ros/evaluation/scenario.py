@@ -108,6 +108,16 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
     return scenario
 
 
+def _entrust_typed_server(path: list[Any], value: Any) -> None:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            _entrust_typed_server([*path, key.lower()], part)
+    elif path[-3:] == ["policy_options", "backend", "url"] and isinstance(value, str):
+        from robustrl_ros.policies.vla.openpi import entrust
+
+        entrust(value)
+
+
 def override(document: Document, typed: str) -> None:
     key, equals, text = (part.strip() for part in typed.partition("="))
     with Document(f"--set {key}").placing():
@@ -123,6 +133,7 @@ def override(document: Document, typed: str) -> None:
         if "policy_options" in path:
             locate_options(located := {str(path[-1]): value}, Path.cwd())
             value = located[str(path[-1])]
+            _entrust_typed_server(path, value)
         locate_attackers(located := {str(path[-1]): value} if "shifts" in path else {}, Path.cwd())
         value, parent = located.get(str(path[-1]), value), document.data
         for depth, part in enumerate(path):

@@ -7,14 +7,15 @@ from typing import Any
 
 from robustrl_ros.evaluation.inprocess import Row, run_episodes
 from robustrl_ros.evaluation.plan import NOMINAL, Plan
+from robustrl_ros.plants.base import Task
 
 
-def variant(plan: Plan, **changes: Any) -> Plan:
+def variant(plan: Plan, other_task: Task | None = None, **changes: Any) -> Plan:
     """`changes` are fields of the scenario. Raises `InputError` if they do not suit the policy or the plant."""
     changes |= {"policy": plan.source, "each_alone": False, "defense_cost": False}
-    other = Plan(plan.scenario.model_copy(update=changes), plan.calibration, plan.task)
+    other = Plan(plan.scenario.model_copy(update=changes), plan.calibration, other_task or plan.task)
     plan.calibration = other.calibration
-    if other.plant.parameters.keys() == plan.plant.parameters.keys():
+    if other_task is None and other.plant.parameters.keys() == plan.plant.parameters.keys():
         other.plant.close()
         other.plant = plan.plant  # which has its environments made already
     other.policy = plan.policy

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 SIMULATOR, POLICY, DEFENSE, RECORDER = "simulator", "policy", "defense", "recorder"
 SENSOR_DISRUPTOR, ACTUATOR_DISRUPTOR = "sensor_disruptor", "actuator_disruptor"
-BRIDGE, GATE, SAFE_STOP = "bridge", "gate", "safe_stop"  # on hardware. The last stands outside the loop and its orders
+BRIDGE, GATE = "bridge", "gate"  # on hardware
+SAFE_STOP, OPERATOR = "safe_stop", "operator"  # on hardware too, outside the loop and its orders
 
 OUTPUTS = {
     SIMULATOR: "sensors",

@@ -1,9 +1,10 @@
-"""Keeping a simulated run on this machine, apart from other runs, and tidy."""
+"""Keeping a run apart from the others on this machine, and tidy."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import gc
 import hashlib
 import itertools
@@ -15,39 +16,37 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import InputError
 
-DEFAULT_DOMAIN = 42  # a real G1 listens on domain 0
 DEFAULT_NAMESPACE = "/robustrl"
 # What stops the robot outranks what may run away. All are below ros2_control's loop, at 50.
 PRIORITIES = {"safe_stop": 30, "bridge": 20, "gate": 20, "recorder": 2}
 
 
-def local_defaults() -> dict[str, str]:
-    """Loopback and a domain of our own, for whichever of them the user has not set."""
-    defaults = {"ROS_DOMAIN_ID": str(DEFAULT_DOMAIN), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    if os.environ.get("ROS_DISTRO") == "humble":
-        defaults["ROS_LOCALHOST_ONLY"] = "1"
-    return {name: os.environ.get(name) or value for name, value in defaults.items()}
+def local_address(domain: int, name: str) -> str:
+    """Of an abstract socket, which dies with its process, and which no other machine can reach."""
+    return f"\0robustrl_ros/{domain}/{hashlib.sha256(name.encode()).hexdigest()}"
 
 
-def keep_local() -> str:
-    """Put `local_defaults` in force in this process. Returns the domain."""
-    domain = _domain()
-    os.environ.update(local_defaults())
-    return domain
+def reserve(domain: int, name: str) -> socket.socket | None:
+    """Hold a name until the socket is closed. None if another process holds it."""
+    held = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    try:
+        held.bind(local_address(domain, name))
+    except OSError:
+        held.close()
+        return None
+    return held
 
 
-def _domain() -> str:
-    domain = local_defaults()["ROS_DOMAIN_ID"]
-    if not domain.isdecimal() or int(domain) > 232:
-        raise InputError(f"ROS_DOMAIN_ID must be a number up to 232, not {domain!r}")
-    return domain
+def is_reserved(domain: int, name: str) -> bool:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        return probe.connect_ex(local_address(domain, name)) == 0
 
 
 class Reservation:
-    """A namespace, and `/clock` if it is free. Each is held by an abstract socket, which dies with its process."""
+    """A namespace, and `/clock` if it is free."""
 
-    def __init__(self, namespace: str | None) -> None:
-        self.domain = _domain()
+    def __init__(self, domain: int, namespace: str | None) -> None:
+        self._domain = domain
         self._sockets: list[socket.socket] = []
         if namespace is None:
             candidates = (DEFAULT_NAMESPACE + (f"_{n}" if n > 1 else "") for n in itertools.count(1))
@@ -61,14 +60,9 @@ class Reservation:
         self.clock = "/clock" if self._take("/clock") else f"{self.namespace}/clock"
 
     def _take(self, name: str) -> bool:
-        held = socket.socket(socket.AF_UNIX)
-        try:
-            held.bind(f"\0robustrl_ros/{int(self.domain)}/{hashlib.sha256(name.encode()).hexdigest()}")
-        except OSError:
-            held.close()
-            return False
-        self._sockets.append(held)
-        return True
+        if held := reserve(self._domain, name):
+            self._sockets.append(held)
+        return held is not None
 
     def release(self) -> None:
         for held in self._sockets:
@@ -97,6 +91,17 @@ def sweep_shared_memory(since: float) -> None:
         with contextlib.suppress(OSError):
             mapped = maps.read_bytes()
             found = [segment for segment in found if bytes(segment) not in mapped]
-    for name in (segment.name for segment in found):
+    for name in (segment.name for segment in found if not _is_locked(segment)):
         for leftover in (name, f"{name}_el", f"{name}_sl", f"sem.{name}_mutex"):
             (shared / leftover).unlink(missing_ok=True)
+
+
+def _is_locked(segment: Path) -> bool:
+    """Its owner holds a lock beside it. That shows even from a container, whose processes we cannot see."""
+    try:
+        for lock in segment.parent.glob(f"{segment.name}_[es]l"):
+            with lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return True
+    return False

@@ -17,11 +17,20 @@ from robustrl_ros.evaluation.preparation import Prepared
 from robustrl_ros.evaluation.summary import conclude
 from robustrl_ros.nodes.bag import mend
 from robustrl_ros.nodes.graph import BRIDGE, RECORDER, SIMULATOR, Graph
-from robustrl_ros.nodes.isolation import Reservation, local_defaults, sweep_shared_memory
+from robustrl_ros.nodes.isolation import Reservation, sweep_shared_memory
+from robustrl_ros.nodes.network import Network
 from robustrl_ros.report.table import console, print_results
 
-# Not `python -m`, which would put the working folder on the import path.
-_START = "import sys; sys.path[:] = filter(None, sys.path); from robustrl_ros.nodes.main import main; main()"
+
+def python_command(module: str, call: str = "main()") -> list[str]:
+    """Not `python -m`, which would put the working folder on the import path."""
+    start = f"import sys; sys.path[:] = filter(None, sys.path); from robustrl_ros.{module} import main; {call}"
+    return [sys.executable, "-c", start]
+
+
+def node_environment(network: Network) -> dict[str, str]:
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    return threads | network.environment() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 @dataclass(frozen=True)
@@ -31,18 +40,20 @@ class NodeProcess:
     namespace: str
     parameters: dict[str, str | bool]
     remappings: dict[str, str]
-    environment: dict[str, str]
+    environment: dict[str, str]  # the whole of it
 
 
 class RosRun:
     poll = 0.05  # s between looks at the processes
 
     def __init__(
-        self, prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None = None
-    ) -> None:
+        self, prepared: Prepared, network: Network, out: Path | None, overwrite: bool, composed: bool,
+        namespace: str | None = None,
+    ) -> None:  # fmt: skip
         """Takes the namespace and the results folder, and writes the manifest. Nothing has started yet."""
         require("rclpy", "ros", "the ROS engine (unlike --engine inprocess)")
-        self.reservation, self._since = Reservation(namespace), time.time() - 1
+        self.network, self.reservation = network, Reservation(network.domain, namespace)
+        self._since = time.time() - 1
         self.timeout = prepared.plan.scenario.timeout
         self.out = self.begin(prepared, out, overwrite)
         (self.out / results.FAILURE).unlink(missing_ok=True)
@@ -52,16 +63,14 @@ class RosRun:
         }  # fmt: skip
         if prepared.video:
             parameters["video"] = str(folder / results.VIDEO)
-        environment = local_defaults() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        environment |= {name: os.environ.get(name, "1") for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")}
         self.processes = [
             NodeProcess(
                 "composed" if composed else group[0],
-                [sys.executable, "-c", _START, *group],
+                [*python_command("nodes.main", "main(managed=True)"), *group],
                 self.reservation.namespace,
                 parameters,
                 {"/clock": self.reservation.clock},
-                environment,
+                node_environment(network),
             )
             for group in ([roles] if composed else [(role,) for role in roles])
         ]
@@ -72,7 +81,7 @@ class RosRun:
     @property
     def banner(self) -> str:
         names = ", ".join(role for process in self.processes for role in process.command[3:])
-        return f"Starting {names} in {self.reservation.namespace}, on ROS domain {self.reservation.domain}"
+        return f"Starting {names} in {self.reservation.namespace}, on {self.network}"
 
     def is_complete(self, codes: Mapping[str, int]) -> bool:
         """Whether all that writes results has ended well. A node that then lingers in DDS's teardown harms nothing."""

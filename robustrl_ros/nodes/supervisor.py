@@ -25,7 +25,7 @@ def _start(process: NodeProcess) -> subprocess.Popen[bytes]:
     # In a session of its own, so that Ctrl-C reaches only us, and the nodes stop in good order.
     return subprocess.Popen(
         [*process.command, *arguments],
-        env=os.environ | process.environment,
+        env=process.environment,
         stdin=None if process.name == BRIDGE else subprocess.DEVNULL,  # the operator types to the bridge
         start_new_session=True,
     )

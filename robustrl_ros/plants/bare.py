@@ -36,6 +36,10 @@ class BareTask(Task):
     def plant(self, control: Control | None, needs: frozenset[str]) -> Bare:
         return Bare(self, control)
 
+    def kinematic_signals(self, position: np.ndarray, command: Signals) -> dict[str, np.ndarray]:
+        """The observations besides the joints', as far as they follow from the joints and the command."""
+        return {"goal": np.tile(self.goal, (len(position), 1))} if self.goal else {}
+
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         shares = np.abs(signals["joint_velocity"]) / load_robot(str(self.robot)).column("max_speed")
         state["peak_joint_speed"] = np.maximum(state.get("peak_joint_speed", 0.0), shares.max(axis=1))

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.hardware import BUTTONS, driver_of
-from robustrl_ros.core.options import Options, merged, one_of
+from robustrl_ros.core.options import Options, merged
 from robustrl_ros.core.robots import Robot
 from robustrl_ros.core.units import Seconds, measured_in, parse
 
@@ -18,6 +18,7 @@ Length = Annotated[float, measured_in("m")]
 Share = Annotated[float, measured_in("ratio"), Field(gt=0, le=1)]
 Point = tuple[Length, Length, Length]
 
+NO_DEADMAN = "none"
 CAPS = {
     "obs_delay": 0.1, "action_delay": 0.1, "obs_loss": 0.2, "action_loss": 0.2, "relative": 0.25,
     "joint_position": 0.01, "joint_velocity": 0.1, "joint_target": 0.01,
@@ -63,7 +64,14 @@ class G1Limits(Limits):
     max_casing_temperature: float = Field(85.0, le=85)  # °C. These two are Unitree's own limits
     max_winding_temperature: float = Field(120.0, le=120)
     max_distance: Length = Field(10.0, gt=0)  # commanded, in one episode
-    deadman: Annotated[str, one_of("button", *(b for b in BUTTONS if b not in ("start", "select", "a")))] | None = None
+    deadman: str = "r1"
+
+    @field_validator("deadman", mode="before")
+    @classmethod
+    def _button_or_none(cls, typed: Any) -> str:
+        if str(typed).strip().lower() in ("off", "no", "false"):
+            return NO_DEADMAN
+        return choose("button", typed, [*(b for b in BUTTONS if b not in ("start", "select", "a")), NO_DEADMAN])
 
 
 class FrankaLimits(Limits):

@@ -164,8 +164,10 @@ class G1StandIn(StandIn):
         self.order_hold(*buttons)
         self._pressed, self._let_go = self._pressed | {button.lower() for button in buttons}, 2**63
 
-    def order_release(self) -> None:
-        self._set_remote(buttons=frozenset())
+    def order_release(self, *buttons: str) -> None:
+        """These, or all."""
+        named = {choose("button", each, unitree.BUTTONS) for each in buttons}
+        self._set_remote(buttons=self._remote.buttons - named if named else frozenset())
 
     def order_sticks(self, lx: str, ly: str, rx: str, ry: str) -> None:
         sticks = {name: parse(typed).value for name, typed in zip(Remote._fields[1:], (lx, ly, rx, ry), strict=True)}

@@ -21,6 +21,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers.emulator.node import COMPANY, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.nodes.network import Network
 from robustrl_ros.nodes.process import new_executor
 
 DISCOVERY = 0.5  # s in which a publisher that is there already mostly shows itself; the node goes on looking
@@ -50,8 +51,9 @@ def _refuse_company(kind: type[StandIn], namespace: str) -> None:
 
 
 def emulate(
-    kind: type[StandIn], plan: Plan, namespace: str, rate: float, orders: list[str], out: Path | None, overwrite: bool
-) -> None:
+    kind: type[StandIn], plan: Plan, network: Network, namespace: str, rate: float, orders: list[str],
+    out: Path | None, overwrite: bool,
+) -> None:  # fmt: skip
     """Returns once it is told to stop by a signal. `orders` are obeyed before anything is published."""
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     with contextlib.ExitStack() as closing:
@@ -63,12 +65,12 @@ def emulate(
         closing.callback(node.destroy_node)
         for order in orders:
             node.order(order)
-        _serve(node)
+        _serve(node, network)
         outcome = {"status": "done", "final": node.status()}
         print(json.dumps(outcome["final"]), flush=True)
 
 
-def _serve(node: StandIn) -> None:
+def _serve(node: StandIn, network: Network) -> None:
     orders: queue.SimpleQueue[str] = queue.SimpleQueue()
     executor, done, signals = new_executor(), Future(), list[int]()
     answers = node.create_publisher(String, "emulator/answers", 10)
@@ -91,7 +93,7 @@ def _serve(node: StandIn) -> None:
     node.every(0.02, attend)
     node.start()
     executor.add_node(node)
-    where = f"domain {node.context.get_domain_id()}, namespace {node.get_namespace()}"
+    where = f"{network}, namespace {node.get_namespace()}"
     print(f"ready on {where}. Orders: {', '.join(node.orders())}", file=sys.stderr, flush=True)
     try:
         while not done.done():

@@ -20,7 +20,8 @@ from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.plants.bare import Angle, Bare, BareTask
 from robustrl_ros.plants.base import register_task
-from robustrl_ros.plants.franka.arm import GRIPPER, HAND
+from robustrl_ros.plants.franka.arm import GRIPPER, HAND, OPEN
+from robustrl_ros.policies.vla.kinematics import tool_pose
 
 _TAKEN = ("instruction", "time", "goal", "reward", "cost", "work", "done", "latency", "terminated", "truncated")
 _PREFIXES = ("joint_", "tool_", "gripper", "object_", "handle_", "drawer_", "applied_", "contact_", "stop_")
@@ -64,6 +65,11 @@ class Table(BareTask):
         actions = {"joint_target": plant.interface.actions["joint_target"], **GRIPPER, **plant.interface.actions}
         plant.interface = dataclasses.replace(plant.interface, observations=observations, actions=actions)
         return plant
+
+    def kinematic_signals(self, position: np.ndarray, command: Signals) -> dict[str, np.ndarray]:
+        tool = dict(zip(("tool_position", "tool_orientation"), tool_pose(position), strict=True))
+        width = OPEN * (1 - np.clip(command["gripper"], 0, 1))
+        return tool | {"gripper_width": width, "instruction": np.array(self.instruction[:1] * len(position))}
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
         return {"success": np.full(len(signals["joint_position"]), np.nan), **state}

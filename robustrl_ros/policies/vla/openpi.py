@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.conventions import Request
 
 API_KEY = "OPENPI_API_KEY"  # in the environment, so that it is in no card and no manifest
+API_URL = "OPENPI_API_URL"  # the one server that gets the key. A card or a scenario may be a stranger's
 MAX_REPLY = 2**24  # bytes
 PAUSE = 0.25  # s before connecting again
 
@@ -46,6 +48,27 @@ class Openpi(Backend):
         return OpenpiClient(self, card.prompt)
 
 
+def _origin(url: str) -> tuple[str, str | None, int] | None:
+    try:
+        parts = urlsplit(url.strip())
+        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "wss" else 80)
+    except ValueError:
+        return None
+
+
+def entrust(url: str) -> None:
+    """The user typed this server's address, so it gets the key, unless they named another. Nodes inherit that."""
+    os.environ[API_URL] = os.environ.get(API_URL) or url
+
+
+def _key_for(url: str) -> str | None:
+    key = os.environ.get(API_KEY)
+    if key and _origin(url) != _origin(os.environ.get(API_URL, "")):
+        print(f"{API_KEY} is not sent to {url[:200]!r}; if it is for that server, set {API_URL} to it", file=sys.stderr)
+        return None
+    return key
+
+
 def _pack_array(x: np.ndarray) -> dict[bytes, Any]:
     return {b"__ndarray__": True, b"data": x.tobytes(), b"dtype": x.dtype.str, b"shape": x.shape}
 
@@ -61,6 +84,7 @@ class OpenpiClient(Planner):
 
     def __init__(self, settings: Openpi, prompt: str) -> None:
         self._settings, self._prompt, self._name = settings, prompt, f"the openpi server at {settings.url}"
+        self._key = _key_for(settings.url)
         self._socket: Any = None
         self._closing = contextlib.ExitStack()
         self._answered, self._failures = False, 0
@@ -101,7 +125,7 @@ class OpenpiClient(Planner):
     def _connect(self) -> Any:
         from websockets.sync.client import connect
 
-        patience, key = max(self._settings.timeout, 2), os.environ.get(API_KEY)
+        patience, key = max(self._settings.timeout, 2), self._key
         opening = connect(
             self._settings.url, compression=None, max_size=MAX_REPLY, open_timeout=patience, close_timeout=0.1,
             ping_interval=None, proxy=None, additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
@@ -120,7 +144,7 @@ class OpenpiClient(Planner):
         if not self._answered:
             return RunError(
                 f"{self._name} {what}. Start it with openpi's scripts/serve_policy.py, or give its address with "
-                f"--set policy_options.backend.url=ws://HOST:PORT. A key goes in {API_KEY}"
+                f"--set policy_options.backend.url=ws://HOST:PORT. A key goes in {API_KEY}, for the server in {API_URL}"
             )
         if self._failures > self._settings.retries:
             return RunError(f"{self._name} {what}, and has failed {self._failures} times in a row")
