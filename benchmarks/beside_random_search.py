@@ -41,8 +41,8 @@ def main():
     folder, workers = Path(sys.argv[1]), hire()
 
     def run(study, name):
-        study.open(folder / name)
-        return study.run(workers)
+        with study.open(folder / name):
+            return study.run(workers)
 
     def plan(seed):
         return checked_plan("g1_walk", ["task_options.duration=4s", f"seed={seed}"])

@@ -1,17 +1,22 @@
 """Find where a learned policy breaks before the robot does.
 
 The names in `__all__` are the Python API, and every release keeps them working. Anything else may change.
-Importing this registers the robot tasks with Gymnasium.
+Importing this registers the robot tasks with Gymnasium, and turns off the telemetry of the libraries that we load.
 """
 
 from __future__ import annotations
 
 import importlib
+import os
 from typing import Any
 
 import gymnasium
 
 from robustrl_ros.plants.tasks import ENVIRONMENTS
+
+# Unless told so before they load, ONNX Runtime and the Hugging Face libraries report their use to their makers.
+for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
+    os.environ.setdefault(_switch, "1")
 
 _HOMES = {
     "ShiftSpec": "shifts.spec",

@@ -13,15 +13,15 @@ _numbers = itertools.count()
 
 
 class Emulator:
-    def __init__(self, robot, folder, *arguments, namespace=None, **environment):
-        number = next(_numbers)
+    def __init__(self, robot, folder, *arguments, namespace=None, machine=(), **environment):
+        number, self.kind = next(_numbers), robot
         self.namespace = f"/robot_{os.getpid()}_{number}" if namespace is None else namespace
         self.out, self.log = folder / f"emulated_{number}", folder / f"emulated_{number}.log"
         command = [ROBUSTRL, "emulate", robot, *arguments, "--out", self.out, "--namespace", self.namespace or "/"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True,
-                env=os.environ | environment,
+                list(map(str, [*machine, *command])), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
+                text=True, env=os.environ | environment,
             )  # fmt: skip
         self._events, self._read = [], 0
 

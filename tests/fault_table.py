@@ -64,6 +64,8 @@ FAULTS = [
     Fault("state corrupt", G1, ordered("corrupt on", "corrupt off"), "wrong CRC|not finite"),
     Fault("motor fault", ("g1",), ordered("fault left_knee 512", "fault left_knee 0"), "knee_joint .* fault 512"),
     Fault("stop button, 500 ms delay", ("g1",), ordered("hold select", "release"), "pressed select", None, "shifted"),
+    Fault("damping chord", ("g1",), ordered("hold l2 b", "release l2 b"), r"pressed L2\+B"),
+    Fault("dead-man button let go", ("g1",), ordered("release r1"), "dead-man button r1"),
     Fault("policy killed", G1, signalled("policy", KILL), "policy died", 3),
     Fault("disruptor killed", G1, signalled("actuator_disruptor", KILL), "actuator_disruptor died", 3),
     Fault("bridge killed", G1, signalled("bridge", KILL), "bridge died", 3),
@@ -107,10 +109,11 @@ class Bench:
         scenario["plugins"] = self.plugins
         safety = self.safety | {"caps": {"action_delay": "500 ms"}}
         if self.kind == "franka":
-            scenario |= {"task": "franka/drawer", "task_options": {"duration": 60}, "hardware": {"homing_speed": 1}}
+            scenario |= {"task": "franka/drawer", "task_options": {"duration": 20}, "hardware": {"homing_speed": 1}}
             safety |= CELL | {"workspace": [[0.1, -0.5, -0.1], [0.9, 0.5, 0.8]]}
         self.run = Operated(
             self.folder, self.robot, scenario | {"safety": safety}, "--allow-untested-severity",
+            *["--allow-failed-rehearsal"] * (self.kind == "g1"),  # the policy only sways, which takes a hoist
             out=f"{self.kind}_{self.count}", FAULT_FILE=str(self.fault_file), PYTHONPATH=str(Path(__file__).parent),
         )  # fmt: skip
 

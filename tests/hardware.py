@@ -16,7 +16,7 @@ CELL = {"workspace": [[0.2, -0.4, 0], [0.9, 0.4, 0.8]], "table": 0, "max_tool_sp
 
 
 class Operated:
-    def __init__(self, folder, robot, scenario, *arguments, out="out", program=None, **environment):
+    def __init__(self, folder, robot, scenario, *arguments, out="out", program=None, machine=(), **environment):
         """`scenario` gains the stand-in's namespace, and patient watchdogs unless it has its own."""
         hardware = {"namespace": robot.namespace} | scenario.get("hardware", {})
         keys = {"timeout": 60} | scenario | {"hardware": hardware, "safety": PATIENT | scenario.get("safety", {})}
@@ -26,10 +26,10 @@ class Operated:
         command = [ROBUSTRL, "run", self.path, "--plant", "real", "--out", self.out, "--namespace", self.namespace]
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                list(map(str, program(self) if program else [*command, *arguments])), cwd=folder, text=True,
+                list(map(str, program(self) if program else [*machine, *command, *arguments])), cwd=folder, text=True,
                 stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | environment,
             )  # fmt: skip
-        self._read, self.children = 0, []
+        self._read, self.children, self.robot = 0, [], robot
         for thread in psutil.Process(robot.process.pid).threads():  # a real robot is not slowed by this machine's load
             with contextlib.suppress(OSError):
                 os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(5))
@@ -67,7 +67,9 @@ class Operated:
         return then and self.expect(then)
 
     def arm(self):
-        """As soon as nothing stands in the way."""
+        """As soon as nothing stands in the way. A G1's dead-man button is held from now on."""
+        if self.robot.kind == "g1":
+            self.robot.order("hold r1")
         wait_for(lambda: "Say " in self.text or not alive(self.process))
         self.children = self.process.children(recursive=True)
 
@@ -84,6 +86,8 @@ class Operated:
         return next(child for child in self.process.children(recursive=True) if role in child.cmdline()[3:4])
 
     def finish(self):
+        if self.robot.kind == "g1":
+            self.say("hoisted", "Say .*finish")
         self.say("finish")
         return self.wait()
 

@@ -19,10 +19,10 @@ def cartpole(*shifts, policies="balancers:Steady", steps=60, **keys):
 
 
 def conducted(study, out, report=False):
-    study.open(out)
-    summary = study.run(Workers())
-    if report:
-        publish(out, study.manifest, summary)
+    with study.open(out):
+        summary = study.run(Workers())
+        if report:
+            publish(out, study.manifest, summary)
     return summary
 
 

@@ -84,6 +84,10 @@ def test_a_runs_shifts_are_recovered_from_its_bag_alone(run, robustrl, tmp_path)
     }
     again = robustrl("calibrate", "run.mcap", "--out", "fitted.yaml")
     assert again.returncode == 2 and "--overwrite" in again.stderr
+    assert robustrl("calibrate", "run.mcap", "--out", "fitted.yaml", "--overwrite").returncode == 0
+    (tmp_path / "mine.yaml").write_text("episodes: 3")
+    refused = robustrl("calibrate", "run.mcap", "--out", "mine.yaml", "--overwrite")
+    assert (refused.returncode, (tmp_path / "mine.yaml").read_text()) == (2, "episodes: 3")
 
 
 @pytest.mark.slow

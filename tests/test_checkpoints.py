@@ -25,7 +25,7 @@ from victims import TASKS, actions, clean_states, episodes, plan_of
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.policies import pickles
-from robustrl_ros.training.baselines import BaselineRecipe, train_baseline
+from robustrl_ros.training.baselines import Baseline, BaselineRecipe
 
 VECTOR = spaces.Box(-5, 5, (3,))
 TORQUES = spaces.Box(np.float32([-2, 0]), np.float32([2, 3]))
@@ -333,9 +333,8 @@ RECIPE = {"method": "ppo", "env": "cartpole-v1", "steps": 64, "checkpoints": 2, 
 
 def test_training_writes_a_bundle_that_runs(tmp_path):
     lines, settings = [], {"n_steps": 16, "batch_size": 16, "policy_kwargs": {"activation_fn": "relu"}}
-    train_baseline(
-        BaselineRecipe.build(RECIPE | {"normalize": True, "hyperparameters": settings}), tmp_path, lines.append
-    )
+    recipe = BaselineRecipe.build(RECIPE | {"normalize": True, "hyperparameters": settings})
+    Baseline(recipe).train(tmp_path, lines.append)
     plan = plan_of(str(tmp_path), task="gym:CartPole-v1")
     assert len(lines) == 2 and plan.source.training_seed == 3 and episodes(plan)[0]["return"] > 5
     assert sb3.PPO.load(tmp_path / "model.zip").policy.activation_fn is torch.nn.ReLU
@@ -351,7 +350,6 @@ def test_training_writes_a_bundle_that_runs(tmp_path):
         ({"env": "CartPol"}, "env: unknown environment"),
     ],
 )
-def test_a_bad_recipe_is_refused_before_anything_is_written(tmp_path, change, message):
+def test_a_bad_recipe_is_refused_before_training(change, message):
     with pytest.raises(InputError, match=message):
-        train_baseline(BaselineRecipe.build(RECIPE | change), tmp_path / "out", print)
-    assert not (tmp_path / "out").exists()
+        Baseline(BaselineRecipe.build(RECIPE | change))

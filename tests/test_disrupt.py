@@ -10,21 +10,22 @@ import time
 import numpy as np
 import pytest
 from conftest import ROBUSTRL
-from geometry_msgs.msg import Point32, PolygonStamped, Twist
+from geometry_msgs.msg import Point32, PolygonStamped, PoseStamped, Twist
 from hypothesis import given
 from hypothesis import strategies as st
 from peers import Peer
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, Imu, JointState, LaserScan
+from std_msgs.msg import Bool
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.serialised import Malformed, Shape
 from robustrl_ros.drivers import interfaces, unitree
 from robustrl_ros.drivers.disruption import Disruption, read_shift
-from robustrl_ros.drivers.disruptor import refuse_commands
 from robustrl_ros.drivers.fields import types_of
+from robustrl_ros.drivers.sensor_topics import require_sensor_names, require_sensor_type
 
 RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 MS = 1_000_000
@@ -115,20 +116,34 @@ def test_a_latched_message_is_delayed_and_a_later_best_effort_publisher_is_heard
         assert time.monotonic() - began >= 0.3
 
 
-def test_a_command_is_refused_before_anything_is_published(peer):
-    peer.node.create_publisher(JointTrajectory, "arm/in", 1)
-    with disruptor(peer, "arm", "--shift", "mode: drop, severity: 0.1") as process:
-        assert process.wait(60) == 2
-    assert "JointTrajectory may command" in process.said[1] and "--allow-commands" in process.said[1]
+@pytest.mark.parametrize("kind", [Bool, PoseStamped], ids=lambda kind: kind.__name__)
+def test_what_is_not_a_sensor_is_refused_before_anything_is_published(peer, kind):
+    peer.node.create_publisher(kind, f"{kind.__name__}/in", 1)
+    with disruptor(peer, kind.__name__, "--shift", "mode: drop, severity: 0.1") as process:
+        assert process.wait(30) == 2
+    assert f"{kind.__name__} is not a type that only sensors use" in process.said[1]
+    assert "--allow-commands" in process.said[1]
 
 
-def test_what_counts_as_a_command():
-    for kind in ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped", "unitree_hg/msg/LowCmd"):
+def test_what_counts_as_a_sensor():
+    for kind in (
+        "geometry_msgs/msg/Twist", "unitree_hg/msg/LowCmd", "unitree_hg/msg/LowState", "unitree_api/msg/Request",
+        "unitree_go/msg/WirelessController", "sensor_msgs/msg/Joy", "tf2_msgs/msg/TFMessage", "mine/msg/Imu",
+    ):  # fmt: skip
         with pytest.raises(InputError, match="no safety gate"):
-            refuse_commands(kind, "/a", "/b")
-    with pytest.raises(InputError, match="/joint_commands"):
-        refuse_commands("sensor_msgs/msg/JointState", "/a", "/joint_commands")
-    refuse_commands("geometry_msgs/msg/TwistWithCovarianceStamped", "/wheels", "/wheels_noisy")
+            require_sensor_type(kind)
+    for topic in (
+        "/joint_commands",
+        "/emergency_stop",
+        "/EStop",
+        "/impedance/equilibrium_pose",
+        "/robustrl/gated/joints",
+    ):
+        with pytest.raises(InputError, match=topic):
+            require_sensor_names("/a", topic)
+    for kind in ("geometry_msgs/msg/TwistWithCovarianceStamped", "nav_msgs/msg/Odometry", "sensor_msgs/msg/Image"):
+        require_sensor_type(kind)
+    require_sensor_names("/scan", "/franka/joint_states", "/camera/color/image_raw", "/imu/data", "/odom")
 
 
 def test_a_g1s_state_gets_a_new_crc(peer):

@@ -20,34 +20,10 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.drivers import interfaces, unitree
-from robustrl_ros.drivers.emulator.confinement import confine
 from robustrl_ros.drivers.emulator.trajectory import Trajectory, objection
 
 G1, FR3 = load_robot("g1"), load_robot("franka")
 JOINTS, ELBOW = list(FR3.joints), list(G1.joints).index("left_elbow_joint")
-LAB = {
-    "ROS_DOMAIN_ID": "0", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_LOCALHOST_ONLY": "0",
-    "ROS_STATIC_PEERS": "robot.invalid", "ROS_DISCOVERY_SERVER": "robot.invalid", "CYCLONEDDS_URI": "<CycloneDDS/>",
-    "FASTDDS_DEFAULT_PROFILES_FILE": "lab.xml", "RMW_IMPLEMENTATION": "rmw_zenoh_cpp",
-}  # fmt: skip  # never given to a process that starts DDS
-
-
-@pytest.mark.parametrize(("inherited", "domain"), [("0", 42), ("", 42), (" 00", 42), ("x", 42), ("999", 42), ("7", 7)])
-def test_a_labs_environment_is_overruled(inherited, domain):
-    lab = LAB | {"ROS_DOMAIN_ID": inherited}
-    assert {name: value for name, value in (lab | confine(lab, None, False)).items() if value is not None} == {
-        "ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp", "SKIP_DEFAULT_XML_FILE": "1",
-    }  # fmt: skip
-
-
-def test_only_the_flag_opens_the_network(robustrl):
-    assert confine(LAB | {"ROS_DISTRO": "humble"}, None, False)["ROS_LOCALHOST_ONLY"] == "1"
-    assert confine(LAB, None, True) == {}
-    refused = robustrl("emulate", "g1", "--domain", 0, "--print-env")
-    assert refused.returncode == 2 and "--unsafe-network" in refused.stderr
-    lines = robustrl("emulate", "g1", "--domain", 9, "--print-env").stdout.splitlines()
-    assert {"export ROS_DOMAIN_ID=9", "unset CYCLONEDDS_URI"} <= set(lines)
 
 
 @pytest.mark.parametrize(

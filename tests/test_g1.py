@@ -65,7 +65,7 @@ def test_the_motors_follow_the_pd_law_at_every_physics_step_within_their_limits(
     source.control = type(rest)(500, rest.pose, rest.kp, rest.kd)
     fine = steps(g1(policy=source, duration=0.1))
     q, speed, torque = (series(fine, "sensors", f"joint_{name}")[:, 0] for name in ("position", "velocity", "effort"))
-    limit = ROBOT.column("max_effort")
+    limit = plan_of(g1()).plant.layout.strength
     np.testing.assert_allclose(
         torque[1:], np.clip(rest.kp * (target - q) - rest.kd * speed, -limit, limit)[:-1], atol=1e-9
     )

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import subprocess
 import sys
 
 import numpy as np
@@ -183,10 +182,3 @@ def test_nodes_started_by_hand_wait_for_each_other(scenario_file, tmp_path):
         assert [node.wait(120) for node in nodes] == [0, 0]
     assert rows(out)[0]["trajectory_hash"] == episodes(scenario)[0]["trajectory_hash"]
     assert manifest(out)["status"] == "done"
-
-
-def test_a_run_stays_on_loopback_and_off_domain_0_unless_the_user_says_otherwise():
-    show = [sys.executable, "-c", "from robustrl_ros.nodes.isolation import local_defaults as d; print(*d().values())"]
-    bare = {name: value for name, value in os.environ.items() if not name.startswith("ROS_")}
-    assert subprocess.check_output(show, env=bare, text=True).split() == ["42", "LOCALHOST"]
-    assert subprocess.check_output(show, env=bare | {"ROS_DOMAIN_ID": "7"}, text=True).split() == ["7", "LOCALHOST"]

@@ -1,15 +1,18 @@
-"""What is refused before a run on hardware, the order of its trials, and its timing figures. None of it needs ROS."""
+"""What is refused before a run on hardware, the order of its trials, and its timing figures. No node is started."""
 
 import numpy as np
 import pytest
+import yaml
+from conftest import ROOT
 from hardware import CELL
 from runs import g1, gym, plan_of, shift
 
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.robots import load_robot
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.clearance import check_fit, clear
+from robustrl_ros.evaluation.clearance import check_fit, clear, rehearse
 from robustrl_ros.evaluation.hops import Hops
 from robustrl_ros.evaluation.ledger import Ledger
 
@@ -77,6 +80,75 @@ def test_shifts_need_a_simulated_pass_and_the_robots_own_caps_unless_overridden(
         with pytest.raises(InputError, match=f"{words}.*--allow-untested-severity"):
             clear(plan, untested=False)
         assert clear(plan, untested=True) is None
+
+
+def test_a_rehearsal_refuses_what_falls_or_is_stopped_but_not_what_is_merely_weak():
+    limp = real(policy=lambda _: load_robot("g1").rest.pose, duration=0.1)  # which falls only after so short an episode
+    with pytest.raises(InputError, match=r"10 of 20 episodes were stopped.*--allow-failed-rehearsal"):
+        rehearse(plan_of(limp), allow_failure=False)
+    assert "were stopped" in rehearse(plan_of(limp), allow_failure=True)["failure"]
+    assert rehearse(plan_of(limp | {"hardware": {"dry_run": True}}), allow_failure=False) is None
+    with pytest.raises(InputError, match=r"fails its rehearsal.*NaN"):
+        rehearse(plan_of(real(policy=lambda _: np.full(29, np.nan))), allow_failure=False)
+    too_short = DRAWER | {"safety": CELL, "task_options": {"duration": 0.1}}
+    assert rehearse(plan_of(too_short), allow_failure=False) == {"episodes": 10, "failure": ""}
+
+
+@pytest.mark.slow
+def test_a_steered_g1_is_rehearsed_under_all_that_it_may_be_told():
+    steered = {"commands": "remote"}
+    assert not rehearse(plan_of(real(hardware=steered, safety={"max_distance": 0.3})), allow_failure=False)["failure"]
+    with pytest.raises(InputError, match="fails its rehearsal"):
+        rehearse(plan_of(real(hardware=steered | {"max_command": [3, 3, 3]})), allow_failure=False)
+
+
+def test_a_robot_without_a_simulator_is_rehearsed_on_its_kinematics(tmp_path, monkeypatch):
+    joints = {"elbow": {"position": 1, "range": [-2, 2], "max_speed": 3, "max_effort": 100}}
+    hardware = {"state_topic": "joint_states", "command_topic": "arm/joint_trajectory"}
+    (tmp_path / "elbow.yaml").write_text(
+        yaml.safe_dump({"format": 1, "rate": 25, "joints": joints, "hardware": hardware})
+    )
+    monkeypatch.setenv("ROBUSTRL_ROBOTS", str(tmp_path))
+
+    def rehearsed(policy):
+        scenario = {"task": "robot:elbow", "task_options": {"goal": [1.5]}, "plant": "real", "policy": policy}
+        return rehearse(plan_of(scenario), allow_failure=True)["failure"]
+
+    assert rehearsed(lambda seen: seen["goal"]) == ""
+    assert "far outside its range" in rehearsed(lambda seen: np.degrees(seen["goal"]))
+    assert "far outside its range" in rehearsed(lambda seen: seen["joint_position"] + 0.5)  # only once it has moved
+
+
+@pytest.mark.parametrize(
+    ("safety", "hardware", "button"),
+    [
+        ({}, {}, "r1"), ({"deadman": "L1"}, {}, "l1"), ({}, {"dry_run": True}, None),
+        ({"deadman": "r1"}, {"dry_run": True}, "r1"),
+        *(({"deadman": typed}, {}, None) for typed in ("none", "None", "off", "no", False)),
+    ],
+)  # fmt: skip
+def test_a_g1_needs_its_dead_man_button_unless_that_is_turned_off(safety, hardware, button):
+    from robustrl_ros.drivers.diagnosis import deadman_of
+
+    assert deadman_of(plan_of(real(safety=safety, hardware=hardware))) == button
+
+
+def test_the_gate_takes_the_lowest_of_unitrees_limits():
+    """From g1_description's URDFs for mode_machine 2, 5, 11, 13 and 15."""
+    lowest = {
+        "hip_pitch": (88, 20), "hip_roll": (88, 20), "hip_yaw": (88, 32), "knee": (139, 20), "ankle": (35, 30),
+        "waist_yaw": (88, 32), "waist_roll": (35, 30), "waist_pitch": (35, 30), "shoulder": (25, 37), "elbow": (25, 37),
+        "wrist_roll": (25, 37), "wrist_pitch": (5, 22), "wrist_yaw": (5, 22),
+    }  # fmt: skip
+    gate = plan_of(real(safety={"max_speed": 1})).gate
+    wanted = [next(limits for part, limits in lowest.items() if part in joint) for joint in gate.joints]
+    assert list(zip(gate.torque, gate.speed, strict=True)) == wanted
+
+
+def test_our_franka_controller_file_keeps_frankas_settings_for_the_control_loop():
+    ours = yaml.safe_load((ROOT / "config/controllers/fr3.yaml").read_text())["/**"]["controller_manager"]
+    frankas = {"update_rate": 1000, "thread_priority": 98, "overruns": {"manage": False, "print_warnings": False}}
+    assert {key: ours["ros__parameters"].get(key) for key in frankas} == frankas
 
 
 @pytest.mark.parametrize(

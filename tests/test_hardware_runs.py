@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -49,6 +50,8 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
     with Emulator("g1", tmp_path, "--rate", 200, "--built-in") as robot, Operated(tmp_path, robot, scenario) as run:
         run.expect("cannot arm: other publisher.*say `release`")
         assert "other publisher" in run.say("arm", "refused")
+        assert "say `hoisted`" in run.say("release", r"refused|\[releasing\]") and robot.order("status")["built_in"]
+        run.say("hoisted", "Say .*release")
         run.say("release", r"\[releasing\]")
         assert "failed" not in run.expect(r"\[disarmed\]|failed")
         over_cap, untested, lowered = set_severity(run, "61 ms", "40 ms", "24 ms")
@@ -70,6 +73,7 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
         ]
         end = robot.until(lambda status: status["speed"] < 0.1)
         assert end["hoist"] == "off" and end["position"][0] > 1 and end["height"] > 0.7 and not end["fallen"]
+        assert "say `hoisted`" in run.say("finish", r"refused|\[stopped\]")
         assert not any(set(command["kp"]) == {0} for command in robot.events("command")), "it was dropped"
         assert run.finish() == 0
         assert robot.until(lambda status: status["damped"])["rejected"] == 0  # every CRC and mode_machine was right
@@ -83,6 +87,7 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
     assert float(found[-1]["actuator_disruptor_latency"]) > 0.024
     written = manifest(run.out)
     assert (written["robot"], written["status"]) == ("emulated", "done")
+    assert written["hardware"]["rehearsal"] == {"episodes": 20, "failure": ""}
     assert written["hardware"]["simulated_pass"] == {"episodes": 10, "successes": 10}
     assert (
         json.loads((run.out / "summary.json").read_text())["conditions"]["shifted"]["metrics"]["distance"]["mean"]
@@ -92,13 +97,15 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
 
 @pytest.mark.slow
 def test_the_g1_takes_cmd_vel_within_limits_and_obeys_the_dead_man(tmp_path):
-    keys = {"hardware": {"commands": "cmd_vel"}, "safety": {"deadman": "r1", "max_distance": 0.3}, "episodes": 1}
+    keys = {"hardware": {"commands": "cmd_vel"}, "safety": {"max_distance": 0.3}, "episodes": 1}
     scenario = g1(duration=60, policy="faulty:Faulty", **keys)  # which sways on the hoist, and reads the odometry too
     (tmp_path / "fault").write_text("")
     environment = {"FAULT_FILE": str(tmp_path / "fault"), "PYTHONPATH": str(ROOT / "tests")}
-    with Emulator("g1", tmp_path, "--rate", 100) as robot, Operated(tmp_path, robot, scenario, **environment) as run:
+    with (
+        Emulator("g1", tmp_path, "--rate", 100) as robot,
+        Operated(tmp_path, robot, scenario, "--allow-failed-rehearsal", **environment) as run,
+    ):
         run.expect("cannot arm: the dead-man button r1 is not held")
-        robot.order("hold r1")
         run.arm()
         episode(run)
         with Peer() as peer:
@@ -118,6 +125,42 @@ def test_the_g1_takes_cmd_vel_within_limits_and_obeys_the_dead_man(tmp_path):
         assert "dead-man" in run.expect(r"\[stopped\]") and robot.until(lambda status: status["damped"])
         assert "a stop counts as a failure" in run.say("success", "refused")
         assert run.finish() == 0
+    assert "failed its rehearsal" in (run.out / "report.html").read_text()
+
+
+def test_only_a_button_pressed_alone_arms_or_starts_a_current_g1_and_finish_waits_for_the_hoist(tmp_path):
+    def press(buttons):
+        robot.order(f"press {buttons}")
+        robot.until(lambda status: status["buttons"] == ["r1"])
+        return run.say("home", "refused home")  # a word that changes nothing, and is answered after the press
+
+    with Emulator("g1", tmp_path, "--rate", 100) as robot, Operated(tmp_path, robot, g1(episodes=1)) as run:
+        robot.order("machine 15")
+        run.expect("cannot arm: the dead-man button r1 is not held")
+        robot.order("hold r1")
+        press("l1 start")
+        assert "[homing]" not in run.text
+        robot.order("press start")
+        run.expect(r"\[ready\]")
+        press("l1 a")
+        assert "say `hoisted`" in run.say("finish", r"refused finish|\[stopped\]") and "[slowing]" not in run.text
+        run.say("hoisted", "Say .*finish")
+        robot.order("press a")  # after which it may have been lowered
+        run.expect(r"\[standing\]")
+        assert "say `hoisted`" in run.say("finish", r"refused finish|\[stopped\]")
+        assert not robot.order("status")["damped"]
+        assert run.finish() == 130 and robot.until(lambda status: status["damped"])["rejected"] == 0
+
+
+def test_a_policy_with_no_shifts_is_rehearsed_before_it_can_be_armed(robustrl, tmp_path):
+    card = shutil.copytree(ROOT / "config/policies/g1_walk", tmp_path / "wild") / "card.yaml"
+    card.write_text(yaml.safe_dump(yaml.safe_load(card.read_text()) | {"action": {"scale": 2.5}}))
+    with Emulator("g1", tmp_path, "--rate", 100) as robot:
+        settings = ["--set", "policy=wild", "--set", f"hardware.namespace={robot.namespace}", "--plant", "real"]
+        for command in (["check", "--wait", 0], ["run", "--out", "out", "--allow-untested-severity"]):
+            refused = robustrl(*command, "g1_walk", *settings, timeout=90)
+            assert refused.returncode == 2 and "wild fails its rehearsal" in refused.stderr, refused.stdout
+        assert robot.events("command") == [] and not (tmp_path / "out").exists()
 
 
 @pytest.fixture(scope="module")

@@ -83,12 +83,14 @@ def test_ros2_launch_takes_a_real_plant(sourced, robustrl, tmp_path):
         Operated(tmp_path, robot, g1(episodes=1), program=launch) as run,
     ):
         run.expect(r"\[disarmed\]")
+        robot.order("hold r1")
         wait_for(lambda: robustrl("operate", "arm", "--namespace", run.namespace).returncode == 0)
         run.expect(r"\[ready\]")
         for _ in range(2):
             robot.order("press a")
             run.expect(r"\[standing\]")
-        assert robustrl("operate", "finish", "--namespace", run.namespace, "--wait", 60).returncode == 0
+        for word in ("hoisted", "finish"):
+            assert robustrl("operate", word, "--namespace", run.namespace, "--wait", 60).returncode == 0
         assert run.wait() == 0 and robot.until(lambda status: status["damped"])
     assert (manifest(run.out)["robot"], rows(run.out)[0]["success"]) == ("emulated", "1")
 

@@ -11,7 +11,6 @@ from conftest import ROBUSTRL
 from runs import g1, manifest, rows, shift
 from scipy import stats
 
-from robustrl_ros import InputError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.statistics import mean_interval, rate_change_interval, rate_interval
@@ -76,21 +75,9 @@ def test_require_confidence_tests_the_intervals_worse_end(confidence, status, ro
     assert robustrl("run", scenario_file(**scenario), *IN_PROCESS).returncode == status
 
 
-def test_results_are_never_overwritten_unasked(tmp_path):
-    for name in ("episodes.csv", "notes.txt"):
-        (tmp_path / name).write_text("precious")
-    with pytest.raises(InputError, match="already holds results"):
-        results.claim(tmp_path, "name", overwrite=False)
-    assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["precious"] * 2
-    results.claim(tmp_path, "name", overwrite=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["manifest.json", "notes.txt"]
-    with pytest.raises(InputError, match="cannot write results"):
-        results.claim(tmp_path / "notes.txt", "name", overwrite=True)
-
-
 def test_runs_that_start_together_get_folders_of_their_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert len({results.claim(None, "name", overwrite=False) for _ in range(3)}) == 3
+    assert len({results.claim(None, "name", False, results.files_of("run")).path for _ in range(3)}) == 3
 
 
 def test_text_is_not_a_formula_in_the_csv(tmp_path):

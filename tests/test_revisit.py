@@ -23,7 +23,8 @@ def run(monkeypatch):
 
     def in_process(scenario, out, batch=4):
         prepared = prepare(plan_of(scenario))
-        _run_in_process(prepared, prepared.begin(out, False, "inprocess", batch), batch)
+        with prepared.begin(out, False, "inprocess", batch):
+            _run_in_process(prepared, out, batch)
         return out
 
     return in_process

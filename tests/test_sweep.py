@@ -180,10 +180,8 @@ def test_resuming_with_a_retrained_attacker_is_refused(tmp_path):
 
 def test_two_sweeps_cannot_share_a_folder(tmp_path):
     first, second = (Sweep(Suite.build(cartpole())) for _ in range(2))
-    first.open(tmp_path)
-    with pytest.raises(InputError, match="another run is writing"):
-        second.open(tmp_path, overwrite=True)
-    first.journal.close()
+    with first.open(tmp_path), pytest.raises(InputError, match="another run is writing"):
+        second.open(tmp_path, overwrite=True).__enter__()
     assert conducted(second, tmp_path)["status"] == "done"
 
 

@@ -237,8 +237,8 @@ def test_a_shipped_recipe_is_valid(name):
 
 
 def found(out, study):
-    study.open(out)
-    return study.run(Workers())
+    with study.open(out):
+        return study.run(Workers())
 
 
 def test_hardening_trains_under_what_margins_and_search_found(tmp_path):

@@ -83,7 +83,8 @@ def test_an_openpi_server_drives_the_stand_in_under_blur_and_delay(gl, tmp_path)
         return np.abs(np.diff(observation[key].astype(int), axis=1)).max()
 
     def answer(observation, number, connection):
-        if observation["prompt"] and sum(bool(seen["prompt"]) for seen in server.observations) == 2:
+        pictured = [seen for seen in server.observations if seen["observation/wrist_image_left"].any()]
+        if len(pictured) == 2 and pictured[-1] is observation:  # loading and the rehearsal send blank pictures
             connection.close()  # in the first episode. The arm holds, and goes on
         return reply(np.tile([0.1, 0, 0, 0, 0, 0, 0, 0], (10, 1)))
 

@@ -1,9 +1,12 @@
 """The openpi client, against a server on loopback."""
 
+import contextlib
 import socket
 
 import numpy as np
 import pytest
+import yaml
+from conftest import ROOT
 from runs import by_episode, episodes, plan_of, series, shift, steps
 from vlas import Server, gl, pick, reply  # noqa: F401 - a fixture
 
@@ -22,8 +25,7 @@ def droid(server, timeout="60 s", **keys):
     return pick("openpi_droid", duration=0.4, policy_options=options, **keys)
 
 
-def test_the_droid_card_speaks_droid(monkeypatch):
-    monkeypatch.setenv("OPENPI_API_KEY", "a test's key")
+def test_the_droid_card_speaks_droid():
     with Server(lambda *_: reply(np.tile([0.5, -3, 0, 0, 0, 0, 0, 0.9], (10, 1)))) as server:
         recorded = steps(pick("openpi_droid", duration=0.6, policy_options=server.options))
     sent, first = server.observations[1], recorded[0].sensors.signals
@@ -36,7 +38,43 @@ def test_the_droid_card_speaks_droid(monkeypatch):
     lead = series(recorded, "command", "joint_target") - series(recorded, "sensors", "joint_position")
     np.testing.assert_allclose(lead[:3, 0, :3], [[0.1, -0.2, 0]] * 3, atol=1e-6)
     assert (series(recorded, "command", "gripper") == 1).all()
-    assert len(server.observations) == 3 and server.headers[0]["Authorization"] == "Api-Key a test's key"
+    assert len(server.observations) == 3
+
+
+def test_a_key_goes_only_to_the_server_that_the_user_names(robustrl, scenario_file, tmp_path):
+    def keys_sent(*arguments, **environment):
+        server.headers.clear()
+        done = robustrl(*arguments, OPENPI_API_KEY="secret", **environment)
+        assert done.returncode == 0 and server.headers, done.stderr
+        assert not any(b"secret" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+        return {headers.get("Authorization") for headers in server.headers}, done.stderr
+
+    with Server(swing) as server:
+        card = yaml.safe_load((ROOT / "config/policies/openpi_droid/card.yaml").read_text())
+        path = scenario_file("card.yaml", **card | {"backend": {"name": "openpi", "url": server.url}})
+        keys, said = keys_sent("check", path)
+        assert keys == {None} and "OPENPI_API_URL" in said
+        assert keys_sent("check", scenario_file(**droid(server)), OPENPI_API_URL="ws://127.0.0.1:9")[0] == {None}
+        assert keys_sent("check", path, OPENPI_API_URL=f"{server.url}/")[0] == {"Api-Key secret"}
+        typed = ["--set", f"policy_options.backend.url={server.url}", "--set", "episodes=1", "--composed"]
+        scenario = scenario_file(**pick("openpi_droid", duration=0.2, timeout=60))
+        assert keys_sent("run", scenario, *typed)[0] == {"Api-Key secret"} and len(server.headers) == 2  # and its node
+
+
+def test_a_key_does_not_follow_a_redirect(monkeypatch):
+    def redirect(connection, request):
+        asked.append(request.headers.get("Authorization"))
+        response = connection.respond(307, "")
+        response.headers["Location"] = elsewhere.url
+        return response
+
+    asked = []
+    with Server(swing) as elsewhere, Server(swing, process_request=redirect) as named:
+        monkeypatch.setenv("OPENPI_API_KEY", "secret")
+        monkeypatch.setenv("OPENPI_API_URL", named.url)
+        with contextlib.suppress(InputError):  # older releases of websockets follow none
+            _ = plan_of(droid(named)).policy
+    assert asked == ["Api-Key secret"] and not any("Authorization" in headers for headers in elsewhere.headers)
 
 
 def test_the_libero_card_speaks_libero():

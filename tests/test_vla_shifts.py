@@ -239,8 +239,8 @@ def test_a_sweep_shows_a_frame_at_each_severity_and_the_published_figures(gl, tm
     blur = {"name": "blur", "channel": "image", "mode": "blur", "severities": [1, 3]}
     suite = {"task": "franka/pick", "task_options": {"duration": 0.2}, "policies": [card(tmp_path)], "shifts": [blur]}
     suite |= {"episodes": 1, "score_range": [0, 1], "published": {"name": "theirs", "retention": {"blur": 0.33}}}
-    out = (sweep := Sweep(Suite.build(suite))).open(tmp_path / "out")
-    page = publish(out, sweep.manifest, sweep.run(Workers()))
+    with (sweep := Sweep(Suite.build(suite))).open(tmp_path / "out") as out:
+        page = publish(out, sweep.manifest, sweep.run(Workers()))
     frames = json.loads((out / "frames.json").read_text())["conditions"]
     assert list(frames) == ["nominal", "blur 1 px", "blur 3 px"]
     assert all(frame["images"]["wrist"] in (out / "report.html").read_text() for frame in frames.values())

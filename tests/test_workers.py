@@ -54,14 +54,14 @@ def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expec
             raise KeyboardInterrupt
 
     first, second = (Sweep(Suite.build(SUITE)) for _ in range(2))
-    first.open(tmp_path)
-    with pytest.raises(KeyboardInterrupt):
-        first.run(Workers(), watch)
+    with first.open(tmp_path):
+        with pytest.raises(KeyboardInterrupt):
+            first.run(Workers(), watch)
+        publish(tmp_path, read(tmp_path, "manifest"), read(tmp_path))
     assert (read(tmp_path)["status"], len(read(tmp_path)["conditions"])) == ("interrupted", 3)
-    publish(tmp_path, read(tmp_path, "manifest"), read(tmp_path))
     assert "<error" in (tmp_path / "junit.xml").read_text()
-    second.open(tmp_path)
-    second.run(Workers(), watch)
+    with second.open(tmp_path):
+        second.run(Workers(), watch)
     assert len(ran) == len(set(ran)) and outcome(tmp_path) == expected
 
 

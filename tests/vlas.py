@@ -83,9 +83,9 @@ def reply(actions):
 class Server:
     """Speaks openpi's protocol on loopback. `answer(observation, number, socket)` gives the frame to send."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, **options):
         self.answer, self.observations, self.headers = answer, [], []
-        self._server = serve(self._serve, "127.0.0.1", 0, compression=None, max_size=None)
+        self._server = serve(self._serve, "127.0.0.1", 0, compression=None, max_size=None, **options)
         self.url = f"ws://127.0.0.1:{self._server.socket.getsockname()[1]}"
         self.options = {"backend": {"url": self.url, "timeout": "60 s"}}
 

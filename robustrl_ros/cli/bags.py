@@ -9,10 +9,12 @@ import typer
 
 from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
 from robustrl_ros.core.errors import DONE, UNMET, InputError
+from robustrl_ros.core.files import refuse_unsigned, write_file
 
 if TYPE_CHECKING:
     from robustrl_ros.bags.streams import Fit
 
+SIGNATURE = "# Written by robustrl calibrate."
 Bag = Annotated[Path, typer.Argument(help="An .mcap or .db3 file, or a folder of them, such as a run's results.")]
 
 
@@ -47,7 +49,7 @@ def _describe(fit: "Fit") -> list[str]:
 def calibrate(
     bag: Bag,
     out: Annotated[Path | None, typer.Option(help="The scenario to write. Without it, it is printed.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier calibration in --out.")] = False,
     scenario: Annotated[str | None, typer.Option(help="Take the task and the policy from this one.")] = None,
     overrides: Overrides = None,
     topics: Annotated[list[str] | None, typer.Option("--topic", help="Measure only these.")] = None,
@@ -68,6 +70,8 @@ def calibrate(
     reader, out = BagReader(bag), out and out.expanduser()
     if out and (out.is_dir() or not out.parent.is_dir() or out.suffix.lower() not in (".yaml", ".yml")):
         raise InputError(f"--out must be a .yaml file in a folder that exists, not {out}")
+    if out:
+        refuse_unsigned(out, SIGNATURE)
     if out and (out.exists() or out.is_symlink()) and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or pass --overwrite to replace it")
     pairs = [["/" + name.strip().lstrip("/") for name in typed.split("=")] for typed in references or ()]
@@ -96,7 +100,7 @@ def calibrate(
     text = "".join(f"# {line}\n" for note in (*lines, *reader.warnings, *draft.notes) for line in note.splitlines())
     text += yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     if out:
-        out.write_text(text, encoding="utf-8")
+        write_file(out, f"{text}{SIGNATURE}\n")
     print("\n".join([*lines, *draft.notes, f"wrote {out}", ""]) if out else text, end="")
 
 
@@ -126,13 +130,14 @@ def score(
         raise InputError(f"{bag} holds no whole episode of a robustrl run")
     planned = manifest["conditions"]  # on hardware there are also the episodes that lead up to a shift
     whole = sum(row["condition"] in planned for row in rows) >= len(planned) * len(manifest["seeds"])
-    folder, names = results.claim(out, "scored", overwrite), results.columns(manifest)
+    names = results.columns(manifest)
     notes = [*manifest["notes"], f"Scored again from {reader.path.resolve().name}.", *reader.warnings]
-    results.write_json(folder / results.MANIFEST, manifest | {"notes": notes})
-    writer = results.EpisodeWriter(folder, names)
-    for row in rows:
-        writer.add({name: row.get(name) for name in names})
-    status = conclude(folder, "done" if whole else "interrupted", "")
-    print_results(folder)
+    with results.claim(out, "scored", overwrite, results.files_of("score")) as folder:
+        results.write_json(folder.path / results.MANIFEST, manifest | {"notes": notes})
+        writer = results.EpisodeWriter(folder.path, names)
+        for row in rows:
+            writer.add({name: row.get(name) for name in names})
+        status = conclude(folder.path, "done" if whole else "interrupted", "")
+    print_results(folder.path)
     print(f"{len(rows)} episodes scored" + f"; {agreeing} agree with {results.EPISODES}" * bool(agreeing))
     raise typer.Exit(status if whole else UNMET if manifest["require"] else DONE)

@@ -1,5 +1,6 @@
 """What the commands that run a study share: their options, their progress, and how they close."""
 
+import contextlib
 import datetime
 import shlex
 import shutil
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robustrl_ros.core import plugins
-from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.errors import InputError, RunError, within
+from robustrl_ros.core.files import refuse_unsigned, writing
 
 if TYPE_CHECKING:
     from robustrl_ros.studies.jobs import Job
@@ -40,6 +42,11 @@ def trust(code: bool, folder: Path, typed_policies: list[str]) -> None:
 def check_junit(junit: Path | None) -> None:
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise InputError(f"cannot write {junit}: give a file in a folder that exists", "--junit")
+    if junit:
+        from robustrl_ros.report.junit import SIGNATURE
+
+        with within("--junit"):
+            refuse_unsigned(junit, SIGNATURE)
 
 
 class _Progress:
@@ -82,20 +89,20 @@ def conduct(
     check_junit(junit)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    hired = hire(workers, cluster)
-    try:
-        hired.prepare(study.subjects)
-        out, progress = study.open(out, overwrite), _Progress(study.total)
-        progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
-        failure = ""
-        try:
-            with progress.bar:
-                study.run(hired, progress)
-        except (RunError, InputError, KeyboardInterrupt) as error:
-            failure = f"error: {error}" if isinstance(error, Exception) else "interrupted"
-    finally:
-        hired.close()
-    status = close(out, junit)
+    with contextlib.ExitStack() as closing:
+        with contextlib.closing(hire(workers, cluster)) as hired:
+            hired.prepare(study.subjects)
+            out, progress = closing.enter_context(study.open(out, overwrite)), _Progress(study.total)
+            progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
+            failure = ""
+            try:
+                with progress.bar:
+                    study.run(hired, progress)
+            except (RunError, InputError, KeyboardInterrupt) as error:
+                if not study.concluded:
+                    raise
+                failure = f"error: {error}" if isinstance(error, Exception) else "interrupted"
+        status = close(out, junit)
     if failure:
         progress.log.print(failure, soft_wrap=True)
     return status
@@ -109,5 +116,6 @@ def close(out: Path, junit: Path | None = None) -> int:
     summary: dict[str, Any] = results.read_json(out / results.SUMMARY)
     print_report(publish(out, results.read_manifest(out), summary), out)
     if junit and junit.resolve() != (out / results.JUNIT).resolve():
-        shutil.copyfile(out / results.JUNIT, junit)
+        with writing(junit):
+            shutil.copyfile(out / results.JUNIT, junit)
     return exit_status(summary)

@@ -81,9 +81,9 @@ def evaluate(ctx: typer.Context) -> None:
         if error.place and not error.source and (key := flags.get(str(error.place[0]), error.place[0])) in vars(given):
             error.place = (f"--{key}".replace("_", "-"), *(part for part in error.place[1:] if isinstance(part, str)))
         raise
-    out, log, told = results.claim(given.out, "eval", given.overwrite), console(stderr=True), [""]
-    with progress_bar() as bar:
-        task = bar.add_task("")
+    log, told = console(stderr=True), [""]
+    with results.claim(given.out, "eval", given.overwrite, results.files_of("eval")) as folder, progress_bar() as bar:
+        out, task = folder.path, bar.add_task("")
 
         def watch(doing: str, done: int, total: int) -> None:
             bar.update(task, description=doing, completed=done, total=total)

@@ -70,6 +70,11 @@ class Launched:
             self._stopping = wait is not None
         if self._left:
             return wait
-        if status := self.run.finish(self._codes, self._interrupted):
+        try:
+            status = self.run.finish(self._codes, self._interrupted)
+        except RunError as error:
+            print(f"error: {error}", file=sys.stderr)
+            status = FAILED
+        if status:
             sys.exit(status)
         return 0.0

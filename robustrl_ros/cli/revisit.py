@@ -86,20 +86,30 @@ def report(
 ) -> None:
     """Write report.html again from the results on disk, with the traces of the worst episodes."""
     from robustrl_ros.evaluation import results
+    from robustrl_ros.evaluation.attack_study import conclude_abandoned_eval
+    from robustrl_ros.evaluation.summary import conclude_abandoned
     from robustrl_ros.report.export import export_page
     from robustrl_ros.report.publishing import publish
     from robustrl_ros.report.table import console
     from robustrl_ros.studies.replay import add_traces
 
     out, manifest = _open(folder, plugin, trust_code)
-    summary, screen = results.read_json(out / results.SUMMARY), console()
+    screen, kind = console(), results.kind_of(manifest)
     if export and export.exists() and (not export.is_dir() or (any(export.iterdir()) and not overwrite)):
         raise InputError(f"{export} is not an empty folder; choose another, or pass --overwrite", "--export")
-    try:
-        add_traces(out, manifest, summary)
-    except (InputError, RunError) as reason:
-        screen.print(f"no traces: {reason}", style="yellow", soft_wrap=True)
-    page = publish(out, manifest, summary, results.read_episodes(out) if results.kind_of(manifest) == "run" else [])
+    unclosed = manifest["status"] == "running" or not (out / results.SUMMARY).exists()
+    abandoned = unclosed and kind in ("run", "eval") and (out / results.EPISODES).exists()
+    with results.reopen(
+        out, results.CLOSING if abandoned else [results.REPORT, *[results.JUNIT] * ("kind" in manifest)]
+    ):
+        if abandoned:
+            (conclude_abandoned if kind == "run" else conclude_abandoned_eval)(out)
+        manifest, summary = results.read_manifest(out), results.read_json(out / results.SUMMARY)
+        try:
+            add_traces(out, manifest, summary)
+        except (InputError, RunError) as reason:
+            screen.print(f"no traces: {reason}", style="yellow", soft_wrap=True)
+        page = publish(out, manifest, summary, results.read_episodes(out) if kind == "run" else [])
     screen.print(f"Results: {out / results.REPORT}", soft_wrap=True)
     if export:
         screen.print(f"Wrote {len(export_page(page, export))} files to {export}", soft_wrap=True)

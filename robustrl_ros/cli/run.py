@@ -80,7 +80,8 @@ def run(
         flags = HardwareFlags(resume, untested, failed_rehearsal)
         raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, unsafe_network, flags)))
     batch = batch or (1 if view else DEFAULT_BATCH)
-    raise typer.Exit(_run_in_process(prepared, prepared.begin(out, overwrite, "inprocess", batch), batch))
+    with prepared.begin(out, overwrite, "inprocess", batch) as folder:
+        raise typer.Exit(_run_in_process(prepared, folder.path, batch))
 
 
 def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
@@ -103,6 +104,7 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
             watcher.see(condition.name, episodes[0], int(step.sensors.sampled[0]))
             glimpses.see(condition.name, step.index, step.defended, int(step.sensors.sampled[0]))
         if step.index % 10 == 0:
+            writer.space.check()
             left = len(step.episodes) * (1 - step.index / plan.interface.steps)
             progress.update(bar, completed=written + len(episodes) - left, description=f"{condition.name:8}")
 

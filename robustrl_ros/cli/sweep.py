@@ -69,7 +69,7 @@ def compare(
         raise InputError("this is one of the folders being compared; choose another", "--out")
     check_junit(junit)
     manifest, summary = compare_folders(folders[0], folders[1], gate)
-    out = results.claim(out, "compare", overwrite)
-    results.write_json(out / results.SUMMARY, summary)
-    results.write_json(out / results.MANIFEST, manifest)
-    raise typer.Exit(close(out, junit))
+    with results.claim(out, "compare", overwrite, results.files_of("compare")) as folder:
+        results.write_json(folder.path / results.SUMMARY, summary)
+        results.write_json(folder.path / results.MANIFEST, manifest)
+        raise typer.Exit(close(folder.path, junit))

@@ -1,8 +1,8 @@
 """`robustrl train`."""
 
-import functools
 import shlex
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from robustrl_ros.cli.conduct import WorkerCount, trust
 from robustrl_ros.cli.run import Overwrite, TrustCode
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose, unknown, within
+from robustrl_ros.core.files import writing
 from robustrl_ros.core.options import check_format
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.resources import shipped
@@ -137,9 +138,10 @@ def _once(
     method: str, document: Document, folder: Path, teacher: str | None, dataset: Path | None, out: Path, overwrite: bool
 ) -> None:
     """The methods that have one seed, and do not resume."""
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not overwrite):
-        raise InputError(f"{out} is not an empty folder; choose another --out, or pass --overwrite")
-    start: Any
+    from robustrl_ros.training import folders
+
+    training: Any
+    files: Sequence[str]
     with document.placing():
         if method == "dagger":
             from robustrl_ros.evaluation.scenario import locate_unless_expert
@@ -150,15 +152,19 @@ def _once(
                 if not (teacher or imitation.teacher):
                     raise InputError("name the policy to imitate with --teacher")
                 found = locate_unless_expert(teacher or imitation.teacher or "", Path.cwd() if teacher else folder)
-            start = Imitation(imitation, found).train
+            training, files, reads = Imitation(imitation, found), folders.OF_A_CARD, [found]
         elif method == "vla":
             from robustrl_ros.training.vla import VlaRecipe, VlaTraining
 
-            start = VlaTraining(VlaRecipe.build(document.data), folder, dataset).train
+            training = VlaTraining(VlaRecipe.build(document.data), folder, dataset)
+            files, reads = folders.OF_A_VLA, training.reads
         else:
-            from robustrl_ros.training.baselines import BaselineRecipe, train_baseline
+            from robustrl_ros.training.baselines import Baseline, BaselineRecipe
 
-            start = functools.partial(train_baseline, BaselineRecipe.build(document.data))
-        out.mkdir(parents=True, exist_ok=True)
-        start(out, typer.echo)
+            training, files, reads = Baseline(BaselineRecipe.build(document.data)), folders.OF_A_BUNDLE, []
+    with folders.hold(out, reads) as held:
+        folders.check(held, files, may_hold_files=overwrite)
+        held.begin(files, clear=True)
+        with document.placing(), writing(out):
+            training.train(out, typer.echo)
     typer.echo(f"Run it with: --set policy={out}")

@@ -71,7 +71,7 @@ class Desk:
         if ledger is None or phase not in AT_REST or self.node.asked:
             return []
         outcome, moves = ledger["outcome"], not self.plan.hardware.dry_run
-        more = bool(ledger["next_condition"]) and outcome != "unmarked"
+        more = bool(ledger["next_condition"]) and outcome != "unmarked" and not ledger["cannot_record"]
         offered = {
             "arm": phase in IDLE,
             "release": phase == "disarmed" and moves and isinstance(port, G1Port),
@@ -139,6 +139,8 @@ class Desk:
                 words = given(self.plan, self.plan.seeds(range(episode, episode + 1))[0])["instruction"]
                 upcoming += f", {str(words[0])!r}"
             parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.conduct.armed)}."]
+            if ledger["cannot_record"]:
+                parts += [f"\n  cannot start: {ledger['cannot_record']}. Finish, make room, and go on with --resume"]
             parts += [f"\n  cannot arm: {problem}" for problem in self._problems if phase in IDLE]
         text = f"[{phase}] {' '.join(parts)}"
         if _gist(text) != _gist(self.said):

@@ -114,7 +114,9 @@ class G1Port(Port):
             return f"the operator pressed {self._stop_pressed}"
         if self.machine not in MACHINES:
             known = ", ".join(map(str, MACHINES))
-            return f"mode_machine is {self.machine}, and only a G1 with 29 joints and a free waist ({known}) is supported"
+            return (
+                f"mode_machine is {self.machine}, and only a G1 with 29 joints and a free waist ({known}) is supported"
+            )
         if self._odometry and not np.isfinite(self.signals.get("linear_velocity", 0)).all():
             return f"{self._odometry.topic} gave a velocity that is not finite"
         return ""

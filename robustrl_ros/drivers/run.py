@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.caps import UNTESTED
@@ -16,6 +17,7 @@ from robustrl_ros.evaluation.clearance import FAILED_REHEARSAL, check_fit, clear
 from robustrl_ros.evaluation.hops import MEASURES, hop_columns
 from robustrl_ros.evaluation.ledger import Ledger
 from robustrl_ros.evaluation.preparation import Prepared
+from robustrl_ros.evaluation.summary import episodes_are_kept
 from robustrl_ros.nodes.graph import OPERATOR, SAFE_STOP, Graph
 from robustrl_ros.nodes.network import Network, loopback, robot_network, simulation_network
 from robustrl_ros.nodes.run import RosRun, node_environment, python_command
@@ -79,7 +81,7 @@ class HardwareRun(RosRun):
             command, environment = [*python_command(f"drivers.{module}"), name], node_environment(own)
             self.processes.append(dataclasses.replace(bridge, name=name, command=command, environment=environment))
 
-    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> Path:
+    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
         plan = self.plan
         fresh = results.describe(plan, "ros", 1)
         rungs = [] if self.untested or plan.hardware.dry_run else [rung.name for rung in plan.rungs]
@@ -106,8 +108,9 @@ class HardwareRun(RosRun):
         facts["hardware"]["allow_untested_severity"] |= earlier["hardware"]["allow_untested_severity"]
         facts["resumed"] = [*earlier.get("resumed", []), fresh["started"]]
         kept = {key: earlier[key] for key in ("started", "robot", "severity_changes")}
+        folder = results.reopen(out, results.files_of("run"), carried=(results.EPISODES, results.VOIDED))
         prepared.write(out, fresh | facts | kept)
-        return out
+        return folder
 
     def _resumable(self, out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -132,7 +135,8 @@ class HardwareRun(RosRun):
         """A run that the operator finishes early is `interrupted`, so that no `require` is judged on a part of it."""
         ledger = Ledger(self.plan, self.out)
         left = ledger.upcoming() is not None
-        results.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
+        with episodes_are_kept(self.out, len(ledger.rows)):
+            results.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
         self._print_hops(ledger)
         return super().conclude("interrupted" if outcome == "done" and left else outcome, reason)
 

@@ -75,6 +75,11 @@ class Cell:
     shift: ShiftSpec | None
 
 
+def clean_name(defense: str) -> str:
+    """Of the condition with this defense and no attack."""
+    return CLEAN if defense == NONE else f"{CLEAN}+{defense}"
+
+
 class Grid:
     """Raises `InputError` for whatever is wrong with any condition, before the first is run."""
 
@@ -95,7 +100,7 @@ class Grid:
             suffix = f"+{defense}" if specs else ""
             if specs:
                 self.plans[defense] = variant(self.plans[NONE], defenses=specs)
-                self.cells.append(Cell(CLEAN + suffix, CLEAN, NONE, defense, 0.0, None))
+                self.cells.append(Cell(clean_name(defense), CLEAN, NONE, defense, 0.0, None))
             for attack in attacks:
                 options = options_for(attack, settings.attack_options)
                 if ignored := settings.attack_options.keys() - options.keys():
@@ -105,7 +110,7 @@ class Grid:
                 for epsilon in settings.eps[1:]:
                     shift = ShiftSpec(channel=settings.channel, mode="adversarial", severity=epsilon, **options)
                     name = f"{attack}_{epsilon!r}{suffix}"
-                    self.cells.append(Cell(name, CLEAN + suffix, attack, defense, epsilon, shift))
+                    self.cells.append(Cell(name, clean_name(defense), attack, defense, epsilon, shift))
         self.notes = list(dict.fromkeys(self.notes))
         self.readings = {"dose": None}
         for cell in {(cell.attack, cell.defense): cell for cell in self.cells}.values():

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.attack_grid import NONE, Cell, Grid, Settings
+from robustrl_ros.evaluation.attack_grid import CLEAN, NONE, Cell, Grid, Settings, clean_name
 from robustrl_ros.evaluation.attack_summary import summarise_attacks
 from robustrl_ros.evaluation.defense_latency import measure_latencies
 from robustrl_ros.evaluation.flailing import FLOOR, run_flailing
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.summary import ABANDONED, episodes_are_kept
 from robustrl_ros.evaluation.table import read_table, worst_episodes
 from robustrl_ros.evaluation.variants import run_shifted
 from robustrl_ros.evaluation.worst import pick_worst, restated
@@ -37,7 +39,47 @@ def evaluate_attacks(
     each one or a list, `episodes_per_seed`, `max_steps`, `channel`, `attack_options`, `task_options` and `batch`.
     """
     study = Study(policy, Settings.build(settings | {"env_id": env_id}))
-    return study.run(None if out is None else results.claim(Path(out), "eval", overwrite))
+    if out is None:
+        return study.run(None)
+    with results.claim(Path(out), "eval", overwrite, results.files_of("eval")) as folder:
+        return study.run(folder.path)
+
+
+def conclude_abandoned_eval(out: Path) -> None:
+    """Close an `eval` that was killed, or had no room for its summary."""
+    manifest, rows = results.read_manifest(out), [_typed(row) for row in results.each_episode(out)]
+    whole = len(rows) >= len(manifest["conditions"]) * len(manifest["seeds"])
+    manifest.update(status="done" if whole else "failed", reason="" if whole else ABANDONED)
+    firsts = {row["condition"]: row for row in reversed(rows)}
+    cells = [_cell_of(firsts[name]) for name in manifest["conditions"] if name in firsts]
+    _conclude(out, manifest, cells, rows, manifest.get("latencies", {}))
+
+
+def _typed(row: dict[str, str]) -> Row:
+    typed: Row = {name: text or None for name, text in row.items()}
+    for name in row.keys() - {"condition", "attack", "defense", "trajectory_hash"}:
+        with contextlib.suppress(ValueError):
+            typed[name] = float(row[name])
+    return typed
+
+
+def _cell_of(row: Row) -> Cell:
+    twin = clean_name(row["defense"]) if row["epsilon"] else CLEAN
+    return Cell(row["condition"], twin, row["attack"], row["defense"], row["epsilon"], None)
+
+
+def _conclude(
+    out: Path | None, manifest: dict[str, Any], cells: list[Cell], rows: list[Row], latencies: dict[str, Any]
+) -> dict[str, Any]:
+    if not out:
+        return summarise_attacks(manifest, cells, rows, latencies)
+    with episodes_are_kept(out, len(rows)):
+        results.write_json(out / results.MANIFEST, manifest)
+        summary = summarise_attacks(manifest, cells, rows, latencies)
+        summary["worst"] = worst_episodes({name: x for name, x in read_table(out, manifest).items() if name != FLOOR})
+        results.write_json(out / results.SUMMARY, summary)
+        write_curves_page(out / results.REPORT, manifest, summary)
+    return summary
 
 
 class Study:
@@ -67,33 +109,28 @@ class Study:
         columns = results.columns(manifest)
         writer = out and results.EpisodeWriter(out, [*columns[:4], "attack", "defense", "epsilon", *columns[4:]])
         total = len(self.grid.cells) * len(manifest["seeds"])
+
+        def tell(doing: str) -> None:
+            if writer:
+                writer.space.check()
+            watch(doing, len(rows), total)
+
         try:
+            latencies = manifest["latencies"] = {name: measure_latencies(x) for name, x in self.grid.plans.items()}
             if out:
                 results.write_json(out / results.MANIFEST, manifest)
-            latencies = {name: measure_latencies(plan) for name, plan in self.grid.plans.items()}
             for cell in self.grid.cells:
-                for row in self._rows(cell, lambda doing: watch(doing, len(rows), total)):
-                    rows.append(row)
+                for row in self._rows(cell, tell):
                     if writer:
                         writer.add(row)
+                    rows.append(row)
             manifest.update(status="done", reason="")
         except (Exception, KeyboardInterrupt) as error:
             manifest.update(status="failed" if isinstance(error, Exception) else "interrupted", reason=str(error))
             if out:
-                self._conclude(out, rows, latencies)
+                _conclude(out, manifest, self.grid.cells, rows, latencies)
             raise
-        return self._conclude(out, rows, latencies)
-
-    def _conclude(self, out: Path | None, rows: list[Row], latencies: dict[str, Any]) -> dict[str, Any]:
-        if out:
-            results.write_json(out / results.MANIFEST, self.manifest)
-        summary = summarise_attacks(self.manifest, self.grid.cells, rows, latencies)
-        if out:
-            table = read_table(out, self.manifest)
-            summary["worst"] = worst_episodes({name: own for name, own in table.items() if name != FLOOR})
-            results.write_json(out / results.SUMMARY, summary)
-            write_curves_page(out / results.REPORT, self.manifest, summary)
-        return summary
+        return _conclude(out, manifest, self.grid.cells, rows, latencies)
 
     def _shifted(self, cell: Cell, tell: Callable[[str], None]) -> Plan:
         shift = cell.shift

@@ -115,7 +115,7 @@ def rehearse(plan: Plan, allow_failure: bool) -> dict[str, Any] | None:
         rows = _rehearsals(plan)
         stops = [row["stop_reason"] or "the robot fell" for row in rows if row["terminated"]]
         failure = f"{len(stops)} of {len(rows)} episodes were stopped, the first because {stops[0]}" if stops else ""
-    except RunError as error:
+    except (InputError, RunError) as error:  # a policy that gives NaN, or a camera that cannot be drawn here
         rows, failure = [], str(error)
     if failure and not allow_failure:
         raise InputError(

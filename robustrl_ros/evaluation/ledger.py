@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,11 +70,5 @@ class Ledger:
         self._write(results.EPISODES, self.rows)
 
     def _write(self, name: str, rows: list[Row]) -> None:
-        partial = self.out / f".{name}.partial"
-        with partial.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, self.columns, lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(
-                {key: results.as_text(x) if key == "stop_reason" else x for key, x in row.items()} for row in rows
-            )
-        partial.replace(self.out / name)
+        cells = [row | {"stop_reason": results.as_text(row.get("stop_reason"))} for row in rows]
+        results.write_episodes(self.out / name, self.columns, lambda: cells)

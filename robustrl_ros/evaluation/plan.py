@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import robustrl_ros.defenses
 import robustrl_ros.shifts  # noqa: F401 - these register the built-in stages
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, unknown, within
+from robustrl_ros.core.files import write_file
 from robustrl_ros.core.hardware import load_hardware
 from robustrl_ros.core.parameter import scalar
 from robustrl_ros.core.robots import load_robot
@@ -208,7 +210,8 @@ class Plan:
 
 def save_rollouts(rollouts: Rollouts, path: Path) -> None:
     arrays = {f"{index}|{name}": x for index, episode in enumerate(rollouts) for name, x in episode.items()}
-    np.savez_compressed(path, format=1, **arrays)  # type: ignore[arg-type]
+    np.savez_compressed(packed := io.BytesIO(), format=1, **arrays)  # type: ignore[arg-type]
+    write_file(path, packed.getvalue())
 
 
 def load_rollouts(path: Path) -> Rollouts:

@@ -9,6 +9,7 @@ from typing import Any
 
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan, save_rollouts
 from robustrl_ros.evaluation.scenario import find_scenario, load_scenario
@@ -23,12 +24,12 @@ class Prepared:
     view: bool
     video: bool
 
-    def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> Path:
+    def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> OutputFolder:
         """Take the results folder, and write what is known before the first episode."""
         manifest = results.describe(self.plan, engine, batch, self.notes) | facts
-        out = results.claim(out, self.plan.scenario.name, overwrite)
-        self.write(out, manifest)
-        return out
+        folder = results.claim(out, self.plan.scenario.name, overwrite, results.files_of("run", self.video))
+        self.write(folder.path, manifest)
+        return folder
 
     def write(self, out: Path, manifest: dict[str, Any]) -> None:
         results.write_json(out / results.MANIFEST, manifest)

@@ -7,16 +7,19 @@ import csv
 import datetime
 import hashlib
 import importlib.metadata
+import io
 import json
 import platform
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.files import RESERVE, WriteError, hold_reserve, replace_file, write_file, write_with_reserve
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.options import check_format
 
 if TYPE_CHECKING:
@@ -29,10 +32,16 @@ VOIDED = "voided.csv"  # on hardware: the episodes that the operator struck out
 FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing that a node gave
 JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
-_OF_STUDIES = (JOURNAL, f"{JOURNAL}-journal", JUNIT, MARGINS, FAILING, RANGES)
+EVENTS = "events.jsonl"  # from a stand-in
 GLIMPSES = "frames.json"
 TRAINING = "training.json"  # beside a policy that `train` wrote
-_OURS = (GLIMPSES, MANIFEST, EPISODES, SUMMARY, REPORT, RESOLVED, BAG, CALIBRATION, VIDEO, VOIDED, *_OF_STUDIES)
+CLOSING = (MANIFEST, SUMMARY, REPORT, JUNIT)  # what is written from the episodes on disk
+_STUDY = (JOURNAL, f"{JOURNAL}-journal")
+_WRITTEN = {
+    "run": (RESOLVED, CALIBRATION, BAG, *(f"run-{'[0-9]' * digits}.mcap" for digits in (1, 2, 3)), VOIDED, FAILURE),
+    "emulate": (BAG, EVENTS), "eval": (), "sweep": _STUDY, "compare": _STUDY, "preflight": _STUDY,
+    "margins": (*_STUDY, MARGINS), "search": (*_STUDY, FAILING, RANGES),
+}  # fmt: skip
 _IDENTITY = ("condition", "training_seed", "seed", "episode")
 _LIBRARIES = (
     "robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy",
@@ -40,32 +49,59 @@ _LIBRARIES = (
 )  # fmt: skip
 
 
-def claim(out: Path | None, name: str, overwrite: bool) -> Path:
-    """Take a folder for one run's results. `overwrite` removes the files of an earlier run, and no others."""
-    if out is None:
-        stem = Path("results", f"{name}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
-        for folder in (stem, *(Path(f"{stem}-{n}") for n in range(2, 100))):
-            try:
-                return claim(folder, name, overwrite=False)
-            except InputError:
-                if not (folder / MANIFEST).exists():
-                    raise
-        raise InputError(f"too many runs began at once in {stem.parent}; give --out")
-    out = out.expanduser()
-    taken = InputError(f"{out} already holds results; choose another --out, or pass --overwrite to replace them")
+def files_of(command: str, video: bool = False) -> list[str]:
+    """The patterns of all that a command may write to its results folder."""
+    return [*CLOSING, EPISODES, GLIMPSES, *_WRITTEN.get(command, ()), *[VIDEO] * video]
+
+
+def _unrecorded(out: Path) -> list[str]:
+    """Without a record, a manifest of ours shows which files its command wrote."""
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        for file in [*(out / file for file in _OURS), *bags(out)[0]]:
-            if overwrite:
-                file.unlink(missing_ok=True)
-            elif file.exists() or file.is_symlink():
-                raise taken
-        (out / MANIFEST).touch(exist_ok=False)  # of two runs that start together, one gets here first
-    except OSError as error:
-        if isinstance(error, FileExistsError) and out.is_dir():
-            raise taken from None
-        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
-    return out
+        manifest = read_json(out / MANIFEST)
+    except InputError:
+        return []
+    if not {"format", "status", "versions", "command"} <= manifest.keys():
+        return []
+    filmed = any(str(word).lower() in ("--video", "video:=true", "video:=1") for word in manifest["command"])
+    return files_of("emulate" if manifest.get("engine") == "emulate" else kind_of(manifest), filmed)
+
+
+def reopen(out: Path, files: Sequence[str], carried: Sequence[str] = ()) -> OutputFolder:
+    """Take a folder that holds results, to write `files` again. The content of those `carried` is read and kept."""
+    with contextlib.ExitStack() as closing:
+        folder = closing.enter_context(OutputFolder(out, "results", _unrecorded))
+        folder.check(name for name in files if name not in carried)
+        folder.begin(files)
+        hold_reserve(out)
+        closing.pop_all()
+    return folder
+
+
+def claim(out: Path | None, name: str, overwrite: bool, files: Sequence[str]) -> OutputFolder:
+    """Take a folder for one run's results. `overwrite` removes the files that an earlier run wrote, and no others."""
+    with contextlib.ExitStack() as closing:
+        folder = closing.enter_context(OutputFolder(out.expanduser() if out else _new(name), "results", _unrecorded))
+        folder.check(files)
+        if not overwrite and folder.own_files():
+            raise InputError(
+                f"{folder.path} already holds results; choose another --out, or pass --overwrite to replace them"
+            )
+        folder.begin(files, clear=True)
+        hold_reserve(folder.path)
+        closing.pop_all()
+    return folder
+
+
+def _new(name: str) -> Path:
+    stem = Path("results", f"{name}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
+    for folder in (stem, *(Path(f"{stem}-{n}") for n in range(2, 100))):
+        try:
+            folder.mkdir(parents=True)
+            return folder
+        except OSError as error:
+            if not folder.exists():
+                raise InputError(f"cannot write to {folder}: {error.strerror}; give --out") from None
+    raise InputError(f"too many runs began at once in {stem.parent}; give --out")
 
 
 def bags(out: Path) -> tuple[list[Path], Path]:
@@ -77,14 +113,11 @@ def bags(out: Path) -> tuple[list[Path], Path]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    """The file is whole at every moment, whenever the writer is killed."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    partial.replace(path)
+    write_file(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
-    path.write_text(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True), "utf-8")
+    write_file(path, yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -189,21 +222,53 @@ def as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
+def as_cells(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: as_text(value) for name, value in row.items()}
+
+
+def write_episodes(path: Path, names: Sequence[str], rows: Callable[[], Iterable[Mapping[str, Any]]]) -> None:
+    """The whole table at once. A value that is missing is left blank."""
+
+    def write(partial: Path) -> None:
+        with partial.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, names, lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows())
+
+    replace_file(path, write)
+
+
+class DiskSpace:
+    """A run may finish its writing on the folder's reserve, but must then start no more episodes."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._reserved = out, (out / RESERVE).exists()
+
+    def check(self) -> None:
+        if self._reserved and not (self._out / RESERVE).exists():
+            raise WriteError(self._out, "No space left on device")
+
+
 class EpisodeWriter:
-    """Each row is on disk as soon as it is added. A value that is missing is left blank."""
+    """Each row is on disk, whole, as soon as it is added."""
 
     def __init__(self, out: Path, names: Sequence[str]) -> None:
-        self.path, self.names = out / EPISODES, list(names)
-        self.path.write_text("")
-        self.add(dict(zip(names, names, strict=True)))
+        self.path, self.names, self.space = out / EPISODES, list(names), DiskSpace(out)
+        write_episodes(self.path, names, list)
 
     def add(self, row: Mapping[str, Any]) -> None:
-        self.extend([row])
+        csv.DictWriter(line := io.StringIO(), self.names, lineterminator="\n").writerow(as_cells(row))
+        write_with_reserve(self.path, lambda: self._append(line.getvalue().encode()))
 
-    def extend(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        with self.path.open("a", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, self.names, lineterminator="\n")
-            writer.writerows({name: as_text(value) for name, value in row.items()} for row in rows)
+    def _append(self, line: bytes) -> None:
+        with self.path.open("ab", buffering=0) as file:
+            size = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except OSError:
+                file.truncate(size)
+                raise
 
 
 def each_episode(out: Path, name: str = EPISODES) -> Iterator[dict[str, str]]:

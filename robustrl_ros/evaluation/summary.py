@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED, UNMET
+from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED, UNMET, RunError
+from robustrl_ros.core.files import WriteError
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.requirements import judge
 from robustrl_ros.evaluation.statistics import (
@@ -21,6 +24,8 @@ from robustrl_ros.evaluation.table import RATES, read_table, worst_episodes
 from robustrl_ros.report.junit import write_junit
 from robustrl_ros.report.page import write_page
 
+ABANDONED = "the run ended before it could close its results"
+
 Rows = list[dict[str, str]]
 
 
@@ -29,11 +34,33 @@ def conclude(out: Path, status: str, reason: str = "") -> int:
     manifest = results.read_manifest(out) | {"status": status, "reason": reason}
     rows = results.read_episodes(out)
     summary = summarise(manifest, rows) | {"worst": worst_episodes(read_table(out, manifest))}
-    write_junit(out / results.JUNIT, manifest, summary)
-    results.write_json(out / results.SUMMARY, summary)
-    write_page(out / results.REPORT, manifest, summary, rows)
-    results.write_json(out / results.MANIFEST, manifest)
+    with episodes_are_kept(out, len(rows)):
+        write_junit(out / results.JUNIT, manifest, summary)
+        results.write_json(out / results.SUMMARY, summary)
+        write_page(out / results.REPORT, manifest, summary, rows)
+        results.write_json(out / results.MANIFEST, manifest)
     return exit_status(summary)
+
+
+@contextlib.contextmanager
+def episodes_are_kept(out: Path, count: int) -> Iterator[None]:
+    try:
+        yield
+    except WriteError as error:
+        raise RunError(
+            f"{error}. {results.EPISODES} has the {count} episodes that finished; make room, then run: "
+            f"robustrl report {shlex.quote(str(out))}"
+        ) from None
+
+
+def conclude_abandoned(out: Path) -> None:
+    """Close a run that was killed, or had no room for its summary."""
+    manifest, rows = results.read_manifest(out), results.read_episodes(out)
+    planned = set(manifest["conditions"]) - set(manifest.get("hardware", {}).get("rungs", ()))
+    if sum(row["condition"] in planned for row in rows if row["steps"]) >= len(planned) * len(manifest["seeds"]):
+        conclude(out, "done")
+    else:
+        conclude(out, "failed", ABANDONED)
 
 
 def exit_status(summary: Mapping[str, Any]) -> int:

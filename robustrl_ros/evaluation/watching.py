@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.files import refuse_unsigned
 from robustrl_ros.core.units import SECOND
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
 
 FRAME_RATE = 25
+SIGNATURE = "Filmed by robustrl_ros"
 
 
 def check_watching(plan: Plan, view: bool, video: bool) -> None:
@@ -37,6 +39,8 @@ def check_watching(plan: Plan, view: bool, video: bool) -> None:
 class Watcher:
     def __init__(self, plan: Plan, view: bool, video: Path | None) -> None:
         self.plant, self.view, self.video = plan.plant, view, video
+        if video:
+            refuse_unsigned(video, SIGNATURE)
         self._viewer: Any = None
         self._writer: Generator[None, Any, None] | None = None
         self._frames, self._started = 0, 0.0
@@ -80,7 +84,10 @@ class Watcher:
         image = Image.fromarray(self.plant.render())
         ImageDraw.Draw(image).text((12, 8), caption, "white", font_size=20, stroke_width=2, stroke_fill="black")
         if self._writer is None:
-            self._writer = imageio_ffmpeg.write_frames(str(self.video), image.size, fps=FRAME_RATE, macro_block_size=2)
+            self._writer = imageio_ffmpeg.write_frames(
+                str(self.video), image.size, fps=FRAME_RATE, macro_block_size=2,
+                output_params=["-metadata", f"comment={SIGNATURE}"],
+            )  # fmt: skip
             self._writer.send(None)
         with contextlib.suppress(OSError):  # Ctrl-C reaches the encoder too, which closes the clip and leaves
             self._writer.send(np.asarray(image))

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC, Writer
+
+from robustrl_ros.core.files import WriteError, free_reserve, replace_file
 
 _PRIMITIVES = {"double": "float64", "float": "float32", "boolean": "bool", "octet": "byte"}
 _RULE = "\n" + "=" * 80 + "\n"
@@ -34,14 +38,30 @@ def _definition(message: Any) -> str:
 
 
 class Bag:
+    """A disk that fills ends the bag, and frees the reserve. Its owner reads `error`, and chooses when to stop."""
+
     def __init__(self, path: Path) -> None:
-        self._file = path.open("wb")
+        self._path, self._file = path, path.open("wb")
+        self.error: WriteError | None = None
         self._writer = Writer(self._file)
         self._writer.start(profile="ros2", library="robustrl_ros")
         self._schemas: dict[Any, int] = {}
         self._channels: dict[str, int] = {}
 
+    def _attempt(self, write: Callable[..., None], *arguments: Any) -> None:
+        try:
+            if not self.error:
+                write(*arguments)
+        except OSError as error:
+            self.error = WriteError(self._path, error)
+            with contextlib.suppress(OSError):
+                self._file.close()
+            free_reserve(self._path.parent)
+
     def write(self, topic: str, message_type: Any, data: bytes, time: int) -> None:
+        self._attempt(self._write, topic, message_type, data, time)
+
+    def _write(self, topic: str, message_type: Any, data: bytes, time: int) -> None:
         if topic not in self._channels:
             if message_type not in self._schemas:
                 name = f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
@@ -52,11 +72,11 @@ class Bag:
         self._writer.add_message(self._channels[topic], log_time=time, publish_time=time, data=data)
 
     def flush(self) -> None:
-        self._writer.flush()
+        self._attempt(self._writer.flush)
 
     def close(self) -> None:
-        self._writer.finish()
-        self._file.close()
+        self._attempt(self._writer.finish)
+        self._attempt(self._file.close)
 
 
 def mend(path: Path) -> None:
@@ -66,20 +86,26 @@ def mend(path: Path) -> None:
         file.seek(max(size - len(MCAP0_MAGIC), 0))
         if size > len(MCAP0_MAGIC) and file.read() == MCAP0_MAGIC:
             return
-    mended = path.with_name(f".{path.name}.partial")
+    replace_file(path, functools.partial(_copy_whole_records, path))
+
+
+def _copy_whole_records(path: Path, mended: Path) -> None:
     with path.open("rb") as broken, mended.open("wb") as file:
         writer = Writer(file)
         writer.start(profile="ros2", library="robustrl_ros")
         schemas: dict[int, int] = {}
         channels: dict[int, int] = {}
-        with contextlib.suppress(Exception):  # what the reader raises depends on where the cut falls
-            for record in StreamReader(broken, validate_crcs=True).records:
-                if isinstance(record, Schema) and record.id not in schemas:
-                    schemas[record.id] = writer.register_schema(record.name, record.encoding, record.data)
-                elif isinstance(record, Channel) and record.id not in channels:
-                    schema = schemas[record.schema_id]
-                    channels[record.id] = writer.register_channel(record.topic, "cdr", schema, record.metadata)
-                elif isinstance(record, Message):
-                    writer.add_message(channels[record.channel_id], record.log_time, record.data, record.publish_time)
+        for record in _records_up_to_the_cut(broken):
+            if isinstance(record, Schema) and record.id not in schemas:
+                schemas[record.id] = writer.register_schema(record.name, record.encoding, record.data)
+            elif isinstance(record, Channel) and record.id not in channels:
+                schema = schemas[record.schema_id]
+                channels[record.id] = writer.register_channel(record.topic, "cdr", schema, record.metadata)
+            elif isinstance(record, Message):
+                writer.add_message(channels[record.channel_id], record.log_time, record.data, record.publish_time)
         writer.finish()
-    mended.replace(path)
+
+
+def _records_up_to_the_cut(file: BinaryIO) -> Iterator[Any]:
+    with contextlib.suppress(Exception):  # what the reader raises depends on where the cut falls
+        yield from StreamReader(file, validate_crcs=True).records

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
+from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.files import WriteError
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.glimpses import Glimpses
@@ -40,11 +44,14 @@ class RecorderNode(HarnessNode):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         overwrite = self.setting("overwrite", False, "replace the results in `out`")
-        self.folder = (
-            self.out if self.managed and self.out else results.claim(self.out, self.plan.scenario.name, overwrite)
-        )
-        if not self.managed:
+        self._claimed: OutputFolder | None = None  # a managed run's folder is held by whoever started it
+        if self.managed and self.out:
+            self.folder = self.out
+        else:
+            self._claimed = results.claim(self.out, self.plan.scenario.name, overwrite, results.files_of("run"))
+            self.folder = self._claimed.path
             results.write_json(self.folder / results.MANIFEST, results.describe(self.plan, "ros", 1))
+        self._space = results.DiskSpace(self.folder)
         self.decoder = Decoder(self.interface.observations, self.interface.period)
         self.bag = Bag(results.bags(self.folder)[1])
         self.trials = Trials(self) if self.plan.real else None
@@ -91,6 +98,16 @@ class RecorderNode(HarnessNode):
     def reset(self, condition: Condition, seed: int) -> None:
         self.score = Scorekeeper(self.plan, 1)
         self._row: dict[str, Any] | None = None
+        if not self.trials and (reason := self.cannot_record()):
+            raise RunError(reason)
+
+    def cannot_record(self) -> str:
+        """The episode that is under way is finished first. On hardware, a failure here would drop the robot."""
+        try:
+            self._space.check()
+        except WriteError as error:
+            return str(self.bag.error or error)
+        return str(self.bag.error or "")
 
     def _tally(self, frame: Frame, tick: Tick) -> None:
         if not self.accepts(tick) or tick.episode == wire.STANDING:
@@ -121,7 +138,7 @@ class RecorderNode(HarnessNode):
         self.obey()
 
     def facts(self) -> dict[str, Any]:
-        return self.trials.facts() if self.trials else {}
+        return self.trials.facts() | {"cannot_record": self.cannot_record()} if self.trials else {}
 
     def row(self) -> dict[str, Any]:
         """The columns of this episode that do not depend on how it went."""
@@ -144,8 +161,11 @@ class RecorderNode(HarnessNode):
     def close(self) -> None:
         self.progress.stop()
         self.bag.close()
-        if not self.managed:
+        if self.bag.error and self.process.outcome == "done":
+            print(f"warning: {self.bag.error}. The bag is cut short", file=sys.stderr)
+        if self._claimed:
             from robustrl_ros.evaluation.summary import conclude
 
-            self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)
+            with self._claimed:
+                self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)
             print_results(self.folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
+from robustrl_ros.core.files import WriteError
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.preparation import Prepared
@@ -55,7 +58,8 @@ class RosRun:
         self.network, self.reservation = network, Reservation(network.domain, namespace)
         self._since = time.time() - 1
         self.timeout = prepared.plan.scenario.timeout
-        self.out = self.begin(prepared, out, overwrite)
+        self.folder = self.begin(prepared, out, overwrite)
+        self.out = self.folder.path
         (self.out / results.FAILURE).unlink(missing_ok=True)
         folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
         parameters: dict[str, str | bool] = {
@@ -75,7 +79,7 @@ class RosRun:
             for group in ([roles] if composed else [(role,) for role in roles])
         ]
 
-    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> Path:
+    def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
         return prepared.begin(out, overwrite, "ros", 1, namespace=self.reservation.namespace)
 
     @property
@@ -101,9 +105,11 @@ class RosRun:
         failure.unlink(missing_ok=True)
         self.reservation.release()
         sweep_shared_memory(self._since)
-        for bag in results.bags(self.out)[0]:
-            mend(bag)
-        status = self.conclude("interrupted" if interrupted else "failed" if reason else "done", reason)
+        with self.folder:
+            status = self.conclude("interrupted" if interrupted else "failed" if reason else "done", reason)
+            for bag in results.bags(self.out)[0]:
+                with contextlib.suppress(WriteError):  # it takes a copy's room, and `score` reads a cut bag as it is
+                    mend(bag)
         print_results(self.out)
         if status in (FAILED, INTERRUPTED):
             console(stderr=True).print(f"error: {reason}" if reason else "interrupted", soft_wrap=True)

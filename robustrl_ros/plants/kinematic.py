@@ -39,7 +39,9 @@ class KinematicPlant(Plant):
         signals |= {name: np.zeros(batch) for name in ("reward", "cost", "work")}
         signals |= {name: np.zeros(batch, bool) for name in ("terminated", "truncated")}
         signals |= {"joint_position": self._position, "joint_velocity": velocity, "joint_effort": 0 * velocity}
-        return signals | {"applied_target": command["joint_target"]} | self.task.kinematic_signals(self._position, command)
+        return (
+            signals | {"applied_target": command["joint_target"]} | self.task.kinematic_signals(self._position, command)
+        )
 
     def keep(self, rows: np.ndarray) -> None:
         self._position = self._position[rows]

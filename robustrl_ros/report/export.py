@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from robustrl_ros.core.files import write_file
+from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.report import plots
 from robustrl_ros.report.blocks import Listing, Page
 
@@ -49,7 +51,9 @@ def export_page(page: Page, folder: Path) -> list[Path]:
             add(block.title, ".tex", latex(block).encode())
         for plot in [plots.heat_map(block)] * bool(block.shades) if isinstance(block, Listing) else block.plots:
             add(plot.title, ".pdf", plots.render(plot, "pdf"))
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
+    with OutputFolder(folder, "export") as taken:
+        taken.check(files)
+        taken.begin(files, clear=True)
+        for name, content in files.items():
+            write_file(folder / name, content)
     return [folder / name for name in files]

@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from robustrl_ros.core.files import write_file
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.wording import Json
 
@@ -46,4 +47,4 @@ def write_html(path: Path, template: str, manifest: Json, summary: Json, setting
         frames=read_frames(path.parent),
         **context,
     )
-    path.write_text(page, encoding="utf-8")
+    write_file(path, page)

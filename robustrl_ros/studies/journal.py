@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import sqlite3
 from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.files import WriteError, free_reserve
 
 
 class Journal:
-    """It holds SQLite's lock until it is closed or its process dies, so two runs cannot share a folder."""
-
     def __init__(self, path: Path) -> None:
+        self._path = path
         try:
             self._database = sqlite3.connect(path, timeout=0, isolation_level=None)
             self._database.executescript(
@@ -22,7 +24,9 @@ class Journal:
             )
         except sqlite3.DatabaseError as error:
             if "locked" in str(error):
-                raise InputError(f"another run is writing to {path.parent}") from None
+                raise InputError(f"another program has {path} open") from None
+            if isinstance(error, sqlite3.OperationalError):  # no fault of the file's
+                raise WriteError(path, error) from None
             raise InputError(f"cannot open {path}: {error}; remove it to run every episode again") from None
 
     def __contains__(self, key: str) -> bool:
@@ -32,7 +36,17 @@ class Journal:
         return json.loads(self._database.execute("SELECT answer FROM answers WHERE job = ?", [key]).fetchone()[0])
 
     def add(self, key: str, answer: str) -> None:
-        self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, answer])
+        """On a full disk, this answer is kept on the folder's reserve, and the study then ends."""
+        insert = functools.partial(
+            self._database.execute, "INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, answer]
+        )
+        try:
+            insert()
+        except sqlite3.OperationalError as error:
+            if free_reserve(self._path.parent):
+                with contextlib.suppress(sqlite3.OperationalError):
+                    insert()
+            raise WriteError(self._path, error) from None
 
     def close(self) -> None:
         self._database.close()

@@ -97,8 +97,7 @@ def evaluate(
         }
     )
     study = Sweep(suite, plan.task)
-    with tempfile.TemporaryDirectory() as scratch:
-        study.open(Path(out or scratch), overwrite, resume=False)
+    with tempfile.TemporaryDirectory() as scratch, study.open(Path(out or scratch), overwrite, resume=False):
         summary = study.run(Workers())
         if out:
             publish(study.out, study.manifest, summary)

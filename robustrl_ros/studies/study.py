@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,6 +52,7 @@ class Study:
 
     kind: ClassVar[str]
     total: int | None = None  # episodes, where that is known beforehand
+    concluded = False  # whether its summary is on disk
 
     def __init__(self, name: str, subjects: Sequence[Subject], definition: Json) -> None:
         """`definition` is all that the results depend on. A folder resumes only under the same one."""
@@ -73,25 +75,27 @@ class Study:
         """Its own part of `summary.json`, from the manifest and whatever episodes have finished."""
         raise NotImplementedError
 
-    def open(self, out: Path | None, overwrite: bool = False, resume: bool = True) -> Path:
-        """Take a new folder, or one that this same study has begun in."""
-        held = out.expanduser() if out else None
-        if held and (held / results.JOURNAL).exists():
-            Journal(held / results.JOURNAL).close()  # refuses if a run is using it
+    @contextlib.contextmanager
+    def open(self, out: Path | None, overwrite: bool = False, resume: bool = True) -> Iterator[Path]:
+        """Hold a new folder, or one that this same study has begun in."""
+        held, files = out.expanduser() if out else None, results.files_of(self.kind)
         if held and resume and not overwrite and (held / results.JOURNAL).exists():
-            before, self.out = results.read_manifest(held), held
+            before = results.read_manifest(held)
             if changes := list(differences(_stated(before), _stated(self.manifest))):
                 listed = "\n  ".join([*changes[:12], *[f"and {len(changes) - 12} more"] * (len(changes) > 12)])
                 raise InputError(
                     f"cannot resume {held}, because this differs from what ran there:\n  {listed}\n"
                     "Choose another --out, or pass --overwrite to start again"
                 )
-            self.manifest["started"] = before["started"]
+            self.manifest["started"], folder = before["started"], results.reopen(held, files)
         else:
-            self.out = results.claim(out, self.name, overwrite)
-            results.write_json(self.out / results.MANIFEST, self.manifest)
-        self.journal = Journal(self.out / results.JOURNAL)
-        return self.out
+            folder = results.claim(out, self.name, overwrite, files)
+        with folder:
+            self.out = folder.path
+            if not (self.out / results.MANIFEST).exists():
+                results.write_json(self.out / results.MANIFEST, self.manifest)
+            with contextlib.closing(Journal(self.out / results.JOURNAL)) as self.journal:
+                yield self.out
 
     def run(self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None) -> Json:
         """Returns the summary. A run that is cut short writes what had finished, and raises."""
@@ -105,8 +109,6 @@ class Study:
             self.manifest.update(status="failed" if isinstance(error, Exception) else "interrupted", reason=str(error))
             self._conclude()
             raise
-        finally:
-            self.journal.close()
 
     def drive(self, courses: Iterable[Course[_T]]) -> list[_T]:
         return drive(courses, self._workers, self.journal, self._watch)
@@ -188,8 +190,10 @@ class Study:
         present = dict.fromkeys(name for cell in cells for name in next(self._rows(cell), {}))
         manifest["readings"] = [name for name in present if name not in (*common, *_COLUMNS)]
         columns = results.columns(manifest)
-        writer = results.EpisodeWriter(self.out, [*columns[:4], *_COLUMNS, *columns[4:]])
-        writer.extend(row for cell in cells for row in self._rows(cell))
+        results.write_episodes(
+            self.out / results.EPISODES, [*columns[:4], *_COLUMNS, *columns[4:]],
+            lambda: (results.as_cells(row) for cell in cells for row in self._rows(cell)),
+        )  # fmt: skip
         table = read_table(self.out, manifest)
         summary: Json = {key: manifest[key] for key in ("format", "kind", "status", "reason")} | self.summarise(table)
         summary["units"] = {RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()}
@@ -199,6 +203,7 @@ class Study:
             self.drive(self._trace(episode, table) for episode in summary["worst"])
         results.write_json(self.out / results.SUMMARY, summary)
         results.write_json(self.out / results.MANIFEST, manifest)
+        self.concluded = True
         return summary
 
     def _trace(self, episode: Json, table: Table) -> Course[None]:

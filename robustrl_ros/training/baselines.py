@@ -33,16 +33,23 @@ class BaselineRecipe(Options):
     seed: int = Field(0, ge=0)
 
 
-def train_baseline(recipe: BaselineRecipe, out: Path, report: Callable[[str], None]) -> None:
-    """Train, and keep in `out` the checkpoint with the best mean return on the selection seeds."""
-    require("stable_baselines3", "rl", f"training with {recipe.method}")
-    from stable_baselines3.common.callbacks import BaseCallback
+class Baseline:
+    """Building one checks the recipe; `train` then runs it."""
 
-    with within("env"):
-        recipe = recipe.model_copy(update={"env": _registered(recipe.env)})
-    with within("hyperparameters"):
-        model = _build(recipe)
-    out.mkdir(parents=True, exist_ok=True)
+    def __init__(self, recipe: BaselineRecipe) -> None:
+        require("stable_baselines3", "rl", f"training with {recipe.method}")
+        with within("env"):
+            self.recipe = recipe.model_copy(update={"env": _registered(recipe.env)})
+        with within("hyperparameters"):
+            self._model = _build(self.recipe)
+
+    def train(self, out: Path, report: Callable[[str], None]) -> None:
+        """Keep in `out` the checkpoint with the best mean return on the selection seeds."""
+        _train(self._model, self.recipe, out, report)
+
+
+def _train(model: Any, recipe: BaselineRecipe, out: Path, report: Callable[[str], None]) -> None:
+    from stable_baselines3.common.callbacks import BaseCallback
 
     class KeepBest(BaseCallback):
         best = -np.inf

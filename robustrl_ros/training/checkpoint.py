@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.files import write_file
 from robustrl_ros.core.options import check_format
 
 FORMAT = 1
@@ -37,9 +39,8 @@ def _restore(part: Any, state: Any) -> None:
 
 def save_checkpoint(path: Path, parts: dict[str, Any], progress: dict[str, Any]) -> None:
     """The file is whole at every moment. A part is a module, an optimiser, running moments, an array, or more parts."""
-    partial = path.with_name(f".{path.name}.partial")
-    torch.save({"format": FORMAT, "progress": progress, "parts": _state(parts)}, partial)
-    partial.replace(path)
+    torch.save({"format": FORMAT, "progress": progress, "parts": _state(parts)}, packed := io.BytesIO())
+    write_file(path, packed.getvalue())
 
 
 def load_checkpoint(path: Path, parts: dict[str, Any]) -> dict[str, Any]:

@@ -24,12 +24,12 @@ from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector
+from robustrl_ros.training.folders import LOGS, RECORD, START, STATE
 from robustrl_ros.training.ground import Ground
 from robustrl_ros.training.methods import METHODS
 from robustrl_ros.training.recipe import Recipe
 
 FORMAT = 1
-RECORD, STATE, LOGS, START = results.TRAINING, "training.state", "logs", "start"
 LOG_STEPS, REPORT_SECONDS = 2000, 30.0  # at least, between points in the log and between lines
 
 

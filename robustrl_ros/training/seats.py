@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -19,6 +19,7 @@ from robustrl_ros.policies.ports import Ports
 from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.bundle import save_bundle
 from robustrl_ros.training.experience import View
+from robustrl_ros.training.folders import OF_A_BUNDLE, OF_A_CARD
 from robustrl_ros.training.imitation import MODEL, write_card
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def box(width: int, bound: float = np.inf) -> spaces.Box:
 
 
 class Seat:
+    files: ClassVar[tuple[str, ...]] = ()  # that `save` writes
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
     state_width: int  # of a view's `state`
@@ -56,6 +58,8 @@ class Seat:
 
 class FlatSeat(Seat):
     """The vectors of the task's Gymnasium environment. It is saved as Stable-Baselines3 saves a model."""
+
+    files = OF_A_BUNDLE
 
     def __init__(self, plan: Plan) -> None:
         self.ports, self.task, interface = Ports(plan.interface), plan.scenario.task, plan.interface
@@ -92,6 +96,8 @@ class FlatSeat(Seat):
 
 class CardSeat(Seat):
     """A card's terms and action. The critics read the true signals and the shifts' severities, which it never will."""
+
+    files = OF_A_CARD
 
     privileged = True
 

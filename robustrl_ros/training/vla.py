@@ -26,10 +26,10 @@ from robustrl_ros.shifts.base import SHIFTS
 from robustrl_ros.shifts.images import ImageShift
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.demonstrations import Demonstration, Recorder
+from robustrl_ros.training.folders import BEFORE_LORA
 from robustrl_ros.training.lerobot_dataset import Dataset, DatasetLayout
 from robustrl_ros.training.vla_examples import examples_of
 
-BEFORE_LORA = "before_lora"
 Rate = Annotated[float, measured_in("Hz"), Field(ge=0.1, le=100)]
 Count = Annotated[int, Field(ge=1, le=10**7)]
 
@@ -81,6 +81,7 @@ class VlaTraining:
                 setattr(recipe, key, hub.locate_model(getattr(recipe, key), folder))
         with within("start"):
             self._start = self._find_start(recipe.start, folder) if recipe.start else None
+        self.reads = [str(Path(self._start.head).resolve())] if self._start else []
         self._demonstrations: list[Demonstration] = []
         self._recorder: Recorder | None = None
         if root := dataset or (recipe.dataset.path and folder / Path(recipe.dataset.path).expanduser()):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from robustrl_ros.core.registry import Registry
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.experience import Experience, View
+from robustrl_ros.training.folders import OF_AN_ATTACKER
 from robustrl_ros.training.ground import Ground
 from robustrl_ros.training.learner import Learner
 from robustrl_ros.training.seats import Seat
@@ -77,6 +78,10 @@ class Method:
     def resume(self, steps: int) -> None:
         for learner in self.learners:
             learner.resume(steps)
+
+    def files(self) -> Sequence[str]:
+        """Those that `save` writes."""
+        return OF_AN_ATTACKER if self.attacks else self.seat.files
 
     def save(self, out: Path, about: dict[str, Any]) -> None:
         self.seat.save(self.learners[0], out, about)
