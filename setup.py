@@ -33,7 +33,7 @@ EMULATE = [
 RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]", "tensorboard>=2.16"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
-CLUSTER = ["ray>=2.40"]
+CLUSTER = ["ray>=2.52"]
 DEV = [
     "build",
     "setuptools>=70.1",

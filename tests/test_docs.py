@@ -7,7 +7,7 @@ from conftest import ROOT
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.evaluation.scenario import load_scenario
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

@@ -167,7 +167,10 @@ def test_a_node_runs_alone_with_parameters_and_remapping(probe, scenario_file):
     ) as node:
         spin_until(probe, offer)
         node.terminate()
-        assert (node.wait(30), node.stderr.read()) == (130, "")
+        assert (node.wait(30), node.stderr.read().partition("on this machine only\n")[1:]) == (
+            130,
+            ("on this machine only\n", ""),
+        )
     np.testing.assert_allclose(heard[0].position, frame.signals["joint_position"][0] + 0.25)
     assert json.loads(*wire.values_of(companions[0].status[1]).values()) == pytest.approx(0.25)
 

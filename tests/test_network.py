@@ -2,7 +2,12 @@
 
 import json
 import os
+import re
+import shutil
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -99,6 +104,38 @@ def test_a_run_on_the_robots_network_takes_only_stop_from_another_machine(machin
         run.expect(r"\[ready\]")
         assert look(theirs, start, stop)["answers"] == {"start": None, "stop": True}
         assert run.expect(r"\[stopped\]") and "[slowing]" not in run.text
+
+
+@pytest.mark.slow
+def test_the_docs_ray_commands_open_one_address_and_need_a_token(machines):
+    pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
+    if not shutil.which("nft"):
+        pytest.skip("needs nftables")
+    ours, theirs = machines
+    ours.shell("ip address add 10.77.0.3/24 dev cable")
+    typed = "".join(
+        re.findall(r"```sh\n(.*?)```", (ROOT / "docs/sweep.md").read_text().partition("## On a cluster")[2], re.S)
+    )
+    script = typed.replace("10.0.0.1", "10.77.0.1").replace("sudo ", "") + "echo started; read _"
+    contained = [*ours, "unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-ec", script]  # and Ray dies with it
+
+    def reaches(address, port):
+        return (
+            theirs.run(
+                sys.executable, "-c", f"import socket; socket.create_connection(({address!r}, {port}), 1)"
+            ).returncode
+            == 0
+        )
+
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:  # short, for Ray's sockets
+        shell = os.environ | {"HOME": home, "RAY_TMPDIR": home, "PATH": f"{Path(ROBUSTRL).parent}:{os.environ['PATH']}"}
+        with subprocess.Popen(contained, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=shell) as head:
+            assert "started\n" in head.stdout
+            ports = {line.split()[3].rpartition(":")[2] for line in ours.shell("ss -tlnH").splitlines()}
+            assert reaches("10.77.0.1", 6379) and not any(reaches("10.77.0.3", port) for port in ports)
+            sweep = ["sweep", "g1", "--cluster", "10.77.0.1:6379"]
+            refused = theirs.run(ROBUSTRL, *sweep, env=shell | {"RAY_AUTH_TOKEN": "a guess"})
+    assert refused.returncode == 2 and "token" in refused.stderr.lower(), refused.stderr
 
 
 @pytest.fixture

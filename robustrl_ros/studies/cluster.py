@@ -92,13 +92,14 @@ class Cluster(Workers):
             )
             raise InputError(problem, "--cluster") from None
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_AUTH_MODE", "token")  # this process opens a port too
         import ray
 
         self._ray, self._count = ray, count
         threads = {"env_vars": {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}}
         try:
             ray.init(address, logging_level="ERROR", log_to_driver=False, runtime_env=threads)
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the cluster at {address}: {error}", "--cluster") from None
         self._task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(run_on_node)
         self._parcels: dict[Subject, Any] = {}
