@@ -1,4 +1,7 @@
-"""What is refused before a run on hardware, the order of its trials, and its timing figures. No node is started."""
+"""What is refused before a run on hardware, the order of its trials, and its timing figures. No run is started."""
+
+import itertools
+import os
 
 import numpy as np
 import pytest
@@ -131,6 +134,37 @@ def test_a_g1_needs_its_dead_man_button_unless_that_is_turned_off(safety, hardwa
     from robustrl_ros.drivers.diagnosis import deadman_of
 
     assert deadman_of(plan_of(real(safety=safety, hardware=hardware))) == button
+
+
+@pytest.fixture
+def g1_port():
+    """The bridge's port, which reads states that a test hands it."""
+    from peers import Peer
+
+    from robustrl_ros.drivers import diagnosis, unitree
+
+    with Peer(f"/port_{os.getpid()}") as peer:
+        port, ticks = diagnosis.open_port(plan_of(real()), peer.node, mute=True), itertools.count(1)
+
+        def hear(*buttons, machine=5):
+            state = np.zeros((), unitree.STATE)
+            state["mode_machine"], state["tick"] = machine, next(ticks)
+            state["wireless_remote"] = unitree.Remote(frozenset(buttons)).write()
+            assert port.decode([unitree.write_state(state)])
+            return port
+
+        yield hear
+
+
+def test_every_g1_with_29_joints_and_a_free_waist_is_accepted(g1_port):
+    assert [machine for machine in range(20) if not g1_port(machine=machine).fault()] == [2, 5, 11, 13, 15]
+
+
+def test_unitrees_damping_chord_is_a_stop_and_its_other_chords_say_nothing(g1_port):
+    for buttons in ([], ["l1"], ["l1", "a"], []):
+        port = g1_port(*buttons)
+    assert (port.words, port.fault()) == ([], "")
+    assert g1_port("l2", "b").fault() == "the operator pressed L2+B"
 
 
 def test_the_gate_takes_the_lowest_of_unitrees_limits():
