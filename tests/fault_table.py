@@ -64,7 +64,7 @@ FAULTS = [
     Fault("state corrupt", G1, ordered("corrupt on", "corrupt off"), "wrong CRC|not finite"),
     Fault("motor fault", ("g1",), ordered("fault left_knee 512", "fault left_knee 0"), "knee_joint .* fault 512"),
     Fault("stop button, 500 ms delay", ("g1",), ordered("hold select", "release"), "pressed select", None, "shifted"),
-    Fault("damping chord", ("g1",), ordered("hold l2 b", "release l2 b"), r"pressed L2\+B"),
+    Fault("damping chord", ("g1",), ordered("hold L2+B", "release l2 b"), r"pressed L2\+B"),
     Fault("dead-man button let go", ("g1",), ordered("release r1"), "dead-man button r1"),
     Fault("policy killed", G1, signalled("policy", KILL), "policy died", 3),
     Fault("disruptor killed", G1, signalled("actuator_disruptor", KILL), "actuator_disruptor died", 3),

@@ -85,9 +85,9 @@ def test_a_runs_shifts_are_recovered_from_its_bag_alone(run, robustrl, tmp_path)
     again = robustrl("calibrate", "run.mcap", "--out", "fitted.yaml")
     assert again.returncode == 2 and "--overwrite" in again.stderr
     assert robustrl("calibrate", "run.mcap", "--out", "fitted.yaml", "--overwrite").returncode == 0
-    (tmp_path / "mine.yaml").write_text("episodes: 3")
-    refused = robustrl("calibrate", "run.mcap", "--out", "mine.yaml", "--overwrite")
-    assert (refused.returncode, (tmp_path / "mine.yaml").read_text()) == (2, "episodes: 3")
+    (tmp_path / "fitted.yaml").write_text(tuned := "seed: 3\n" + (tmp_path / "fitted.yaml").read_text())
+    refused = robustrl("calibrate", "run.mcap", "--out", "fitted.yaml", "--overwrite")
+    assert (refused.returncode, (tmp_path / "fitted.yaml").read_text()) == (2, tuned)
 
 
 @pytest.mark.slow

@@ -110,6 +110,9 @@ def test_one_run_at_a_time_writes_to_a_folder_and_a_killed_one_can_be_reported(r
             refused = robustrl(*second, **HERE)
             assert (refused.returncode, "another run is writing" in refused.stderr) == (2, True)
         first.kill()
+    before = mine(out, "report.html")  # a name that the killed run would have written
+    assert (robustrl(*run, **HERE).returncode, contents(out)) == (2, before)
+    (out / "report.html").unlink()
     assert robustrl("report", "out", **HERE).returncode == 0
     assert (read(out)["status"], read(out)["conditions"]["nominal"]["episodes"]) == ("failed", len(rows(out)))
     assert robustrl(*run, **HERE).returncode == 0 and len(rows(out)) == 2
@@ -205,15 +208,16 @@ def test_a_disk_that_fills_on_hardware_keeps_the_episode_and_does_not_drop_the_r
 
 
 NAMES = st.sets(st.sampled_from(["a", "b", "c", "logs/a", "logs/b"]))
-STEPS = st.tuples(st.sampled_from(["user", "results", "training"]), NAMES, st.booleans())
+STEPS = st.tuples(st.sampled_from(["user", "results", "training"]), NAMES, st.booleans(), st.booleans())
 
 
 @given(st.lists(STEPS, max_size=8))
 def test_whatever_happens_in_a_folder_nobody_changes_anothers_file(tmp_path_factory, steps):
+    from robustrl_ros.core.files import write_file
     from robustrl_ros.core.folders import RECORD, OutputFolder
 
     path, owners = tmp_path_factory.mktemp("folder"), {}
-    for number, (who, names, clear) in enumerate(steps):
+    for number, (who, names, clear, killed) in enumerate(steps):
         before = contents(path)
         taken = who != "user" and any(owners.get(name, who) != who for name in names)
         try:
@@ -223,7 +227,9 @@ def test_whatever_happens_in_a_folder_nobody_changes_anothers_file(tmp_path_fact
                     folder.begin(names, clear)
                 for name in names:
                     (path / name).parent.mkdir(exist_ok=True)
-                    (path / name).write_text(f"{who} {number}")
+                    (Path.write_text if who == "user" else write_file)(path / name, f"{who} {number}")
+                if killed and who != "user":
+                    folder._file.close()
             assert not taken
         except InputError:
             assert taken and contents(path) == before
@@ -236,6 +242,19 @@ def test_whatever_happens_in_a_folder_nobody_changes_anothers_file(tmp_path_fact
         assert all(now[name] == before[name] for name in owners.keys() - names)
 
 
+@given(st.text(st.characters(exclude_characters="\r", exclude_categories=["Cs"])), st.text("ab#\n", min_size=1))
+def test_a_file_by_itself_is_replaced_only_as_we_signed_it(tmp_path_factory, text, edit):
+    from robustrl_ros.core.files import refuse_unsigned, signed
+
+    path, ours = tmp_path_factory.mktemp("signed") / "lab.yaml", signed(f"{text}\n", "# {}")
+    path.write_bytes(ours.encode())
+    refuse_unsigned(path)
+    for other in (edit + ours, ours + edit, edit):
+        path.write_bytes(other.encode())
+        with pytest.raises(InputError, match="this would replace"):
+            refuse_unsigned(path)
+
+
 def test_a_strangers_record_reaches_nothing_outside_its_folder(tmp_path):
     from robustrl_ros.core.folders import RECORD, OutputFolder
 
@@ -243,7 +262,8 @@ def test_a_strangers_record_reaches_nothing_outside_its_folder(tmp_path):
     out.mkdir()
     (out / "link").symlink_to(tmp_path / "home")
     writing = ["../home/*", str(tmp_path / "home/thesis"), "link/*", ""]
-    (out / RECORD).write_text(json.dumps({"format": 1, "kinds": {"results": {"writing": writing}}}) + "\n[1\n7")
+    notes = "".join("\n" + json.dumps({"file": name, "sha256": None}) for name in writing) + "\n[1\n7"
+    (out / RECORD).write_text(json.dumps({"format": 1, "kinds": {"results": {"writing": writing}}}) + notes)
     with OutputFolder(out, "results") as folder:
         folder.begin([], clear=True)
     (out / RECORD).unlink()

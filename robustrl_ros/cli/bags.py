@@ -9,12 +9,11 @@ import typer
 
 from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
 from robustrl_ros.core.errors import DONE, UNMET, InputError
-from robustrl_ros.core.files import refuse_unsigned, write_file
+from robustrl_ros.core.files import refuse_unsigned, signed, write_file
 
 if TYPE_CHECKING:
     from robustrl_ros.bags.streams import Fit
 
-SIGNATURE = "# Written by robustrl calibrate."
 Bag = Annotated[Path, typer.Argument(help="An .mcap or .db3 file, or a folder of them, such as a run's results.")]
 
 
@@ -71,7 +70,7 @@ def calibrate(
     if out and (out.is_dir() or not out.parent.is_dir() or out.suffix.lower() not in (".yaml", ".yml")):
         raise InputError(f"--out must be a .yaml file in a folder that exists, not {out}")
     if out:
-        refuse_unsigned(out, SIGNATURE)
+        refuse_unsigned(out)
     if out and (out.exists() or out.is_symlink()) and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or pass --overwrite to replace it")
     pairs = [["/" + name.strip().lstrip("/") for name in typed.split("=")] for typed in references or ()]
@@ -100,7 +99,7 @@ def calibrate(
     text = "".join(f"# {line}\n" for note in (*lines, *reader.warnings, *draft.notes) for line in note.splitlines())
     text += yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     if out:
-        write_file(out, f"{text}{SIGNATURE}\n")
+        write_file(out, signed(text, "# {}"))
     print("\n".join([*lines, *draft.notes, f"wrote {out}", ""]) if out else text, end="")
 
 

@@ -43,10 +43,8 @@ def check_junit(junit: Path | None) -> None:
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise InputError(f"cannot write {junit}: give a file in a folder that exists", "--junit")
     if junit:
-        from robustrl_ros.report.junit import SIGNATURE
-
         with within("--junit"):
-            refuse_unsigned(junit, SIGNATURE)
+            refuse_unsigned(junit)
 
 
 class _Progress:

@@ -1,48 +1,44 @@
 """A folder that a command writes to: one command at a time, which replaces only what it wrote itself.
 
-A hidden file in the folder is both its lock and its record. Each line has, for each kind of output, the SHA-256 of the
-files that were written, and the patterns of those that are being written. The last whole line counts. So what a killed
-command left is still known to be its own.
+A hidden file in the folder is both its lock and its record. A line of it is either the whole state, with the SHA-256 of
+each file that each kind of output has written, or a note of one more file, which `core.files` adds as it writes. So
+what a killed command left is still known to be its own.
 """
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
-import hashlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.files import free_reserve, no_links
+from robustrl_ros.core.files import RECORD, digest, free_reserve, no_links
 from robustrl_ros.core.options import check_format
 
 FORMAT = 1
-RECORD = ".robustrl.jsonl"
 
 
 class _Output(BaseModel):
     written: dict[str, str] = {}
-    writing: list[str] = []
+    writing: list[str] = []  # the patterns of what it may write, while it holds the folder
 
 
 class _Record(BaseModel):
-    format: int = FORMAT
+    format: int
     kinds: dict[str, _Output] = {}
 
 
-def _digest(path: Path) -> str | None:
-    if path.is_symlink() or not path.is_file():
-        return None
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+class _Note(BaseModel):
+    file: str
+    sha256: str | None  # none for a file that grows
+
+
+_LINE: TypeAdapter[_Note | _Record] = TypeAdapter(_Note | _Record)
 
 
 class OutputFolder:
@@ -62,8 +58,8 @@ class OutputFolder:
             reason = "it is a file" if path.is_file() else error.strerror
             raise InputError(f"cannot write to {path}: {reason}") from None
         self._record = self._read()
-        entry = self._record.kinds.get(kind) or _Output(writing=list(unrecorded(path)))
-        self._written, self._writing = entry.written, entry.writing
+        if kind not in self._record.kinds:
+            self._record.kinds[kind] = _Output(written=self._digests(self._matching(unrecorded(path))))
 
     def __enter__(self) -> OutputFolder:
         return self
@@ -81,16 +77,26 @@ class OutputFolder:
                     return file
 
     def _read(self) -> _Record:
+        """The last whole state, with the notes that follow it taken in."""
         self._file.seek(0)
-        for line in reversed(self._file.read().splitlines()):
+        record, notes = _Record(format=FORMAT), list[_Note]()
+        for line in self._file.read().splitlines():
             with contextlib.suppress(ValidationError):
-                record = _Record.model_validate_json(line)
-                check_format({"format": record.format}, FORMAT, "folders")
-                return record
-        return _Record()
+                entry = _LINE.validate_json(line)
+                if isinstance(entry, _Note):
+                    notes.append(entry)
+                else:
+                    record, notes = entry, []
+        check_format({"format": record.format}, FORMAT, "folders")
+        grown = self._matching(note.file for note in notes if note.sha256 is None)
+        noted = {(note.file, note.sha256) for note in notes}
+        for output in record.kinds.values():
+            found = self._digests(self._matching(output.writing))
+            output.written |= {name: x for name, x in found.items() if name in grown or (name, x) in noted}
+            output.writing = []
+        return record
 
     def _save(self) -> None:
-        self._record.kinds[self._kind] = _Output(written=self._written, writing=self._writing)
         line = f"\n{self._record.model_dump_json()}".encode()
         while line:
             line = line[self._file.write(line) :]
@@ -102,16 +108,15 @@ class OutputFolder:
         found |= {self.path / pattern for pattern in inside if (self.path / pattern).is_symlink()}
         return {str(path.relative_to(self.path)) for path in found}
 
-    def _is_plain(self, name: str) -> bool:
-        path = self.path / name
-        return path.is_file() and path.resolve() == self.path.resolve() / name
+    def _digests(self, names: Iterable[str]) -> dict[str, str]:
+        """Of those that are plain files, with no link on the way to them."""
+        plain = (name for name in sorted(names) if (self.path / name).resolve() == self.path.resolve() / name)
+        return {name: sha256 for name in plain if (sha256 := digest(self.path / name))}
 
     def own_files(self) -> set[str]:
         """Those that this kind of command wrote, and that nobody has changed since."""
-        finished = {
-            name for name in self._matching(self._written) if _digest(self.path / name) == self._written.get(name)
-        }
-        return set(filter(self._is_plain, finished | self._matching(self._writing)))
+        written = self._record.kinds[self._kind].written
+        return {name for name, sha256 in self._digests(self._matching(written)).items() if sha256 == written.get(name)}
 
     def is_empty(self) -> bool:
         return all(path.name == RECORD for path in self.path.iterdir())
@@ -119,23 +124,22 @@ class OutputFolder:
     def check(self, patterns: Iterable[str]) -> None:
         """Refuse to write files of these patterns, if that could replace someone else's."""
         if (present := self._matching(patterns)) and (foreign := sorted(present - self.own_files())):
-            why = (
-                "has been changed since it was written" if foreign[0] in self._written else "this command did not write"
-            )
-            more = f" (and {', '.join(foreign[1:6])})" * (len(foreign) > 1)
+            changed = foreign[0] in self._record.kinds[self._kind].written
+            why = "has been changed since it was written" if changed else "this command did not write"
+            more = f". Also in the way: {', '.join(foreign[1:6])}" * (len(foreign) > 1)
             raise InputError(
-                f"this would replace {self.path / foreign[0]}, which {why}{more}; move it, or choose another folder"
+                f"this would replace {self.path / foreign[0]}, which {why}; move it, or choose another folder{more}"
             )
 
     def begin(self, patterns: Iterable[str], clear: bool = False) -> None:
         """Files of these patterns are about to be written. `clear` first removes all that is our own."""
-        patterns = list(patterns)
+        output = self._record.kinds[self._kind]
         try:
             if clear:
                 for name in self.own_files():
                     (self.path / name).unlink()
-                self._written, self._writing = {}, []
-            self._writing = list(dict.fromkeys([*self._writing, *patterns]))
+                output.written = {}
+            output.writing = list(patterns)
             self._save()
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
@@ -144,12 +148,10 @@ class OutputFolder:
     def close(self) -> None:
         if self._file.closed:
             return
-        with self._file, contextlib.suppress(OSError):  # then the line from `begin` stands
+        with self._file, contextlib.suppress(OSError):  # then the notes stand
             if self._begun:
                 free_reserve(self.path)
-                fresh = filter(self._is_plain, self._matching(self._writing))
-                self._written |= {name: str(_digest(self.path / name)) for name in sorted(fresh)}
-                self._writing = []
+                self._record = self._read()
                 self._save()
             elif not self._file.seek(0, 2):  # a refusal leaves no trace
                 (self.path / RECORD).unlink()

@@ -92,7 +92,7 @@ class Desk:
         if word == "stop":
             conduct.stop("the operator said stop")
         elif word in self._would_drop():
-            return f"that would drop a robot that is standing. Hoist it{self._order('hoist up')}, then say `hoisted`"
+            return f"that drops the robot, unless it hangs. Hoist it{self._order('hoist up')}, then say `hoisted`"
         elif word == "hoisted" and self.port.balances and conduct.phase in AT_REST:
             self._hoisted_at = time.monotonic()
             self.said = ""  # it is answered even if it changes nothing
@@ -158,7 +158,9 @@ class Desk:
         robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
         lower, button = f"Lower it onto its feet{self._order('hoist auto')}", self.port.deadman
         hold = f" Hold {button.upper()} from then on{self._order(f'hold {button}')}." if button else ""
-        hoist = f" To end, hoist it{self._order('hoist up')} and say `hoisted`." * bool(self._would_drop())
+        hoist = f" To end, hoist it{self._order('hoist up')}, and say `hoisted`, then `finish`." * bool(
+            self._would_drop()
+        )
         return dry + {
             "disarmed": robot + " Hang it from its hoist before you arm it." * g1 + hold,
             "homing": "It is moving to the policy's default pose.",

@@ -67,6 +67,8 @@ class HardwareRun(RosRun):
         self.plan, self.resume, self.untested = prepared.plan, flags.resume, flags.untested
         self.hops, self.notes = hops_of(Graph.of(self.plan)), list(prepared.notes)
         check_fit(self.plan)
+        if not self.plan.hardware.dry_run:
+            console(stderr=True).print(f"Rehearsing {self.plan.source.name} in simulation", style="dim")
         self.rehearsal = rehearse(self.plan, flags.failed_rehearsal)
         self.simulated_pass = clear(self.plan, self.untested)
         inherited = list(sys.path)

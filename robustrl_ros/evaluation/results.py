@@ -18,7 +18,15 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.files import RESERVE, WriteError, hold_reserve, replace_file, write_file, write_with_reserve
+from robustrl_ros.core.files import (
+    RESERVE,
+    WriteError,
+    hold_reserve,
+    note_growing,
+    replace_file,
+    write_file,
+    write_with_reserve,
+)
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.options import check_format
 
@@ -254,6 +262,7 @@ class EpisodeWriter:
 
     def __init__(self, out: Path, names: Sequence[str]) -> None:
         self.path, self.names, self.space = out / EPISODES, list(names), DiskSpace(out)
+        note_growing(self.path)
         write_episodes(self.path, names, list)
 
     def add(self, row: Mapping[str, Any]) -> None:

@@ -14,14 +14,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.files import refuse_unsigned
+from robustrl_ros.core.files import SIGNATURE, note_growing, refuse_unsigned
 from robustrl_ros.core.units import SECOND
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
 
 FRAME_RATE = 25
-SIGNATURE = "Filmed by robustrl_ros"
 
 
 def check_watching(plan: Plan, view: bool, video: bool) -> None:
@@ -40,7 +39,8 @@ class Watcher:
     def __init__(self, plan: Plan, view: bool, video: Path | None) -> None:
         self.plant, self.view, self.video = plan.plant, view, video
         if video:
-            refuse_unsigned(video, SIGNATURE)
+            refuse_unsigned(video)
+            note_growing(video)
         self._viewer: Any = None
         self._writer: Generator[None, Any, None] | None = None
         self._frames, self._started = 0, 0.0

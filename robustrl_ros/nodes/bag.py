@@ -14,7 +14,7 @@ from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC, Writer
 
-from robustrl_ros.core.files import WriteError, free_reserve, replace_file
+from robustrl_ros.core.files import WriteError, free_reserve, note_growing, replace_file
 
 _PRIMITIVES = {"double": "float64", "float": "float32", "boolean": "bool", "octet": "byte"}
 _RULE = "\n" + "=" * 80 + "\n"
@@ -41,6 +41,7 @@ class Bag:
     """A disk that fills ends the bag, and frees the reserve. Its owner reads `error`, and chooses when to stop."""
 
     def __init__(self, path: Path) -> None:
+        note_growing(path)
         self._path, self._file = path, path.open("wb")
         self.error: WriteError | None = None
         self._writer = Writer(self._file)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
-from robustrl_ros.core.files import WriteError
+from robustrl_ros.core.files import WriteError, note_growing
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
 from robustrl_ros.evaluation import results
@@ -61,6 +61,7 @@ class RosRun:
         self.folder = self.begin(prepared, out, overwrite)
         self.out = self.folder.path
         (self.out / results.FAILURE).unlink(missing_ok=True)
+        note_growing(self.out / results.FAILURE)
         folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
         parameters: dict[str, str | bool] = {
             "scenario": str(folder / results.RESOLVED), "out": str(folder), "managed": True, "view": prepared.view,

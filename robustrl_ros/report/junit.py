@@ -6,11 +6,9 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from robustrl_ros.core.files import write_file
+from robustrl_ros.core.files import signed, write_file
 from robustrl_ros.report import wording
 from robustrl_ros.report.wording import Json
-
-SIGNATURE = '<testcase classname="robustrl.'
 
 
 def _legal(text: str) -> str:
@@ -38,4 +36,5 @@ def write_junit(path: Path, manifest: Json, summary: Json) -> None:
             case, outcome or "system-out", {"message": _legal(line)} if outcome else {}
         ).text = _legal(line)
     ElementTree.indent(root)
-    write_file(path, ElementTree.tostring(root, "utf-8", xml_declaration=True))
+    text = ElementTree.tostring(root, "utf-8", xml_declaration=True).decode().replace("\r", "&#13;")
+    write_file(path, signed(f"{text}\n", "<!-- {} -->"))

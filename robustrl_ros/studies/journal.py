@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.files import WriteError, free_reserve
+from robustrl_ros.core.files import WriteError, free_reserve, note_growing
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
+        note_growing(path, path.with_name(f"{path.name}-journal"))
         try:
             self._database = sqlite3.connect(path, timeout=0, isolation_level=None)
             self._database.executescript(

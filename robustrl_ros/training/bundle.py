@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from robustrl_ros.core.files import replace_file, write_file
 from robustrl_ros.policies.sb3_source import FORMAT
 
 
@@ -21,17 +22,18 @@ def save_bundle(model: Any, out: Path, **about: Any) -> None:
     model.save(whole, exclude=["lr_schedule"])  # pickled with the path of its source, and rebuilt on loading
     for optimiser, state in zip(optimisers, moments, strict=True):
         optimiser.state = state
-    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(out / "model.zip", "w", zipfile.ZIP_DEFLATED) as target:
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():
             if name != "system_info.txt":
                 target.writestr(name, source.read(name))
+    write_file(out / "model.zip", packed.getvalue())
     statistics = model.get_vec_normalize_env()
     if statistics:
-        statistics.save(str(out / "vecnormalize.pkl"))
+        replace_file(out / "vecnormalize.pkl", statistics.save)
     card = {
         "format": FORMAT,
         **about,
         "checkpoint": "model.zip",
         "statistics": "vecnormalize.pkl" if statistics else "none",
     }
-    (out / "card.yaml").write_text(yaml.safe_dump(card, sort_keys=False), encoding="utf-8")
+    write_file(out / "card.yaml", yaml.safe_dump(card, sort_keys=False))

@@ -11,6 +11,7 @@ from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.evaluation import results
 
 RECORD, STATE, LOGS, START = results.TRAINING, "training.state", "logs", "start"
+EVENTS = f"{LOGS}/events.out.tfevents.*"
 BEFORE_LORA = "before_lora"
 
 OF_A_CARD = ("card.yaml", "policy.onnx")
@@ -20,7 +21,7 @@ OF_A_VLA = (
     "card.yaml", "head.safetensors", "adapter/adapter_config.json", "adapter/adapter_model.safetensors",
     f"{BEFORE_LORA}/card.yaml", f"{BEFORE_LORA}/head.safetensors",
 )  # fmt: skip
-OF_EVERY_RUN = (RECORD, STATE, f"{LOGS}/events.out.tfevents.*", *(f"{START}/{name}" for name in OF_A_CARD))
+OF_EVERY_RUN = (RECORD, STATE, EVENTS, *(f"{START}/{name}" for name in OF_A_CARD))
 
 
 def _unrecorded(folder: Path) -> list[str]:
@@ -45,4 +46,7 @@ def hold(out: Path, reads: Iterable[str | None]) -> OutputFolder:
 def check(folder: OutputFolder, files: Sequence[str], may_hold_files: bool) -> None:
     folder.check(files)
     if not may_hold_files and not folder.is_empty():
-        raise InputError(f"{folder.path} is not an empty folder; choose another --out, or pass --overwrite")
+        raise InputError(
+            f"{folder.path} is not an empty folder; choose another --out, or pass --overwrite, which replaces only "
+            "what training wrote"
+        )

@@ -15,6 +15,7 @@ import yaml
 from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.files import write_file
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import Options, one_of
@@ -69,7 +70,7 @@ class Student(PolicySource):
 
 
 def write_card(card: dict[str, Any], out: Path) -> None:
-    (out / "card.yaml").write_text(yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110), "utf-8")
+    write_file(out / "card.yaml", yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110))
 
 
 class Imitation:

@@ -11,6 +11,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from robustrl_ros.core.files import write_file
 from robustrl_ros.policies.onnx_network import OnnxNetwork, read_onnx
 
 
@@ -70,7 +71,8 @@ class Perceptron(torch.nn.Module):
             [helper.make_tensor_value_info("action", onnx.TensorProto.FLOAT, ["batch", self.widths[-1]])],
             [numpy_helper.from_array(x.detach().numpy(), name) for name, x in constants.items()],
         )
-        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        write_file(path, model.SerializeToString())
 
 
 def read_perceptron(path: Path) -> Perceptron | None:

@@ -19,12 +19,13 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from stable_baselines3.common.utils import set_random_seed
 
 from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.files import note_growing
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector
-from robustrl_ros.training.folders import LOGS, RECORD, START, STATE
+from robustrl_ros.training.folders import EVENTS, LOGS, RECORD, START, STATE
 from robustrl_ros.training.ground import Ground
 from robustrl_ros.training.methods import METHODS
 from robustrl_ros.training.recipe import Recipe
@@ -63,6 +64,7 @@ class Run:
             results.write_json(out / RECORD, self.record())
             self.method.warm_start(out / START, report)
             self._checkpoint(out)
+        note_growing(out / EVENTS)
         self._log = Logger(None, [TensorBoardOutputFormat(str(out / LOGS))])
         self._began, self._said = (time.monotonic(), self.progress["steps"]), time.monotonic()
         try:

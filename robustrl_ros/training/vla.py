@@ -12,6 +12,7 @@ import yaml
 from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.files import write_file
 from robustrl_ros.core.interface import Interface, camera_signal
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.pictures import Size
@@ -182,4 +183,4 @@ class VlaTraining:
             "chunks": {"steps": max(recipe.horizon // 2, 1), "mode": "async"},
         }
         text = yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110, allow_unicode=True)
-        (folder / "card.yaml").write_text(text, encoding="utf-8")
+        write_file(folder / "card.yaml", text)

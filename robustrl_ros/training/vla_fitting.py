@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 import numpy as np
 import peft
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.files import write_file
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.policies.vla.compact_network import UNITS, Encoders, Head, heading
 from robustrl_ros.training.vla_examples import Examples
@@ -172,13 +174,15 @@ class Fitting:
     def save(self, folder: Path) -> dict[str, Any]:
         """Returns the keys under which a card names what was written."""
         folder.mkdir(exist_ok=True)
-        save_file(self.head.state_dict(), folder / "head.safetensors")
+        write_file(folder / "head.safetensors", save(self.head.state_dict()))
         if not isinstance(vision := self.encoders.vision, peft.PeftModel):
             return {"head": "head.safetensors"}
         (folder / "adapter").mkdir(exist_ok=True)
         config = vision.peft_config["default"]
         config.target_modules, config.inference_mode = sorted(config.target_modules), True
-        config.save_pretrained(folder / "adapter")
+        with tempfile.TemporaryDirectory() as scratch:
+            config.save_pretrained(scratch)
+            write_file(folder / "adapter" / "adapter_config.json", Path(scratch, "adapter_config.json").read_bytes())
         weights = peft.get_peft_model_state_dict(vision, save_embedding_layers=False)
-        save_file(weights, folder / "adapter" / "adapter_model.safetensors")
+        write_file(folder / "adapter" / "adapter_model.safetensors", save(weights))
         return {"head": "head.safetensors", "adapter": "adapter"}

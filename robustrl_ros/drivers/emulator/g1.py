@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ MACHINE = 5  # 29 joints, revision 1.0
 PRESS = SECOND // 5
 CHECK_MODE, SELECT_MODE, RELEASE_MODE = 1001, 1002, 1003
 _FIELDS = ("q", "dq", "tau", "kp", "kd")
+
+
+def _named(buttons: Sequence[str]) -> set[str]:
+    """A chord may be written `l2 b` or `L2+B`."""
+    return {choose("button", each, unitree.BUTTONS) for each in " ".join(buttons).replace("+", " ").split()}
 
 
 class G1StandIn(StandIn):
@@ -157,16 +163,16 @@ class G1StandIn(StandIn):
     def order_hold(self, *buttons: str) -> None:
         if not buttons:
             raise InputError(f"name one or more of {', '.join(unitree.BUTTONS)}")
-        self._set_remote(buttons=self._remote.buttons | {choose("button", each, unitree.BUTTONS) for each in buttons})
+        self._set_remote(buttons=self._remote.buttons | _named(buttons))
 
     def order_press(self, *buttons: str) -> None:
         """They stay down for `PRESS` from the first state that shows them."""
         self.order_hold(*buttons)
-        self._pressed, self._let_go = self._pressed | {button.lower() for button in buttons}, 2**63
+        self._pressed, self._let_go = self._pressed | _named(buttons), 2**63
 
     def order_release(self, *buttons: str) -> None:
         """These, or all."""
-        named = {choose("button", each, unitree.BUTTONS) for each in buttons}
+        named = _named(buttons)
         self._set_remote(buttons=self._remote.buttons - named if named else frozenset())
 
     def order_sticks(self, lx: str, ly: str, rx: str, ry: str) -> None:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core.files import writing
+from robustrl_ros.core.files import note_growing, writing
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.nodes.bag import Bag
@@ -25,6 +25,7 @@ class Recording:
             manifest = results.describe(plan, "emulate", 1) | {"robot": "emulated"}
             results.write_json(self.folder / results.MANIFEST, manifest)
             self._bag = Bag(self.folder / results.BAG)
+            note_growing(self.folder / results.EVENTS)
             self._events = (self.folder / results.EVENTS).open("w", buffering=1, encoding="utf-8")
             self.event("start", format=1)
 
