@@ -176,6 +176,12 @@ def test_an_eval_without_its_summary_gets_the_same_one_from_report(robustrl, tmp
     summary = read(tmp_path / "out")
     (tmp_path / "out/summary.json").unlink()
     assert robustrl("report", "out").returncode == 0 and read(tmp_path / "out") == summary
+    stored = {key: x for key, x in manifest(tmp_path / "out").items() if key != "latencies"}  # as 0.1.0 left it
+    (old := tmp_path / "old").mkdir()
+    (old / "manifest.json").write_text(json.dumps(stored | {"status": "running"}))
+    shutil.copy(tmp_path / "out/episodes.csv", old)
+    again = robustrl("report", "old")
+    assert again.returncode == 0 and read(old)["conditions"] == summary["conditions"], again.stderr
 
 
 def test_a_sweep_on_a_full_disk_resumes_with_what_it_had(disk, scenario_file):

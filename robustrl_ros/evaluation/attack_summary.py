@@ -65,7 +65,7 @@ def summarise_attacks(
         "defenses": {
             cell.defense: {"condition": cell.name, "latency": latencies[cell.defense]}
             for cell in cells
-            if cell.defense != NONE and not cell.epsilon
+            if cell.defense != NONE and not cell.epsilon and cell.defense in latencies
         },
         "notes": [*manifest["notes"], *(_warnings(curves, data) if cells else ())],
     }
