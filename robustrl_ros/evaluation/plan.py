@@ -75,6 +75,11 @@ class Plan:
             self.source = self._describe_policy()
             if self.source.robot not in (None, self.task.robot):
                 raise InputError(f"{self.source.name} is for the {self.source.robot}, not for {scenario.task}")
+        with within("task_options"):
+            options = self.source.task_options(scenario.task, scenario.task_options)
+        if task is None and options != scenario.task_options:
+            self.task = load_task(scenario.task, dict(options))
+            self.task.locate(scenario.folder)
         if self.source.cameras is not None:
             self.task.serve(self.source.cameras)
         self.specs = list(scenario.shifts)

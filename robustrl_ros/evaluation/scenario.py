@@ -17,6 +17,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.defenses.base import DefenseSpec
+from robustrl_ros.evaluation.statistics import CONFIDENCE
 from robustrl_ros.policies.loading import locate_options, locate_policy
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -46,7 +47,7 @@ class Scenario(Options):
     episodes: int = Field(20, ge=1, le=MAX_EPISODES)
     seed: int = Field(0, ge=0)
     require: dict[str, Any] = Field({})
-    require_confidence: float | None = Field(None, gt=0.5, lt=1)
+    require_confidence: float = Field(CONFIDENCE, gt=0.5, lt=1)
     timeout: Seconds = Field(5.0, ge=1)  # how long a node may stay silent
     hardware: dict[str, Any] = Field({})
     safety: dict[str, Any] = Field({})

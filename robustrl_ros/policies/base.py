@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,14 @@ class PolicySource(ABC):
     def files(self) -> list[Path]:
         """The files whose hashes go into the manifest."""
         return []
+
+    def assumptions(self, interface: Interface) -> list[str]:
+        """What no file of the policy's says, and was assumed: a sentence each. It is asked after `load`."""
+        return []
+
+    def task_options(self, task: str, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The scenario's options for `task`, with those that the policy's trainer recorded."""
+        return stated
 
     def reads(self, interface: Interface) -> frozenset[str]:
         """The observations that it reads. Raises `InputError` if it does not fit the plant."""

@@ -17,6 +17,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH, MAX_BATCH
 from robustrl_ros.evaluation.scenario import MAX_STAGES, override
+from robustrl_ros.evaluation.statistics import CONFIDENCE
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.studies.checkpoints import MAX_CHECKPOINTS, RULES
 from robustrl_ros.studies.retention import Published
@@ -73,7 +74,7 @@ class Suite(Options):
     target: float = Field(0.9, gt=0, lt=1)  # the success rate below which a policy is broken
     published: Published | None = None  # figures to set the retention of success beside
     require: dict[str, Any] = Field({})
-    require_confidence: float | None = Field(None, gt=0.5, lt=1)
+    require_confidence: float = Field(CONFIDENCE, gt=0.5, lt=1)
 
     _document: Document = Document("")
     _folder: Path = Path()
