@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, get_args
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from robustrl_ros.core.errors import InputError, choose
 
@@ -65,6 +65,13 @@ def show(value: float, unit: str) -> str:
     return f"×{value:.4g}" if unit == "factor" else f"{value:.4g} {'' if unit == 'ratio' else unit}".strip()
 
 
+def show_time(low: float, high: float, period: int) -> str:
+    """A time or a range of times, given in seconds, and the control steps that it makes."""
+    ends = dict.fromkeys((low, high))
+    steps = " to ".join(f"{end * SECOND / period:.4g}" for end in ends)
+    return f"{' to '.join(show(end, 's') for end in ends)} ({steps} step{'s' * (steps != '1')})"
+
+
 def measured_in(unit: str) -> BeforeValidator:
     """Makes a float field accept a string with a unit. A plain number is SI."""
     return BeforeValidator(lambda typed: parse(typed, unit).value)
@@ -86,3 +93,10 @@ Seconds = Annotated[float, measured_in("s"), AfterValidator(_plausible)]
 
 Span = Annotated[Typed, BeforeValidator(_span)]
 """A field that `nanoseconds` reads: `12` (control steps) or `240 ms`."""
+
+
+def spans(model: type[BaseModel]) -> list[str]:
+    """The names of the fields that are a `Span`."""
+    (reader,) = get_args(Span)[1:]
+    fields = model.model_fields.items()
+    return [name for name, field in fields if reader in field.metadata or Span in get_args(field.annotation)]

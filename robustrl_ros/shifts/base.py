@@ -11,7 +11,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.stage import Context, Setup, Stage
-from robustrl_ros.core.units import parse, show
+from robustrl_ros.core.units import SECOND, nanoseconds, parse, show, spans
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
 
@@ -32,6 +32,7 @@ class Strength:
     high: float = 0.0
     unit: str = ""
     neutral: float = 0.0
+    period: int = 0  # of a control step, in nanoseconds
     per_step: bool = False  # draw from the range at every step
     fresh_noise: bool = True
     schedule: Schedule | None = None
@@ -42,6 +43,12 @@ class Strength:
     @property
     def varies(self) -> bool:
         return self.schedule is not None or (self.per_step and self.low != self.high)
+
+    @property
+    def in_si(self) -> tuple[float, float, str]:
+        """Its two ends and their unit, with control steps given as seconds."""
+        scale, unit = (self.period / SECOND, "s") if self.unit == "steps" else (1.0, self.unit)
+        return self.low * scale, self.high * scale, unit
 
 
 class Shift(Stage):
@@ -89,6 +96,7 @@ class Shift(Stage):
         self._spec = spec
         per_step = (spec.resample or self.resample) == "per_step"
         self._strength = Strength(per_step=per_step and not self.random_itself, fresh_noise=per_step)
+        self._strength.period = setup.interface.period
         if spec.schedule and spec.schedule.name != "constant":
             with within("schedule"):
                 self.strength.schedule, self.strength.times = spec.schedule, spec.schedule.times(setup.interface)
@@ -123,6 +131,15 @@ class Shift(Stage):
 
     def check_severity(self, value: float, unit: str) -> None:
         """Refuse a value within `limits` that this plant cannot take."""
+
+    def times(self) -> dict[str, int]:
+        """Those of its options that are times, in nanoseconds. Called after `bind`."""
+        stated = {name: getattr(self, name) for name in spans(type(self))}
+        return {name: nanoseconds(typed, self.strength.period) for name, typed in stated.items() if typed is not None}
+
+    def picked(self) -> dict[str, list[Any]]:
+        """What the options that pick joints or bodies came to, however they were spelt. Called after `bind`."""
+        return {}
 
     def between(self, low: float, high: float, share: np.ndarray) -> np.ndarray:
         return low + (high - low) * share

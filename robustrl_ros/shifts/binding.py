@@ -9,16 +9,57 @@ from dataclasses import dataclass, field
 
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.stage import Setup, Slot
+from robustrl_ros.core.units import SECOND, show, show_time
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable, Shift
 from robustrl_ros.shifts.plant import PlantShift
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import ShiftSpec
+
+MAX_LISTED = 6  # joints or bodies, in one line
 
 
 @dataclass(frozen=True)
 class BoundShift(Slot):
     stage: Shift
     index: int  # of its spec
+
+    def understood(self) -> str:
+        """One line for the user to check, such as `latency fixed action_delay: 150 ms (7.5 steps)`."""
+        stage, spec, strength = self.stage, self.stage.spec, self.stage.strength
+
+        def timed(times: dict[str, int]) -> list[str]:
+            return [f"{name} {show_time(x / SECOND, x / SECOND, strength.period)}" for name, x in times.items()]
+
+        parts, times = [_severity(stage)], stage.times()
+        if strength.low != strength.high:
+            parts.append(f"drawn each {'step' if strength.per_step else 'episode'}")
+        elif stage.random_itself and spec.resample:
+            parts.append(f"resample {spec.resample}")
+        options = stage.model_dump(mode="json", by_alias=True, exclude_defaults=True) | stage.picked()
+        parts += [f"{name} {_listed(value)}" for name, value in options.items() if name not in times] + timed(times)
+        if strength.schedule and strength.times:
+            wander = [f"wander {strength.schedule.wander:g}"] if strength.schedule.wander else []
+            stated = ", ".join(timed(strength.schedule.settings(strength.times)) + wander)
+            parts.append(f"on a {strength.schedule.name} schedule: {stated}")
+        return f"{' '.join(filter(None, (spec.channel, spec.mode, spec.param)))}: {', '.join(parts)}"
+
+
+def _severity(shift: Shift) -> str:
+    low, high, unit = shift.strength.in_si
+    if unit == "s":
+        return show_time(low, high, shift.strength.period)
+    ends = dict.fromkeys((low, high))
+    shown = " to ".join(f"{100 * end:.4g} %" if unit == "ratio" else show(end, unit) for end in ends)
+    if unit:
+        return shown
+    return f"{shown} (in {shift.unit} units)" if shift.unit.endswith("'s") else f"{shown} ({shift.unit})"
+
+
+def _listed(value: object) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    more = [f"and {len(value) - MAX_LISTED} more"] * (len(value) > MAX_LISTED)
+    return f"[{', '.join([*map(str, value[:MAX_LISTED]), *more])}]"
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -92,6 +92,11 @@ class PlantShift(Shift):
         if not len(rows):
             raise InputError("`joints` and `bodies` leave nothing to shift")
         self._rows = rows
+
+    def picked(self) -> dict[str, list[Any]]:
+        ways = [way for way in ("joints", "bodies") if getattr(self, way) is not None]
+        return {way: list(dict.fromkeys(getattr(self._parameter, way)[row] or row for row in self._rows.tolist()))
+                for way in ways}  # fmt: skip
 
 
 def _ways_to_pick(parameter: Parameter) -> list[str]:

@@ -67,6 +67,10 @@ class Schedule(Options):
                 raise InputError(problem, key)
         return times
 
+    def settings(self, times: dict[str, int]) -> dict[str, int]:
+        """Those of `times` that this kind of schedule follows."""
+        return {key: times[key] for key in (_KEYS["linear"] if self.name == "drift" else _KEYS[self.name])}
+
     def share(self, times: dict[str, int], context: Context) -> np.ndarray:
         now = context.now
         if self.name == "step":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -65,6 +65,12 @@ def find_targets(
         return [Target(name, s, select("joint", joints, s.labels or [""] * s.size)) for name, s in suited.items()]
 
 
+def picked_joints(targets: list[Target]) -> list[str | int]:
+    """By name, or by index where they have none."""
+    columns = [(t.signal.labels, column) for t in targets for column in np.arange(t.width)[t.columns].tolist()]
+    return list(dict.fromkeys(labels[column] if labels else column for labels, column in columns))
+
+
 class SignalShift(Shift):
     """A subclass writes `perturb`. This picks signals and joints, keeps values within bounds, and measures the dose."""
 
@@ -98,6 +104,9 @@ class SignalShift(Shift):
         )
         reached = setup.reads if channel == "observation" else frozenset(signals)
         self._targets = find_targets(signals, reached, self.spec.param, self.joints, self.kinds)
+
+    def picked(self) -> dict[str, list[Any]]:
+        return {} if self.joints is None else {"joints": picked_joints(self._targets)}
 
     def units(self) -> tuple[str, ...]:
         units = {target.signal.unit for target in self._targets}
