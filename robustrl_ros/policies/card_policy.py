@@ -19,6 +19,7 @@ from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.networks import Network, load_network, network_files
+from robustrl_ros.policies.normalisers import Normaliser, find_normaliser
 from robustrl_ros.policies.terms import TERMS, Term, Wiring
 
 
@@ -27,6 +28,10 @@ class WiredTerm:
     name: str
     term: Term
     width: int  # of one frame
+
+    def labels(self) -> list[str]:
+        labels = list(self.term.labels())
+        return labels if len(labels) == self.width else [f"element {index}" for index in range(self.width)]
 
 
 class Wires:
@@ -183,6 +188,9 @@ class CardSource(PolicySource):
                 driven = f"{len(wires.joints)}{' and the gripper' if self.card.action.gripper else ''}"
                 raise InputError(f"the card drives {driven}, but the network gives {network.outputs}", "joints")
         return network
+
+    def normaliser(self, wires: Wires) -> Normaliser | None:
+        return find_normaliser(self._model_files[0], wires.width) if self._model_files else None
 
     def load(self, interface: Interface) -> CardPolicy:
         wires = self.wires(interface)

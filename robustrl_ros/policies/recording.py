@@ -25,11 +25,6 @@ class _Block:
     wired: WiredTerm
     columns: np.ndarray  # of the network's input: (frames, elements), oldest first
 
-    @property
-    def labels(self) -> list[str]:
-        labels = list(self.wired.term.labels())
-        return labels if len(labels) == self.wired.width else [f"element {i}" for i in range(self.wired.width)]
-
 
 def compare_recording(source: CardSource, interface: Interface, path: Path | str) -> list[str]:
     """What differs, and then what the recording could not show. Empty only if all of the card was confirmed."""
@@ -94,7 +89,7 @@ class _Comparison:
             return
         newest = ours[:, np.concatenate([block.columns[-1] for block in self.blocks])]
         for block in self.blocks:
-            last, labels = ours[:, block.columns[-1]], np.array(block.labels)
+            last, labels = ours[:, block.columns[-1]], np.array(block.wired.labels())
             absent = np.isnan(last).any(axis=0)
             if absent.any():
                 lacks = [name for name in block.wired.term.needs() if name not in self.recorded] or labels[
@@ -153,9 +148,11 @@ class _Comparison:
                 return [f"the trainer's is {lag} step{'s' * (lag > 1)} late"]
         pose = None
         if block.wired.name == "joint_position":
-            indices = [list(self.robot.joints).index(joint) for joint in block.labels]
+            indices = [list(self.robot.joints).index(joint) for joint in block.wired.labels()]
             pose = self.wires.control.pose[indices] * np.array(block.wired.term.scale)
-        return explain(ours[:, -1], theirs[:, -1], block.labels, pose) or ["its older frames differ; check `history`"]
+        return explain(ours[:, -1], theirs[:, -1], block.wired.labels(), pose) or [
+            "its older frames differ; check `history`"
+        ]
 
     def network(self) -> Iterator[str]:
         try:
