@@ -54,10 +54,9 @@ def import_typed(typed: Iterable[str]) -> None:
 
 
 @functools.cache
-def load_installed() -> None:
-    """Import the plug-ins that installed packages declare."""
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
-        import_user_module(entry.module)
+def load_installed() -> list[str]:
+    """Import the plug-ins that installed packages declare, and give their modules' names."""
+    return [import_user_module(entry.module).__name__ for entry in importlib.metadata.entry_points(group=ENTRY_POINTS)]
 
 
 def require(module: str, extra: str, purpose: str) -> None:

@@ -55,6 +55,10 @@ class Plant(ABC):
     def render(self) -> np.ndarray:
         """The episode that is shown, as an RGB image."""
 
+    def files(self) -> list[Path]:
+        """What it was built from, besides its task's files."""
+        return []
+
     def warm_up(self) -> None:  # noqa: B027 - most plants need nothing
         """Load what its sensors need. Raises `InputError` where that is missing."""
 

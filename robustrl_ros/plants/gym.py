@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -98,6 +99,9 @@ class GymPlant(Plant):
     def keep(self, rows: np.ndarray) -> None:
         self._running = [self._running[row] for row in rows]
         keep(self._applied.values, rows)
+
+    def files(self) -> list[Path]:
+        return self._pool[0].files()
 
     def render(self) -> np.ndarray:
         return self._pool[0].render()

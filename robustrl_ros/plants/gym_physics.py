@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import tempfile
 import types
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -13,6 +16,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.seeds import generator
+from robustrl_ros.core.sources import source_files
 
 Env = gymnasium.Env[Any, Any]
 Changes = Mapping[str, np.ndarray]
@@ -33,6 +37,18 @@ class Handle:
     def period(self) -> float:
         stated = getattr(self.inner, "dt", None) or getattr(self.inner, "tau", None)
         return float(stated or 1 / (self.env.metadata.get("render_fps") or 1))
+
+    def files(self) -> list[Path]:
+        """Its MJCF, unless it wrote that itself under a temporary name, and its own and its wrappers' source."""
+        layers: list[Any] = [self.env]
+        while layers[-1] is not self.inner:
+            layers.append(layers[-1].env)
+        modules = [type(layer).__module__ for layer in layers]
+        if maker := self.inner.spec and self.inner.spec.entry_point:
+            modules.append(maker.partition(":")[0] if isinstance(maker, str) else getattr(maker, "__module__", ""))
+        model = str(getattr(self.inner, "fullpath", ""))
+        lasting = os.path.isfile(model) and os.path.dirname(model) != tempfile.gettempdir()
+        return [*[Path(model)] * lasting, *source_files(filter(None, modules))]
 
     def another(self, env: Env) -> Handle:
         return type(self)(env)

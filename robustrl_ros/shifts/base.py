@@ -132,12 +132,12 @@ class Shift(Stage):
     def check_severity(self, value: float, unit: str) -> None:
         """Refuse a value within `limits` that this plant cannot take."""
 
-    def times(self) -> dict[str, int]:
+    def timed_options(self) -> dict[str, int]:
         """Those of its options that are times, in nanoseconds. Called after `bind`."""
         stated = {name: getattr(self, name) for name in spans(type(self))}
         return {name: nanoseconds(typed, self.strength.period) for name, typed in stated.items() if typed is not None}
 
-    def picked(self) -> dict[str, list[Any]]:
+    def picked_parts(self) -> dict[str, list[Any]]:
         """What the options that pick joints or bodies came to, however they were spelt. Called after `bind`."""
         return {}
 

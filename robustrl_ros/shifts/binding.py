@@ -30,12 +30,12 @@ class BoundShift(Slot):
         def timed(times: dict[str, int]) -> list[str]:
             return [f"{name} {show_time(x / SECOND, x / SECOND, strength.period)}" for name, x in times.items()]
 
-        parts, times = [_severity(stage)], stage.times()
+        parts, times = [_severity(stage)], stage.timed_options()
         if strength.low != strength.high:
             parts.append(f"drawn each {'step' if strength.per_step else 'episode'}")
         elif stage.random_itself and spec.resample:
             parts.append(f"resample {spec.resample}")
-        options = stage.model_dump(mode="json", by_alias=True, exclude_defaults=True) | stage.picked()
+        options = stage.model_dump(mode="json", by_alias=True, exclude_defaults=True) | stage.picked_parts()
         parts += [f"{name} {_listed(value)}" for name, value in options.items() if name not in times] + timed(times)
         if strength.schedule and strength.times:
             wander = [f"wander {strength.schedule.wander:g}"] if strength.schedule.wander else []

@@ -64,7 +64,7 @@ class Push(PlantShift):
             raise InputError("this plant moves in the plane of x and z", "axis")
         self._times = (every, start, max(duration, period))
 
-    def times(self) -> dict[str, int]:
+    def timed_options(self) -> dict[str, int]:
         names = ("every", "start") if self._parameter.momentary else ("every", "start", "duration")
         return dict(zip(names, self._times, strict=False))
 

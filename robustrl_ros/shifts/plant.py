@@ -93,7 +93,7 @@ class PlantShift(Shift):
             raise InputError("`joints` and `bodies` leave nothing to shift")
         self._rows = rows
 
-    def picked(self) -> dict[str, list[Any]]:
+    def picked_parts(self) -> dict[str, list[Any]]:
         ways = [way for way in ("joints", "bodies") if getattr(self, way) is not None]
         return {way: list(dict.fromkeys(getattr(self._parameter, way)[row] or row for row in self._rows.tolist()))
                 for way in ways}  # fmt: skip

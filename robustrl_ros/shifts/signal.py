@@ -105,7 +105,7 @@ class SignalShift(Shift):
         reached = setup.reads if channel == "observation" else frozenset(signals)
         self._targets = find_targets(signals, reached, self.spec.param, self.joints, self.kinds)
 
-    def picked(self) -> dict[str, list[Any]]:
+    def picked_parts(self) -> dict[str, list[Any]]:
         return {} if self.joints is None else {"joints": picked_joints(self._targets)}
 
     def units(self) -> tuple[str, ...]:

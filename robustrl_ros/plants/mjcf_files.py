@@ -1,0 +1,41 @@
+"""The files that an MJCF model is made of."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import os
+import re
+from pathlib import Path
+
+# MuJoCo reads files that a strict XML parser refuses, such as those with `--` in a comment.
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\b(file\w*|meshdir|texturedir|assetdir)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+
+
+def model_files(model: Path) -> list[Path]:
+    """The model, and its includes, attached models, meshes, height fields, textures and skins, at any depth.
+
+    MuJoCo looks for a file in several folders. If more than one of them has it, all are listed.
+    """
+    stated = {model: _attributes(model)}
+    while True:
+        folders = {"", *(value for own in stated.values() for key, value in own if key.endswith("dir"))}
+        found = {
+            Path(os.path.normpath(base / folder / name))
+            for xml, own in stated.items()
+            for key, value in own
+            if key.startswith("file")
+            for base, folder, name in itertools.product({model.parent, xml.parent}, folders, {value, Path(value).name})
+            if (name == value or folder or model.suffix == ".urdf") and os.path.isfile(base / folder / name)
+        }
+        if found <= stated.keys():
+            return [model, *sorted(stated.keys() - {model})]
+        stated |= {file: _attributes(file) for file in found - stated.keys()}
+
+
+def _attributes(file: Path) -> list[tuple[str, str]]:
+    if file.suffix.lower() not in (".xml", ".mjcf", ".urdf"):
+        return []
+    text = _COMMENT.sub("", file.read_text("utf-8", "replace"))
+    return [(key, html.unescape(value).replace("\\", "/")) for key, _, value in _ATTRIBUTE.findall(text)]
