@@ -24,6 +24,7 @@ _UNITS = {
     "kg": ("kg", 1.0), "g": ("kg", 1e3), "N": ("N", 1.0), "Nm": ("Nm", 1.0), "%": ("ratio", 1e2),
     "px": ("px", 1.0),
 }  # fmt: skip  # spelling: (SI unit, how many of it make one of that unit)
+SI_UNITS = frozenset(unit for unit, _ in _UNITS.values()) - {"steps"}
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s].*)?")
 
 Typed = float | str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from collections import defaultdict
@@ -18,8 +19,9 @@ from robustrl_ros.core.options import Options
 from robustrl_ros.core.robots import robot_file
 from robustrl_ros.core.sources import installed_as, source_files
 from robustrl_ros.core.stage import Slot
-from robustrl_ros.core.units import SECOND, parse, spans
+from robustrl_ros.core.units import SECOND, SI_UNITS, parse, spans
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
+from robustrl_ros.plants.base import TASKS
 from robustrl_ros.plants.mjcf_files import model_files
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.shifts.base import Shift
@@ -61,7 +63,7 @@ def _named_files(option: Any) -> Iterator[Path]:
     if isinstance(option, dict | list | tuple):
         for part in option.values() if isinstance(option, dict) else option:
             yield from _named_files(part)
-    elif isinstance(option, str | Path) and Path(option).suffix and os.path.isfile(option):
+    elif isinstance(option, str | Path) and Path(option).suffix and os.path.isfile(option):  # noqa: PTH113 - any text
         yield Path(option)
 
 
@@ -72,7 +74,7 @@ def hashes(plan: Plan) -> Hashes:
 def fingerprint(files: Iterable[Path]) -> dict[str, str]:
     """Files of one name are told apart by their folders. An installed package's modules share one hash."""
     by_name, packages = defaultdict[str, list[Path]](list), defaultdict[str, list[str]](list)
-    for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):
+    for file in dict.fromkeys(Path(os.path.normpath(file.absolute())) for file in files):
         package = installed_as(file)
         if package and package != file.name and file.suffix == ".py":
             packages[package].append(_digest(file))
@@ -114,11 +116,11 @@ def shift_as_value(slot: Slot) -> Json:
     options = _options(shift) | _seconds(shift.timed_options()) | shift.picked_parts()
     if isinstance(shift, Adversarial):
         options |= _attack_options(shift)
-    value = {
+    value: Json = {
         "channel": spec.channel,
         "mode": spec.mode,
         "param": spec.param and spec.param.strip().lower(),
-        "severity": [_rounded(low), _rounded(high)],
+        "severity": [rounded(low), rounded(high)],
         "unit": unit,
         "resample": "per_step" if strength.fresh_noise else "per_episode",
         "options": {name: x for name, x in options.items() if x is not None},
@@ -145,7 +147,7 @@ def defense_as_value(spec: DefenseSpec, period: int) -> Json:
     name = choose("defense", spec.name, DEFENSES)
     defense = DEFENSES[name].build(spec.model_extra)
     stated = {key: parse(typed, "s", "steps") for key in spans(type(defense)) if (typed := getattr(defense, key))}
-    times = {key: _rounded(value if unit == "s" else value * period / SECOND) for key, (value, unit) in stated.items()}
+    times = {key: rounded(value if unit == "s" else value * period / SECOND) for key, (value, unit) in stated.items()}
     return {"name": name, "options": _options(defense) | times}
 
 
@@ -154,13 +156,31 @@ def _options(stage: Options) -> Json:
     for name in options.keys() & _NAMES:
         typed = options[name]
         options[name] = [each.lower() for each in typed] if isinstance(typed, list) else typed and typed.lower()
-    return {name: _rounded(x) if isinstance(x, float) else x for name, x in options.items()}
+    return {name: rounded(x) for name, x in options.items()}
 
 
 def _seconds(times: Mapping[str, int]) -> dict[str, float]:
     return {name: nanoseconds / SECOND for name, nanoseconds in times.items()}
 
 
-def _rounded(value: float) -> float:
-    """Without the last digits, in which `7 cm` and `0.07` may differ."""
-    return float(f"{value:.12g}") + 0.0
+def rounded(value: Any) -> Any:
+    """A float without its last digits, in which `7 cm` and `0.07` may differ. Anything else as it is."""
+    return float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value
+
+
+def as_value(typed: Any) -> Any:
+    """Settings that nothing has read yet, with each quantity as a number in SI units."""
+    if isinstance(typed, dict):
+        return {key.lower(): as_value(part) for key, part in typed.items()}
+    if isinstance(typed, list):
+        return list(map(as_value, typed))
+    with contextlib.suppress(InputError):
+        return rounded(parse(typed, *SI_UNITS).value)
+    return typed
+
+
+def task_name(plan: Plan) -> str:
+    """As we spell it."""
+    if spec := getattr(plan.task, "_spec", None):
+        return f"gym:{spec.id}"
+    return next((name for name, kind in TASKS.items() if kind is type(plan.task)), plan.scenario.task.lower())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import tempfile
 import types
@@ -46,9 +45,9 @@ class Handle:
         modules = [type(layer).__module__ for layer in layers]
         if maker := self.inner.spec and self.inner.spec.entry_point:
             modules.append(maker.partition(":")[0] if isinstance(maker, str) else getattr(maker, "__module__", ""))
-        model = str(getattr(self.inner, "fullpath", ""))
-        lasting = os.path.isfile(model) and os.path.dirname(model) != tempfile.gettempdir()
-        return [*[Path(model)] * lasting, *source_files(filter(None, modules))]
+        model = Path(str(getattr(self.inner, "fullpath", "")))
+        lasting = model.is_file() and model.parent != Path(tempfile.gettempdir())
+        return [*[model] * lasting, *source_files(filter(None, modules))]
 
     def another(self, env: Env) -> Handle:
         return type(self)(env)

@@ -27,7 +27,7 @@ def model_files(model: Path) -> list[Path]:
             for key, value in own
             if key.startswith("file")
             for base, folder, name in itertools.product({model.parent, xml.parent}, folders, {value, Path(value).name})
-            if (name == value or folder or model.suffix == ".urdf") and os.path.isfile(base / folder / name)
+            if (name == value or folder or model.suffix == ".urdf") and (base / folder / name).is_file()
         }
         if found <= stated.keys():
             return [model, *sorted(stated.keys() - {model})]

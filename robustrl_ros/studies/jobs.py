@@ -43,16 +43,25 @@ class Job:
 
     @functools.cached_property
     def key(self) -> str:
-        case = self.case
-        stated = [
-            case.subject.identity,
-            list(case.shifts),
-            list(case.defenses),
-            list(self.seeds),
-            self.kind,
-            self.index,
+        """The same for jobs that give the same answer, however their values were typed."""
+        case, subject = self.case, self.case.subject
+        values = [
+            subject.shift_values(case.shifts),
+            subject.dose_units(case.shifts),
+            subject.defense_values(case.defenses),
         ]
+        stated = [subject.key, *values, list(self.seeds), self.kind, self.index]
         return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def stated(self) -> Json:
+        """All but its subject, for `of`."""
+        case = self.case
+        return {"shifts": case.shifts, "defenses": case.defenses, "seeds": list(self.seeds), "kind": self.kind}
+
+    @classmethod
+    def of(cls, subject: Subject, stated: Json) -> Job:
+        return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
 
     def run(self) -> Any:
         return _KINDS[self.kind](self.case.plan(), self)

@@ -11,6 +11,7 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.files import WriteError, free_reserve, note_growing
+from robustrl_ros.studies.jobs import Job
 
 
 class Journal:
@@ -21,7 +22,8 @@ class Journal:
             self._database = sqlite3.connect(path, timeout=0, isolation_level=None)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-                "CREATE TABLE IF NOT EXISTS answers (job TEXT PRIMARY KEY, answer TEXT); COMMIT"
+                "CREATE TABLE IF NOT EXISTS answers (job TEXT PRIMARY KEY, answer TEXT, subject TEXT, stated TEXT);"
+                "COMMIT"
             )
         except sqlite3.DatabaseError as error:
             if "locked" in str(error):
@@ -36,10 +38,17 @@ class Journal:
     def __getitem__(self, key: str) -> Any:
         return json.loads(self._database.execute("SELECT answer FROM answers WHERE job = ?", [key]).fetchone()[0])
 
-    def add(self, key: str, answer: str) -> None:
+    def first_episodes(self, subject: str) -> tuple[Any, Any] | None:
+        """The statement and the rows of the first job that ran episodes of this subject."""
+        query = "SELECT stated, answer FROM answers WHERE subject = ? ORDER BY rowid LIMIT 1"
+        found = self._database.execute(query, [subject]).fetchone()
+        return found and (json.loads(found[0]), json.loads(found[1]))
+
+    def add(self, job: Job, answer: str) -> None:
         """On a full disk, this answer is kept on the folder's reserve, and the study then ends."""
+        repeat = [job.case.subject.key, json.dumps(job.stated)] if job.kind in ("episodes", "probed") else [None, None]
         insert = functools.partial(
-            self._database.execute, "INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, answer]
+            self._database.execute, "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", [job.key, answer, *repeat]
         )
         try:
             insert()

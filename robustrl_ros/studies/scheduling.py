@@ -56,7 +56,7 @@ def drive(
         if not askers:
             return [outcomes[index] for index in range(len(outcomes))]
         for job, answer in workers.collect():
-            journal.add(job.key, answer)
+            journal.add(job, answer)
             for rank, active in enumerate(askers.pop(job.key)):
                 done(job, rank == 0)
                 active.awaited -= 1

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from robustrl_ros.attacks.learned import attacker_networks
-from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import show
-from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation import provenance, results
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.evaluation.table import RATES, Table, read_table, worst_episodes
 from robustrl_ros.evaluation.worst import SELECTION_EPISODES
 from robustrl_ros.studies.jobs import Case, Job
 from robustrl_ros.studies.journal import Journal
+from robustrl_ros.studies.resuming import check_repeats, check_same_study
+from robustrl_ros.studies.resuming import differences as differences
 from robustrl_ros.studies.scheduling import Course, drive
 from robustrl_ros.studies.subjects import Json, Subject
 from robustrl_ros.studies.workers import Workers
@@ -60,7 +61,7 @@ class Study:
         self._severities: dict[str, Json] = {}
         definition = json.loads(json.dumps(definition))
         if networks := attacker_networks(definition.get("shifts")):
-            definition["attackers"] = [results.fingerprint([network]) for network in networks]
+            definition["attackers"] = [provenance.fingerprint([network]) for network in networks]
         self.manifest: Json = new_manifest(self.kind, name) | {
             "definition": definition,
             "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
@@ -81,12 +82,7 @@ class Study:
         held, files = out.expanduser() if out else None, results.files_of(self.kind)
         if held and resume and not overwrite and (held / results.JOURNAL).exists():
             before = results.read_manifest(held)
-            if changes := list(differences(_stated(before), _stated(self.manifest))):
-                listed = "\n  ".join([*changes[:12], *[f"and {len(changes) - 12} more"] * (len(changes) > 12)])
-                raise InputError(
-                    f"cannot resume {held}, because this differs from what ran there:\n  {listed}\n"
-                    "Choose another --out, or pass --overwrite to start again"
-                )
+            check_same_study(held, before, self.manifest, self.subjects)
             self.manifest["started"], folder = before["started"], results.reopen(held, files)
         else:
             folder = results.claim(out, self.name, overwrite, files)
@@ -100,6 +96,7 @@ class Study:
     def run(self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None) -> Json:
         """Returns the summary. A run that is cut short writes what had finished, and raises."""
         self._workers, self._watch = workers, watch
+        check_repeats(self.out, self.subjects, self.journal, workers)
         try:
             self.work()
             self.manifest["status"] = "done"
@@ -210,19 +207,3 @@ class Study:
         case = self.cells[episode["condition"]].cases[episode["training_seed"]]
         seeds, index = table[episode["condition"]].batch_of(episode["row"])
         (episode["trace"],) = yield from self.answers([Job(case, seeds, "trace", index)])
-
-
-def _stated(manifest: Mapping[str, Any]) -> Json:
-    return {"command": manifest.get("kind"), **manifest.get("definition", {}), "versions": manifest["versions"]}
-
-
-def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in before | now:
-            yield from differences(before.get(key), now.get(key), f"{place}.{key}".lstrip("."))
-    elif isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
-        for index, pair in enumerate(zip(before, now, strict=True)):
-            yield from differences(pair[0], pair[1], f"{place}[{index}]")
-    elif before != now:
-        was, has = ("absent" if x is None else json.dumps(x, ensure_ascii=False)[:200] for x in (before, now))
-        yield f"{place}: was {was}, is now {has}"

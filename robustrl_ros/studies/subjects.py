@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import json
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import Options
 from robustrl_ros.defenses.base import DefenseSpec
-from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation import provenance
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.provenance import files_of as files_of
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.variants import variant
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -25,20 +28,12 @@ def plain(specs: Sequence[Options]) -> list[Json]:
     return [spec.model_dump(mode="json", exclude_none=True) for spec in specs]
 
 
-def files_of(plan: Plan) -> dict[str, list[Path]]:
-    modules = [plugins.find_user_module(name) for name in plan.scenario.plugins]
-    return {"policy": plan.source.files(), "model": plan.task.files(), "plugins": [file for file in modules if file]}
-
-
-def _hashes(plan: Plan) -> dict[str, dict[str, str]]:
-    return {part: results.fingerprint(files) for part, files in files_of(plan).items()}
-
-
 @dataclass(eq=False)
 class Subject:
     scenario: Json  # its task, task_options, policy, plugins and safety
     sha256: dict[str, dict[str, str]]
     loaded: Plan | None = field(default=None, repr=False)  # never sent to another process
+    _values: dict[str, tuple[list[Json], list[str]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, plan: Plan) -> Subject:
@@ -53,7 +48,7 @@ class Subject:
             stated["policy_options"] = scenario.policy_options
         if plan.source.timed:
             raise InputError("many episodes must repeat, and measured times do not; state a `chunks.latency`", "policy")
-        hashes = _hashes(plan)
+        hashes = provenance.hashes(plan)
         if not isinstance(scenario.policy, str):  # two objects may have one name, and must not share answers
             hashes["policy"]["in memory"] = uuid.uuid4().hex
         return cls(stated, hashes, plan)
@@ -65,16 +60,23 @@ class Subject:
     def identity(self) -> Json:
         """What its results depend on: the content of its files, not where they lie."""
         options = {key: value for key, value in self.scenario["task_options"].items() if key != "model"}
-        policy = Path(self.scenario["policy"]).name
-        return self.scenario | {"task_options": options, "policy": policy, "sha256": self.sha256}
+        typed = {
+            key: provenance.as_value(self.scenario[key]) for key in ("safety", "policy_options") if key in self.scenario
+        }
+        named = {"task": provenance.task_name(self.plan), "policy": Path(self.scenario["policy"]).name}
+        return self.scenario | typed | named | {"task_options": options, "sha256": self.sha256}
+
+    @functools.cached_property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
 
     @property
     def plan(self) -> Plan:
         if self.loaded is None:
             plan = Plan(Scenario.build(self.scenario))
-            for part, hashes in _hashes(plan).items():
-                if hashes != self.sha256[part]:
-                    raise RunError(f"the {part} files of {self.scenario['policy']} have changed since the run began")
+            for part, names in provenance.changed_files(self.sha256, provenance.hashes(plan)).items():
+                policy = self.scenario["policy"]
+                raise RunError(f"the {part} files of {policy} have changed since the run began: {', '.join(names)}")
             self.loaded = plan
         return self.loaded
 
@@ -88,3 +90,20 @@ class Subject:
             level_schedule=None,
             require={},
         )
+
+    def shift_values(self, shifts: Sequence[Json]) -> list[Json]:
+        return self._bound(shifts)[0]
+
+    def dose_units(self, shifts: Sequence[Json]) -> list[str]:
+        """A delay's dose is counted in steps or in seconds, as its severity was typed."""
+        return self._bound(shifts)[1]
+
+    def _bound(self, shifts: Sequence[Json]) -> tuple[list[Json], list[str]]:
+        if (stated := json.dumps(shifts)) not in self._values:
+            slots = self.under(shifts).shifts if shifts else []
+            self._values[stated] = list(map(provenance.shift_as_value, slots)), [s.stage.strength.unit for s in slots]
+        return self._values[stated]
+
+    def defense_values(self, defenses: Sequence[Json]) -> list[Json]:
+        period = self.plan.interface.period
+        return [provenance.defense_as_value(DefenseSpec.build(dict(defense)), period) for defense in defenses]
