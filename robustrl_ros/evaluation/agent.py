@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.state import State, keep, mapped
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import PolicyDefense
+from robustrl_ros.policies.base import named_actions
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Condition, Plan
@@ -71,8 +72,7 @@ class Agent:
     def _answer(self, signals: Signals, state: State, step: int) -> dict[str, np.ndarray]:
         interface, batch = self.interface, len(signals["time"])
         with blaming(self.name):
-            answer = self.policy.act(signals, state)
-            given = answer if isinstance(answer, Mapping) else {next(iter(interface.driven)): answer}
+            given = named_actions(self.policy.act(signals, state), interface, batch)
             for name in given.keys() - interface.actions.keys():
                 raise RunError(f"{self.name} returned an {unknown('action', name, interface.actions)}")
             for name in interface.driven.keys() - given.keys():

@@ -17,6 +17,14 @@ from robustrl_ros.core.state import State
 OPTIONAL_METHODS = ("forward", "gaussian", "value", "action_value")
 
 
+def named_actions(answer: Signals | Array, interface: Interface, batch: int) -> dict[str, Array]:
+    """A policy's answer by name. An array is the first action, and a robot's hand stays open unless it is told."""
+    actions = dict(answer) if isinstance(answer, Mapping) else {next(iter(interface.driven)): answer}
+    if interface.robot and (hand := interface.actions.get("gripper")):
+        actions.setdefault("gripper", np.full((batch, *hand.shape), hand.center))
+    return actions
+
+
 class Policy:
     """A subclass writes `act`. It keeps nothing of an episode on itself: one object serves a whole batch.
 

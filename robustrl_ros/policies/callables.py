@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import importlib.machinery
+import importlib.util
 import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,8 +18,9 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import find_user_module, import_user_module
 from robustrl_ros.core.state import State, flattened, nested
-from robustrl_ros.policies.base import OPTIONAL_METHODS, Policy, PolicySource
+from robustrl_ros.policies.base import OPTIONAL_METHODS, Policy, PolicySource, named_actions
 from robustrl_ros.policies.ports import Ports
+from robustrl_ros.policies.preprocessing import Preprocessing
 
 
 def is_callable_name(typed: str) -> bool:
@@ -34,6 +38,18 @@ def is_torch_module(value: Any) -> bool:
 
 def is_sb3_model(value: Any) -> bool:
     return _descends_from(type(value), "stable_baselines3.common.base_class.BaseAlgorithm")
+
+
+def source_files(typed: str) -> list[Path]:
+    """The file of the module in `module:callable`. Nothing is imported."""
+    name = typed.partition(":")[0]
+    if (file := find_user_module(name)) or "." not in name:
+        return [file] if file else []
+    top, *parts = name.split(".")
+    spec = sys.modules[top].__spec__ if top in sys.modules else importlib.util.find_spec(top)
+    for part in parts:
+        spec = spec and importlib.machinery.PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+    return [Path(spec.origin)] if spec and spec.has_location and spec.origin else []
 
 
 def import_callable(typed: str) -> Any:
@@ -63,9 +79,10 @@ class FunctionPolicy(Policy):
                 observation = nested({name.replace("/", "|"): x for name, x in observation.items()})["observation"]
             answers.append(self.function(observation))
         if not isinstance(answers[0], Mapping):
-            return np.array(answers)
+            return named_actions(np.array(answers), self.interface, len(answers))
         flat = [flattened(answer, "" if self.interface.robot else "action|") for answer in answers]
-        return {name.replace("|", "/"): np.array([answer[name] for answer in flat]) for name in flat[0]}
+        named = {name.replace("|", "/"): np.array([answer[name] for answer in flat]) for name in flat[0]}
+        return named_actions(named, self.interface, len(answers))
 
 
 class PythonSource(PolicySource):
@@ -73,11 +90,14 @@ class PythonSource(PolicySource):
         """`policy` is `module:callable`, a `Policy` or its class, a torch module, an SB3 model, or a function."""
         self._policy = policy
         self.name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
-        if isinstance(policy, str):
-            self._file = find_user_module(policy.partition(":")[0])
+        self._files = source_files(policy) if isinstance(policy, str) else []
+        self._assumed: list[str] = []
 
     def files(self) -> list[Path]:
-        return [self._file] if isinstance(self._policy, str) and self._file else []
+        return self._files
+
+    def assumptions(self, interface: Interface) -> list[str]:
+        return self._assumed
 
     @functools.cached_property
     def _object(self) -> Any:
@@ -112,11 +132,13 @@ class PythonSource(PolicySource):
         if isinstance(policy, Policy):
             return policy
         if is_torch_module(policy):
-            from robustrl_ros.policies.flat import FlatPolicy, input_width
+            from robustrl_ros.policies.flat import FlatPolicy
             from robustrl_ros.policies.module_network import ModuleNetwork
 
-            ports = Ports(interface)
-            return FlatPolicy(ModuleNetwork(policy, input_width(ports)), ports)
+            preprocessing = Preprocessing(Ports(interface))
+            flat = FlatPolicy(ModuleNetwork(policy, preprocessing.width), preprocessing)
+            self._assumed = flat.assumptions
+            return flat
         if isinstance(policy, type) and _descends_from(policy, "torch.nn.modules.module.Module"):
             raise InputError(f"{self.name} is a module's class; name an instance that has its weights")
         if not callable(policy):

@@ -6,15 +6,14 @@ import copy
 import inspect
 from typing import Any
 
-import numpy as np
 import torch
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.state import State, mapped
-from robustrl_ros.policies.networks import Network
+from robustrl_ros.core.state import State
+from robustrl_ros.policies.torch_network import TorchNetwork
 
 
-class ModuleNetwork(Network):
+class ModuleNetwork(TorchNetwork):
     """`forward(x)`, or for a recurrent one `forward(x, memory) -> (output, memory)`, whose memory is None at first."""
 
     def __init__(self, module: Any, inputs: int) -> None:
@@ -23,20 +22,14 @@ class ModuleNetwork(Network):
         self._dtype = next((p.dtype for p in self.module.parameters()), torch.float32)
         self._recurrent = len(inspect.signature(self.module.forward).parameters) > 1
         self.inputs = inputs
-        probe = np.random.default_rng(0).standard_normal((2, inputs))
         try:
             with torch.random.fork_rng(devices=[]):
-                first, second = self(probe, {}), self(probe, {})
+                self.outputs = self.probe(4).shape[1]
         except Exception as error:
             widths = [p.shape[1] for p in self.module.parameters() if p.ndim == 2]
             takes = f"its first layer takes ({widths[0]},), and " if widths else ""
             raise InputError(f"{takes}it fails on a batch of observations ({inputs},): {error}") from None
-        if not np.array_equal(first, second, equal_nan=True):
-            raise InputError(
-                "the module answers the same input in two ways: it samples, or keeps a recurrent state on itself. "
-                "Return the mean action; take and return a state as in forward(x, memory) -> (action, memory)"
-            )
-        self.outputs = first.shape[1]
+        self.check_repeatable("the module")
 
     def differentiate(self, x: torch.Tensor, state: State) -> torch.Tensor:
         x = x.to(self._dtype)
@@ -51,12 +44,6 @@ class ModuleNetwork(Network):
         parts = {"memory": memory} if torch.is_tensor(memory) else {f"memory {i:02}": m for i, m in enumerate(memory)}
         state.update({key: _swapped(part) for key, part in parts.items()})
         return output.reshape(len(x), -1)
-
-    def infer(self, x: np.ndarray, state: State) -> np.ndarray:
-        memory = mapped(state, torch.tensor)
-        output = self.differentiate(torch.tensor(x), memory)
-        state.update(mapped(memory, torch.Tensor.numpy))
-        return output.numpy()
 
 
 def _swapped(memory: torch.Tensor) -> torch.Tensor:

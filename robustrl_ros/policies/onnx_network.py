@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,50 @@ import onnxruntime
 from robustrl_ros.core.arrays import Array, namespace
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
+from robustrl_ros.policies.memory import Port, pair_memory
 from robustrl_ros.policies.networks import Network, batch_axis
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
+_SAME_VALUES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Slice", "Gather", "Transpose")
+_ACTION = ("action", "actions")
 
 
-def read_onnx(path: Path) -> onnx.ModelProto:
+def read_onnx(path: Path, external_data: bool = True) -> onnx.ModelProto:
     try:
-        return onnx.load(path, format="protobuf")
+        return onnx.load(path, format="protobuf", load_external_data=external_data)
     except Exception as error:
         raise InputError(f"{path} is not a whole ONNX file (is it a Git LFS pointer?): {error}") from None
+
+
+def _parts(message: Any, kind: Any) -> Iterator[Any]:
+    """Every node or tensor, in subgraphs and functions too."""
+    if isinstance(message, kind):
+        yield message
+    if not isinstance(message, onnx.TensorProto):
+        for field, value in message.ListFields():
+            if field.message_type:
+                for part in [value] if hasattr(value, "ListFields") else value:
+                    yield from _parts(part, kind)
+
+
+def external_files(path: Path) -> list[Path]:
+    """Those that hold its weights."""
+    entries = [entry for x in _parts(read_onnx(path, False), onnx.TensorProto) for entry in x.external_data]
+    files = sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
+    for file in files:
+        if not file.is_file() or not file.resolve().is_relative_to(path.parent.resolve()):
+            raise InputError(f"{path} keeps its weights in {file.name}, which is not in its folder")
+    return files
+
+
+def _last_operator(model: onnx.ModelProto, output: str) -> str:
+    for node in reversed(model.graph.node):
+        if output in node.output:
+            if node.op_type not in _SAME_VALUES:
+                return str(node.op_type)
+            output = node.input[0]
+    return ""
 
 
 def _session(model: onnx.ModelProto) -> Any:
@@ -38,7 +72,7 @@ def _shape(port: Any) -> tuple[int, ...]:
 
 
 class OnnxNetwork(Network):
-    """The first input and output are the observation and the action. Further ones are memory, paired in order."""
+    """The first input is the observation, and further ones are memory. The action is the output so named, or the first."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,15 +82,13 @@ class OnnxNetwork(Network):
         except Exception as error:
             raise InputError(f"ONNX Runtime cannot load {path}: {error}") from None
         first, *memories = self._single.get_inputs()
-        action, *returned = self._single.get_outputs()
-        if len(returned) < len(memories) or not all(map(_fits, memories, returned)):
-            names = ", ".join(port.name for port in memories)
-            raise InputError(f"{path} has the further inputs {names}, but no outputs of their shapes to feed back")
+        action, *returned = sorted(self._single.get_outputs(), key=lambda port: port.name.lower() not in _ACTION)
         if first.type not in _DTYPES or _shape(first)[:-1] not in ((), (1,), (1, 1)):
             raise InputError(f"{path} takes a {first.type} of shape {first.shape}; a card needs floats, (1, inputs)")
         self._dtype, self._input_shape = _DTYPES[first.type], _shape(first)
         self._inputs = [port.name for port in (first, *memories)]
-        self._outputs = [port.name for port in (action, *returned[: len(memories)])]
+        self._outputs = [action.name, *self._pair(memories, returned)]
+        self._last_operator = _last_operator(model, action.name)
         self.memory_shapes = [_shape(port) for port in memories]
         self._axes = [batch_axis(shape) for shape in self.memory_shapes]
         self._row_shapes = [tuple(np.delete(s, a)) for s, a in zip(self.memory_shapes, self._axes, strict=True)]
@@ -65,7 +97,30 @@ class OnnxNetwork(Network):
             self.outputs = self(np.zeros((1, self.inputs)), {}).shape[1]
         except Exception as error:
             raise InputError(f"{path} fails on an input of zeros: {error}") from None
+        self.refuse_unless_repeatable(str(path), any(x.op_type in _RANDOM for x in _parts(model, onnx.NodeProto)))
         self._batched = self._rebatch(model)
+
+    def _pair(self, memories: list[Any], returned: list[Any]) -> list[str]:
+        """The output that feeds each memory."""
+        if not memories:
+            return []
+        names, x = [port.name for port in returned], np.random.default_rng(0).standard_normal(self._input_shape)
+
+        def step(memory: list[np.ndarray]) -> list[np.ndarray]:
+            given = zip(self._inputs, (x, *memory), strict=True)
+            return list(self._single.run(names, {name: value.astype(self._dtype) for name, value in given}))
+
+        try:
+            outputs = step([np.zeros(_shape(port)) for port in memories]) if names else []
+        except Exception as error:
+            raise InputError(f"{self.path} fails with zeros in {', '.join(self._inputs[1:])}: {error}") from None
+        taken = [Port(port.name, _shape(port)) for port in memories]
+        given = [Port(name, np.shape(value)) for name, value in zip(names, outputs, strict=True)]
+        order, self.assumptions = pair_memory(self.path, taken, given, step)
+        return [names[index] for index in order]
+
+    def ends_in_tanh(self) -> bool:
+        return self._last_operator == "Tanh"
 
     def _rebatch(self, model: onnx.ModelProto) -> Any:
         axes = dict(zip(self._inputs, [0, *self._axes], strict=True))
@@ -134,9 +189,3 @@ class OnnxNetwork(Network):
 
     def differentiate(self, x: Array, state: State) -> Array:
         return self._step(self._in_torch, x.to(getattr(namespace(x), self._dtype.__name__)), state)
-
-
-def _fits(memory: Any, returned: Any) -> bool:
-    """Whether an output, some of whose sizes the exporter left open, can be this input's next value."""
-    sizes = zip(_shape(memory), returned.shape, strict=False)
-    return len(memory.shape) == len(returned.shape) and all(a == b or not isinstance(b, int) for a, b in sizes)

@@ -95,18 +95,20 @@ def array(value: Any) -> np.ndarray:
         return np.array(value)
     name = value.name if isinstance(value, Record) else ""
     order: Any = "C"
+    axes = None
     if name == "_reconstruct":
         _, shape, dtype, fortran, content = value.state
         order = "F" if fortran else "C"
     elif name == "_frombuffer":
-        content, dtype, shape, order = value.arguments
+        content, dtype, shape, order, axes = (*value.arguments, None)[:5]
+        order = "C" if axes else order
     elif name == "scalar":
         (dtype, content), shape = value.arguments, ()
     else:
         raise InputError(f"expected an array, but the pickle holds {named(value)}; nothing in it was run")
     if isinstance(content, Record):  # protocol 2 has no bytes, and spells them as _codecs.encode(text, "latin1")
         content = content.arguments[0].encode("latin1")
-    return np.frombuffer(content, _dtype(dtype)).reshape(shape, order=order).copy()
+    return np.frombuffer(content, _dtype(dtype)).reshape(shape, order=order).transpose(axes or range(len(shape))).copy()
 
 
 def space(value: Any) -> spaces.Space[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from robustrl_ros.core.arrays import Array
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface, Signal
 
@@ -43,8 +43,9 @@ def _show(parts: Mapping[str, Signal]) -> str:
 class Ports:
     """The plant as its Gymnasium environment shows it. A robot is one vector in, and one in [-1, 1] out."""
 
-    def __init__(self, interface: Interface) -> None:
-        self.interface = interface
+    def __init__(self, interface: Interface, ignored_start: Any = 0) -> None:
+        """Stable-Baselines3 numbers choices from 0, whatever the start of the space that it trained on."""
+        self.interface, self._ignored_start = interface, np.ravel(ignored_start)
         self.observations: dict[str, Signal]  # by a Dict space's key, and "" for any other space
         if interface.robot:
             self.reads = frozenset(name for name, signal in interface.observations.items() if signal.continuous)
@@ -79,6 +80,12 @@ class Ports:
             return self.drive(output if action.low is None else np.clip(output, action.low, action.high))
         parts = np.split(output, np.cumsum(choices(action))[:-1], axis=1) if action.size > 1 else [output]
         best = np.stack([part.argmax(axis=1) for part in parts], axis=1) + np.ravel(action.low)  # type: ignore[arg-type]
+        best = best - self._ignored_start
+        if (best > np.ravel(action.high)).any() or (best < np.ravel(action.low)).any():  # type: ignore[arg-type]
+            raise RunError(
+                f"the policy chose {best.max()}, and the environment takes {action.low} to {action.high}: "
+                "Stable-Baselines3 numbers choices from 0. Train on a space that starts there"
+            )
         return {"action": np.where(np.isnan(output).any(axis=1, keepdims=True), np.nan, best)}
 
     def check(self, observation: spaces.Space[Any], action: spaces.Space[Any], frames: int = 1) -> None:
@@ -92,9 +99,14 @@ class Ports:
                 shape = expected[key].shape  # Stable-Baselines3 puts an image's channels first
             shown[key] = signal if shape == signal.shape else Signal(shape)
         if _show(expected) != _show(shown) or _show_signal(gives) != _show_signal(self.action):
+            times = {divmod(x.size, max(shown[key].size, 1)) for key, x in expected.items() if key in shown}
+            count, rest = times.pop() if len(times) == 1 else (0, 0)
+            hint = f". If it was trained under VecFrameStack, its card needs `frame_stack: {count * frames}`"
             raise InputError(
                 f"the policy takes observations {_show(expected)} and gives actions {_show_signal(gives)}, but this "
                 f"environment gives observations {_show(shown)} and takes actions {_show_signal(self.action)}"
+                + hint
+                * (count > 1 and not rest)
             )
         own, plant = [gives.low, gives.high], [self.action.low, self.action.high]
         if gives.kind == "vector" and self.action.low is not None and not np.allclose(own, plant):  # type: ignore[arg-type]

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import base64
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies import pickles
+from robustrl_ros.policies.last_observations import LastObservations
+from robustrl_ros.policies.preprocessing import Statistics
 
 MAX_WEIGHTS = 1_000_000_000  # bytes, unpacked
 _FAMILIES = {
@@ -68,6 +69,13 @@ class Checkpoint:
             self.action_space = pickles.space(self._entry("action_space"))
             self.policy_kwargs = pickles.mapping(self._entry("policy_kwargs") or {})
             self.seed, self.use_sde = int(self._data.get("seed") or 0), bool(self._data.get("use_sde"))
+            self.envs, self.start = int(self._data.get("n_envs") or 1), self._data.get("start_time")
+            steps, total = int(self._data.get("num_timesteps") or 0), self._data.get("_total_timesteps")
+            seen, original = (_observation(self._entry(key)) for key in ("_last_obs", "_last_original_obs"))
+            self.last = LastObservations(seen, original, self.algorithm in ("ppo", "a2c"), steps)
+            # `learn` updates its progress after a rollout, so a callback saves one that is out of date.
+            progress = float(self._data.get("_current_progress_remaining") or 0)
+            self.between_rollouts = bool(total) and math.isclose(progress, 1 - steps / total, abs_tol=1e-12)
 
     def _entry(self, key: str) -> Any:
         value = self._data.get(key)
@@ -75,27 +83,12 @@ class Checkpoint:
             return pickles.read_pickle(base64.b64decode(value[":serialized:"]))
         return value
 
-    def was_normalised(self) -> bool | None:
-        """Whether it trained under `VecNormalize`, by the last observations that it saved. None if they do not say."""
-        if self._data.get("_last_obs") is None and self._data.get("_last_original_obs") is None:
-            return None
-        if self.algorithm in ("ppo", "a2c"):  # these set it under VecNormalize alone
-            return self._data.get("_last_original_obs") is not None
-        with reading(self.path, "a Stable-Baselines3 checkpoint"):
-            last, space = self._entry("_last_obs"), self.observation_space
-            if last is None:
-                return None
-            pairs = [(last, space)]
-            if isinstance(space, spaces.Dict):
-                pairs = [(x, space[key]) for key, x in pickles.mapping(last).items()]
-            return any(_cannot_be_raw(pickles.array(x), part) for x, part in pairs) or None
 
-
-def _cannot_be_raw(x: np.ndarray, space: spaces.Space[Any]) -> bool:
-    """`VecNormalize` gives float32, and knows nothing of the bounds."""
-    if not isinstance(space, spaces.Box) or x.shape[1:] != space.shape:
-        return False
-    return bool(x.dtype != space.dtype or (x < space.low - 1e-3).any() or (x > space.high + 1e-3).any())
+def _observation(value: Any) -> dict[str, np.ndarray] | None:
+    if value is None:
+        return None
+    keyed = isinstance(value, dict) or pickles.named(value).endswith("OrderedDict")
+    return {key: pickles.array(x) for key, x in (pickles.mapping(value) if keyed else {"": value}).items()}
 
 
 def _algorithm(policy_class: str) -> str:
@@ -114,34 +107,29 @@ def _algorithm(policy_class: str) -> str:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Statistics:
-    """`VecNormalize`, frozen. The key is a Dict space's, and "" for a Box."""
+class StatisticsFile:
+    """What `VecNormalize.save` wrote."""
 
-    mean: dict[str, np.ndarray]
-    deviation: dict[str, np.ndarray]
-    clip: float
-
-    @classmethod
-    def of(cls, moments: dict[str, tuple[np.ndarray, np.ndarray]], epsilon: float, clip: float) -> Statistics:
-        for mean, variance in moments.values():
-            usable = np.isfinite([mean, variance]).all() and (variance + epsilon > 0).all() and clip > 0
-            if not usable:
-                raise InputError("its means and variances are not all finite and positive; training diverged")
-        deviation = {key: np.sqrt(variance + epsilon) for key, (_, variance) in moments.items()}
-        return cls({key: mean for key, (mean, _) in moments.items()}, deviation, clip)
-
-
-def read_statistics(path: Path) -> Statistics:
-    with reading(path, "what VecNormalize.save writes"):
-        with path.open("rb") as file:
-            content = file.read(pickles.MAX_BYTES + 1)
-        state = pickles.fields(pickles.read_pickle(content), "VecNormalize's statistics", "VecNormalize")
-        moments = {}
-        if state["norm_obs"]:
-            kept = state["obs_rms"]
-            parts = {"": kept} if pickles.named(kept).endswith("RunningMeanStd") else pickles.mapping(kept)
-            for key in state.get("norm_obs_keys") or parts:
-                part = pickles.fields(parts[key], "a running mean", "RunningMeanStd")
-                moments[key] = (pickles.array(part["mean"]), pickles.array(part["var"]))
-        return Statistics.of(moments, float(pickles.array(state["epsilon"])), float(pickles.array(state["clip_obs"])))
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path, "what VecNormalize.save writes"):
+            with path.open("rb") as file:
+                content = file.read(pickles.MAX_BYTES + 1)
+            state = pickles.fields(pickles.read_pickle(content), "VecNormalize's statistics", "VecNormalize")
+            moments, self.count = {}, 0.0
+            if state["norm_obs"]:
+                kept = state["obs_rms"]
+                parts = {"": kept} if pickles.named(kept).endswith("RunningMeanStd") else pickles.mapping(kept)
+                for key in state.get("norm_obs_keys") or parts:
+                    part = pickles.fields(parts[key], "a running mean", "RunningMeanStd")
+                    moments[key] = (pickles.array(part["mean"]), pickles.array(part["var"]))
+                    self.count = float(pickles.array(part["count"]))
+            epsilon, clip = (float(pickles.array(state[key])) for key in ("epsilon", "clip_obs"))
+            self.statistics = Statistics.of(moments, epsilon, clip)
+            self.settings = {
+                "norm_obs": bool(moments),
+                "norm_obs_keys": [*moments],
+                "epsilon": epsilon,
+                "clip_obs": clip,
+            }
+            self.training, self.last_original = bool(state.get("training")), _observation(state.get("old_obs"))

@@ -26,8 +26,8 @@ from robustrl_ros.core.state import State
 from robustrl_ros.policies import pickles
 from robustrl_ros.policies.base import Policy
 from robustrl_ros.policies.layers import Layers, Pullback
-from robustrl_ros.policies.ports import Ports
-from robustrl_ros.policies.sb3_files import LOAD_IT_YOURSELF, MAX_WEIGHTS, Checkpoint, Statistics, read_entry, reading
+from robustrl_ros.policies.preprocessing import Preprocessing
+from robustrl_ros.policies.sb3_files import LOAD_IT_YOURSELF, MAX_WEIGHTS, Checkpoint, read_entry, reading
 
 _EXTRACTORS = ("FlattenExtractor", "CombinedExtractor", "NatureCNN")
 
@@ -80,35 +80,24 @@ def build_module(checkpoint: Checkpoint) -> Any:
 class Sb3Policy(Policy):
     """The deterministic action, on frozen statistics."""
 
-    def __init__(self, module: Any, ports: Ports, statistics: Statistics | None, frames: int) -> None:
+    def __init__(self, module: Any, preprocessing: Preprocessing) -> None:
         torch.set_num_threads(1)
-        self.module, self.ports, self.frames = module.cpu().eval().requires_grad_(False), ports, frames
-        self._clip = statistics.clip if statistics else 0.0
-        self._moments = {
-            key: (torch.tensor(statistics.mean[key]), torch.tensor(statistics.deviation[key]))
-            for key in (statistics.mean if statistics else ())
-            if statistics
-        }
+        self.module, self.preprocessing = module.cpu().eval().requires_grad_(False), preprocessing
+        self.ports = preprocessing.ports
         space = module.observation_space
         self._spaces = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
         self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
         self.output = Layers(*self.layers())
-        self.is_perceptron = self.output.is_perceptron and self._is_vector and frames == 1 and not ports.interface.robot
+        plain = self._is_vector and preprocessing.frames == 1 and not self.ports.interface.robot
+        self.is_perceptron = self.output.is_perceptron and plain
 
     def layers(self) -> list[Any]:
         """From the observation to the action before its clip, or to a score for each choice."""
         raise NotImplementedError
 
     def observe(self, signals: Signals, state: State) -> Any:
-        parts = self.ports.observe(signals)
+        parts = self.preprocessing(signals, state)
         for key, x in parts.items():
-            if key in self._moments:
-                mean, deviation = self._moments[key]
-                x = ((x - mean) / deviation).clamp(-self._clip, self._clip).float()
-            if self.frames > 1:  # as VecFrameStack does it: zeros at first
-                blank = x.new_zeros((*x.shape[:-1], x.shape[-1] * self.frames))
-                older = torch.as_tensor(state.get(f"frames {key}", blank))[..., x.shape[-1] :]
-                x = state[f"frames {key}"] = torch.cat([older, x], dim=-1)
             parts[key] = x.permute(0, 3, 1, 2) if x.ndim == 4 and x.shape[1:] != self._spaces[key].shape else x
         if self._is_vector:
             return parts[""].float()
@@ -135,7 +124,9 @@ class Sb3Policy(Policy):
 
         def pullback(slope: np.ndarray) -> np.ndarray:
             gradient = through_layers(torch.tensor(slope, dtype=torch.float32))
-            return (gradient * (x.abs() < self._clip) / self._moments[""][1] if self._moments else gradient).numpy()
+            if (statistics := self.preprocessing.statistics) and statistics.mean:
+                gradient = gradient * (x.abs() < statistics.clip) / torch.asarray(statistics.deviation[""])
+            return gradient.numpy()
 
         return output.numpy(), pullback
 
@@ -209,6 +200,6 @@ class _Sac(_Td3):
         return mean, torch.zeros_like(mean) if actor.use_sde else actor.log_std(latent).clamp(LOG_STD_MIN, LOG_STD_MAX)
 
 
-def wrap(module: Any, ports: Ports, statistics: Statistics | None, frames: int = 1) -> Sb3Policy:
+def wrap(module: Any, preprocessing: Preprocessing) -> Sb3Policy:
     kinds = {DQNPolicy: _Dqn, ActorCriticPolicy: _ActorCritic, SACPolicy: _Sac, TD3Policy: _Td3}
-    return next(kind for base, kind in kinds.items() if isinstance(module, base))(module, ports, statistics, frames)
+    return next(kind for base, kind in kinds.items() if isinstance(module, base))(module, preprocessing)

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.state import State, mapped
-from robustrl_ros.policies.networks import Network
+from robustrl_ros.core.state import State
+from robustrl_ros.policies.memory import Port, pair_memory
+from robustrl_ros.policies.torch_network import TorchNetwork
 
 MAX_CODE = 4_000_000  # bytes of TorchScript source
 _OUTSIDE = re.compile(rb"\b(save|from_file)\b|\bclasses\s*\.")  # the operators that reach files or native classes
@@ -42,7 +43,7 @@ def _tensors(result: Any) -> list[torch.Tensor]:
     return [result] if isinstance(result, torch.Tensor) else [x for part in result for x in _tensors(part)]
 
 
-class TorchScriptNetwork(Network):
+class TorchScriptNetwork(TorchNetwork):
     """Memory is either buffers that a call changes, as legged_gym exports it, or further arguments of `forward`."""
 
     def __init__(self, path: Path, inputs: int, state_shapes: list[list[int]]) -> None:
@@ -58,10 +59,30 @@ class TorchScriptNetwork(Network):
                 getattr(self.module, method)()
         self._passed = [torch.zeros(shape) for shape in state_shapes]
         start = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-        self.inputs, self.outputs = self._sizes(path, inputs)
+        with torch.random.fork_rng(devices=[]):
+            self.inputs, self.outputs = self._sizes(path, inputs)
         self.buffers = [name for name, now in self.module.named_buffers() if not torch.equal(now, start[name])]
         self.first_memory = [*self._passed, *(start[name] for name in self.buffers)]
+        self._batches, self._order = False, self._pair(path)
+        self.check_repeatable(str(path))
         self._batches = not self.first_memory and self._takes_a_batch()
+
+    def _pair(self, path: Path) -> list[int]:
+        """Which of the tensors that `forward` returns after the action feeds each of its arguments."""
+        if not self._passed:
+            return []
+        x = torch.randn(1, self.inputs, generator=torch.Generator().manual_seed(0))
+
+        def step(memory: list[np.ndarray]) -> list[np.ndarray]:
+            with torch.no_grad():
+                return [y.numpy() for y in self._forward(x, [torch.tensor(m).float() for m in memory])[1:]]
+
+        taken = [Port(f"argument {index + 2}", tuple(m.shape)) for index, m in enumerate(self._passed)]
+        given = [
+            Port(f"result {index + 2}", y.shape) for index, y in enumerate(step([m.numpy() for m in self._passed]))
+        ]
+        order, self.assumptions = pair_memory(path, taken, given, step)
+        return order
 
     def _sizes(self, path: Path, expected: int) -> tuple[int, int]:
         problems = []
@@ -94,7 +115,8 @@ class TorchScriptNetwork(Network):
         for name, value in zip(self.buffers, memory[count:], strict=True):
             setattr(*self._owner(name), value.clone())
         action, *returned = self._forward(x, memory[:count])
-        return action.reshape(1, -1), [*returned[:count], *(getattr(*self._owner(name)) for name in self.buffers)]
+        passed = [returned[index] for index in self._order]
+        return action.reshape(1, -1), [*passed, *(getattr(*self._owner(name)) for name in self.buffers)]
 
     def _owner(self, name: str) -> tuple[Any, str]:
         module, (*parents, leaf) = self.module, name.split(".")
@@ -116,10 +138,3 @@ class TorchScriptNetwork(Network):
             memories.append(memory)
         state.update(zip(keys, map(torch.stack, zip(*memories, strict=True)), strict=True))
         return torch.cat(actions)
-
-    def infer(self, x: np.ndarray, state: State) -> np.ndarray:
-        memory = mapped(state, torch.tensor)
-        with torch.no_grad():
-            actions = self.differentiate(torch.tensor(x), memory)
-        state.update(mapped(memory, torch.Tensor.numpy))
-        return actions.numpy()

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from robustrl_ros.core.files import replace_file, write_file
-from robustrl_ros.policies.sb3_source import FORMAT
+from robustrl_ros.policies.checkpoint_card import FORMAT
 
 
 def save_bundle(model: Any, out: Path, **about: Any) -> None:

@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.policies.sb3_files import Statistics
+from robustrl_ros.policies.preprocessing import Statistics
 from robustrl_ros.training.experience import Experience
 from robustrl_ros.training.hyperparameters import settings_for
 from robustrl_ros.training.perceptron import Perceptron

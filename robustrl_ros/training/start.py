@@ -12,7 +12,7 @@ from robustrl_ros.core.options import merged
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.card_policy import CardSource, Wires
-from robustrl_ros.policies.sb3_files import Statistics
+from robustrl_ros.policies.preprocessing import Statistics
 from robustrl_ros.policies.sb3_policy import build_module
 from robustrl_ros.policies.sb3_source import CheckpointSource
 from robustrl_ros.shifts.spec import ShiftSpec
