@@ -6,6 +6,7 @@ import functools
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,9 @@ class _Edge:
 class Frames:
     """Gathers the messages of some edges. A frame is whole when its companion and the parts that it lists are in."""
 
-    def __init__(self, *edges: str) -> None:
+    def __init__(self, *edges: str, joints: Sequence[str] = ()) -> None:
+        """Joints are put in the order of `joints`, or else of the first message that names any."""
+        self._joints = list(joints)
         self._edges = {edge: _Edge() for edge in edges}
         self._places: dict[Topic, tuple[str, str] | None] = {}
 
@@ -89,6 +92,10 @@ class Frames:
                 raise InputError(f"the bag is in wire format {facts['format']}; upgrade robustrl_ros")
             edge.companions[stamp] = facts
         else:
+            if part == "joint_states":
+                self._joints = self._joints or shape.texts["name"]
+                if not set(self._joints) <= set(shape.texts["name"]):
+                    raise Malformed("it does not name the run's joints")
             edge.parts[part, stamp] = (shape, data)
         for pending in (edge.companions, edge.parts):
             if len(pending) > MAX_PENDING * (4 if pending is edge.parts else 1):
@@ -112,6 +119,8 @@ class Frames:
                 x = shape.numbers["position"].read(data)[start : used[own]]
             else:
                 x = shape.numbers["data"].read(data) if own.startswith("image/") else signal_in(signal, shape, data)
+            if own == "joint_states" and (names := shape.texts["name"]) != self._joints:
+                x = x.reshape(len(names))[[names.index(joint) for joint in self._joints]]
             signals[signal] = x.astype(dtype).reshape(1, *size)
         edge.parts = {key: x for key, x in edge.parts.items() if key[1] > stamp or keys.get(key[0]) == key}
         frame = Frame(signals, np.array([int(facts["sampled"])]), np.array([int(facts["due"])]))

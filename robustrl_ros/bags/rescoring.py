@@ -7,9 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from robustrl_ros.bags.frames import Frames, Recorded
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.serialised import Malformed
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan
@@ -44,8 +47,9 @@ def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[
     return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
 
 
-def _sensor_frames(bag: BagReader) -> Iterator[Recorded]:
-    frames = Frames("sensors")
+def _sensor_frames(bag: BagReader, plan: Plan) -> Iterator[Recorded]:
+    joints = plan.interface.observations.get("joint_position")
+    frames = Frames("sensors", joints=joints.labels if joints else ())
     for message in bag:
         try:
             if (recorded := frames.add(*message)) and recorded.number("episode") >= 0:
@@ -54,18 +58,32 @@ def _sensor_frames(bag: BagReader) -> Iterator[Recorded]:
             continue  # its episode then misses a step
 
 
+def _not_numbers(signals: Signals, first: Signals, plan: Plan) -> list[str]:
+    """What a robot cannot know is NaN in every element, from an episode's first frame on. Any other NaN is damage."""
+    if "stop_reason" in signals and signals["stop_reason"][0]:  # such a reading may be why it stopped
+        return []
+    floats = {name: x for name, x in signals.items() if x.dtype.kind == "f"}
+    sensed = {*plan.interface.observations, "base_position"}
+    unknown = {name for name in floats.keys() - {"joint_position"} if np.isnan(first.get(name, 0.0)).all()}
+    return [n for n, x in floats.items() if np.isinf(x).any() or (n in sensed - unknown and np.isnan(x).any())]
+
+
 def scored(bag: BagReader, plan: Plan) -> Iterator[Row]:
     """A row for each whole episode. One with a step missing gets a warning, never a score."""
     keeper, name, trial = None, "", None
-    for recorded in _sensor_frames(bag):
+    first: Signals = {}
+    for recorded in _sensor_frames(bag, plan):
         facts, step = recorded.facts, recorded.number("step")
         if step == 0 or facts["trial"] != trial:
             if keeper:
                 bag.warnings.append(f"{name} is left out: it ends at step {keeper.steps}, before its last")
-            keeper, trial = Scorekeeper(plan, 1), facts["trial"]
+            keeper, trial, first = Scorekeeper(plan, 1), facts["trial"], recorded.frame.signals
             name = f"episode {facts['episode']} ({facts['condition']})"
         if keeper and step != keeper.steps + 1:
             bag.warnings.append(f"{name} is left out: step {keeper.steps + 1} is missing")
+            keeper = None
+        if keeper and (damaged := _not_numbers(recorded.frame.signals, first, plan)):
+            bag.warnings.append(f"{name} is left out: {', '.join(damaged)} is NaN or infinite at step {step}")
             keeper = None
         if keeper is None:
             continue
@@ -88,8 +106,11 @@ def _same(written: str, value: Any) -> bool:
     return written == str(results.as_text("" if value is None else value))
 
 
-def with_the_record(rows: list[Row], folder: Path, warnings: list[str]) -> tuple[list[Row], int]:
-    """Add what only `episodes.csv` knows: doses, and the operator's marks and voids. Also, how many rows agree."""
+def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[str]) -> tuple[list[Row], int]:
+    """Add what only `episodes.csv` knows: doses, and the operator's marks and voids. Also, how many rows agree.
+
+    `version` is the format of the results to be written. In the first, success had another meaning.
+    """
 
     def key(row: Mapping[str, Any], by_trial: bool) -> tuple[str, ...]:
         return (row["condition"], row["episode"], *([row["trial"]] if by_trial else []))
@@ -102,6 +123,8 @@ def with_the_record(rows: list[Row], folder: Path, warnings: list[str]) -> tuple
         old = record.get(key(row, by_trial), {})
         if old.get("mark") or old.get("success") == "":  # the operator judged it, or it was a dry run
             row = row | {"success": old["success"]}
+        elif version == 1:
+            row = row | {"success": old.get("success", row.get("upright"))}
         differing = [name for name in row.keys() & old.keys() if not _same(old[name], row[name])]
         if differing:
             which = f"episode {row['episode']} ({row['condition']})"

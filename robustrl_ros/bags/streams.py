@@ -1,9 +1,10 @@
-"""What is measured on one topic of a bag, or on one edge of a run: by itself, or against a copy that is true."""
+"""What is measured of one publisher in a bag, or on one edge of a run: by itself, or against a true copy."""
 
 from __future__ import annotations
 
 import collections
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,15 @@ class Sample(NamedTuple):
     sampled: int  # ns, on the sender's clock
     time: int  # ns, on the recorder's
     signals: dict[str, np.ndarray]
+    joints: tuple[str, ...] = ()  # of the elements of the signals whose names start with `joint_`
+
+    def ordered(self, joints: tuple[str, ...]) -> Sample:
+        """With these of its joints alone, in this order."""
+        if joints == self.joints:
+            return self
+        order = [self.joints.index(joint) for joint in joints]
+        signals = {name: x[order] if name.startswith("joint_") else x for name, x in self.signals.items()}
+        return Sample(self.sampled, self.time, signals, joints)
 
 
 @dataclass
@@ -27,6 +37,12 @@ class Fit:
     link: LinkFit
     signals: dict[str, NoiseFit]
     joints: tuple[str, ...]
+    loss_known: bool = True
+
+    def of_joints(self, joints: Sequence[str]) -> Fit:
+        kept = [self.joints.index(joint) for joint in joints]
+        signals = {n: NoiseFit.joined([(x, kept)]) if n.startswith("joint_") else x for n, x in self.signals.items()}
+        return replace(self, signals=signals, joints=tuple(joints))
 
 
 class Stream:
@@ -43,8 +59,10 @@ class Stream:
     def add(self, sample: Sample) -> None:
         self.timing.add(sample.sampled, sample.time - sample.sampled)
         if self.still:
-            rest = {n: 0 * x if n in RATES else self._first.setdefault(n, x) for n, x in sample.signals.items()}
-            self.compare(sample.signals, rest)
+            for name, x in sample.signals.items():
+                if name not in self._first and ("orientation" not in name or np.isfinite(x).all()):
+                    self._first[name] = np.zeros_like(x) if name in RATES else np.where(np.abs(x) < 1e30, x, 0)
+            self.compare(sample.signals, self._first)
             return
         for name, x in sample.signals.items():
             if name not in self._alone:
@@ -53,7 +71,7 @@ class Stream:
 
     def compare(self, seen: dict[str, np.ndarray], true: dict[str, np.ndarray]) -> None:
         for name, x in seen.items():
-            if name in true and true[name].shape == x.shape:
+            if x.size and name in true and true[name].shape == x.shape:
                 if name not in self._compared:
                     self._compared[name] = AgainstTruth(name)
                 self._compared[name].add(x, true[name])
@@ -72,8 +90,8 @@ class Stream:
         if self.overtaking:
             without_overtaking(link, *self.overtaking)
         signals = {name: fit for name, part in self._parts().items() if (fit := part.fit())}
-        for name in self._first.keys() & signals.keys():
-            signals[name].bias = None
+        for name in self._first.keys() & signals.keys() - set(RATES):
+            signals[name].offsets[:] = np.nan
         return Fit(self.source, self.channel, link, signals, self.joints)
 
 
@@ -86,6 +104,9 @@ class Pairing:
         self._seen: collections.OrderedDict[int, Sample] = collections.OrderedDict()
 
     def add(self, sample: Sample, true: bool) -> None:
+        if not set(self.stream.joints) <= set(sample.joints):  # another publisher's, on the true topic
+            return
+        sample = sample.ordered(self.stream.joints)
         if true:
             self._true[sample.sampled], self._sent = (self._sent, sample), self._sent + 1
         else:

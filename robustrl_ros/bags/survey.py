@@ -1,4 +1,4 @@
-"""One pass over a bag, measuring each topic that a robot's sensors could be on."""
+"""One pass over a bag, measuring each publisher on the topics that a robot's sensors could be on."""
 
 from __future__ import annotations
 
@@ -12,16 +12,18 @@ from robustrl_ros.bags.definitions import Topic
 from robustrl_ros.bags.edges import EDGES, Edges
 from robustrl_ros.bags.frames import Frames, signal_in, stamp_in
 from robustrl_ros.bags.reading import BagReader
-from robustrl_ros.bags.streams import Fit, Pairing, Sample, Stream
+from robustrl_ros.bags.streams import MAX_WAITING, Fit, Pairing, Sample, Stream
 from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.serialised import Malformed, Shape
 from robustrl_ros.drivers.unitree import MOTORS
 
 JOINT_STATE, LOWSTATE = "sensor_msgs/msg/JointState", "unitree_hg/msg/LowState"
-MAX_TOPICS = 100  # that are measured at once
+IMU = "sensor_msgs/msg/Imu"
+MAX_PUBLISHERS = 100  # that are measured at once
 _SIGNALS = {
     JOINT_STATE: ("joint_position", "joint_velocity"),
-    "sensor_msgs/msg/Imu": ("orientation", "angular_velocity"),
+    IMU: ("orientation", "angular_velocity"),
     "nav_msgs/msg/Odometry": ("linear_velocity",),
     LOWSTATE: (),
 }
@@ -32,18 +34,43 @@ _IN_LOWSTATE = {
 _NOT_SENSED = re.compile(r"cmd|command|desired|target|goal|external")
 _TRUTH = "/emulator/truth/"
 
+Publisher = tuple[str, str, frozenset[str]]
+"""A bag does not say who sent a message, so this goes by its topic, its frame and the joints that it names."""
+
+
+def _joint_state(shape: Shape, data: bytes) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """A field may be empty. One of another length than the names cannot be matched with them."""
+    fields = {name: signal_in(name, shape, data) for name in _SIGNALS[JOINT_STATE]}
+    joints = tuple(shape.texts.get("name") or (f"#{n}" for n in range(max(map(len, fields.values())))))
+    if len(set(joints)) < len(joints):
+        raise Malformed("it names a joint twice")
+    unknown = np.full(len(joints), np.nan)
+    return {name: x if len(x) == len(joints) else unknown for name, x in fields.items() if len(x)}, joints
+
 
 def _sample(topic: Topic, shape: Shape, time: int, data: bytes) -> Sample:
     try:
         if topic.kind == LOWSTATE:
             signals = {name: shape.numbers[path].read(data)[:MOTORS].copy() for name, path in _IN_LOWSTATE.items()}
-            return Sample(int(shape.numbers["tick"].read(data)[0]) * 1_000_000, time, signals)
+            return Sample(
+                int(shape.numbers["tick"].read(data)[0]) * 1_000_000, time, signals, (*load_robot("g1").joints,)
+            )
+        if topic.kind == JOINT_STATE:
+            return Sample(stamp_in(shape, data) or time, time, *_joint_state(shape, data))
         signals = {name: signal_in(name, shape, data) for name in _SIGNALS.get(topic.kind, ())}
-        if "orientation" in signals and not np.count_nonzero(signals["orientation"]):
-            del signals["orientation"]  # this IMU does not estimate one
+        if topic.kind == IMU:  # a covariance that starts with -1 says that this IMU does not estimate the signal
+            given = {name: shape.numbers[f"{name}_covariance"].read(data)[0] != -1 for name in signals}
+            given["orientation"] &= bool(np.count_nonzero(signals["orientation"]))
+            signals = {name: x for name, x in signals.items() if given[name]}
         return Sample(stamp_in(shape, data) or time, time, signals)
     except (KeyError, IndexError):
         raise Malformed("it has no header, or not the fields of its type") from None
+
+
+def _label(publisher: Publisher, joints: Sequence[str]) -> str:
+    topic, frame, _ = publisher
+    named = joints if len(joints) < 3 else (f"{joints[0]} to {joints[-1]}",)
+    return f"{topic} ({', '.join(filter(None, (frame, *named))) or 'no frame'})"
 
 
 class Survey:
@@ -54,9 +81,11 @@ class Survey:
         self._chosen, self._references, self._still = [*topics, *references], dict(references), still
         self.edges, self.kinds = Edges(condition, still), dict[str, str]()
         self.joints: set[str] = set()
-        self._streams: dict[str, Stream] = {}
-        self._pairings: dict[str, Pairing] = {}
-        self._roles: dict[str, list[tuple[str, bool]]] = {}  # the streams that a topic feeds, and whether as truth
+        self._warnings = bag.warnings
+        self._streams: dict[Publisher, Stream] = {}
+        self._pairings: dict[Publisher, Pairing] = {}
+        self._roles: dict[str, list[tuple[str, bool]]] = {}  # the topics that a topic serves, and whether as truth
+        self._true = collections.defaultdict[str, collections.deque[Sample]](lambda: collections.deque([], MAX_WAITING))
         frames, unread = Frames(*EDGES), collections.Counter[tuple[str, str]]()
         for topic, time, data in bag:
             try:
@@ -76,7 +105,24 @@ class Survey:
                 raise InputError(unknown("topic", name, self.kinds))
 
     def fits(self) -> list[Fit]:
-        return [fit for stream in self._streams.values() if (fit := stream.fit())]
+        fits, mixed = [], []
+        for publisher, stream in self._streams.items():
+            if not (fit := stream.fit()):
+                continue
+            others = [other for other in self._streams if other[0] == publisher[0] and other != publisher]
+            fit.source = _label(publisher, fit.joints) if others else publisher[0]
+            # A gap may then be a message that left a joint out, or one that was lost.
+            fit.loss_known = not fit.link.loss or not any(other[2] & publisher[2] for other in others)
+            (mixed if fit.link.mixed else fits).append(fit)
+        for fit in mixed:
+            problem = (
+                f"the stamps on {fit.source} are those of several publishers, whose messages cannot be told apart. "
+                "Record each on a topic of its own"
+            )
+            if not set(fit.joints) <= {joint for other in fits for joint in other.joints}:
+                raise InputError(problem)
+            self._warnings.append(problem)
+        return fits
 
     def _meet(self, topic: Topic) -> list[tuple[str, bool]]:
         name = topic.name
@@ -85,26 +131,42 @@ class Survey:
             self._references.setdefault(shifted, name)
         roles = [(seen, True) for seen, true in self._references.items() if true == name]
         usual = not self._chosen and not roles and topic.kind in _SIGNALS and not _NOT_SENSED.search(name)
-        if name in self._chosen or name in self._references or (usual and len(self._streams) < MAX_TOPICS):
-            roles.append((name, False))
-        for own in (own for own, _ in roles if own not in self._streams):
-            stream = self._streams[own] = Stream(own, still=self._still and own not in self._references)
-            if own in self._references:
-                self._pairings[own] = Pairing(stream)
-                stream.overtaking = (0.002 if _TRUTH in self._references[own] else 1e-4, False)
-            else:
-                stream.one_clock = topic.kind != LOWSTATE
-        return roles
+        return [*roles, (name, False)] if name in self._chosen or name in self._references or usual else roles
+
+    def _open(self, publisher: Publisher, topic: Topic, joints: tuple[str, ...]) -> None:
+        name = topic.name
+        if len(self._streams) >= MAX_PUBLISHERS:
+            raise Malformed(f"they are past the limit of {MAX_PUBLISHERS} publishers; choose with --topic")
+        stream = self._streams[publisher] = Stream(name, still=self._still and name not in self._references)
+        stream.joints = joints
+        if name in self._references:
+            pairing = self._pairings[publisher] = Pairing(stream)
+            stream.overtaking = (0.002 if _TRUTH in self._references[name] else 1e-4, False)
+            for earlier in self._true[name]:
+                pairing.add(earlier, True)
+        else:
+            stream.one_clock = topic.kind != LOWSTATE
 
     def _add(self, topic: Topic, time: int, data: bytes) -> None:
         if topic.name not in self._roles:
             self._roles[topic.name] = self._meet(topic)
         for name, true in self._roles[topic.name]:
-            shape, stream = topic.shapes.of(data), self._streams[name]
+            shape = topic.shapes.of(data)
             sample = _sample(topic, shape, time, data)
-            stream.joints = stream.joints or tuple(shape.texts.get("name", ()))
-            if name in self._pairings:
-                self._pairings[name].add(sample, true)
+            if topic.kind == JOINT_STATE:
+                self.joints.update(sample.joints)
+            if true:
+                self._true[name].append(sample)
+                for publisher, pairing in self._pairings.items():
+                    if publisher[0] == name:
+                        pairing.add(sample, True)
+                continue
+            frame = " ".join(text for key in ("header.frame_id", "child_frame_id") for text in shape.texts.get(key, ()))
+            if (publisher := (name, frame, frozenset(sample.joints))) not in self._streams:
+                self._open(publisher, topic, sample.joints)
+            if publisher in self._pairings:
+                self._pairings[publisher].add(sample, False)
             else:
+                stream = self._streams[publisher]
                 stream.one_clock &= sample.sampled != time  # it has no stamp, or the bag runs on the stamps
-                stream.add(sample)
+                stream.add(sample.ordered(stream.joints))

@@ -25,6 +25,7 @@ class LinkFit:
     loss: float
     burst: float  # the mean length of a run of losses, in messages
     pauses: int
+    mixed: bool = False  # the stamps are those of several publishers, so none of this holds
 
 
 def period_of(gaps: np.ndarray) -> float:
@@ -36,11 +37,24 @@ def period_of(gaps: np.ndarray) -> float:
     return float(usual)
 
 
+def _interleaved(sampled: np.ndarray, period: float) -> bool:
+    """Whether gaps that fit no one period repeat in a pattern, which neither losses nor late stamps make."""
+    steps = np.diff(sampled) / period
+    if (np.abs(steps - steps.round()) > 0.2).mean() < 0.15 or (steps.round() == 1).all():
+        return False
+
+    def spread(lag: int) -> float:
+        spans = (sampled[lag:] - sampled[:-lag]) / period
+        return float(np.quantile(np.abs(spans - np.median(spans)), 0.8))
+
+    return any(spread(lag) < spread(1) / 4 for lag in range(2, min(64, len(sampled) // 8)))
+
+
 class Timing:
     def __init__(self) -> None:
         self._rows: list[tuple[int, int, int]] = []
         self._blocks: list[tuple[int, float, float, float]] = []  # messages, period, least and mean lateness
-        self._gaps = self._missing = self._runs = self._pauses = 0
+        self._gaps = self._missing = self._runs = self._pauses = self._mixed = 0
 
     def add(self, sampled: int, lateness: int, number: int = -1) -> None:
         """`number` counts what the sender sent, where that is known. Otherwise losses show as gaps in `sampled`."""
@@ -65,6 +79,7 @@ class Timing:
         else:
             period = period_of(gaps)
             steps, paused = np.round(gaps / period), gaps > max(PAUSE, 20 * period)
+            self._mixed += len(gaps) * _interleaved(sampled, period)
         steps = steps[~paused]
         self._pauses, self._gaps = self._pauses + int(paused.sum()), self._gaps + len(steps)
         # A sample that was stamped late leaves a long gap and a short one, which cancel.
@@ -90,6 +105,7 @@ class Timing:
             loss=missing / (missing + self._gaps),
             burst=missing / max(self._runs, 1),
             pauses=self._pauses,
+            mixed=self._mixed > self._gaps / 2,
         )
 
 

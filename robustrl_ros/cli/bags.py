@@ -35,13 +35,15 @@ def _describe(fit: "Fit") -> list[str]:
     link = fit.link
     delay = "not measurable" if link.delay is None else f"{link.delay * 1e3:.2f} ms"
     jitter = "not measurable" if link.delay is None and not link.jitter else f"{link.jitter * 1e3:.2f} ms"
+    loss = f"{100 * link.loss:.2f} %" if fit.loss_known else "not measurable"
     lines = [
         f"{fit.source}: {link.messages:,} messages at {1 / link.period:.4g} Hz; delay {delay}, "
-        f"jitter {jitter}, loss {100 * link.loss:.2f} %"
+        f"jitter {jitter}, loss {loss}"
     ]
     for name, own in fit.signals.items():
         bias = "not measurable" if own.bias is None else f"{own.bias:.3g}"
-        lines.append(f"  {name}: noise {'at most ' * own.at_most}{own.noise:.3g}, bias {bias}")
+        noise = "not measurable" if own.noise is None else f"{'at most ' * own.at_most}{own.noise:.3g}"
+        lines.append(f"  {name}: noise {noise}, bias {bias}")
     return lines
 
 
@@ -87,14 +89,14 @@ def calibrate(
         condition,
     )
     fits = calibration.measured(reader, survey)
-    lines = [line for fit in fits for line in _describe(fit)]
     _warn(reader.warnings)
     try:
         plan = plan or calibration.unshifted_plan(calibration.usual_scenario(reader, survey), overrides or ())
     except InputError:
-        print("\n".join(lines))  # the measurements stand without a scenario
+        print("\n".join(line for fit in fits for line in _describe(fit)))  # the measurements stand without a scenario
         raise
     draft = calibration.Draft(plan, fits)
+    lines = [line for fit in draft.fits for line in _describe(fit)]
     content = draft.scenario(f"Noise and timing as in {reader.path.resolve().name}.")
     text = "".join(f"# {line}\n" for note in (*lines, *reader.warnings, *draft.notes) for line in note.splitlines())
     text += yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
@@ -123,7 +125,8 @@ def score(
     if trust_code:
         _trust(scenario)
     plan, manifest = rescoring.plan_and_manifest(reader, scenario)
-    rows, agreeing = rescoring.with_the_record([*rescoring.scored(reader, plan)], reader.folder, reader.warnings)
+    rows = [*rescoring.scored(reader, plan)]
+    rows, agreeing = rescoring.with_the_record(rows, reader.folder, manifest["format"], reader.warnings)
     _warn(reader.warnings)
     if not rows:
         raise InputError(f"{bag} holds no whole episode of a robustrl run")
