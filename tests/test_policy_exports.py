@@ -10,7 +10,6 @@ from trainer import JOINTS, SHUFFLED, columns, gravity, linear, random_states, r
 from robustrl_ros.cli.draft import draft
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.loading import describe_policy
-from robustrl_ros.policies.mjlab import read_mjlab_export
 
 STATES = random_states(6)
 POSE = np.linspace(-0.5, 0.5, 29).round(3)
@@ -83,7 +82,7 @@ def test_mjlab_metadata_that_a_card_cannot_follow_is_refused(tmp_path, changes, 
 
 def test_a_bare_onnx_file_is_told_that_it_needs_a_card(tmp_path):
     with pytest.raises(InputError, match="needs a card"):
-        read_mjlab_export(export(tmp_path / "bare.onnx", 3))
+        draft(export(tmp_path / "bare.onnx", 3))
 
 
 def test_an_mjlab_draft_runs_only_once_its_doubts_are_settled(tmp_path):
@@ -140,7 +139,10 @@ def test_unitree_joint_ids_pick_from_the_trainers_order_and_the_rest_are_held(tm
 @pytest.mark.parametrize(
     ("observations", "options", "words"),
     [
-        ({"motion_command": term([1.0])}, {}, "motion_command"),
+        ({"motion_command": term([1.0])}, {}, "motion_command: it tracks a recorded motion"),
+        ({"height_scan": term([1.0])}, {}, "unknown term 'height_scan'"),
+        ({"last_action": term(["half"])}, {}, "last_action.scale: should be a valid number, not 'half'"),
+        ({"last_action": term([1])}, {"action": {"joint_names": [".*knee.*"]}}, "matches 2 joints .* picks 29"),
         ({"base_ang_vel": term([1.0] * 3) | {"stride": 2}}, {}, "stride"),
         ({"gait_phase": term([1.0] * 2, period=1, standing=0.1)}, {}, "standing"),
         ({"gait_phase": term([1.0] * 2)}, {}, "'period' is missing"),
@@ -215,6 +217,21 @@ def test_given_the_joint_order_an_isaac_lab_draft_is_whole(tmp_path, capsys):
     np.testing.assert_allclose(targets[:, own], pose + 0.5 * action, atol=1e-5)
     assert source.control.rate == 50
     assert source.control.kp.tolist() == [80, 80, 80, 150, 80, 80] * 2 + [40] * 17
+
+
+def test_an_old_isaac_lab_ignored_the_order_of_an_action_on_every_joint(tmp_path, capsys):
+    action = {
+        "joint_names": JOINTS,
+        "preserve_order": True,
+        "class_type": "omni.isaac.lab.envs.mdp:JointPositionAction",
+    }
+    draft(env := isaac_lab(tmp_path, action))
+    assert yaml.safe_load(capsys.readouterr().out)["joints"].startswith("FILL IN")
+    draft(env, joints=",".join(SHUFFLED))
+    assert yaml.safe_load(capsys.readouterr().out)["joints"] == SHUFFLED
+    env.write_text(env.read_text().replace("omni.isaac.lab", "isaaclab"))
+    draft(env, joints=",".join(SHUFFLED))
+    assert yaml.safe_load(capsys.readouterr().out)["joints"] == JOINTS
 
 
 def test_joints_that_an_action_lists_in_order_need_no_more(tmp_path, capsys):

@@ -1,5 +1,7 @@
 """`robustrl check`."""
 
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,20 +9,22 @@ import typer
 
 from robustrl_ros.cli.run import FailedRehearsal, Overrides, Plant, TrustCode, UnsafeNetwork, Untested, with_plant
 from robustrl_ros.core import plugins
-from robustrl_ros.core.documents import read_document
-from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.documents import Document, read_document
+from robustrl_ros.core.errors import InputError, RunError, unknown
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.units import show
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
 
+STEPS = 3  # of each condition: enough for the last action and any memory to be fed back
+
 
 def check(
     what: Annotated[str | None, typer.Argument(help="A scenario, or a policy: a card, an export, a name.")] = None,
     recording: Annotated[Path | None, typer.Option(help="An .npz from the trainer, to compare the card with.")] = None,
     plugin: Annotated[str | None, typer.Option(help="A module, or its .py file, to import and test.")] = None,
-    task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its robot's.")] = None,
+    task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its own.")] = None,
     overrides: Overrides = None,
     trust_code: TrustCode = False,
     plant: Plant = None,
@@ -34,10 +38,16 @@ def check(
         raise InputError(f"checking a plug-in runs it, so ask for that: robustrl check --plugin {what}")
     if not (what or plugin):
         raise InputError("name a scenario or a policy, or give --plugin")
+    if not what and (overrides or plant or recording):
+        raise InputError("--set, --plant and --recording need a scenario or a policy")
     problems = _check_plugin(plugin, task) if plugin else []
     if what:
-        plan = _check(what, task, with_plant(overrides, plant), trust_code)
-        problems += _check_recording(plan, recording) if recording else []
+        plan = _plan(what, None if plugin and _is_scenario(what) else task, with_plant(overrides, plant), trust_code)
+        failures = [] if plan.real else _first_steps(plan)  # a real plant has its rehearsal
+        _describe(plan, fits=not failures)
+        differences = _check_recording(plan, recording) if recording else []
+        vouched_for = (recording and not differences) or (plan.real and failed_rehearsal)
+        problems += failures + differences + _check_inputs(plan, bool(vouched_for))
         problems += _check_robot(plan, wait, untested, failed_rehearsal, unsafe_network) if plan.real else []
     if problems:
         raise InputError("\n".join(problems if len(problems) == 1 else [f"{len(problems)} problems", *problems]))
@@ -55,21 +65,24 @@ def _check_plugin(module: str, task: str | None) -> list[str]:
 
 
 def _is_scenario(what: str) -> bool:
+    from robustrl_ros.policies.export_files import is_side_file
+
     path = Path(what)
     if not path.exists():
         named = [*shipped("scenarios"), *shipped("policies")]
         if what.lower() not in named and ":" not in what:
             raise InputError(f"there is no {path}, and it is an {unknown('scenario or bundled policy', what, named)}")
         return what.lower() in shipped("scenarios")
-    if path.suffix.lower() not in (".yaml", ".yml") or path.name == "deploy.yaml":
+    if path.suffix.lower() not in (".yaml", ".yml") or is_side_file(path):
         return False
-    return {key.lower() for key in read_document(path).data}.isdisjoint({"robot", "model", "observation", "backend"})
+    of_cards = {"robot", "model", "observation", "backend", "checkpoint"}
+    return of_cards.isdisjoint(key.lower() for key in read_document(path).data)
 
 
-def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
+def _plan(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
     from robustrl_ros.evaluation.plan import Plan
     from robustrl_ros.evaluation.preparation import checked_plan
-    from robustrl_ros.evaluation.scenario import Scenario
+    from robustrl_ros.evaluation.scenario import Scenario, override
     from robustrl_ros.plants.bare import BareTask
     from robustrl_ros.plants.base import TASKS
     from robustrl_ros.plants.tasks import task_names
@@ -77,37 +90,80 @@ def _check(what: str, task: str | None, overrides: list[str], trust_code: bool) 
     from robustrl_ros.policies.loading import describe_policy, locate_policy
 
     if _is_scenario(what):
-        plan = checked_plan(what, overrides, trust_code)
-    elif "plant=real" in overrides:
+        return checked_plan(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
+    if trust_code:
+        plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
+    if trust_code or is_callable_name(what):
+        plugins.trust(Path.cwd())
+    document = Document("", {"policy": locate_policy(what, Path.cwd())} | ({"task": task} if task else {}))
+    for each in overrides:
+        override(document, each)
+    keys = document.data
+    if str(keys.get("plant")).lower() == "real":
         raise InputError(f"--plant real takes a scenario, which {what} is not; name one, and add --set policy={what}")
-    else:
-        if trust_code:
-            plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
-        if trust_code or is_callable_name(what):
-            plugins.trust(Path.cwd())
-        source = describe_policy(locate_policy(what, Path.cwd()))
+    if not (tasks := [keys["task"]] if "task" in keys else []):
+        source = describe_policy(keys["policy"])
         simulated = [name for name in task_names() if not issubclass(TASKS[name], BareTask)]
         own = [f"gym:{env_id}"] if (env_id := getattr(source, "env", None)) else []
-        tasks = [task] if task else own or [name for name in simulated if TASKS[name].robot == source.robot]
-        if not tasks:
-            raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
+        tasks = own or [name for name in simulated if TASKS[name].robot == source.robot]
+    if not tasks:
+        raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
+    with document.placing():
         for name in tasks:
             try:
-                plan = Plan(Scenario(task=name, policy=source))
+                plan = Plan(Scenario.build(keys | {"task": name}))
                 break
             except InputError:
                 if name == tasks[-1]:
                     raise
+        plan.plant.warm_up()
         _ = plan.policy
+    return plan
+
+
+def _first_steps(plan: "Plan") -> list[str]:
+    """Steps each condition's loop. An attack that a run has yet to pick is left out."""
+    from robustrl_ros.core.seeds import Purpose
+    from robustrl_ros.evaluation.inprocess import Batch
+
+    unpicked = {
+        slot.label
+        for slot in plan.shifts
+        if slot.stage.spec.mode == "adversarial"
+        and str(slot.stage.spec.options.get("attack", "worst")).lower() == "worst"
+    }
+    for condition in plan.conditions:
+        tried = replace(condition, shifts=condition.shifts - unpicked)
+        try:
+            list(islice(Batch(plan, tried, plan.seeds(range(1), Purpose.CALIBRATION)), STEPS))
+        except RunError as error:
+            return [f"it cannot run: {error}"]
+    return []
+
+
+def _describe(plan: "Plan", fits: bool) -> None:
     interface = plan.interface
-    typer.echo(f"{plan.source.name} fits {plan.scenario.task}, at one step in {show(interface.dt, 's')}")
+    if fits:
+        typer.echo(f"{plan.source.name} fits {plan.scenario.task}, at one step in {show(interface.dt, 's')}")
     typer.echo(f"It reads {', '.join(sorted(plan.source.reads(interface)))}")
-    for title, names in (("Shifts", plan.shifts), ("Defenses", plan.defenses)):
-        if names:
-            typer.echo(f"{title}: {', '.join(slot.label for slot in names)}")
+    for shift in plan.shifts:
+        typer.echo(f"Shift: {shift.understood()}")
+    if plan.defenses:
+        typer.echo(f"Defenses: {', '.join(slot.label for slot in plan.defenses)}")
     for reason in plan.left_out:
         typer.echo(f"Left out {reason}")
-    return plan
+    for sentence in plan.source.assumptions(interface):
+        typer.echo(f"Assumed: {sentence}")
+
+
+def _check_inputs(plan: "Plan", vouched_for: bool) -> list[str]:
+    """Where the card is known to be right, inputs that are far from training's are no fault of the card's."""
+    from robustrl_ros.evaluation.input_check import unlike_training
+
+    found = unlike_training(plan)
+    for sentence in found if vouched_for else ():
+        typer.echo(sentence)
+    return [] if vouched_for else found
 
 
 def _check_robot(plan: "Plan", wait: float, untested: bool, failed_rehearsal: bool, unsafe_network: bool) -> list[str]:

@@ -12,26 +12,21 @@ from robustrl_ros.core.errors import InputError, within
 
 
 def draft(
-    source: Annotated[Path, typer.Argument(metavar="ENV_YAML", help="Isaac Lab's params/env.yaml, or an mjlab .onnx.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="EXPORT", help="A run's folder, a file in its params/, or an mjlab .onnx.")
+    ],
     joints: Annotated[
         str | None, typer.Option(help="The articulation's joint_names in order, as Isaac Lab prints them.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Where to save the card. By default it is printed.")] = None,
 ) -> None:
     """Draft a policy card from a trainer's settings, and name what is left to fill in."""
-    from robustrl_ros.policies.drafts import Draft
-    from robustrl_ros.policies.isaac_lab import draft_isaac_lab
-    from robustrl_ros.policies.mjlab import mjlab_card
+    from robustrl_ros.policies.export_files import find_export
+    from robustrl_ros.policies.exports import draft_export
 
-    if source.suffix.lower() == ".onnx":
-        if joints is not None:
-            raise InputError("an mjlab export names its joints itself", "--joints")
-        card, doubts = mjlab_card(source)
-        result = Draft(card | {"model": source.resolve()}, notes=["mjlab does not export its rate; check `rate`."])
-        if doubts:
-            result.card["unsettled"] = [result.gap("unsettled", f"{doubt}; then delete this key") for doubt in doubts]
-    else:
-        result = draft_isaac_lab(source, None if joints is None else _order(joints))
+    if not source.exists():
+        raise InputError(f"there is no {source}")
+    result = draft_export(find_export(source.resolve()), None if joints is None else _order(joints))
     if out is None:
         typer.echo(result.text(Path.cwd()), nl=False)
     else:
@@ -41,7 +36,7 @@ def draft(
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}", "--out") from None
         typer.echo(f"Wrote {out}.", err=True)
-    for line in (*(f"To fill in, {gap}." for gap in result.gaps), *result.notes):
+    for line in result.remarks():
         typer.echo(line, err=True)
 
 

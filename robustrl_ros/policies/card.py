@@ -12,7 +12,7 @@ from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.units import measured_in
-from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Numbers, bounds
+from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Limit, Numbers, bounds
 
 FORMAT = 1
 Angle = Annotated[float, measured_in("rad")]
@@ -56,7 +56,7 @@ class Action(Options):
     scale: Numbers
     clip: Clip | None = None  # of the network's output
     offset: Numbers | None = None  # in place of the default pose
-    limits: list[tuple[float, float]] | None = None  # of the targets: one [low, high], or one for each joint
+    limits: list[tuple[Limit, Limit]] | None = None  # of the targets: one [low, high], or one for each joint
     relative: bool = False  # to the measured joint positions, in place of the default pose
     gripper: Gripper | None = None  # without it, a hand stays open
 

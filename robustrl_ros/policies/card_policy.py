@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card import FORMAT, Card
+from robustrl_ros.policies.mismatches import some
 from robustrl_ros.policies.networks import Network, load_network, network_files
 from robustrl_ros.policies.normalisers import Normaliser, find_normaliser
 from robustrl_ros.policies.terms import TERMS, Term, Wiring
@@ -155,10 +156,15 @@ class CardPolicy(Policy):
 class CardSource(PolicySource):
     """A card that the user wrote, or one made from a trainer's export. Errors point into `document`."""
 
-    def __init__(self, document: Document, folder: Path, name: str, origins: list[Path]) -> None:
+    def __init__(
+        self, document: Document, folder: Path, name: str, origins: list[Path], assumed: Sequence[str] = ()
+    ) -> None:
         self.document, self.folder, self.name, self._origins = document, folder, name, origins
+        self._assumed = list(assumed)
         with document.placing():
             check_format(document.data, FORMAT, "cards")
+            if unsettled := document.data.get("unsettled"):
+                raise InputError(f"this draft is not finished: {unsettled}", "unsettled")
             self.card = Card.build(document.data)
             with within("model"):
                 self._model_files = network_files(self.card.model, folder)
@@ -166,6 +172,13 @@ class CardSource(PolicySource):
 
     def files(self) -> list[Path]:
         return list(dict.fromkeys([*self._origins, *self._model_files]))
+
+    def assumptions(self, interface: Interface) -> list[str]:
+        robot = load_robot(self.card.robot)
+        given = {*(self.card.joints or ()), *map(robot.joint, self.card.held)}
+        if left := [joint for joint in robot.joints if joint not in given]:
+            return [*self._assumed, f"The card leaves out {some(left)}, so the robot's rest pose and gains hold them."]
+        return self._assumed
 
     def wires(self, interface: Interface) -> Wires:
         with self.document.placing():

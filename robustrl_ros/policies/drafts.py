@@ -18,19 +18,22 @@ class Draft:
     card: dict[str, Any] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
 
-    def gap(self, place: str, why: str) -> str:
+    def gap(self, place: str, why: str, advice: str = "") -> str:
         """The value to leave at `place`."""
         self.gaps.append(f"{place}: {why}")
-        return f"FILL IN, {why}"
+        return f"FILL IN, {why}{advice}"
+
+    def remarks(self) -> list[str]:
+        return [*(f"To fill in, {gap}." for gap in self.gaps), *self.notes, *self.assumptions]
 
     def text(self, folder: Path) -> str:
         """The card's file, for saving in `folder`."""
         card = {"format": FORMAT, **_without_blanks(self.card)}
         if isinstance(card["model"], Path):
             card["model"] = os.path.relpath(card["model"], folder)
-        remarks = [*(f"To fill in, {gap}." for gap in self.gaps), *self.notes]
-        remarks.append("Before you trust it, run: robustrl check CARD --recording FILE")
+        remarks = [*self.remarks(), "Before you trust it, run: robustrl check CARD --recording FILE"]
         comments = [f"# {line}\n" for remark in remarks for line in textwrap.wrap(ascii(remark)[1:-1], 116)]
         return "".join(comments) + yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=116)
 

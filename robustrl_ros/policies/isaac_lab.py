@@ -1,162 +1,233 @@
-"""A card drafted from the `params/env.yaml` that Isaac Lab saves beside a run."""
+"""The `params/env.yaml` of a manager-based environment: Isaac Lab's, or mjlab's, which follows it."""
 
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core.documents import read_document
-from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.core.robots import load_robot
-from robustrl_ros.core.selection import select
-from robustrl_ros.policies.drafts import Draft
-from robustrl_ros.policies.unitree import ISAAC_TERMS, as_written_by, pick_joints
+from robustrl_ros.policies import export_terms
+from robustrl_ros.policies.export_keys import Count, Number, Positive, Range, Section
+from robustrl_ros.policies.export_settings import (
+    BY_TERM,
+    DRIVEN,
+    NO_LIMIT,
+    RATE,
+    STACKING,
+    TRACKS,
+    Assumed,
+    Missing,
+    Settings,
+)
+from robustrl_ros.policies.export_terms import FUNCTIONS, matching, motors, patterns, pick_joints
+from robustrl_ros.policies.mismatches import some
 
-_MAKERS = ("isaaclab.envs.mdp.", "omni.isaac.lab.envs.mdp.", "unitree_rl_lab.")
-_ORDER = "needs the joint order; see --joints"
-_NO_LIMIT = [-1e9, 1e9]
+TERM_NAMES = "the names of the terms"
+NEEDS_ORDER = Missing("needs the joint order; see --joints")
+_MAKERS = ("isaaclab.envs.mdp.", "omni.isaac.lab.envs.mdp.", "mjlab.", "unitree_rl_lab.")
+_UNITREE_PHASE = re.compile(r"(src|mjlab)\.tasks\.velocity\.mdp\.observations\.phase")
+_SENSORS = {"robot/imu_lin_vel": "base_lin_vel", "robot/imu_ang_vel": "base_ang_vel"}
+_PD_LAW = re.compile(r"(Implicit|PD|Unitree)Actuator|DCMotor")
+_OLD_ORDER = (
+    "The action is taken to follow the articulation's joint order. It lists every joint with preserve_order, which "
+    "Isaac Lab ignored until late in 2024. In the trainer, print the action term's _joint_ids: a slice confirms this."
+)
 
 
-def draft_isaac_lab(path: Path, order: list[str] | None = None) -> Draft:
-    """`order` is the articulation's `joint_names`, which come from its USD file and are not in `env.yaml`."""
-    env = read_document(path)
-    with env.placing(), as_written_by("Isaac Lab's manager-based environment"):
-        return _Reader(env.data, order).draft(path.resolve().parent)
+def read_env(env: Section, settings: Settings, order: list[str] | None, groups: list[str] | None) -> None:
+    """`order` is the articulation's, which `env.yaml` lacks. `groups` are the observations that the actor reads."""
+    _Reader(env, settings, order).read(groups)
+
+
+def _last_name(path: str) -> str:
+    return re.split("[:.]", path)[-1]
 
 
 class _Reader:
-    def __init__(self, env: dict[str, Any], order: list[str] | None) -> None:
-        self.env, self.order, self.result = env, order, Draft()
-        self.joints = order or list(load_robot("g1").joints)
+    def __init__(self, env: Section, settings: Settings, order: list[str] | None) -> None:
+        self.env, self.settings, self.order = env, settings, order
+        self.joints = order or motors()
         self.strangers: dict[str, None] = {}  # patterns that match none of the joints
+        self.is_mjlab = "entities" in env.part("scene")
 
-    def draft(self, folder: Path) -> Draft:
-        env, result = self.env, self.result
-        actions = {name: action for name, action in env["actions"].items() if action}
-        if [action["class_type"].rpartition(":")[2] for action in actions.values()] != ["JointPositionAction"]:
-            found = ", ".join(f"{name} ({action['class_type'].rpartition(':')[2]})" for name, action in actions.items())
-            raise InputError(f"a card drives one JointPositionAction, not {found or 'nothing'}", "actions")
-        (action,) = actions.values()
-        robot = env["scene"][action["asset_name"]]
-        driven, ordered = self._resolve(action["joint_names"], action.get("preserve_order", False))
-        if not ordered:
-            result.notes.append(
-                "The joint order comes from the robot's USD file, not from env.yaml. In your trainer, print "
-                f"env.unwrapped.scene[{action['asset_name']!r}].joint_names, and draft again with --joints."
+    def read(self, groups: list[str] | None) -> None:
+        env, sim = self.env, self.env.part("sim")
+        step = sim.get("dt", Positive) or sim.part("mujoco").get("timestep", Positive)
+        if step or "decimation" in env:
+            period = env.need("decimation", Positive) * (step or sim.need("dt", Positive))
+            self.settings.values[RATE] = round(1 / period, 9)
+        pose = self._robot((env.part("scene").part("entities") if self.is_mjlab else env.part("scene")).part("robot"))
+        if "actions" in env:
+            self._action(env.part("actions"), pose)
+        if "observations" in env:
+            self._observation(env.part("observations"), groups)
+        if self.strangers:
+            self.settings.doubts.insert(
+                0, f"it was trained on joints that the {len(motors())}-joint G1 lacks: {some(list(self.strangers))}"
             )
 
-        def listed(place: str, values: dict[str, Any]) -> Any:
-            if absent := [joint for joint in driven if values.get(joint) is None]:
-                return result.gap(place, f"env.yaml leaves {absent[0]} to the USD file or a learned actuator")
-            column = [values[joint] for joint in driven]
-            if column and all(value == column[0] for value in column):
-                return column[:1] if isinstance(column[0], list) else column[0]
-            return column if ordered else result.gap(place, _ORDER)
-
-        pose = self._by_joint(robot["init_state"]["joint_pos"], self.joints, 0.0)
-        kp, kd = self._gains(robot, "stiffness"), self._gains(robot, "damping")
-        clip = self._action_clip(folder / "agent.yaml")
-        wiring = {"scale": listed("action.scale", self._by_joint(action["scale"], driven, 1.0)), "clip": clip}
-        if not action.get("use_default_offset", True):
-            wiring["offset"] = listed("action.offset", self._by_joint(action["offset"], driven, 0.0))
-        if action.get("clip"):
-            wiring["limits"] = listed("action.limits", self._by_joint(action["clip"], driven, _NO_LIMIT))
-        models = [folder.parent / "exported" / name for name in ("policy.onnx", "policy.pt")]
-        result.card = {
-            "robot": "g1",
-            "model": next((m for m in models if m.is_file()), None) or result.gap("model", "the exported network"),
-            "rate": round(1 / (env["sim"]["dt"] * env["decimation"]), 9),
-            "joints": driven if ordered else result.gap("joints", _ORDER),
-            "default_pose": listed("default_pose", pose),
-            "kp": listed("kp", kp),
-            "kd": listed("kd", kd),
-            "held": {
-                j: {"position": pose[j], "kp": kp.get(j), "kd": kd.get(j)} for j in self.joints if j not in driven
-            },
-            "observation": self._observation(driven if ordered else None, clip),
-            "action": wiring,
-        }
-        if self.strangers:
-            result.notes.append(f"These patterns match no joint here: {', '.join(self.strangers)}.")
-            result.card["robot"] = result.gap("robot", "it was trained on joints that the 29-joint G1 lacks")
-        return result
-
     def _matching(self, pattern: str, among: list[str]) -> list[str]:
-        try:
-            select("joint", [pattern], self.joints)  # refuses a pattern that could take for ever
-            return [joint for joint in among if re.fullmatch(pattern, joint)]
-        except (InputError, re.error):
+        if not matching(pattern, self.joints):
             self.strangers[pattern[:80]] = None
-            return []
+        return matching(pattern, among)
 
-    def _resolve(self, patterns: str | list[str], preserve_order: bool) -> tuple[list[str], bool]:
-        """The joints that Isaac Lab picks, and whether their order is known."""
-        groups = [self._matching(p, self.joints) for p in ([patterns] if isinstance(patterns, str) else patterns)]
-        picked = [joint for group in groups for joint in group]
+    def _resolve(self, section: Section, key: str, preserve_order: bool = False) -> tuple[list[str], bool]:
+        """The joints that the patterns under `key` pick, and whether their order is known."""
+        groups = [self._matching(pattern, self.joints) for pattern in patterns(section, key)]
+        picked = list(dict.fromkeys(joint for group in groups for joint in group))
         if preserve_order:
             return picked, bool(self.order) or all(len(group) == 1 for group in groups)
         return [joint for joint in self.joints if joint in picked], bool(self.order)
 
-    def _by_joint(self, setting: Any, among: list[str], default: Any) -> dict[str, Any]:
+    def _by_joint(self, section: Section, key: str, kind: Any, among: list[str], default: Any) -> dict[str, Any]:
         """A setting is one value, or a value for each pattern."""
-        if not isinstance(setting, dict):
-            return dict.fromkeys(among, setting)
-        matched = {joint: value for pattern, value in setting.items() for joint in self._matching(pattern, among)}
+        if not isinstance(section.data.get(key), dict):
+            return dict.fromkeys(among, section.get(key, kind, default))
+        given = section.get(key, dict[str, kind], {})
+        matched = {joint: given[pattern] for pattern in reversed(given) for joint in self._matching(pattern, among)}
         return dict.fromkeys(among, default) | matched
 
-    def _gains(self, robot: dict[str, Any], key: str) -> dict[str, Any]:
-        gains: dict[str, Any] = {}
-        for actuator in robot["actuators"].values():
-            joints, _ = self._resolve(actuator["joint_names_expr"], False)
-            gains |= self._by_joint(None if "ActuatorNet" in actuator["class_type"] else actuator[key], joints, 0.0)
-        return gains
+    def _start(self, state: Section, key: str) -> dict[str, float]:
+        if not self.is_mjlab:
+            return self._by_joint(state, key, Number, self.joints, 0.0)
+        given = state.get(key, dict[str, Number], {})  # here a pattern need only match a name's start, or nothing
+        matched = {joint: given[p] for p in reversed(given) for joint in matching(p, self.joints, re.match)}
+        return dict.fromkeys(self.joints, 0.0) | matched
 
-    def _action_clip(self, agent: Path) -> float | None:
-        if agent.is_file():
-            return read_document(agent).data.get("clip_actions") or None
-        self.result.notes.append(
-            "There is no agent.yaml beside env.yaml. If it sets clip_actions, give that as the action's clip and as "
-            "last_action's."
+    def _robot(self, robot: Section) -> dict[str, float]:
+        """Returns the default pose, where the file has it."""
+        settings, state = self.settings, robot.part("init_state")
+        pose = self._start(state, "joint_pos") if state.data.get("joint_pos") is not None else {}
+        settings.for_joints("default_pose", pose)
+        if any(self._start(state, "joint_vel").values()):
+            settings.doubts.append("init_state.joint_vel is not zero, and a card subtracts nothing from joint speeds")
+        if robot.get("joint_sdk_names", list[str], motors()) != motors():
+            settings.doubts.append(f"joint_sdk_names are not the motors of the {len(motors())}-joint G1, in order")
+        for actuator in (robot.part("articulation") if self.is_mjlab else robot).part("actuators").parts().values():
+            self._gains(actuator.part("base_cfg") if "base_cfg" in actuator else actuator)
+        return pose
+
+    def _gains(self, actuator: Section) -> None:
+        joints, _ = self._resolve(
+            actuator, "target_names_expr" if "target_names_expr" in actuator else "joint_names_expr"
         )
-        return None
+        if not joints and not self.strangers:
+            raise actuator.error("it names no joints")
+        self._acts_on_joints(actuator)
+        model = _last_name(actuator.get("class_type", str, "PDActuator"))
+        if not _PD_LAW.search(model):
+            self.settings.doubts.append(f"its actuator model {model[:80]} is not known to be a PD law")
+            actuator.skip()
+            return
+        for setting, key in (("kp", "stiffness"), ("kd", "damping")):
+            default = 0.0 if key in actuator else Missing("env.yaml leaves it to the robot's USD or MJCF file")
+            self.settings.for_joints(setting, self._by_joint(actuator, key, Number, joints, default))
 
-    def _observation(self, driven: list[str] | None, action_clip: float | None) -> list[dict[str, Any]]:
-        group, terms = self.env["observations"]["policy"], []
-        for name, spec in group.items():
-            if isinstance(spec, dict):
-                with within("observations", "policy", name):
-                    term = self._term(name, spec, driven)
-                stacking = spec if group.get("history_length") is None else group  # the group's overrides its terms'
-                history, clip = stacking.get("history_length") or 1, spec.get("clip")
-                if history > 1 and not stacking.get("flatten_history_dim", True):
-                    history = self.result.gap(f"history of {name}", "it is not flattened, and a card's input is flat")
-                if term["term"] == "last_action" and action_clip:  # Isaac Lab feeds back the clipped action
-                    low, high = clip or _NO_LIMIT
-                    clip = [max(low, -action_clip), min(high, action_clip)]
-                terms.append(
-                    term | {"clip": clip, "scale": spec.get("scale"), "history": (history != 1 and history) or None}
-                )
-        return terms
+    def _acts_on_joints(self, section: Section) -> None:
+        if patterns(section, "transmission_type") not in ([], ["joint"]):
+            raise section.error("a card drives joints only", "transmission_type")
 
-    def _term(self, name: str, spec: dict[str, Any], driven: list[str] | None) -> dict[str, Any]:
-        function, params = spec["func"].rpartition(":")[2], spec.get("params") or {}
-        if function == "generated_commands":
-            kind = self.env["commands"][params["command_name"]]["class_type"]
-            function = "velocity_commands" if kind.endswith("VelocityCommand") else kind.rpartition(":")[2]
-        if function not in ISAAC_TERMS or not spec["func"].startswith(_MAKERS):
-            return {"term": self.result.gap(f"observation {name}", f"no term is known to compute {function}")}
-        if spec.get("modifiers"):
-            return {"term": self.result.gap(f"observation {name}", f"modifiers change {function}")}
-        term = dict(ISAAC_TERMS[function])
-        if function == "gait_phase":
-            term["frequency"] = 1 / params["period"]
+    def _on_the_robot(self, section: Section, *keys: str) -> None:
+        for key in keys:
+            if section.get(key, str, "robot") != "robot":
+                raise section.error("expected `robot`, the only asset that a card knows", key)
+
+    def _action(self, actions: Section, pose: dict[str, float]) -> None:
+        settings, parts = self.settings, actions.parts()
+        # mjlab's file names no class. Its exporter takes the action called joint_pos to be a JointPositionAction.
+        kinds = [_last_name(part.get("class_type", str, name)) for name, part in parts.items()]
+        if kinds not in (["JointPositionAction"], ["joint_pos"]):
+            found = ", ".join(f"{name} ({kind})" for name, kind in zip(parts, kinds, strict=True))
+            raise actions.error(f"a card drives one JointPositionAction, not {found or 'nothing'}")
+        (action,) = parts.values()
+        self._on_the_robot(action, "asset_name", "entity_name")
+        self._acts_on_joints(action)
+        driven = self._driven(action)
+        settings.for_joints("action.scale", self._by_joint(action, "scale", Number, driven, 1.0))
+        settings.for_joints("action.limits", self._by_joint(action, "clip", Range, driven, NO_LIMIT))
+        if action.get("use_default_offset", bool, True):
+            settings.for_joints("action.offset", {joint: pose[joint] for joint in driven if pose})
+        else:
+            settings.for_joints("action.offset", self._by_joint(action, "offset", Number, driven, 0.0))
+
+    def _driven(self, action: Section) -> list[str]:
+        key = "actuator_names" if "actuator_names" in action else "joint_names"
+        maker = action.get("class_type", str, "")
+        preserve_order = bool(maker) and action.get(
+            "preserve_order", bool, False
+        )  # mjlab, since it names no class, ignores it
+        driven, ordered = self._resolve(action, key, preserve_order)
+        if not driven:
+            raise action.error(f"it matches none of the joints of the {len(motors())}-joint G1", key)
+        if preserve_order and maker.startswith("omni.") and len(driven) == len(self.joints) and driven != self.order:
+            self.settings.values[DRIVEN] = Assumed(self.order, _OLD_ORDER) if self.order else NEEDS_ORDER
+        else:
+            self.settings.values[DRIVEN] = driven if ordered else NEEDS_ORDER
+        return driven
+
+    def _observation(self, observations: Section, groups: list[str] | None) -> None:
+        names, terms = [], []
+        for title in groups or ["actor" if "actor" in observations else "policy"]:
+            if title not in observations:
+                raise observations.error(f"the actor reads the group {title!r}, which is missing")
+            group = observations.part(title)
+            if not group.get("concatenate_terms", bool, True) or group.get("concatenate_dim", int, -1) not in (-1, 0):
+                raise group.error("a card joins its terms end to end", "concatenate_terms")
+            for name, spec in (group.part("terms") if "terms" in group else group).parts().items():
+                stacking = group if "history_length" in group else spec  # the group's overrides its terms'
+                history = stacking.get("history_length", Count) or 1
+                if history > 1:
+                    self.settings.values[STACKING] = BY_TERM
+                    if not stacking.get("flatten_history_dim", bool, True):
+                        self.settings.doubts.append(
+                            f"the history of {name} is not flattened, and a card's input is flat"
+                        )
+                names.append(name)
+                terms.append(self._term(spec) | export_terms.scale_and_clip(spec) | {"history": history})
+        self.settings.add_terms(terms)
+        self.settings.values[TERM_NAMES] = names
+
+    def _function(self, path: str, params: Section) -> str:
+        """The name in `FUNCTIONS` of what it computes, or else its own."""
+        function = _last_name(path)
+        if _UNITREE_PHASE.fullmatch(path):
+            return "gait_phase"
+        if not path.startswith(_MAKERS):
+            return path
+        if function == "builtin_sensor":
+            sensor: str = params.need("sensor_name", str)
+            return _SENSORS.get(sensor, f"the sensor {sensor}")
+        if function != "generated_commands":
+            return function
+        name, commands = params.need("command_name", str), self.env.part("commands")
+        if name not in commands:
+            raise params.error(f"there is no command {name!r}", "command_name")
+        command = commands.part(name)
+        if "motion_file" in command:
+            raise command.error(TRACKS)
+        kind = _last_name(
+            command.get("class_type", str, "VelocityCommand" if "lin_vel_x" in command.part("ranges") else name)
+        )
+        return "velocity_commands" if kind.endswith("VelocityCommand") else f"the command {kind}"
+
+    def _term(self, spec: Section) -> dict[str, Any]:
+        params = spec.part("params")
+        function = self._function(spec.need("func", str), params)
+        if function not in FUNCTIONS:
+            self.settings.doubts.append(f"no term is known to compute {function[:120]}")
+            params.skip()
+            return {"term": _last_name(function)}
+        term, asset = dict(FUNCTIONS[function]), params.part("asset_cfg")
+        self._on_the_robot(asset, "name")
+        if "joint_names" in asset:
+            joints, ordered = self._resolve(asset, "joint_names", asset.get("preserve_order", bool, False))
+        else:
+            joints, ordered = pick_joints(asset, self.joints), bool(self.order)
         if function.startswith("joint_"):
-            asset = params.get("asset_cfg") or {}
-            if asset.get("joint_names"):
-                joints, ordered = self._resolve(asset["joint_names"], asset.get("preserve_order", False))
-            else:
-                joints, ordered = pick_joints(asset.get("joint_ids"), self.joints), bool(self.order)
-            if not ordered or joints != driven:
-                term["joints"] = joints if ordered else self.result.gap(f"joints of {name}", _ORDER)
+            term["joints"] = joints if ordered else NEEDS_ORDER
+        if function == "gait_phase":
+            if "command_name" in params and params.get("command_name", str) not in self.env.part("commands"):
+                raise params.error("there is no such command", "command_name")
+            term |= {"zero_below": 0.0} | export_terms.clock(params)
+        if "sensor_name" in params and function == "base_lin_vel":
+            self.settings.values[export_terms.IMU_VELOCITY] = True
         return term

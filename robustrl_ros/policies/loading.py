@@ -11,10 +11,11 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
+from robustrl_ros.policies.export_files import DEPLOY, find_export, is_side_file
+from robustrl_ros.policies.exports import read_export
 from robustrl_ros.policies.flat import ExportSource
 from robustrl_ros.policies.networks import TORCHSCRIPT
 from robustrl_ros.policies.sb3_source import read_checkpoint, read_checkpoint_card
-from robustrl_ros.policies.unitree import DEPLOY, read_unitree_export
 
 _PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")
 
@@ -59,26 +60,33 @@ def _describe(policy: Any, options: dict[str, Any] | None) -> PolicySource:
     path = shipped("policies").get(policy, Path(policy))
     if (path / "card.yaml").is_file():
         return _read_card(path / "card.yaml", options)
-    for folder in (path, path.parent.parent):  # the export folder, or either of its files
-        if (folder / DEPLOY).is_file() and (path.is_dir() or path.name in ("deploy.yaml", "policy.onnx")):
-            return read_unitree_export(folder)
+    holds_a_zip = path.is_dir() and any(path.glob("*.zip"))
+    if _is_legged_export(path, holds_a_zip):
+        return read_export(find_export(path), path)
     if path.suffix.lower() in (".yaml", ".yml"):
         return _read_card(path, options)
-    if path.suffix.lower() == ".zip" or (path.is_dir() and any(path.glob("*.zip"))):
+    if path.suffix.lower() == ".zip" or holds_a_zip:
         return read_checkpoint(path)
-    if path.suffix.lower() == ".onnx":
-        from robustrl_ros.policies.onnx_network import read_onnx
-
-        if any(entry.key == "joint_names" for entry in read_onnx(path).metadata_props):
-            from robustrl_ros.policies.mjlab import read_mjlab_export
-
-            return read_mjlab_export(path)
     if path.suffix.lower() in (".onnx", *TORCHSCRIPT):
         return ExportSource(path)
     raise InputError(
         f"{path} is not a card, a Stable-Baselines3 zip, an ONNX or TorchScript file, nor a folder with card.yaml, "
-        f"{DEPLOY} or a zip"
+        f"params/{DEPLOY} or a zip"
     )
+
+
+def _is_legged_export(path: Path, holds_a_zip: bool) -> bool:
+    if path.is_dir():
+        export = find_export(path)
+        if holds_a_zip:
+            return DEPLOY in export.side_files
+        return bool(export.side_files or (export.network and _is_legged_export(export.network, False)))
+    if path.suffix.lower() != ".onnx":
+        return is_side_file(path)
+    from robustrl_ros.policies.onnx_network import read_onnx
+
+    named = any(entry.key == "joint_names" for entry in read_onnx(path).metadata_props)
+    return named or DEPLOY in find_export(path.parent).side_files
 
 
 def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:

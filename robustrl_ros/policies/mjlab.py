@@ -1,121 +1,139 @@
-"""An ONNX file from mjlab, which describes itself in its metadata."""
+"""The metadata in which an ONNX file from mjlab describes itself."""
 
 from __future__ import annotations
 
-import math
-import sys
-from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, unknown, within
-from robustrl_ros.policies.card_policy import CardSource
-
-RATE = 50  # Hz. mjlab does not export it; this is its velocity tasks'
-_REQUIRED = (
-    "joint_names",
-    "joint_stiffness",
-    "joint_damping",
-    "default_joint_pos",
-    "observation_names",
-    "action_scale",
+from robustrl_ros.core.robots import load_robot
+from robustrl_ros.policies import export_terms
+from robustrl_ros.policies.export_keys import Bound, Count, Number, Range, Section, as_type
+from robustrl_ros.policies.export_settings import (
+    BY_TERM,
+    DRIVEN,
+    NO_LIMIT,
+    ORDER,
+    RATE,
+    STACKING,
+    TERMS,
+    TRACKS,
+    Assumed,
+    Missing,
+    Settings,
 )
-_PER_TERM = ("scale", "clip", "history_length", "flatten_history_dim")
-_HARMLESS = ("run_path", "command_names")
-_TERMS = {
-    "base_lin_vel": "base_linear_velocity",
-    "base_ang_vel": "base_angular_velocity",
-    "projected_gravity": "projected_gravity",
-    "joint_pos": "joint_position",
-    "joint_vel": "joint_velocity",
-    "actions": "last_action",
-    "command": "command",
+from robustrl_ros.policies.export_terms import FUNCTIONS
+from robustrl_ros.policies.isaac_lab import TERM_NAMES
+
+_NAMES = FUNCTIONS | {
+    "joint_pos": FUNCTIONS["joint_pos_rel"],
+    "actions": FUNCTIONS["last_action"],
+    "command": FUNCTIONS["velocity_commands"],
+    "phase": FUNCTIONS["gait_phase"] | {"zero_below": export_terms.STOPS_WHEN_STANDING},
 }
-_BY_HAND = "`robustrl draft` turns this file into a card to finish"
+"""What the velocity tasks call their terms."""
+_RATE = Assumed(50.0, "The rate is taken to be 50 Hz, as in mjlab's velocity tasks: no params/env.yaml gives it.")
+_BY_NAME = "Each term is taken to be what its name means in mjlab's velocity tasks: no params/env.yaml defines them."
+_PLAIN_TERMS = "The terms are taken to have no scale, clip or history but those in the metadata, which lacks some."
+_PLAIN_TARGETS = "The targets are taken to start from the default pose, and to have no limits."
+_NO_PERIOD = Missing("the metadata has no period for the gait clock; params/env.yaml or params/deploy.yaml has")
 
 
-def read_mjlab_export(path: Path) -> CardSource:
-    card, doubts = mjlab_card(path)
-    if doubts:
-        raise InputError(f"{path}: {doubts[0]}. {_BY_HAND}")
-    return CardSource(Document(f"the card made from {path}", card), path.parent, path.stem, [path])
-
-
-def mjlab_card(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """The card that the metadata describes, and what in it we cannot vouch for."""
-    from robustrl_ros.policies.onnx_network import read_onnx
-
-    metadata = {entry.key: entry.value for entry in read_onnx(path).metadata_props}
-    if missing := [key for key in _REQUIRED if key not in metadata]:
-        lacks = "mjlab's metadata" if len(missing) == len(_REQUIRED) else f"mjlab's {', '.join(missing)}"
-        raise InputError(
-            f"{path} lacks {lacks}, so it needs a card that says what it reads and writes (see docs/policies.md). "
-            "For Isaac Lab, `robustrl draft params/env.yaml` starts one"
-        )
-    with Document(f"the metadata of {path}").placing():
-        card = {
-            "robot": "g1",
-            "model": path.name,
-            "rate": RATE,
-            "joints": _words(metadata["joint_names"]),
-            "default_pose": _numbers(metadata, "default_joint_pos"),
-            "kp": _numbers(metadata, "joint_stiffness"),
-            "kd": _numbers(metadata, "joint_damping"),
-            "observation": _terms(metadata),
-            "action": {"scale": _numbers(metadata, "action_scale")},
-        }
-    return card, _doubts(metadata)
-
-
-def _doubts(metadata: dict[str, str]) -> list[str]:
-    doubts = []
-    if "anchor_body_name" in metadata or metadata.get("command_names") == "motion":
-        doubts.append("it tracks a recorded motion, and its `command` is that motion, not a velocity")
-    doubts += [
-        f"it has an {unknown('observation', name, _TERMS)}"
-        for name in _words(metadata["observation_names"])
-        if name not in _TERMS
-    ]
-    if len(_words(metadata.get("command_names", ""))) > 1:
-        doubts.append(f"it has several commands ({metadata['command_names'][:80]}), and does not say which it reads")
-    known = (*_REQUIRED, *_HARMLESS, *(f"observation_terms_{setting}" for setting in _PER_TERM))
-    wiring = ("observation_", "action_", "joint_", "control_", "policy_", "clip_")
-    if others := [key[:80] for key in metadata if key.startswith(wiring) and key not in known]:
-        doubts.append(f"its metadata also has {', '.join(others)}, which may change its wiring")
-    return doubts
-
-
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
-
-
-def _rows(metadata: dict[str, str], key: str) -> list[list[float]]:
-    """Entries are parted by commas, and the numbers within one by semicolons."""
+def joint_order(metadata: Section) -> list[str] | None:
+    names = _words(metadata, "joint_names")
     try:
-        return [[float(number) for number in entry.split(";")] for entry in _words(metadata[key])]
-    except ValueError:
-        raise InputError(f"expected numbers between commas, not {metadata[key][:80]!r}", key) from None
+        joints = [load_robot(export_terms.ROBOT).joint(name) for name in names]
+    except InputError as error:
+        raise metadata.error(f"{export_terms.other_robot(len(names))}: {error.problem}", "joint_names") from None
+    if len(set(joints)) < len(joints):
+        raise metadata.error("a joint is listed twice", "joint_names")
+    return joints or None
 
 
-def _numbers(metadata: dict[str, str], key: str) -> list[float]:
-    return [number for row in _rows(metadata, key) for number in row]
+def read_metadata(metadata: Section, settings: Settings, others: Settings) -> None:
+    """`others` is what the files beside the network say."""
+    commands = _words(metadata, "command_names")
+    if "anchor_body_name" in metadata or "motion" in commands:
+        settings.doubts.append(TRACKS)
+    elif len(commands) > 1 and not others.stated(TERM_NAMES):
+        settings.doubts.append(f"it has several commands ({', '.join(commands)[:80]}), and does not say which it reads")
+    if not (joints := joint_order(metadata)):
+        return
+    driven = others.stated(DRIVEN) or joints
+    settings.values |= {ORDER: joints, DRIVEN: Assumed(joints), RATE: _RATE}
+    pose, kp, kd = (_each(metadata, key, joints) for key in ("default_joint_pos", "joint_stiffness", "joint_damping"))
+    # For a PD law that is not one MuJoCo actuator, the exporter reads a bare motor's gains, or the damper's twice.
+    faulty = {
+        joint: Missing(
+            f"the metadata has joint_stiffness {kp[joint]:g} and joint_damping {abs(kd[joint]):g} for {joint}, which "
+            "cannot be the trainer's gains: mjlab exports wrong ones for explicit PD actuators. The run's "
+            "params/env.yaml has the right ones"
+        )
+        for joint in kp.keys() & kd.keys()
+        if (kp[joint], kd[joint]) == (1, 0) or kp[joint] == kd[joint]
+    }
+    for setting, values in (("default_pose", pose), ("kp", kp | faulty), ("kd", kd | faulty)):
+        settings.for_joints(setting, values)
+    settings.for_joints("action.scale", _each(metadata, "action_scale", driven))
+    settings.for_joints("action.offset", {joint: Assumed(x, _PLAIN_TARGETS) for joint, x in pose.items()})
+    settings.for_joints("action.limits", dict.fromkeys(driven, Assumed(NO_LIMIT, _PLAIN_TARGETS)))
+    if names := _words(metadata, "observation_names"):
+        _observation(metadata, names, settings, others)
 
 
-def _terms(metadata: dict[str, str]) -> list[dict[str, Any]]:
-    terms: list[dict[str, Any]] = [{"term": _TERMS.get(name, name)} for name in _words(metadata["observation_names"])]
-    for setting in _PER_TERM:
-        key = f"observation_terms_{setting}"
-        rows = _rows(metadata, key) if key in metadata else []
-        with within(key):
-            if rows and len(rows) != len(terms):
-                raise InputError(f"expected an entry for each of {len(terms)} observations, not {len(rows)}")
-            for term, row in zip(terms, rows, strict=False):
-                if setting == "scale" and row != [1.0]:
-                    term["scale"] = row
-                elif setting == "clip" and any(map(math.isfinite, row)):
-                    term["clip"] = [min(max(bound, -sys.float_info.max), sys.float_info.max) for bound in row]
-                elif setting == "history_length" and row[0] > 1:
-                    term["history"] = int(row[0]) if row[0].is_integer() else row[0]
-                elif setting == "flatten_history_dim" and not row[0] and "history" in term:
+def _words(metadata: Section, key: str) -> list[str]:
+    return [word.strip() for word in metadata.get(key, str, "").split(",") if word.strip()]
+
+
+def _each(metadata: Section, key: str, joints: list[str]) -> dict[str, float]:
+    values = as_type(_words(metadata, key), list[Number], key)
+    if len(values) not in (0, 1, len(joints)):
+        raise metadata.error(f"expected one value, or one for each of {len(joints)} joints, not {len(values)}", key)
+    return dict(zip(joints, values * len(joints), strict=False))
+
+
+def _by_term(metadata: Section, setting: str, count: int) -> list[list[str] | None]:
+    """Entries are parted by commas, and the numbers within one by semicolons."""
+    key = f"observation_terms_{setting}"
+    entries = _words(metadata, key)
+    if entries and len(entries) != count:
+        raise metadata.error(f"expected an entry for each of {count} observations, not {len(entries)}", key)
+    return [entry.split(";") for entry in entries] if entries else [None] * count
+
+
+def _observation(metadata: Section, names: list[str], settings: Settings, others: Settings) -> None:
+    if others.stated(TERM_NAMES) == names:
+        terms = [{"term": term} for term in others.values[TERMS]]
+    else:
+        terms = [_by_name(name, settings) for name in names]
+        if not others.stated(TERMS):
+            settings.assumptions.append(_BY_NAME)
+    rows = (_by_term(metadata, setting, len(names)) for setting in ("scale", "clip", "history_length"))
+    flat = _by_term(metadata, "flatten_history_dim", len(names))
+    for term, scale, clip, history, flattened in zip(terms, *rows, flat, strict=True):
+        with within("observation_terms_scale"):
+            term["scale"] = as_type(scale, list[Number]) if scale else Assumed([1.0], _PLAIN_TERMS)
+        with within("observation_terms_clip"):
+            term["clip"] = as_type(clip, Range) if clip else Assumed(NO_LIMIT, _PLAIN_TERMS)
+        with within("observation_terms_history_length"):
+            frames = history and (as_type(as_type(";".join(history), Number), Count) or 1)
+            term["history"] = frames or Assumed(1, _PLAIN_TERMS)
+        with within("observation_terms_flatten_history_dim"):
+            is_flat = not flattened or as_type(as_type(";".join(flattened), Bound), bool)
+            if frames and frames > 1:
+                settings.values[STACKING] = BY_TERM
+                if not is_flat:
                     raise InputError(f"the history of {term['term']} is not flattened, and a card's input is flat")
-    return terms
+    settings.add_terms(terms)
+    settings.values[TERM_NAMES] = names
+
+
+def _by_name(name: str, settings: Settings) -> dict[str, Any]:
+    if name not in _NAMES:
+        settings.doubts.append(f"it has an {unknown('observation', name, _NAMES)}")
+        return {"term": name}
+    term = dict(_NAMES[name])
+    if term["term"].startswith("joint_"):
+        term["joints"] = Assumed(settings.values[ORDER])
+    if term["term"] == "clock":
+        term["frequency"] = _NO_PERIOD
+    return term

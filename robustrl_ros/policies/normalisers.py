@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 _LAYERS = ("Gemm", "MatMul", "LSTM", "GRU", "RNN")
 _SAME_VALUES = ("Identity", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Expand")
@@ -27,20 +30,28 @@ class Normaliser:
 
 def find_normaliser(path: Path, inputs: int) -> Normaliser | None:
     """Of an ONNX or TorchScript file that takes `inputs` numbers."""
-    with np.errstate(all="ignore"):
-        found = _in_onnx(path, inputs) if path.suffix.lower() == ".onnx" else _in_torchscript(path, inputs)
-    if found is None or not np.isfinite([found.mean, found.deviation]).all() or (found.deviation <= 0).any():
-        return None
-    return found if found.mean.any() else None  # a scale alone says nothing of training
+    if path.suffix.lower() != ".onnx":
+        return _torchscript_normaliser(path, inputs)
+    from robustrl_ros.policies.onnx_network import read_onnx
+
+    return onnx_normaliser(read_onnx(path))
 
 
-def _in_onnx(path: Path, inputs: int) -> Normaliser | None:
+def _if_measured(mean: np.ndarray, deviation: np.ndarray) -> Normaliser | None:
+    """A scale alone says nothing of training."""
+    sound = np.isfinite([mean, deviation]).all() and (deviation > 0).all() and mean.any()
+    return Normaliser(mean, deviation) if sound else None
+
+
+@np.errstate(all="ignore")
+def onnx_normaliser(model: ModelProto) -> Normaliser | None:
     """Follows inputs of zeros and of ones through the arithmetic that comes before the first layer."""
     from onnx import helper, numpy_helper
 
-    from robustrl_ros.policies.onnx_network import read_onnx
-
-    graph = read_onnx(path).graph
+    graph = model.graph
+    inputs = next((size.dim_value for port in graph.input[:1] for size in port.type.tensor_type.shape.dim[-1:]), 0)
+    if not inputs:
+        return None
     tensors = {x.name: x for x in graph.initializer}
     tensors |= {
         n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant" and n.attribute[0].t.data_type
@@ -57,7 +68,7 @@ def _in_onnx(path: Path, inputs: int) -> Normaliser | None:
             continue
         if node.op_type in _LAYERS and known[0].ndim == 2:
             zeros, ones = known[0]
-            return Normaliser(-zeros / (ones - zeros), 1 / (ones - zeros))
+            return _if_measured(-zeros / (ones - zeros), 1 / (ones - zeros))
         if node.op_type in _SAME_VALUES or (node.op_type in _CLIPS and known[0].ndim == 2):
             values[node.output[0]] = known[0]
         elif len(known) < len(node.input):
@@ -74,7 +85,7 @@ def _in_onnx(path: Path, inputs: int) -> Normaliser | None:
     return None
 
 
-def _in_torchscript(path: Path, inputs: int) -> Normaliser | None:
+def _torchscript_normaliser(path: Path, inputs: int) -> Normaliser | None:
     """A module that `forward` uses, with a mean and a deviation or variance for each input."""
     from robustrl_ros.policies.torchscript_network import read_torchscript
 
@@ -90,7 +101,7 @@ def _in_torchscript(path: Path, inputs: int) -> Normaliser | None:
         epsilon = getattr(module, "eps", 0.0)
         epsilon = epsilon if isinstance(epsilon, float) else 0.0
         if "mean" in found and "std" in found:
-            return Normaliser(found["mean"], found["std"] + epsilon)
+            return _if_measured(found["mean"], found["std"] + epsilon)
         if "mean" in found and "var" in found:
-            return Normaliser(found["mean"], np.sqrt(found["var"] + (epsilon or 1e-8)))
+            return _if_measured(found["mean"], np.sqrt(found["var"] + (epsilon or 1e-8)))
     return None

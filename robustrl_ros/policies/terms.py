@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.arrays import Array, like, namespace
@@ -22,7 +22,16 @@ from robustrl_ros.core.units import measured_in
 
 MAX_HISTORY = 1000
 Numbers = Annotated[list[float], one_or_many, Field(min_length=1)]
-Clip = Annotated[list[float], one_or_many, Field(min_length=1, max_length=2)]
+UNLIMITED = 1e9
+
+
+def _finite(bound: object) -> object:
+    return math.copysign(UNLIMITED, bound) if isinstance(bound, float) and math.isinf(bound) else bound
+
+
+Limit = Annotated[float, BeforeValidator(_finite)]
+"""A bound, where `.inf` stands for none."""
+Clip = Annotated[list[Limit], one_or_many, Field(min_length=1, max_length=2)]
 """One number for ± it, or [low, high]."""
 
 
@@ -172,10 +181,21 @@ class Clock(Term):
     function: Annotated[str, one_of("function", "sin", "cos")]
     frequency: Annotated[float, measured_in("Hz")]
     offsets: Numbers = Field([0.0])
+    zero_below: float = Field(0.0, ge=0)  # every element is zero while the command's norm is under this
+
+    def needs(self) -> tuple[str, ...]:
+        return ("command",) if self.zero_below else ()
+
+    def labels(self) -> tuple[str, ...]:
+        return ()
 
     def value(self, signals: Signals, state: State) -> Array:
         time = signals["time"][:, None]
-        return getattr(namespace(time), self.function)(2 * math.pi * (self.frequency * time + like(self.offsets, time)))
+        x = getattr(namespace(time), self.function)(2 * math.pi * (self.frequency * time + like(self.offsets, time)))
+        if not self.zero_below:
+            return x
+        standing = (signals["command"] ** 2).sum(1)[:, None] ** 0.5 < self.zero_below
+        return x * ~standing
 
 
 @register_term("signal")

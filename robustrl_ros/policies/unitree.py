@@ -1,136 +1,113 @@
-"""A `unitree_rl_lab` export folder, as it comes: `params/deploy.yaml` and `exported/policy.onnx`."""
+"""The `params/deploy.yaml` of `unitree_rl_lab` and `unitree_rl_mjlab`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from robustrl_ros.core.documents import Document, read_document
-from robustrl_ros.core.errors import InputError, choose, unknown, within
-from robustrl_ros.core.robots import load_robot
-from robustrl_ros.policies.card_policy import CardSource
+from robustrl_ros.core.errors import choose, unknown, within
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.policies import export_terms
+from robustrl_ros.policies.export_keys import Count, Number, Positive, Range, Section
+from robustrl_ros.policies.export_settings import (
+    BY_FRAME,
+    BY_TERM,
+    DRIVEN,
+    NO_LIMIT,
+    ORDER,
+    RATE,
+    STACKING,
+    TRACKS,
+    Missing,
+    Settings,
+)
+from robustrl_ros.policies.export_terms import FUNCTIONS, matching, motors, numbers, patterns, pick_joints
 
-DEPLOY = Path("params", "deploy.yaml")
-ISAAC_TERMS: dict[str, dict[str, Any]] = {
-    "base_lin_vel": {"term": "base_linear_velocity"},
-    "base_ang_vel": {"term": "base_angular_velocity"},
-    "projected_gravity": {"term": "projected_gravity"},
-    "velocity_commands": {"term": "command"},
-    "joint_pos": {"term": "joint_position", "absolute": True},
-    "joint_pos_rel": {"term": "joint_position"},
-    "joint_vel": {"term": "joint_velocity"},
-    "joint_vel_rel": {"term": "joint_velocity"},
-    "last_action": {"term": "last_action"},
-    "gait_phase": {"term": "clock", "function": "sin", "offsets": [0, 0.25]},  # a sine, then a cosine
-}
-"""Isaac Lab's and Unitree's observation functions, as card terms."""
-_SWITCHES = ("scale_first", "use_gym_history")
+_ACTION = "JointPositionAction"
+_Period = Annotated[Positive, measured_in("s")]
+_NO_GAINS = Missing("deploy.yaml has kp 0 and kd 0, as its exporter writes for an explicit actuator")
 
 
-@contextmanager
-def as_written_by(maker: str) -> Iterator[None]:
-    """Turn a missing key or a value of the wrong type into a message."""
-    try:
-        yield
-    except InputError:
-        raise
-    except KeyError as error:
-        raise InputError(f"not as {maker} writes it: the key {error} is missing") from None
-    except (TypeError, LookupError, ValueError, AttributeError, ArithmeticError) as error:
-        raise InputError(f"not as {maker} writes it: {error}") from None
-
-
-def pick_joints(ids: list[int | None] | None, joints: list[str]) -> list[str]:
-    """Isaac Lab's `joint_ids`: a list of indices, or a slice, which is saved as its three arguments."""
-    if ids is None or None in ids:
-        return joints[slice(*ids or [None])]
-    if not all(isinstance(index, int) and 0 <= index < len(joints) for index in ids):
-        raise InputError(f"expected indices from 0 to {len(joints) - 1}", "joint_ids")
-    return [joints[index or 0] for index in ids]
-
-
-def read_unitree_export(folder: Path) -> CardSource:
-    deploy = read_document(folder / DEPLOY)
-    with deploy.placing(), as_written_by("unitree_rl_lab"):
-        card = _card(deploy.data)
-    return CardSource(Document(f"the card made from {deploy.name}", card), folder, folder.name, [folder / DEPLOY])
-
-
-def _card(deploy: dict[str, Any]) -> dict[str, Any]:
+def read_deploy(deploy: Section, settings: Settings) -> None:
     """Joint i of the trainer is motor `joint_ids_map[i]`. The gains alone are in motor order."""
-    motors, names = deploy["joint_ids_map"], list(load_robot("g1").joints)
-    if sorted(motors) != list(range(len(names))):
-        raise InputError(f"expected each of the G1's {len(names)} motors once", "joint_ids_map")
-    for key in ("default_joint_pos", "stiffness", "damping"):
-        if len(deploy[key]) != len(names):
-            raise InputError(f"expected {len(names)} values, not {len(deploy[key])}", key)
-    joints = [names[motor] for motor in motors]
-    settings = {
-        names[motor]: {"position": position, "kp": deploy["stiffness"][motor], "kd": deploy["damping"][motor]}
-        for motor, position in zip(motors, deploy["default_joint_pos"], strict=True)
-    }
-    with within("actions"):
-        _only("action", deploy["actions"], ["JointPositionAction"])
-    with within("actions", "JointPositionAction"):
-        action = deploy["actions"]["JointPositionAction"]
-        _only("key", action, ["clip", "joint_names", "scale", "offset", "joint_ids"])
-        driven = pick_joints(action.get("joint_ids"), joints)
-    with within("observations"):
-        observation = _observation(deploy["observations"], joints)
-    return {
-        "robot": "g1",
-        "model": "exported/policy.onnx",
-        "rate": 1 / deploy["step_dt"],
-        "joints": driven,
-        "default_pose": [settings[joint]["position"] for joint in driven],
-        "kp": [settings[joint]["kp"] for joint in driven],
-        "kd": [settings[joint]["kd"] for joint in driven],
-        "held": {joint: held for joint, held in settings.items() if joint not in driven},
-        **observation,
-        "action": {"scale": action["scale"] or 1, "offset": action["offset"] or 0, "limits": action.get("clip")},
-    }
+    ids, names = deploy.need("joint_ids_map", list[Count]), motors()
+    if len(ids) != len(names):
+        raise deploy.error(export_terms.other_robot(len(ids)), "joint_ids_map")
+    if sorted(ids) != list(range(len(names))):
+        raise deploy.error(f"expected each of the G1's {len(names)} motors once", "joint_ids_map")
+    joints = settings.values[ORDER] = [names[motor] for motor in ids]
+    settings.values[RATE] = 1 / deploy.need("step_dt", _Period)
+    pose, kp, kd = (
+        _each(deploy, key, deploy.need(key, list[Number]), among)
+        for key, among in (("default_joint_pos", joints), ("stiffness", names), ("damping", names))
+    )
+    driven = _action(deploy.part("actions"), joints, settings)
+    unset = {joint: _NO_GAINS for joint in driven if kp[joint] == kd[joint] == 0}
+    for setting, values in (("default_pose", pose), ("kp", kp | unset), ("kd", kd | unset)):
+        settings.for_joints(setting, values)
+    _observation(deploy.part("observations"), joints, settings)
 
 
-def _only(what: str, given: Iterable[str], known: list[str]) -> None:
-    """Whatever else there is may change what the network sees or does, so it cannot be passed over."""
-    for key in given:
-        if key not in known:
-            raise InputError(unknown(what, key, known) + ", or write a card for this network", key)
+def _each(section: Section, key: str, values: list[Any], joints: list[str]) -> dict[str, Any]:
+    if len(values) not in (1, len(joints)):
+        raise section.error(f"expected {len(joints)} values, not {len(values)}", key)
+    return dict(zip(joints, values * len(joints), strict=False))
 
 
-def _observation(group: dict[str, Any], joints: list[str]) -> dict[str, Any]:
-    specs = {name: spec for name, spec in group.items() if name not in _SWITCHES}
-    if all("params" not in spec and name not in ISAAC_TERMS for name, spec in specs.items()):  # groups of terms
-        if len(group) != 1:
-            raise InputError(f"a card feeds one input of a network, but here are the groups {', '.join(specs)}")
-        with within(*group):
-            return _observation(*group.values(), joints)  # type: ignore[call-arg]
-    terms = []
-    for name, spec in specs.items():
-        with within(name):
-            terms.append(_term(name, spec, joints, bool(group.get("scale_first"))))
-    if not group.get("use_gym_history"):
-        return {"observation": terms}
-    lengths = {term.pop("history") for term in terms}
-    if len(lengths) > 1:
-        raise InputError("it stacks whole frames, so every term needs the same history_length", "use_gym_history")
-    return {"observation": terms, "history": lengths.pop()}
+def _picked(section: Section, joints: list[str]) -> list[str]:
+    picked = pick_joints(section, joints)
+    named = {joint for pattern in patterns(section, "joint_names") for joint in matching(pattern, joints)}
+    if "joint_names" in section and (odd := sorted(named ^ set(picked))):
+        sizes = f"`joint_names` matches {len(named)} joints and `joint_ids` picks {len(picked)}"
+        raise section.error(f"{sizes}; only one of them has {odd[0]}", "joint_names")
+    return picked
 
 
-def _term(name: str, spec: dict[str, Any], joints: list[str], scale_first: bool) -> dict[str, Any]:
-    term = dict(ISAAC_TERMS[choose("term", name, ISAAC_TERMS)])
-    _only("key", spec, ["params", "clip", "scale", "history_length"])
-    params, scale, clip = spec.get("params") or {}, spec.get("scale"), spec.get("clip")
-    with within("params"):
-        _only("parameter", params, ["asset_cfg", "command_name", "action_name", "period"])
-        if term["term"].startswith("joint_"):
-            term["joints"] = pick_joints(params.get("asset_cfg", {}).get("joint_ids"), joints)
-        if term["term"] == "clock":
-            term["frequency"] = 1 / params["period"]
-    if scale_first and clip and scale:
+def _action(actions: Section, joints: list[str], settings: Settings) -> list[str]:
+    for name in actions.data.keys() - {_ACTION}:
+        raise actions.error(unknown("action", name, [_ACTION]) + ", or write a card for this network", name)
+    if _ACTION not in actions:
+        raise actions.error(f"the key {_ACTION!r} is missing")
+    action = actions.part(_ACTION)
+    driven = settings.values[DRIVEN] = _picked(action, joints)
+    settings.for_joints("action.scale", _each(action, "scale", numbers(action, "scale") or [1.0], driven))
+    settings.for_joints("action.offset", _each(action, "offset", numbers(action, "offset") or [0.0], driven))
+    settings.for_joints("action.limits", _each(action, "clip", action.get("clip", list[Range]) or [NO_LIMIT], driven))
+    return driven
+
+
+def _observation(group: Section, joints: list[str], settings: Settings) -> None:
+    specs = group.parts()
+    if not specs:
+        raise group.error("there are no terms")
+    if all("params" not in spec.data and name not in FUNCTIONS for name, spec in specs.items()):  # groups of terms
+        if len(specs) != 1:
+            raise group.error(f"a card feeds one input of a network, but here are the groups {', '.join(specs)}")
+        return _observation(*specs.values(), joints, settings)  # type: ignore[call-arg]
+    if "motion_command" in specs:
+        raise group.error(TRACKS, "motion_command")
+    scale_first = group.get("scale_first", bool, False)
+    terms = [_term(name, group.part(name), joints, scale_first) for name in group.data if name in (*specs, *FUNCTIONS)]
+    lengths, whole_frames = {term["history"] for term in terms}, group.get("use_gym_history", bool, False)
+    if whole_frames and len(lengths) > 1:
+        raise group.error("it stacks whole frames, so every term needs the same history_length", "use_gym_history")
+    if max(lengths) > 1:
+        settings.values[STACKING] = BY_FRAME if whole_frames else BY_TERM
+    settings.add_terms(terms)
+    return None
+
+
+def _term(name: str, spec: Section, joints: list[str], scale_first: bool) -> dict[str, Any]:
+    with within(*spec.place):
+        term = FUNCTIONS[choose("term", name, FUNCTIONS)]
+    term = term | export_terms.scale_and_clip(spec) | {"history": spec.get("history_length", Count) or 1}
+    params, scale = spec.part("params"), term["scale"]
+    picked = _picked(params.part("asset_cfg"), joints)
+    if term["term"].startswith("joint_"):
+        term["joints"] = picked
+    if term["term"] == "clock":
+        term |= export_terms.clock(params)
+    if scale_first and term["clip"] != NO_LIMIT:
         if len(set(scale)) > 1 or scale[0] <= 0:
-            raise InputError("with scale_first, a clipped term needs one positive scale for all its elements", "scale")
-        clip = [bound / scale[0] for bound in clip]
-    return term | {"scale": scale, "clip": clip, "history": spec.get("history_length") or 1}
+            raise spec.error("with scale_first, a clipped term needs one positive scale for all its elements", "scale")
+        term["clip"] = [bound / scale[0] for bound in term["clip"]]
+    return term
