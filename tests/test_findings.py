@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from runs import rows
 
-from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation import provenance, results
 from robustrl_ros.studies.suite import load_suite
 
 STORED = ROOT / "benchmarks" / "findings"
@@ -62,7 +62,7 @@ def test_the_stored_episodes_are_of_the_stored_checkpoints_and_the_shipped_suite
     assert manifest["definition"]["shifts"] == json.loads(json.dumps(load_suite(study).shifts))
     for subject in manifest["subjects"]:
         folder, hashes = ROOT / subject["scenario"]["policy"], subject["sha256"]["policy"]
-        assert results.fingerprint(folder / name for name in hashes) == hashes
+        assert provenance.fingerprint(folder / name for name in hashes) == hashes
         assert results.read_json(folder / "training.json")["status"] == "done"
     assert not [file for file in (STORED / study).rglob("*.json") if '"/' in file.read_text()]
 

@@ -3,4 +3,3 @@ description: The Franka opens a drawer under physical mismatch.
 task: franka/drawer
 policy: franka_drawer
 level: L1
-episodes: 20

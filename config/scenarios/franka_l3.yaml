@@ -3,4 +3,3 @@ description: The Franka opens a drawer under the whole deployment gap.
 task: franka/drawer
 policy: franka_drawer
 level: L3
-episodes: 20

@@ -2,7 +2,6 @@ format: 1
 description: The Franka's scripted expert lifts a cube, with no shifts.
 task: franka/pick
 policy: expert
-episodes: 20
 require: {success_rate: ">= 0.95"}
 safety:  # for the simulated cell. Measure your own before `plant: real`
   workspace: [[0.2, -0.4, 0], [0.9, 0.4, 0.8]]

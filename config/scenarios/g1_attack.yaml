@@ -5,5 +5,4 @@ task_options: {command: [0.5, 0, 0], duration: 10 s}
 policy: g1_walk
 shifts:
   - {channel: observation, mode: adversarial, severity: 0.2, attack: damp}
-episodes: 20
 seed: 0

@@ -4,4 +4,3 @@ task: g1/walk
 task_options: {command: [0.5, 0, 0], duration: 20 s}
 policy: g1_walk
 level: L3
-episodes: 20

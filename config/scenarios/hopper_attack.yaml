@@ -4,5 +4,4 @@ task: gym:Hopper-v5
 policy: hopper_ppo
 shifts:
   - {channel: observation, mode: adversarial, severity: 0.075, units: normalised, attack: worst}
-episodes: 20
 seed: 0

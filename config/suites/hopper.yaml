@@ -11,7 +11,7 @@ shifts:
   - {axis: relative_noise, severity: 0.1}
   - {name: observation_uniform, channel: observation, mode: uniform, severity: 0.1}
   - {axis: observation_noise, severity: 0.1}
-  - {axis: attack, severities: [0.02, 0.05], start: random, step_size: 0.25, keep: last}
+  - {axis: attack, attack: pgd, severities: [0.02, 0.05], start: random, step_size: 0.25, keep: last}
 
   - {name: action_uniform, channel: action, mode: uniform, severity: 0.1}
   - {axis: action_noise, severity: 0.1}

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,6 +28,17 @@ ClusterAddress = Annotated[str | None, typer.Option("--cluster", metavar="ADDRES
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts here, as JUnit XML.")]
 
 LOG_EVERY = 10.0  # seconds between lines, where there is no terminal for a bar
+
+
+@contextlib.contextmanager
+def flags(*names: str) -> Iterator[None]:
+    """Name a bad setting by the flag that gave it."""
+    try:
+        yield
+    except InputError as error:
+        if not error.source and error.place[:1] and error.place[0] in names:
+            error.place = (f"--{error.place[0]}", *error.place[1:])
+        raise
 
 
 def trust(code: bool, folder: Path, typed_policies: list[str]) -> None:
@@ -82,9 +94,11 @@ def conduct(
     junit: Path | None = None,
 ) -> int:
     """Run it, write its report, print it, and return the exit status."""
+    from robustrl_ros.evaluation.briefing import print_briefing
     from robustrl_ros.studies.workers import hire
 
     check_junit(junit)
+    print_briefing(study.understood(), study.manifest)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with contextlib.ExitStack() as closing:

@@ -1,13 +1,11 @@
 """`robustrl margins`, `search` and `preflight`: where a policy's limits are."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.conduct import ClusterAddress, Junit, Out, WorkerCount, conduct, trust
+from robustrl_ros.cli.conduct import ClusterAddress, Junit, Out, WorkerCount, conduct, flags, trust
 from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
 from robustrl_ros.core.errors import InputError
 
@@ -15,17 +13,9 @@ ScenarioName = Annotated[str, typer.Argument(help="A path, or a name from `robus
 Target = Annotated[str | None, typer.Option(help="The success rate that must hold: 0.9.")]
 Confidence = Annotated[str | None, typer.Option(help="That what is reported for an axis is true: 0.95.")]
 Steps = Annotated[int | None, typer.Option(help="Of the grid from neutral to an axis's end: 40.")]
-
-
-@contextmanager
-def _flags(*names: str) -> Iterator[None]:
-    """Name a bad setting by the flag that gave it."""
-    try:
-        yield
-    except InputError as error:
-        if not error.source and error.place[:1] and error.place[0] in names:
-            error.place = (f"--{error.place[0]}", *error.place[1:])
-        raise
+Metric = Annotated[
+    str | None, typer.Option(metavar="success|upright", help="What must hold: success, where the task has any.")
+]
 
 
 def margins(
@@ -36,6 +26,7 @@ def margins(
     target: Target = None,
     confidence: Confidence = None,
     steps: Steps = None,
+    metric: Metric = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -48,8 +39,8 @@ def margins(
     from robustrl_ros.studies.margins import Margins
 
     plan = checked_plan(scenario, overrides or (), trust_code)
-    with _flags("target", "confidence", "steps"):
-        study = Margins(plan, axis or (), target=target, confidence=confidence, steps=steps)
+    with flags("target", "confidence", "steps", "metric"):
+        study = Margins(plan, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
 
 
@@ -64,6 +55,7 @@ def search(
     target: Target = None,
     confidence: Confidence = None,
     steps: Steps = None,
+    metric: Metric = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -78,8 +70,8 @@ def search(
     plan = checked_plan(scenario, overrides or (), trust_code)
     if known and out and known.resolve() == out.resolve():
         raise InputError("this is the folder with the margins; choose another", "--out")
-    with _flags("target", "confidence", "steps"):
-        study = Search(plan, axis or (), known, target=target, confidence=confidence, steps=steps)
+    with flags("target", "confidence", "steps", "metric"):
+        study = Search(plan, axis or (), known, target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
 
 
@@ -87,11 +79,15 @@ def preflight(
     policy: Annotated[str, typer.Argument(help="A bundled name, a card, an export folder or module:callable.")],
     task: Annotated[str | None, typer.Option(help="By default, the one task of its robot.")] = None,
     latency: Annotated[
-        str | None, typer.Option(metavar="TIME|DIR", help="The robot's: 25ms, or the results of a run in real time.")
+        str | None,
+        typer.Option(
+            metavar="TIME|DIR",
+            help="25ms, or the results of a run in real time. Without it, the most that it can take.",
+        ),
     ] = None,
     has: Annotated[list[str] | None, typer.Option(metavar="INPUT", help="An input that you supply.")] = None,
     limit: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
-    episodes: Annotated[int | None, typer.Option(help="Of each manoeuvre: 8.")] = None,
+    episodes: Annotated[int | None, typer.Option(help="Of each manoeuvre: 29, which shows a rate of 90 %.")] = None,
     duration: Annotated[str | None, typer.Option(help="Of each of the G1's manoeuvres: 10 s.")] = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -103,7 +99,7 @@ def preflight(
     from robustrl_ros.studies.preflight import Flight, Preflight, limits_from, measured_latency
 
     trust(False, Path.cwd(), [policy])
-    with _flags("task", "latency", "has", "limit", "episodes", "duration"):
+    with flags("task", "latency", "has", "limit", "episodes", "duration"):
         stated = {"policy": locate_unless_expert(policy, Path.cwd()), "task": task, "has": has, "episodes": episodes}
         measured = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
         stated_too = {"latency": measured, "limit": limits_from(limit or ()), "duration": duration}

@@ -52,9 +52,8 @@ def replay(
     row = row or find_row(out, manifest, condition, wanted)
     again, clip, screen = Replay.of(out, manifest, row), out / f"replay-{row}.mp4", console()
     scores, was = again.run(view, clip if video else None), again.row
-    outcome = (
-        f"{'success' if scores['success'] else 'failure'} after {scores['steps']} steps, return {scores['return']:.4g}"
-    )
+    judged = {"1": "success", "0": "failure"}.get(was["success"], "it ends")  # as its own format has it
+    outcome = f"{judged} after {scores['steps']} steps, return {scores['return']:.4g}"
     screen.print(f"Row {row}, episode {was['episode']} of {was['condition']}: {outcome}", soft_wrap=True)
     if video:
         screen.print(f"Video: {clip}", soft_wrap=True)

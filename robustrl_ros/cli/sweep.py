@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.conduct import ClusterAddress, Junit, Out, WorkerCount, check_junit, close, conduct, trust
+from robustrl_ros.cli.conduct import ClusterAddress, Junit, Out, WorkerCount, check_junit, close, conduct, flags, trust
 from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import InputError
 
 
 def sweep(
@@ -41,6 +41,7 @@ def compare(
     b: Annotated[str, typer.Argument(help="The new one. A quoted glob is one policy's training seeds.")],
     on: Annotated[str | None, typer.Option(help="For policies: the suite or scenario to run. Default: levels.")] = None,
     require: Annotated[str | None, typer.Option(metavar="better|not_worse", help="Exit 1 unless B is so.")] = None,
+    tolerance: Annotated[str | None, typer.Option(help="The loss that not_worse must rule out: 5%.")] = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -51,10 +52,13 @@ def compare(
 ) -> None:
     """Say whether B is better than A, on the same episodes."""
     from robustrl_ros.evaluation import results
-    from robustrl_ros.studies.compare import GATES, Duel, compare_folders, duel_suite
+    from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
+    from robustrl_ros.studies.gates import Gate
 
-    with within("--require"):
-        gate = require and choose("gate", require.replace("-", "_"), GATES)
+    with flags("require", "tolerance"):
+        gate = Gate.build({"require": require.replace("-", "_"), "tolerance": tolerance}) if require else None
+    if tolerance and not (gate and gate.require == "not_worse"):
+        raise InputError("this goes with --require not_worse", "--tolerance")
     folders = [Path(typed).expanduser() for typed in (a, b)]
     held = [(folder / results.MANIFEST).is_file() for folder in folders]
     if not any(held):

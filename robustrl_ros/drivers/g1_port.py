@@ -19,6 +19,7 @@ from robustrl_ros.drivers import unitree
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port
 from robustrl_ros.drivers.remote import Presses, stop_among
+from robustrl_ros.plants.odometry import LegOdometry
 
 DAMPING = 8.0  # N·m·s/rad
 MACHINES = (2, 5, 11, 13, 15)  # 29 joints with a free waist
@@ -40,7 +41,7 @@ class G1Port(Port):
         self._presses, self._stop_pressed = Presses(), ""
         self._odometry: Inbox | None = None
         self._cmd_vel: Inbox | None = None
-        self._twist = np.zeros(3)
+        self._twist, self.legs = np.zeros(3), LegOdometry()
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
         from geometry_msgs.msg import Twist

@@ -121,6 +121,8 @@ class HardwareRun(RosRun):
             raise InputError(f"{out} holds no run to resume") from None
         if "hardware" not in earlier:
             raise InputError(f"{out} holds a simulated run, and only one on hardware can be resumed")
+        if earlier["format"] != fresh["format"]:
+            raise InputError(f"{out} holds results of format {earlier['format']}, in which success has another meaning")
         old, new = (
             manifest["scenario"] | {"policy": manifest["policy"]["sha256"] or manifest["policy"]["name"]}
             for manifest in (earlier, json.loads(json.dumps(fresh)))
@@ -153,7 +155,8 @@ class HardwareRun(RosRun):
             f"the policy failed its rehearsal ({failure}), and the operator gave {FAILED_REHEARSAL}": failure,
             f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
-            f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps": ledger.voided,
+            f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps. The figures leave them out, "
+            "and `require` counts those that had failed": ledger.voided,
             f"an episode missed {missed:.1%} of its deadlines: this machine's load is in these results": missed > 0.01,
             f"an episode lost {lost:.1%} of the robot's state messages: see `state_loss`": lost > 0.01,
             "episodes are left: run it again with --resume and this folder as --out": left,

@@ -92,7 +92,10 @@ class Stretch:
             judged["reward"] = plan.plant.progress(signals) * dt
         elif isinstance(plan.task, Walk):
             yaw_rate = -(rotations.down(signals["orientation"]) * signals["angular_velocity"]).sum()
+            assert isinstance(self.port, G1Port)
+            velocity = self.port.legs.velocity(signals["joint_position"][0], signals["orientation"][0], dt)
             judged["velocity_error"] = np.array([[np.nan, np.nan, yaw_rate - self.command[2]]])
+            judged["odometry_error"] = (np.append(velocity, yaw_rate) - self.command)[None]
             self._distance += float(np.hypot(*self.command[:2])) * dt * self.scored
             self.command = self._velocity(plan.task, now)
             judged |= {"command": self.command[None], "commanded_distance": np.array([self._distance])}

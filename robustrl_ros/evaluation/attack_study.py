@@ -11,6 +11,7 @@ from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.attack_grid import CLEAN, NONE, Cell, Grid, Settings, clean_name
 from robustrl_ros.evaluation.attack_summary import summarise_attacks
+from robustrl_ros.evaluation.briefing import about_policies
 from robustrl_ros.evaluation.defense_latency import measure_latencies
 from robustrl_ros.evaluation.flailing import FLOOR, run_flailing
 from robustrl_ros.evaluation.inprocess import Row
@@ -100,8 +101,13 @@ class Study:
             "attacks": {},
             "selections": {},
         }
+        self.manifest |= about_policies([plan])
         if isinstance(policy, str | Path):
             self.manifest["scenario"]["policy"] = str(policy)
+
+    def understood(self) -> list[str]:
+        cells = {(cell.attack, cell.epsilon): cell for cell in self.grid.cells if cell.shift}.values()
+        return [slot.understood() for cell in cells for slot in self.grid.plan(cell, cell.shift).shifts]
 
     def run(self, out: Path | None, watch: Watcher = lambda *_: None) -> dict[str, Any]:
         """`out` has been claimed. A run that is cut short still writes the conditions that it finished."""

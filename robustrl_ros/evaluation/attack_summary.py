@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.attack_grid import CLEAN, NONE, Cell
 from robustrl_ros.evaluation.flailing import FLOOR
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.evaluation.metrics import METRICS, Columns, Outcome, clearly_positive, estimate_all
-from robustrl_ros.evaluation.statistics import CONFIDENCE, mean_interval, rate_change_interval
+from robustrl_ros.evaluation.statistics import CONFIDENCE, change_span, mean_interval, rate_change_interval
 
 
 def summarise_attacks(
@@ -24,6 +23,7 @@ def summarise_attacks(
     data = {name: _columns(own) for name, own in grouped.items() if len(own) == len(manifest["seeds"])}
     cells = [cell for cell in cells if cell.name in data and FLOOR in data]
     conditions: dict[str, Any] = {}
+    extremes = manifest.get("extremes", {})
     curves: dict[tuple[str, str], dict[float, str]] = {}
     for cell in cells:
         points = {0.0: cell.name}
@@ -36,18 +36,20 @@ def summarise_attacks(
             "defense": cell.defense,
             "epsilon": cell.epsilon,
             "episodes": len(own["return"]),
-            "metrics": estimate_all(_outcome(points, data), of_curve=False),
+            "metrics": estimate_all(_outcome(points, data, extremes), of_curve=False),
             "readings": {name: mean_interval(own[name].tolist()) for name in manifest["readings"] if name in own},
         }
         if cell.name != CLEAN:
             conditions[cell.name]["twin"] = cell.twin
+            unseen = change_span(own["return"], twin["return"], extremes.get("return"))
+            successes = (own["success"] - twin["success"]).tolist() if "success" in own.keys() & twin.keys() else []
             conditions[cell.name]["change"] = {
-                "mean_return": mean_interval((own["return"] - twin["return"]).tolist()),
-                "success_rate": rate_change_interval((own["success"] - twin["success"]).tolist()),
+                "mean_return": mean_interval((own["return"] - twin["return"]).tolist(), unseen=unseen),
+                "success_rate": rate_change_interval(successes),
             }
     whole = {key: points for key, points in curves.items() if len(points) == len(manifest["eval"]["eps"])}
     return {
-        "format": results.FORMAT,
+        "format": manifest["format"],
         "status": manifest["status"],
         "reason": manifest["reason"],
         "confidence": CONFIDENCE,
@@ -58,7 +60,7 @@ def summarise_attacks(
                 "attack": attack,
                 "defense": defense,
                 "conditions": list(points.values()),
-                "metrics": estimate_all(_outcome(points, data), of_curve=True),
+                "metrics": estimate_all(_outcome(points, data, extremes), of_curve=True),
             }
             for (attack, defense), points in whole.items()
         ],
@@ -73,6 +75,8 @@ def summarise_attacks(
 
 def _columns(rows: Sequence[Row]) -> Columns:
     columns = {}
+    if any(row["success"] is not None for row in rows):  # some environments report only a success
+        rows = [row | {"success": row["success"] or 0} for row in rows]
     for name in rows[0]:
         if all(isinstance(row[name], int | float) for row in rows):
             columns[name] = np.array([row[name] for row in rows], dtype=float)
@@ -80,8 +84,8 @@ def _columns(rows: Sequence[Row]) -> Columns:
     return columns
 
 
-def _outcome(points: Mapping[float, str], data: Mapping[str, Columns]) -> Outcome:
-    return Outcome({epsilon: data[name] for epsilon, name in points.items()}, data[CLEAN], data[FLOOR])
+def _outcome(points: Mapping[float, str], data: Mapping[str, Columns], extremes: Mapping[str, Any]) -> Outcome:
+    return Outcome({epsilon: data[name] for epsilon, name in points.items()}, data[CLEAN], data[FLOOR], extremes)
 
 
 def _warnings(curves: Mapping[tuple[str, str], Mapping[float, str]], data: Mapping[str, Columns]) -> list[str]:

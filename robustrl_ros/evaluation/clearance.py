@@ -135,8 +135,10 @@ def clear(plan: Plan, untested: bool) -> dict[str, Any] | None:
         raise InputError(f"{error} in the robot's file; the scenario's own cap needs {UNTESTED}") from None
     if isinstance(plan.task, BareTask):
         return None
-    rows = run_episodes(_simulated(plan, _as_commanded(plan)), plan.conditions[1], plan.seeds(range(REHEARSALS)))
-    successes, stops = sum(row["success"] for row in rows), [row["stop_reason"] for row in rows if row["stop_reason"]]
+    steered = _as_commanded(plan)  # it need not follow every command that a remote can give
+    rows = run_episodes(_simulated(plan, steered), plan.conditions[1], plan.seeds(range(REHEARSALS)))
+    successes = sum(row["upright" if steered else "success"] for row in rows)
+    stops = [row["stop_reason"] for row in rows if row["stop_reason"]]
     needed = plan.requirements.get("success_rate", PASS)
     needed = needed if needed.comparison.startswith(">") else PASS
     if stops or not needed.holds(successes / REHEARSALS):

@@ -92,7 +92,8 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
         info |= {"cost": cost, "true_reward": float(signals["reward"][0]), "true_cost": float(signals["cost"][0])}
         if signals["done"][0]:
             info["scores"] = self._score.scores([0])[0]
-            info["is_success"] = bool(info["scores"]["success"])
+            if info["scores"]["success"] is not None:
+                info["is_success"] = bool(info["scores"]["success"])
             readings = rig.readings() | self._sensing.readings() | self._actuating.readings()
             info["doses"] = {column.removeprefix("dose_"): float(x[0]) for column, x in readings.items()}
         return observation, reward, bool(signals["terminated"][0]), bool(signals["truncated"][0]), info

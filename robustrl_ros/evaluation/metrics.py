@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,15 @@ import numpy as np
 from robustrl_ros.core.errors import RunError, blaming
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate, mean_interval, rate_interval
+from robustrl_ros.evaluation.statistics import (
+    CONFIDENCE,
+    Estimate,
+    mean_interval,
+    rate_interval,
+    span,
+    widened,
+    with_unseen_failures,
+)
 
 RESAMPLES = 400
 TAIL = 0.1
@@ -28,6 +36,7 @@ class Outcome:
     curve: Mapping[float, Columns]  # one attack and defense, by rising budget from 0, up to the one being scored
     clean: Columns  # no attack and no defense
     floor: Columns  # uniformly random actions
+    extremes: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # of a column, as in the manifest
 
     @property
     def episodes(self) -> Columns:
@@ -124,10 +133,26 @@ class _ColumnMean(Metric):
         return float(outcome.episodes[self.column].mean())
 
     def estimate(self, outcome: Outcome) -> Estimate:
-        return (rate_interval if self.unit == "ratio" else mean_interval)(outcome.episodes[self.column].tolist())
+        values = outcome.episodes.get(self.column, np.zeros(0))
+        if self.unit == "ratio":
+            return rate_interval(values.tolist())
+        return mean_interval(values.tolist(), unseen=span(values, outcome.extremes.get(self.column)))
 
 
-class _Normalised(Metric):
+class _OfMeans(Metric):
+    """A function of mean returns. Its interval allows for failures too rare to have come up, which no resample has."""
+
+    def estimate(self, outcome: Outcome) -> Estimate:
+        def lowered(columns: Columns) -> Columns:
+            return {"return": with_unseen_failures(columns["return"], outcome.extremes.get("return", (0.0, None)))}
+
+        attacked = replace(outcome, curve={eps: lowered(own) if eps else own for eps, own in outcome.curve.items()})
+        clean = replace(outcome, clean=lowered(outcome.clean))
+        above_floor = clean.clean["return"].mean() > outcome.floor["return"].mean()
+        return widened(super().estimate(outcome), *map(self.compute, [attacked] + [clean] * bool(above_floor)))
+
+
+class _Normalised(_OfMeans):
     """It has no meaning unless the clean policy clearly beats random actions."""
 
     def estimate(self, outcome: Outcome) -> Estimate:
@@ -217,7 +242,7 @@ class NormalisedArea(_Normalised):
 
 
 @register_metric("area_ratio")
-class AreaRatio(Metric):
+class AreaRatio(_OfMeans):
     """RoAd-RL's area: that under the curve over that under the clean return, where that is clearly above zero."""
 
     of_curve = True
@@ -228,7 +253,7 @@ class AreaRatio(Metric):
 
 
 @register_metric("sensitivity")
-class Sensitivity(Metric):
+class Sensitivity(_OfMeans):
     """The least-squares slope of the mean return against the budget."""
 
     of_curve = True

@@ -21,14 +21,16 @@ from robustrl_ros.core.parameter import scalar
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.stage import Rollouts, Setup, Slot
+from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import Defense, bind_defenses
 from robustrl_ros.evaluation.caps import check_caps
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.requirements import Threshold
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.evaluation.stand_in import StandIn
+from robustrl_ros.evaluation.table import RATES
 from robustrl_ros.plants.bare import BareTask
-from robustrl_ros.plants.base import Task
+from robustrl_ros.plants.base import Extremes, Task
 from robustrl_ros.plants.tasks import load_task
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.loading import describe_policy
@@ -168,11 +170,13 @@ class Plan:
                 check_caps(self.shifts, self.interface, self.limits.caps)
 
     def _requirements(self) -> dict[str, Threshold]:
-        units = {name.replace("success", "success_rate"): unit for name, unit in self.metrics.items()}
+        units = {RATES.get(name, name): unit for name, unit in self.metrics.items()}
         requirements = {}
         for typed, threshold in self.scenario.require.items():
             with within("require", typed):
                 metric = choose("metric", typed, units)
+                if metric == "success_rate" and (reason := self.task.why_no_success()):
+                    raise InputError(reason + ", or require `upright`" * ("upright" in units))
                 requirements[metric] = Threshold.read(threshold, units[metric])
         return requirements
 
@@ -184,7 +188,7 @@ class Plan:
     @property
     def metrics(self) -> dict[str, str]:
         """The scores of an episode, with their units."""
-        metrics = {"success": "ratio", "return": "", "cost": "", "steps": "", **self.task.metrics, "latency": "s"}
+        metrics = {"success": "ratio", "return": "", "cost": "", "steps": "", **self.task.scored(), "latency": "s"}
         if self.gate:
             metrics["safe_stops"] = ""
         if self.task.cost_budget is not None:
@@ -192,6 +196,14 @@ class Plan:
         if any(shift.stage.edge == "learner" for shift in self.shifts):
             metrics |= {"learner_return": "", "learner_cost": ""}
         return metrics
+
+    @property
+    def extremes(self) -> dict[str, Extremes]:
+        """Of the metrics for which they are known."""
+        duration, steps = self.interface.duration / SECOND, self.interface.steps
+        known = dict.fromkeys(("return", "learner_return"), self.task.returns(duration)) | self.task.extremes
+        known |= {"steps": (0, steps), "time_achieved": (0, duration), "safe_stops": (0, 1)}
+        return {name: known[name] for name in self.metrics if name in known}
 
     def shifts_on(self, edge: str, condition: Condition | None = None) -> list[Slot]:
         """Those in force under `condition`, or under any."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,14 @@ from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.briefing import about_policies, print_briefing
 from robustrl_ros.evaluation.plan import Plan, save_rollouts
+from robustrl_ros.evaluation.sample_size import episodes_for
 from robustrl_ros.evaluation.scenario import find_scenario, load_scenario
 from robustrl_ros.evaluation.watching import check_watching
+from robustrl_ros.evaluation.worst import is_worst, settle_worst, strongest_unless_named
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.report.table import console
 
 
 @dataclass
@@ -23,10 +27,11 @@ class Prepared:
     notes: list[str]
     view: bool
     video: bool
+    about: dict[str, list[str]] = field(default_factory=dict)  # its policy
 
     def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> OutputFolder:
         """Take the results folder, and write what is known before the first episode."""
-        manifest = results.describe(self.plan, engine, batch, self.notes) | facts
+        manifest = results.describe(self.plan, engine, batch, self.notes) | self.about | facts
         folder = results.claim(out, self.plan.scenario.name, overwrite, results.files_of("run", self.video))
         self.write(folder.path, manifest)
         return folder
@@ -45,7 +50,9 @@ def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool 
         plugins.trust(find_scenario(scenario).parent)
     if trust_code or any(map(is_callable_name, typed)):  # the user who types a module's name has asked for it
         plugins.trust(Path.cwd())
-    plan = Plan(load_scenario(scenario, overrides))
+    stated = load_scenario(scenario, overrides)
+    stated.shifts = [strongest_unless_named(spec) for spec in stated.shifts]
+    plan = Plan(stated)
     if not plan.real:
         plan.plant.warm_up()
     _ = plan.policy
@@ -58,10 +65,12 @@ def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
     if not plan.real and plan.scenario.hardware and plan.hardware.dry_run:
         raise InputError("a dry run goes with `plant: real`")
     check_watching(plan, view, video)
-    notes: list[str] = []
-    if any(str(spec.options.get("attack")).lower() == "worst" for spec in plan.specs):
-        from robustrl_ros.evaluation.worst import settle_worst
-
-        plan.scenario.shifts, notes = settle_worst(plan)
-        plan = Plan(plan.scenario, plan.calibration)
-    return Prepared(plan, notes, view, video)
+    about, notes, scenario = about_policies([plan]), list[str](), plan.scenario
+    print_briefing((shift.understood() for shift in plan.shifts), about)
+    if any(map(is_worst, scenario.shifts)):
+        scenario.shifts, notes = settle_worst(plan)
+        plan = Plan(scenario, plan.calibration)
+    if plan.requirements and "episodes" not in scenario.model_fields_set:
+        scenario.episodes = episodes_for(plan)
+        console().print(f"`episodes` is not given, so it takes {scenario.episodes} to judge `require`")
+    return Prepared(plan, notes, view, video, about)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import csv
 import datetime
-import hashlib
 import importlib.metadata
 import io
 import json
@@ -33,7 +32,7 @@ from robustrl_ros.core.options import check_format
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
 RESOLVED, BAG, CALIBRATION, VIDEO = "resolved.yaml", "run.mcap", "calibration.npz", "video.mp4"
 VOIDED = "voided.csv"  # on hardware: the episodes that the operator struck out
@@ -150,10 +149,6 @@ def update_manifest(out: Path, **entries: Any) -> None:
     write_json(out / MANIFEST, read_manifest(out) | entries)
 
 
-def fingerprint(files: Iterable[Path]) -> dict[str, str]:
-    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
-
-
 def versions() -> dict[str, str]:
     installed = {"python": platform.python_version()}
     for library in _LIBRARIES:
@@ -181,13 +176,16 @@ def kind_of(manifest: Mapping[str, Any]) -> str:
 
 def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> dict[str, Any]:
     """The manifest of a run that is about to start."""
-    scenario = plan.scenario
+    from robustrl_ros.evaluation import provenance
+
+    scenario, hashes = plan.scenario, provenance.hashes(plan)
     resolved = scenario.model_dump(mode="json", exclude={"policy"}, exclude_none=True)
     resolved["policy"] = scenario.policy if isinstance(scenario.policy, str) else plan.source.name
     resolved["task_options"] = plan.task.model_dump(mode="json", exclude_none=True)
     shifts = {
         shift.label: {
             "spec": shift.stage.spec.model_dump(mode="json", exclude_none=True),
+            "value": provenance.shift_as_value(shift),
             "unit": shift.stage.strength.unit,
             "range": [shift.stage.strength.low, shift.stage.strength.high],
         }
@@ -203,7 +201,9 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "left_out": plan.left_out,
         "notes": list(notes),
         "severity_changes": [],
+        "assumptions": plan.source.assumptions(plan.interface),
         "metrics": plan.metrics,
+        "extremes": plan.extremes,
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
         "readings": [column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
         + ["overruns"] * (scenario.clock == "realtime" and not plan.real)
@@ -213,8 +213,10 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "seeds": plan.seeds(range(scenario.episodes)),
         "control_period": plan.interface.dt,
         "physics_step": plan.interface.dt / plan.interface.substeps,
-        "policy": {"name": plan.source.name, "sha256": fingerprint(plan.source.files())},
-        "model": {"sha256": fingerprint(plan.task.files())},
+        "task": provenance.task_name(plan),
+        "policy": {"name": plan.source.name, "sha256": hashes["policy"]},
+        "model": {"sha256": hashes["model"]},
+        "plugins": {"sha256": hashes["plugins"]},
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.evaluation.table import RATES
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
@@ -19,7 +20,7 @@ _SUMS = {"return": "reward", "cost": "cost", "learner_return": "learner_reward",
 
 def _cell(name: str, value: Any) -> Any:
     """Hardware gives NaN for what it cannot measure, and whatever is computed from that is missing."""
-    return None if value != value else int(value) if name == "success" else value
+    return None if value != value else int(value) if name in RATES else value
 
 
 class Scorekeeper:

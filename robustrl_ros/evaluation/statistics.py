@@ -18,14 +18,65 @@ class Estimate(TypedDict):
     n: int
 
 
-def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
-    """Student's t."""
-    n = len(values)
-    if n < 2:
-        return {"mean": float(values[0]) if n else None, "low": None, "high": None, "n": n}
-    mean = float(np.mean(values))
-    half = float(special.stdtrit(n - 1, (1 + confidence) / 2) * np.std(values, ddof=1) / np.sqrt(n))
-    return {"mean": mean, "low": mean - half, "high": mean + half, "n": n}
+Span = tuple[float, float]
+"""The lowest and the highest that an episode which was not seen may score."""
+
+
+def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE, unseen: Span | None = None) -> Estimate:
+    """Student's t, widened where need be to allow for episodes as extreme as `unseen`, too rare to have come up."""
+    n, x = len(values), np.asarray(values, dtype=float)
+    if n < (1 if unseen else 2):
+        return {"mean": float(x[0]) if n else None, "low": None, "high": None, "n": n}
+    mean, tail = float(x.mean()), (1 - confidence) / 2
+    half = float(special.stdtrit(n - 1, 1 - tail) * x.std(ddof=1) / np.sqrt(n)) if n > 1 else 0.0
+    low, high = mean - half, mean + half
+    if unseen:
+        low, high = min(low, _gaffke(x, unseen[0], tail)), max(high, -_gaffke(-x, -unseen[1], tail))
+    return {"mean": mean, "low": low, "high": high, "n": n}
+
+
+def _gaffke(values: np.ndarray, least: float, tail: float) -> float:
+    """Gaffke's lower bound: a quantile of the mean of the values and `least`, under uniformly random weights.
+
+    The quantile is that of the beta distribution with the same range, mean and variance. For values of two kinds that
+    is exact, and is Clopper and Pearson's bound.
+    """
+    x = np.append(values, min(least, values.min()))
+    if not (width := float(np.ptp(x))):
+        return float(x[0])
+    shares = (x - x[-1]) / width
+    mean = shares.mean()
+    size = mean * (1 - mean) * (len(x) + 1) / shares.var() - 1
+    return float(x[-1] + width * special.betaincinv(mean * size, (1 - mean) * size, tail))
+
+
+def span(values: np.ndarray, known: Sequence[float | None] | None = (0.0, None)) -> Span:
+    """From a metric's `known` extremes. Beyond those, a failure is taken to reach zero, or twice what was seen."""
+    least, most = (float(np.nanmin(values)), float(np.nanmax(values))) if np.isfinite(values).any() else (0.0, 0.0)
+    low, high = known or (0.0, 2 * most)
+    low = low or 0.0
+    return low if low < 0 and low <= least else min(low, 2 * least), most if high is None else max(high, most)
+
+
+def change_span(new: np.ndarray, old: np.ndarray, known: Sequence[float | None] | None = (0.0, None)) -> Span:
+    """Of `new - old`, where either of a pair may be the one that fails."""
+    (new_low, new_high), (old_low, old_high) = span(new, known), span(old, known)
+    low, high = min(new_low - old.max(), new.min() - old_high), max(new_high - old.min(), new.max() - old_low)
+    return float(low), float(high)
+
+
+def with_unseen_failures(values: np.ndarray, known: Sequence[float | None] | None = (0.0, None)) -> np.ndarray:
+    """Each value lowered by its share of as many failures as these episodes may have missed."""
+    missed = 1 - ((1 - CONFIDENCE) / 2) ** (1 / len(values))
+    lowered: np.ndarray = values + missed * (span(values, known)[0] - values)
+    return lowered
+
+
+def widened(estimate: Estimate, *values: float | None) -> Estimate:
+    if estimate["low"] is None or estimate["high"] is None:
+        return estimate
+    ends = [estimate["low"], estimate["high"], *(float(x) for x in values if x is not None and np.isfinite(x))]
+    return {**estimate, "low": min(ends), "high": max(ends)}
 
 
 def _clopper_pearson(count: float, n: int, confidence: float) -> tuple[float, float]:
@@ -65,21 +116,25 @@ def unit_means(values: np.ndarray, checkpoints: int) -> np.ndarray:
 
 
 def replicated_interval(
-    values: np.ndarray, checkpoints: int, kind: str = "mean", confidence: float = CONFIDENCE
+    values: np.ndarray, checkpoints: int, kind: str = "mean", confidence: float = CONFIDENCE, unseen: Span | None = None
 ) -> Estimate:
     """Student's t over training seeds where there are several, and otherwise over episodes. NaN is a missing value.
 
     A `rate` or a `rate_change` gets its exact interval, which treats the checkpoints as given. So where there are
-    several it is widened by the t interval, in quadrature.
+    several it is widened by the t interval, in quadrature. A `mean` with an `unseen` covers both intervals.
     """
     known = values[~np.isnan(values)].tolist()
-    exact = {"mean": mean_interval, "rate": rate_interval, "rate_change": rate_change_interval}[kind](known, confidence)
+    exact = (
+        mean_interval(known, confidence, unseen)
+        if kind == "mean"
+        else {"rate": rate_interval, "rate_change": rate_change_interval}[kind](known, confidence)
+    )
     if checkpoints == 1 or not known:
         return exact
     means = [float(np.nanmean(own)) for own in values.reshape(checkpoints, -1) if not np.isnan(own).all()]
     spread = mean_interval(means, confidence)
     if kind == "mean" or spread["low"] is None or spread["high"] is None:
-        return spread
+        return widened(spread, exact["low"], exact["high"]) if unseen else spread
     mean, half = float(np.mean(known)), (spread["high"] - spread["low"]) / 2
     below, above = (float(np.hypot((end or 0.0) - mean, half)) for end in (exact["low"], exact["high"]))
     return {**exact, "low": max(mean - below, 0.0 if kind == "rate" else -1.0), "high": min(mean + above, 1.0)}

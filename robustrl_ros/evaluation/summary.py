@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import math
 import shlex
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED, UNMET, RunError
 from robustrl_ros.core.files import WriteError
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.requirements import judge
-from robustrl_ros.evaluation.statistics import (
-    CONFIDENCE,
-    Estimate,
-    mean_interval,
-    rate_change_interval,
-    rate_interval,
-)
-from robustrl_ros.evaluation.table import RATES, read_table, worst_episodes
+from robustrl_ros.evaluation.statistics import CONFIDENCE
+from robustrl_ros.evaluation.table import RATES, Episodes, read_table, tabulate, worst_episodes
 from robustrl_ros.report.junit import write_junit
 from robustrl_ros.report.page import write_page
 
 ABANDONED = "the run ended before it could close its results"
+FAIR_BATCHES = 10
 
-Rows = list[dict[str, str]]
+Rows = Sequence[dict[str, str]]
 
 
 def conclude(out: Path, status: str, reason: str = "") -> int:
     """Close a run as `done`, `failed` or `interrupted`, from what is on disk alone. Returns the exit status."""
     manifest = results.read_manifest(out) | {"status": status, "reason": reason}
     rows = results.read_episodes(out)
-    summary = summarise(manifest, rows) | {"worst": worst_episodes(read_table(out, manifest))}
+    worst = worst_episodes(read_table(out, manifest))
+    summary = summarise(manifest, rows, results.read_episodes(out, results.VOIDED)) | {"worst": worst}
     with episodes_are_kept(out, len(rows)):
         write_junit(out / results.JUNIT, manifest, summary)
         results.write_json(out / results.SUMMARY, summary)
@@ -69,48 +68,48 @@ def exit_status(summary: Mapping[str, Any]) -> int:
     return DONE if all(verdict["met"] for verdict in (*summary["require"], *summary.get("checks", ()))) else UNMET
 
 
-def summarise(manifest: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
-    by_condition: dict[str, Rows] = {name: [] for name in manifest["conditions"]}
-    for row in rows:
-        by_condition[row["condition"]].append(row)
-    conditions = {}
-    for name, own in by_condition.items():
-        readings = {column: _estimate(own, column) for column in manifest["readings"]}
-        conditions[name] = {
-            "episodes": len(own),
-            "metrics": {RATES.get(metric, metric): _estimate(own, metric) for metric in manifest["metrics"]},
-            "readings": {column: estimate for column, estimate in readings.items() if estimate["n"]},
-        }
+def summarise(manifest: Mapping[str, Any], rows: Rows, voided: Rows = ()) -> dict[str, Any]:
+    finished = Counter(row["condition"] for row in rows)
+    rows = _unbiased(manifest, rows)
+    table, conditions = tabulate(manifest, rows), {}
+    none = Episodes({"row": np.zeros(0)})
+    for name in manifest["conditions"]:
+        own = table.get(name, none)
+        conditions[name] = {key: x for key, x in own.describe(manifest).items() if key != "checkpoints"}
+        conditions[name]["finished"] = finished[name]
         if name != "nominal":
-            conditions[name]["change"] = {
-                RATES.get(metric, metric): _change(own, by_condition["nominal"], metric)
-                for metric in manifest["metrics"]
-            }
+            own, twin = _paired(own, table.get("nominal", none))
+            conditions[name]["change"] = {RATES.get(m, m): own.change_from(twin, m) for m in manifest["metrics"]}
+    judged = "shifted" if "shifted" in conditions else "nominal"
+    failures = [row for row in voided if row["condition"] == judged and row["success"] == "0"]
+    counted = (tabulate(manifest, [*rows, *failures]) if failures else table).get(judged, none)
     return {
-        "format": results.FORMAT,
+        "format": manifest["format"],
         "status": manifest["status"],
         "reason": manifest["reason"],
         "confidence": CONFIDENCE,
         "units": {RATES.get(metric, metric): unit for metric, unit in manifest["metrics"].items()},
         "conditions": conditions,
-        "require": _requirements(manifest, by_condition),
+        "require": judge(manifest, judged, counted, manifest["scenario"].get("require_confidence", CONFIDENCE)),
     }
 
 
-def _estimate(rows: Rows, column: str, confidence: float = CONFIDENCE) -> Estimate:
-    values = [float(row[column]) for row in rows if row[column]]
-    return (rate_interval if column in RATES else mean_interval)(values, confidence)
+def _paired(own: Episodes, twin: Episodes) -> tuple[Episodes, Episodes]:
+    places = {seed: place for place, seed in enumerate(twin.column("episode_seed"))}
+    seeds = own.column("episode_seed")
+    kept = np.isin(seeds, list(places))
+    return own.take(kept), twin.take(np.array([places[seed] for seed in seeds[kept]], dtype=int))
 
 
-def _change(rows: Rows, nominal: Rows, column: str) -> Estimate:
-    twins = {row["episode_seed"]: row[column] for row in nominal if row[column]}
-    paired = [row for row in rows if row[column] and row["episode_seed"] in twins]
-    changes = [float(row[column]) - float(twins[row["episode_seed"]]) for row in paired]
-    return (rate_change_interval if column in RATES else mean_interval)(changes)
+def _unbiased(manifest: Mapping[str, Any], rows: Rows) -> Rows:
+    """The rows that may give figures. Falls finish first, so a simulated run that was cut short has too many.
 
-
-def _requirements(manifest: Mapping[str, Any], by_condition: dict[str, Rows]) -> list[dict[str, Any]]:
-    """They judge the shifted condition, or the nominal one where there are no shifts."""
-    condition = "shifted" if "shifted" in by_condition else "nominal"
-    estimate = functools.partial(_estimate, by_condition[condition])
-    return judge(manifest, condition, estimate, manifest["scenario"].get("require_confidence"))
+    Batches that every condition has finished are a fair sample once the run has lasted many times as long as one can.
+    On hardware an episode counts from its first frame.
+    """
+    if manifest["status"] == "done" or "hardware" in manifest:
+        return rows
+    counts, each = Counter(row["batch_first"] for row in rows), len(manifest["conditions"])
+    whole = [row for row in rows if counts[row["batch_first"]] == each * int(row["batch_size"] or 0)]
+    longest = each * manifest["batch"] * manifest.get("extremes", {}).get("steps", [0, math.inf])[1]
+    return whole if sum(int(row["steps"]) for row in whole) >= FAIR_BATCHES * longest else []

@@ -14,11 +14,15 @@ from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.evaluation.metrics import clearly_positive
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.requirements import Threshold, binds_every_episode, column_of, scores_for
+from robustrl_ros.evaluation.table import RATES, Episodes, episodes_of
 from robustrl_ros.evaluation.variants import run_shifted, variant
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 
 SELECTION_EPISODES = (8, 32)  # as many as are reported, within these
+
+Requirements = Mapping[str, Threshold]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +30,18 @@ class Trial:
     name: str
     options: dict[str, Any]  # of the shift
     white_box: bool
-    returns: np.ndarray  # on the selection seeds
+    episodes: Episodes  # on the selection seeds
+
+    @property
+    def returns(self) -> np.ndarray:
+        return self.episodes["return"]
 
 
 @dataclass(frozen=True)
 class Choice:
     trials: list[Trial]  # strongest first
     warnings: list[str]
+    metrics: list[str]  # that it was chosen by
 
     @property
     def options(self) -> dict[str, Any]:
@@ -40,20 +49,29 @@ class Choice:
 
     @property
     def note(self) -> str:
-        ranking = ", ".join(f"{trial.name} {trial.returns.mean():.4g}" for trial in self.trials)
-        count = len(self.trials[0].returns)
-        return f"worst is {self.trials[0].name}. Mean returns on {count} selection episodes: {ranking}"
+        means = [[trial.episodes.column(column_of(name)).mean() for name in self.metrics] for trial in self.trials]
+        figures = (" and ".join(f"{mean:.4g}" for mean in own) for own in means)
+        ranking = ", ".join(f"{trial.name} {own}" for trial, own in zip(self.trials, figures, strict=True))
+        what, count = " and ".join(self.metrics).replace("_", " "), self.trials[0].episodes.count
+        return f"worst is {self.trials[0].name}. Mean {what} on {count} selection episodes: {ranking}"
 
 
 def is_worst(spec: ShiftSpec) -> bool:
     return spec.mode.lower() == "adversarial" and str(spec.options.get("attack")).strip().lower() == "worst"
 
 
+def strongest_unless_named(spec: ShiftSpec) -> ShiftSpec:
+    attacks = spec.mode.lower() == "adversarial" and spec.channel in ("observation", "action")
+    return restated(spec, spec.options | {"attack": "worst"}) if attacks and not spec.options.get("attack") else spec
+
+
 def selection_seeds(plan: Plan) -> list[int]:
     return plan.seeds(range(np.clip(plan.scenario.episodes, *SELECTION_EPISODES)), Purpose.SELECTION)
 
 
-def settle_worst(plan: Plan, seeds: Sequence[int] = ()) -> tuple[list[ShiftSpec], list[str]]:
+def settle_worst(
+    plan: Plan, seeds: Sequence[int] = (), judged: Requirements | None = None
+) -> tuple[list[ShiftSpec], list[str]]:
     """The scenario's shifts, with the strongest attack in place of each `worst`; and what to tell the user.
 
     Several are settled in order, each with the earlier ones in force.
@@ -62,7 +80,7 @@ def settle_worst(plan: Plan, seeds: Sequence[int] = ()) -> tuple[list[ShiftSpec]
     for index in [index for index, spec in enumerate(specs) if is_worst(spec)]:
         others = specs[:index], [spec for spec in specs[index + 1 :] if not is_worst(spec)]
         with plan.scenario.document.placing(), within("shifts", index):
-            choice = pick_worst(plan, specs[index], others, seeds=seeds)
+            choice = pick_worst(plan, specs[index], others, seeds=seeds, judged=judged or plan.requirements)
         specs[index] = restated(specs[index], choice.options)
         notes += [f"shifts[{index}]: {line}" for line in (choice.note, *choice.warnings)]
     return specs, notes
@@ -89,15 +107,16 @@ def pick_worst(
     others: tuple[list[ShiftSpec], list[ShiftSpec]] = ([], []),
     trying: Callable[[str], None] = lambda name: None,
     seeds: Sequence[int] = (),
+    judged: Requirements | None = None,
 ) -> Choice:
-    """`spec` acts between the two lists of `others`, against the defenses of `plan`. The lowest mean return wins."""
+    """`spec` acts between the two lists of `others`, against the defenses of `plan`."""
     seeds = seeds or selection_seeds(plan)
 
     def attacked(options: dict[str, Any], **fields: Any) -> Plan:
         return variant(plan, shifts=[*others[0], restated(spec, options, **fields), *others[1]])
 
-    def returns(trial: Plan) -> np.ndarray:
-        return np.array([row["return"] for row in run_shifted(trial, seeds)])
+    def tried(trial: Plan) -> Episodes:
+        return episodes_of(trial, run_shifted(trial, seeds))
 
     trials, no_gradient = [], ""
     for name, options in _candidates(plan, spec):
@@ -107,8 +126,8 @@ def pick_worst(
             no_gradient = reason.problem if options["attack"] == "fgsm" else no_gradient
             continue
         trying(name)
-        trials.append(Trial(name, options, ATTACKS[options["attack"]].needs_gradient, returns(candidate)))
-    trials.sort(key=lambda trial: trial.returns.mean())
+        trials.append(Trial(name, options, ATTACKS[options["attack"]].needs_gradient, tried(candidate)))
+    trials, metrics = ranked(trials, judged or {})
     unlearnt = [trial for trial in trials if not issubclass(ATTACKS[trial.options["attack"]], Learned)]
     warnings = masking_warnings(unlearnt)  # an attacker that plans ahead beats gradients without their being masked
     if len(unlearnt) == len(trials) and any(key.lower() == "trained" for key in spec.options):
@@ -118,12 +137,35 @@ def pick_worst(
     strength = next(s for s in attacked(trials[0].options).shifts if s.index == len(others[0])).stage.strength
     trying("half the budget")
     half = [f"{end / 2!r} {strength.unit}".strip() for end in (strength.low, strength.high)]
-    if clearly_positive(trials[0].returns - (weaker := returns(attacked(trials[0].options, severity=half)))):
+    if clearly_positive(trials[0].returns - (weaker := tried(attacked(trials[0].options, severity=half))["return"])):
         warnings.append(
             f"warning: gradients may be masked: {trials[0].name} does more harm with half the budget (return "
             f"{weaker.mean():.4g}, against {trials[0].returns.mean():.4g}), so this figure is too kind"
         )
-    return Choice(trials, warnings)
+    return Choice(trials, warnings, metrics)
+
+
+def ranked(trials: list[Trial], judged: Requirements) -> tuple[list[Trial], list[str]]:
+    """Strongest first, and the metrics that decided.
+
+    The strongest comes nearest to breaking any one of the requirements. Among equals, and where there are none, it
+    leaves the least sum of the success rate and the return, the latter as a share of the largest in any episode.
+    """
+    scale = max(float(np.abs(trial.returns).max()) for trial in trials) or 1.0
+
+    def slack(episodes: Episodes, metric: str, threshold: Threshold) -> float:
+        room = threshold.sign * (scores_for(metric, threshold, episodes) - threshold.value)
+        least = room.min() if binds_every_episode(metric, threshold) else room.mean()
+        return float(np.nan_to_num(least, neginf=-np.inf)) / (
+            1.0 if column_of(metric) in RATES else abs(threshold.value) or 1.0
+        )
+
+    def left(trial: Trial) -> tuple[float, float]:
+        nearest = min((slack(trial.episodes, *each) for each in judged.items()), default=0.0)
+        return nearest, float(np.nan_to_num(trial.episodes.column("success").mean()) + trial.returns.mean() / scale)
+
+    usual = ["success_rate"] * ("success" in trials[0].episodes) + ["return"]
+    return sorted(trials, key=left), list(dict.fromkeys([*judged, "return"] if judged else usual))
 
 
 def _candidates(plan: Plan, spec: ShiftSpec) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -148,7 +190,7 @@ def _candidates(plan: Plan, spec: ShiftSpec) -> Iterator[tuple[str, dict[str, An
 
 
 def masking_warnings(trials: list[Trial]) -> list[str]:
-    """`trials` are strongest first."""
+    trials = sorted(trials, key=lambda trial: trial.returns.mean())
     white, black = (next((trial for trial in trials if trial.white_box is kind), None) for kind in (True, False))
     if not (white and black and clearly_positive(white.returns - black.returns)):
         return []

@@ -85,8 +85,12 @@ class Trials:
             self._revised()
             self._apply_late_stop()
         elif tick.step == 0:
-            self.ledger.enter(node.row() | row | {"success": self._failure, "safe_stops": 1, "stop_reason": UNFINISHED})
+            self.ledger.enter(node.row() | row | self._stopped(UNFINISHED))
             self._open = True
+
+    def _stopped(self, reason: str) -> dict[str, Any]:
+        failed = dict.fromkeys({"success", "upright"} & set(self.ledger.columns), self._failure)
+        return failed | {"safe_stops": 1, "stop_reason": reason}
 
     def _apply_late_stop(self) -> None:
         """It comes on another topic than the episode's last frame, so it may come first."""
@@ -101,7 +105,7 @@ class Trials:
             self.ledger.mark(values["verdict"])
             self._revised()
         elif name == "late_stop":
-            self._late_stop = {"success": self._failure, "safe_stops": 1, "stop_reason": values["reason"]}
+            self._late_stop = self._stopped(values["reason"])
             self._apply_late_stop()
         elif name == "robot":
             results.update_manifest(self.node.folder, robot=values["robot"])

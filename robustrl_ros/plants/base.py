@@ -22,6 +22,9 @@ _T = TypeVar("_T")
 Values = Mapping[str, np.ndarray]
 """Parameters by name, each of shape (batch, rows, columns)."""
 
+Extremes = tuple[float, float | None]
+"""How low and how high a failure may take a metric. None where it takes it no higher than other episodes do."""
+
 
 class Plant(ABC):
     """A batch of simulations.
@@ -80,6 +83,7 @@ class Task(Options):
     robot: ClassVar[str | None] = None
     levels: ClassVar[str] = "generic"  # its file in config/levels/
     metrics: ClassVar[dict[str, str]] = {}  # its own columns, with their units
+    extremes: ClassVar[dict[str, Extremes]] = {}  # of the metrics for which they are known
     cost_budget: ClassVar[float | None] = None
 
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
@@ -102,6 +106,18 @@ class Task(Options):
 
     def level_file(self) -> str:
         return self.levels
+
+    def scored(self) -> dict[str, str]:
+        """Its `metrics`, where they depend on its options."""
+        return self.metrics
+
+    def returns(self, duration: float) -> Extremes:
+        """Of an episode of that many seconds. A robot earns from 0 to 1 a second."""
+        return 0.0, duration if self.robot else None
+
+    def why_no_success(self) -> str:
+        """Empty where its episodes are judged, by the task or by an operator."""
+        return ""
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         """Take in a frame from the plant, `dt` seconds after the last. An episode's first frame finds `state` empty."""

@@ -21,8 +21,9 @@ from robustrl_ros.core.resources import resource
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import SECOND, Seconds
-from robustrl_ros.plants import terrain
-from robustrl_ros.plants.base import Task, register_task
+from robustrl_ros.plants import following, terrain
+from robustrl_ros.plants.base import Task, Values, register_task
+from robustrl_ros.plants.odometry import to_heading
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
 
 IMU = np.array([0.04525, 0.0, -0.08339])  # in the pelvis, whose axes it shares
@@ -59,8 +60,10 @@ class Walk(Task):
     robot = "g1"
     levels = "g1"
     metrics: ClassVar = {
-        "distance": "m", "tracking_error": "m/s", "yaw_rate_error": "rad/s", "energy": "J", "action_jerk": "rad/s^3",
+        "upright": "ratio", "distance": "m", "tracking_error": "m/s", "yaw_rate_error": "rad/s", "energy": "J",
+        "action_jerk": "rad/s^3",
     }  # fmt: skip
+    extremes: ClassVar = {"distance": (0.0, None), "tracking_error": (0.0, 1.0), "yaw_rate_error": (0.0, 1.5)}
 
     command: Velocity = (0.5, 0.0, 0.0)
     changes: list[Change] = Field([], max_length=10_000)
@@ -108,8 +111,11 @@ class Walk(Task):
         if not state:
             state.update(start=signals["base_position"], targets=target[:, None][:, :0])
             state.update(dict.fromkeys(("time", "tracking", "yaw", "energy", "jerk", "jerks"), zero))
+            following.begin(state.setdefault("following", {}), signals["command"])
             return
         miss = signals["velocity_error"]
+        judged, shoved = signals.get("odometry_error", miss), signals.get("shoved", zero > 0)
+        following.tally(state["following"], judged, signals["command"], shoved, dt)
         state["time"] = state["time"] + dt
         state["tracking"] = state["tracking"] + np.hypot(miss[:, 0], miss[:, 1]) * dt
         state["yaw"] = state["yaw"] + np.abs(miss[:, 2]) * dt
@@ -122,7 +128,8 @@ class Walk(Task):
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
         return {
-            "success": ~signals["terminated"],
+            "success": np.where(signals["terminated"], 0, following.followed(state["following"])),
+            "upright": ~signals["terminated"],
             "distance": np.linalg.norm((signals["base_position"] - state["start"])[:, :2], axis=1),
             "tracking_error": state["tracking"] / state["time"],
             "yaw_rate_error": state["yaw"] / state["time"],
@@ -183,6 +190,12 @@ class G1(RobotPlant):
         if self.rough:
             terrain.lay_terrain(physics, physics.values.get("roughness", np.zeros((1, 1)))[0, 0], random)
 
+    def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
+        signals = super().step(controls, substeps, values)
+        for name in values.keys() & {"kick", "force"}:
+            signals["shoved"] |= values[name].any(axis=(1, 2))
+        return signals
+
     def sense(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
         orientation = snapshots[:, self.base + 3 : self.base + 7]
         rate = snapshots[:, self.base_dof + 3 : self.base_dof + 6]
@@ -198,22 +211,20 @@ class G1(RobotPlant):
         if self.rough:
             for physics, where in zip(self.running, position, strict=True):
                 terrain.follow(physics, where[:2])
-        w, x, y, z = signals["orientation"].T
-        heading = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-        east, north = snapshots[:, self.base_dof : self.base_dof + 2].T
-        cos, sin = np.cos(heading), np.sin(heading)
+        velocity = to_heading(signals["orientation"], snapshots[:, self.base_dof : self.base_dof + 2])
         yaw_rate = -(rotations.down(signals["orientation"]) * signals["angular_velocity"]).sum(axis=1)
         answered, self.state["command"] = (
             self.state.get("command"),
             self.task.commands(self.seeds, self.elapsed, self.state),
         )
-        miss = np.stack([cos * east + sin * north, cos * north - sin * east, yaw_rate], axis=1)
+        miss = np.column_stack([velocity, yaw_rate])
         miss -= self.state["command"] if answered is None else answered
         tracking = 2 * np.exp(-(miss[:, 0] ** 2 + miss[:, 1] ** 2) / 0.25) + np.exp(-(miss[:, 2] ** 2) / 0.25)
         return {
             "command": self.state["command"],
             "base_position": position,
             "velocity_error": miss,
+            "shoved": np.zeros(len(miss), dtype=bool),
             "reward": tracking / 3 * self.dt,
             "cost": joint_limit_cost(signals["joint_position"][:, :LEGS_AND_WAIST], self.ranges[:LEGS_AND_WAIST]),
             "terminated": position[:, 2] < self.state["fallen"],

@@ -19,6 +19,12 @@ from robustrl_ros.plants import gym_spaces
 from robustrl_ros.plants.base import Applied, Plant, Values
 from robustrl_ros.plants.gym_physics import Handle, handle_for
 
+SUCCESS_KEYS = ("is_success", "success")  # in an environment's `info`
+
+
+def _flag(told: Any) -> int:
+    return -1 if told is None else int(bool(np.all(told)))
+
 
 class GymPlant(Plant):
     def __init__(self, make: Callable[..., gymnasium.Env[Any, Any]], max_steps: int | None, period: float | None):
@@ -91,7 +97,7 @@ class GymPlant(Plant):
         return gym_spaces.stack(observations, self.observation_space, "observation") | {
             "reward": np.array(rewards, dtype=float),
             "cost": np.array([info.get("cost", 0.0) for info in infos], dtype=float),
-            "is_success": np.array([info.get("is_success", -1) for info in infos], dtype=np.int8),
+            **{key: np.array([_flag(info.get(key)) for info in infos], dtype=np.int8) for key in SUCCESS_KEYS},
             "terminated": np.array(terminated, dtype=bool),
             "truncated": np.array(truncated, dtype=bool),
         }

@@ -11,25 +11,28 @@ import gymnasium
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import InputError, blaming, choose, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
-from robustrl_ros.plants.base import MAX_STEPS, Task
-from robustrl_ros.plants.gym import GymPlant
+from robustrl_ros.plants.base import MAX_STEPS, Extremes, Task
+from robustrl_ros.plants.gym import SUCCESS_KEYS, GymPlant
 
 Env = gymnasium.Env[Any, Any]
-_WALKERS = ("Hopper", "Walker2d", "Ant", "Humanoid", "InvertedPendulum", "InvertedDoublePendulum", "CartPole")
+_BALANCERS = ("CartPole", "InvertedPendulum", "InvertedDoublePendulum")  # not falling is their whole task
+_WALKERS = ("Hopper", "Walker2d", "Ant", "Humanoid")
+_CRASH = -200.0  # about the return of one, in Box2D's tasks
+_PROBE_STEPS = 10_000
 
 
 class GymTask(Task):
-    """Success is the environment's own `is_success` where it gives one, and otherwise the first of these that applies:
+    """Success is the first of these that applies, and otherwise missing:
 
-    a return of `success_return`; for a plant that can fall, that it did not; a return of the environment's
-    `reward_threshold`; that the episode was not terminated.
+    a return of `success_return`; what the environment's `info` says; for a balancing task, not falling; a return of
+    the environment's `reward_threshold`.
     """
 
     kwargs: dict[str, Any] = Field({})  # for `gymnasium.make`
@@ -40,6 +43,7 @@ class GymTask(Task):
     _spec: gymnasium.envs.registration.EnvSpec | None = None
     _make: Callable[..., Env]
     _single: bool = False  # it has just the one environment that the user made
+    _tells: bool | None = None  # whether its `info` reports success, once that has been tried
 
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         return [[seed] for seed in seeds] if self._single else [seeds]
@@ -57,16 +61,57 @@ class GymTask(Task):
             return name
         return "mujoco" if self._spec and "mujoco" in str(self._spec.entry_point).lower() else "generic"
 
+    def scored(self) -> dict[str, str]:
+        return {"upright": "ratio"} if self.name in _WALKERS else {}
+
+    def returns(self, duration: float) -> Extremes:
+        return _CRASH if self._spec and "box2d" in str(self._spec.entry_point) else 0.0, None
+
+    def _threshold(self) -> float | None:
+        """It is set for the environment's own time limit. Those of Gymnasium's MuJoCo tasks mark no task as done."""
+        spec = self._spec
+        if not spec or "gymnasium.envs.mujoco" in str(spec.entry_point):
+            return None
+        shortened = (self.max_steps or MAX_STEPS) < (spec.max_episode_steps or 0)
+        return None if shortened else spec.reward_threshold
+
+    def why_no_success(self) -> str:
+        if self.success_return is not None or self.name in _BALANCERS or self._threshold() is not None:
+            return ""
+        if self._tells is None:
+            self._tells = self._probe()
+        return "" if self._tells else "this environment does not say what success is; give `success_return`"
+
+    def _probe(self) -> bool:
+        """Whether an episode of random actions says how it went. Some environments do so only at its end."""
+        env = self._make()
+        with blaming("the environment"):
+            env.reset(seed=0)
+            env.action_space.seed(0)
+            for _ in range(_PROBE_STEPS):
+                _, _, terminated, truncated, info = env.step(env.action_space.sample())
+                if (tells := not info.keys().isdisjoint(SUCCESS_KEYS)) or terminated or truncated:
+                    break
+        if not self._single:
+            env.close()
+        return tells
+
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        """`is_success` is of the present state, and `success` marks a goal that may then be left or replaced."""
+        silent = np.full(len(dt), -1)
         state["return"] = state.get("return", 0.0) + signals["reward"]
+        state["now"] = np.where(signals["is_success"] >= 0, signals["is_success"], state.get("now", silent))
+        state["ever"] = np.maximum(state["ever"], signals.get("success", silent)) if "ever" in state else silent
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
-        threshold = self.success_return
-        if threshold is None and self._spec and self.name not in _WALKERS:
-            threshold = self._spec.reward_threshold
-        success = ~signals["terminated"] if threshold is None else state["return"] >= threshold
-        told = signals["is_success"]
-        return {"success": np.where((told >= 0) & (self.success_return is None), told > 0, success)}
+        upright, threshold = ~signals["terminated"], self._threshold()
+        if self.success_return is not None:
+            success = state["return"] >= self.success_return
+        else:
+            told: np.ndarray = np.where(state["now"] >= 0, state["now"], state["ever"])
+            earned = np.nan if threshold is None else state["return"] >= threshold
+            success = np.where(told >= 0, told, upright if self.name in _BALANCERS else earned)
+        return {"success": success} | dict.fromkeys(self.scored(), upright)
 
 
 def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:

@@ -35,6 +35,7 @@ class Gallery:
 @dataclass
 class Page:
     title: str
+    first: list[str] = field(default_factory=list)  # what must be read before the verdict
     verdict: list[str] = field(default_factory=list)
     good: bool | None = None  # None where nothing was required
     remarks: list[str] = field(default_factory=list)

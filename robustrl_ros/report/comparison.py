@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
@@ -10,13 +11,22 @@ from robustrl_ros.report.sweep import sweep_page
 from robustrl_ros.report.wording import Json, figure, heading
 
 MAX_DRAWN = 30  # conditions
-_UNITS = {"return": "", "success_rate": "ratio", "cost": "", "within_budget": "ratio"}
+_UNITS = {"return": "", "success_rate": "ratio", "upright": "ratio", "cost": "", "within_budget": "ratio"}
 _VERDICTS = {
     "better": "B is better than A.",
     "worse": "B is worse than A.",
     "mixed": "B's {by} is not shown to be lower than A's, but it is worse in {worse}.",
     "no clear difference": "These episodes show no clear difference in {by}, which does not show that there is none.",
 }
+
+
+def _gate(check: Json) -> Iterator[str]:
+    said = "Met" if check["met"] else check.get("outcome", "not met").upper()
+    yield f"{said}: --require {check['limit']}. {wording.sentence(check.get('reason', ''))}".strip()
+    for claim in check.get("claims", ()):
+        unit = _UNITS[claim["metric"]]
+        least = f"{wording.number(claim['threshold'], unit, '+')} or more" if claim["threshold"] else "above 0"
+        yield f"The change in {heading(claim['metric'], unit)} must be {least}. {wording.evidence(claim, unit, '+')}"
 
 
 def comparison_page(manifest: Json, summary: Json) -> Page:
@@ -31,7 +41,7 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
         _VERDICTS[found["verdict"]].format(by=named, worse=worse),
         f"Its {named} differs by {figure(overall[by]['change'], _UNITS[by], '+')}, over "
         f"{wording.count(len(conditions), 'condition')} of {wording.count(found['episodes'], 'paired episode')}.",
-        *(f"{'Met' if each['met'] else 'NOT MET'}: --require {each['limit']}." for each in summary["checks"]),
+        *(line for each in summary["checks"] for line in _gate(each)),
         *required,
     ]
     verdicts = [each["met"] for each in (*summary["checks"], *summary["require"])]

@@ -22,20 +22,21 @@ def in_eights(groups: Mapping[str, _T]) -> Iterator[dict[str, _T]]:
 
 def outcomes(units: Json) -> list[str]:
     """Return never stands without the constraint beside it."""
-    return [metric for metric in ("success_rate", "return", "cost", "within_budget") if metric in units]
+    return [metric for metric in ("success_rate", "upright", "return", "cost", "within_budget") if metric in units]
 
 
-def condition_listing(summary: Json, note: str = "") -> Listing:
+def condition_listing(summary: Json) -> Listing:
     units, conditions = summary["units"], summary["conditions"]
-    metrics, paired = outcomes(units), any("cvar" in own for own in conditions.values())
-    rows = []
-    for name, own in conditions.items():
-        rows.append([name, str(own["episodes"]), *(figure(own["metrics"].get(m), units[m]) for m in metrics)])
-        if paired:
-            change = figure(own["change"]["return"], "", "+") if "change" in own else ""
-            rows[-1] += [change, number(own["cvar"], ""), figure(own["score"])]
-    headings = ["condition", "episodes", *(heading(metric, units[metric]) for metric in metrics)]
-    return Listing("Conditions", headings + ["paired change in return", "CVaR", "score"] * paired, rows, note=note)
+    rows = [
+        [
+            name, str(own["episodes"]), *(figure(own["metrics"].get(m), units[m]) for m in outcomes(units)),
+            figure(own["change"]["return"], "", "+") if "change" in own else "", number(own["cvar"], ""),
+            figure(own["score"]),
+        ]
+        for name, own in conditions.items()
+    ]  # fmt: skip
+    headings = ["condition", "episodes", *(heading(metric, units[metric]) for metric in outcomes(units))]
+    return Listing("Conditions", [*headings, "paired change in return", "CVaR", "score"], rows)
 
 
 def dose_listing(manifest: Json, summary: Json) -> Listing:

@@ -80,8 +80,15 @@ def _title(manifest: Json) -> str:
     return f"{manifest['policy']['name']} on {manifest['scenario']['task']}"
 
 
+def _first_words(manifest: Json, summary: Json) -> list[str]:
+    nominal = summary["conditions"].get("nominal")
+    return wording.first_words(manifest, {manifest["policy"]["name"]: nominal} if nominal else {})
+
+
 def print_curves(manifest: Json, summary: Json) -> None:
     screen = console()
+    for line in _first_words(manifest, summary):
+        screen.print(f"\n{line}", style="bold yellow", soft_wrap=True)
     screen.print(f"\n{_title(manifest)}: {len(manifest['seeds'])} episodes a condition, 95% intervals\n")
     for listing in listings(summary, whole=False):
         table = new_table(*listing.headings, left=listing.left)
@@ -100,7 +107,7 @@ def curves_page(manifest: Json, summary: Json) -> Page:
         clean, left, floor = (wording.figure(returns[name]) for name in ("nominal", worst, "random_actions"))
         page.verdict = [f"The return falls from {clean} to {left} at worst, under {worst}. Random actions get {floor}."]
     page.verdict += [f"{len(manifest['seeds'])} simulated episodes a condition, on the same seeds."]
-    page.remarks = [*summary["notes"], _METHOD]
+    page.first, page.remarks = _first_words(manifest, summary), [*summary["notes"], *wording.assumed(manifest), _METHOD]
     lines, areas = defaultdict[str, dict[str, plots.Line]](dict), defaultdict[str, dict[str, Json]](dict)
     for curve in summary["curves"]:
         own = [conditions[name] for name in curve["conditions"]]

@@ -7,11 +7,26 @@ from collections import defaultdict
 from robustrl_ros.core.units import show
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
-from robustrl_ros.report.conditions import condition_listing, cost_gallery, dose_listing
+from robustrl_ros.report.conditions import cost_gallery, dose_listing
 from robustrl_ros.report.wording import Json, figure
 
 _ONE_CHECKPOINT = "These are figures of one checkpoint in simulation, and leave out training variance."
-_ADAPTIVE = "How many episodes a condition got depended on their outcomes, so these intervals only describe them."
+_ADAPTIVE = "How many episodes a severity got depended on their outcomes, so these are counts, and estimate nothing."
+_VERBS = {"success_rate": "succeed", "upright": "stay up"}
+
+
+def _metric(summary: Json) -> str:
+    return str(summary.get("metric", "success_rate"))
+
+
+def _counts(summary: Json) -> Listing:
+    rates = [name for name in _VERBS if name in summary["units"]]
+    rows = [
+        [name, str(own["episodes"])]
+        + [f"{rate['mean'] * rate['n']:.0f}" if (rate := own["metrics"][each])["n"] else "" for each in rates]
+        for name, own in summary["conditions"].items()
+    ]
+    return Listing("Conditions", ["condition", "episodes", *(_VERBS[name] for name in rates)], rows, note=_ADAPTIVE)
 
 
 def _title(manifest: Json, what: str) -> str:
@@ -40,18 +55,21 @@ def _add_margins(page: Page, manifest: Json, summary: Json, headline: bool = Fal
         for name, own in margins.items()
     ]
     note = (
-        f"Success is shown to be above {summary['target']:.0%} where it holds, with no milder failure found, and below "
-        f"that where it fails, at {100 * summary['confidence']:g}% confidence for each axis. Between is in doubt."
+        f"Over {summary['target']:.0%} of episodes are shown to {_VERBS[_metric(summary)]} where it holds, with no "
+        f"milder failure found, and fewer where it fails, at {100 * summary['confidence']:g}% confidence for each "
+        "axis. Between is in doubt."
     )
     headings = ["axis", "holds", "fails", "grid ends at", "severities", "episodes"]
     drawn = [
-        plots.margin(name, own, [(each["severity"], each) for each in groups[name]], summary["target"])
+        plots.margin(
+            name, own, [(each["severity"], each) for each in groups[name]], summary["target"], _metric(summary)
+        )
         for name, own in margins.items()
         if name in groups
     ]
     legend = "Green holds, the red line fails, and the dashes are the target. A larger dot has more episodes."
     page.add(Listing("Margins", headings, rows, note=note, headline=headline), Gallery("Degradation", drawn, legend))
-    page.add(cost_gallery(groups), condition_listing(summary, _ADAPTIVE), dose_listing(manifest, summary))
+    page.add(cost_gallery(groups), _counts(summary), dose_listing(manifest, summary))
     page.remarks.append(_ONE_CHECKPOINT)
 
 
@@ -62,7 +80,7 @@ def margins_page(manifest: Json, summary: Json) -> Page:
     page.verdict = [_sentence(name, own) for name, own in margins.items()]
     if len(margins) != 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
-    page.verdict.append(f"To hold is to succeed in over {summary['target']:.0%} of episodes.")
+    page.verdict.append(f"To hold is to {_VERBS[_metric(summary)]} in over {summary['target']:.0%} of episodes.")
     _add_margins(page, manifest, summary, headline=True)
     return page
 
@@ -79,7 +97,8 @@ def search_page(manifest: Json, summary: Json) -> Page:
         page.verdict = [
             f"It fails under {_components({name: own['value'] for name, own in components.items()}, summary)}.",
             f"Its largest component is {found['mildness']:.0%} of its own margin. {found['failures']} of "
-            f"{found['episodes']} fresh episodes failed, which shows success to be below {summary['target']:.0%}, at "
+            f"{found['episodes']} fresh episodes failed, which shows that under {summary['target']:.0%} "
+            f"{_VERBS[_metric(summary)]}, at "
             f"{100 * summary['confidence']:g}% confidence.",
             "failure.yaml runs it again, and randomisation.yaml has ranges to train on.",
         ]
@@ -103,9 +122,10 @@ def search_page(manifest: Json, summary: Json) -> Page:
         if name in manifest["definition"]["envelope"] and own["fails"] is not None
         if own["holds"] in (None, own["neutral"])
     ]
+    shown = (_metric(summary), "return", "cost")
     rows = [
         [name, _components(own["point"], summary) or "none", f"{100 * own['severity']:.0f}", str(own["episodes"])]
-        + [figure(own["metrics"][metric], summary["units"][metric]) for metric in ("success_rate", "return", "cost")]
+        + [figure(own["metrics"][metric], summary["units"][metric]) for metric in shown]
         for name, own in summary["conditions"].items()
         if "point" in own
     ]
@@ -113,7 +133,7 @@ def search_page(manifest: Json, summary: Json) -> Page:
     page.add(
         Listing(
             "What was tried",
-            ["condition", "components", "mildness (%)", "episodes", "success rate (%)", "return", "cost"],
+            ["condition", "components", "mildness (%)", "episodes", wording.heading(shown[0], "ratio"), *shown[1:]],
             rows,
             2,
         )
@@ -127,8 +147,15 @@ def preflight_page(manifest: Json, summary: Json) -> Page:
     page = Page(_title(manifest, "Preflight"), good=summary["ready"])
     page.verdict = [f"NOT READY: {name} fails {len(unmet)} of {len(checks)} checks.", *wording.some(unmet, 8)]
     if summary["ready"]:
-        page.verdict = [f"READY: {name} passes all {len(checks)} checks in simulation. Start on a tether all the same."]
-    rows = [[each["name"], "pass" if each["met"] else "FAIL", each["found"], each["limit"]] for each in checks]
+        up_to = "" if summary["latency"] else f" up to a latency of {show(summary['ready_up_to'], 's')}"
+        passes = f"{name} passes all {len(checks)} checks in simulation"
+        page.verdict = [f"READY{up_to}: {passes}. Start on a tether all the same."]
+    elif all(each["met"] or each.get("outcome") == "not shown" for each in checks):
+        page.verdict[0] = f"NOT SHOWN: {name} fails no check, but on too few episodes."
+    rows = [
+        [each["name"], "pass" if each["met"] else each.get("outcome", "fail").upper(), each["found"], each["limit"]]
+        for each in checks
+    ]
     page.add(
         Listing(
             "Checks", ["check", "", "found", "limit"], rows, 4, "Each figure is of the worst episode.", headline=True

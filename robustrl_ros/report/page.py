@@ -20,7 +20,7 @@ class Strip:
     title: str
     low: str
     high: str
-    dots: dict[str, list[tuple[float, bool, str]]]  # by condition: place, success, episode
+    dots: dict[str, list[tuple[float, bool, str]]]  # by condition: place, not failed, episode
 
 
 def _strips(summary: Json, rows: list[dict[str, str]]) -> list[Strip]:
@@ -32,7 +32,7 @@ def _strips(summary: Json, rows: list[dict[str, str]]) -> list[Strip]:
             low, high = min(values), max(values)
             dots: dict[str, list[tuple[float, bool, str]]] = {name: [] for name in summary["conditions"]}
             for row, value in zip(scored, values, strict=True):
-                dots[row["condition"]].append(((value - low) / (high - low), row["success"] == "1", row["episode"]))
+                dots[row["condition"]].append(((value - low) / (high - low), row["success"] != "0", row["episode"]))
             shown = {name: dots[name] for name in dots if not name.startswith("only_")}
             ends = (wording.number(low, unit), wording.number(high, unit))
             strips.append(Strip(wording.heading(metric, unit), *ends, shown))

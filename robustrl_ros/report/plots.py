@@ -82,6 +82,8 @@ def curves(
 ) -> Plot:
     """A panel for each of `metrics`, which have a label and a factor. The first covers `span`."""
     (factor, shown), legend = _scale(unit), legend or len(lines) > 1
+    points = [own["metrics"] for line in lines.values() for _, own in line]
+    metrics = {name: x for name, x in metrics.items() if all(own.get(name, {}).get("n") for own in points)}
 
     def draw(figure: Any) -> None:
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
@@ -108,15 +110,13 @@ def curves(
     return Plot(title, draw, (4.2, 1.0 + 1.25 * len(metrics) + 0.19 * ((len(lines) + 1) // 2) * legend))
 
 
-def margin(name: str, found: Json, line: Line, target: float) -> Plot:
+def margin(name: str, found: Json, line: Line, target: float, metric: str) -> Plot:
     factor, shown = _scale(found["unit"])
 
     def draw(figure: Any) -> None:
         axes, x = figure.subplots(), factor * np.array([value for value, _ in line])
-        mean, low, high = _series([own["metrics"]["success_rate"] for _, own in line], 100)
+        mean = [100 * own["metrics"][metric]["mean"] for _, own in line]
         counts = np.array([own["episodes"] for _, own in line])
-        many = counts >= 8  # a bar over two episodes would fill the plot
-        axes.vlines(x[many], low[many], high[many], color=COLOURS[0], linewidth=1)
         axes.scatter(x, mean, 5 + 5 * np.sqrt(counts), color=COLOURS[0], linewidths=0, zorder=3)
         axes.axhline(100 * target, color=COLOURS[7], linestyle="--", linewidth=0.9)
         if found["holds"] is not None:
@@ -126,9 +126,8 @@ def margin(name: str, found: Json, line: Line, target: float) -> Plot:
         axes.locator_params("x", nbins=6)
         if found["end"] < found["neutral"]:
             axes.invert_xaxis()
-        axes.set(
-            title=name, xlabel=f"severity ({shown})" if shown else "severity", ylabel="success (%)", ylim=(-5, 107)
-        )
+        axes.set(title=name, xlabel=f"severity ({shown})" if shown else "severity", ylim=(-5, 107))
+        axes.set_ylabel(f"{metric.removesuffix('_rate')} (%)")
 
     return Plot(name, draw, (4.2, 2.4))
 

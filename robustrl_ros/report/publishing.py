@@ -23,12 +23,26 @@ _PAGES = {
 }  # fmt: skip
 
 
+def _nominal(manifest: Json, summary: Json) -> dict[str, Json]:
+    """A study's condition with no shift and no defense, for each policy that has one."""
+    found: dict[str, Json] = {}
+    for name, own in summary.get("conditions", {}).items():
+        cell = manifest["cells"][name]
+        neutral = summary.get("margins", {}).get(cell.get("shift"), {}).get("neutral", "none")
+        shifted = manifest["definition"].get("shifts") if cell.get("severity") == neutral else cell["doses"]
+        if not shifted and cell.get("defense", "none") == "none" and not cell.get("selection"):
+            found.setdefault(cell["policy"], own)
+    return found
+
+
 def publish(out: Path, manifest: Json, summary: Json, rows: list[dict[str, str]] | None = None) -> Page:
     """`rows` are the episodes, which only the page of `run` draws."""
     path = out / "report.html"
     if "kind" in manifest:
         page = _PAGES[manifest["kind"]](manifest, summary)
-        page.remarks += [*manifest["notes"], *(f"left out {reason}" for reason in manifest["left_out"])]
+        page.first = wording.first_words(manifest, _nominal(manifest, summary))
+        page.remarks += [*manifest["notes"], *wording.assumed(manifest)]
+        page.remarks += [f"left out {reason}" for reason in manifest["left_out"]]
         settings = manifest.get("definition", manifest.get("compared"))
         write_html(path, "study.html.j2", manifest, summary, settings, page=page, blocks=page.blocks)
         write_junit(out / "junit.xml", manifest, summary)
@@ -45,6 +59,8 @@ def publish(out: Path, manifest: Json, summary: Json, rows: list[dict[str, str]]
 
 def print_report(page: Page, out: Path) -> None:
     screen = console()
+    for line in page.first:
+        screen.print(f"\n{line}", style="bold yellow", soft_wrap=True)
     screen.print(f"\n{page.title}\n", soft_wrap=True)
     for listing in (block for block in page.blocks if isinstance(block, Listing) and block.headline):
         table = new_table(*listing.headings, left=listing.left)

@@ -56,7 +56,8 @@ def _required(page: Page, summary: Json) -> list[str]:
     lines = zip(summary["require"], wording.verdicts(summary), strict=True)
     unmet = [f"{verdict['condition']}: {line}" for verdict, (met, line) in lines if not met]
     page.good, total = not unmet, wording.count(len(summary["require"]), "requirement")
-    return [f"NOT MET: {len(unmet)} of {total}." if unmet else f"Met: {total}.", *wording.some(unmet, 4)]
+    said = "NOT SHOWN" if all(v["met"] or v.get("outcome") == "not shown" for v in summary["require"]) else "NOT MET"
+    return [f"{said}: {len(unmet)} of {total}." if unmet else f"Met: {total}.", *wording.some(unmet, 4)]
 
 
 def _findings(summary: Json) -> Iterator[str]:
@@ -74,15 +75,10 @@ def _findings(summary: Json) -> Iterator[str]:
         name = min(shifted, key=lambda name: shifted[name]["change"]["return"]["mean"])
         change, success = shifted[name]["change"]["return"], shifted[name]["metrics"]["success_rate"]
         lead = "The largest loss is" if change["mean"] < 0 else "No shift lowers the mean return. It is lowest"
-        yield (
-            f"{lead} under {name}: a change in return of {figure(change, '', '+')}, with "
-            f"{figure(success, 'ratio')} % success."
-        )
+        succeeding = f", with {figure(success, 'ratio')} % success" * bool(success["n"])
+        yield f"{lead} under {name}: a change in return of {figure(change, '', '+')}{succeeding}."
         broken = sum(bool(curve["breaks"]) for curve in summary["curves"])
-        yield f"{broken} of {wording.count(len(summary['curves']), 'ladder')} of severities reach a breaking point."
-    clean = [own for own in summary["conditions"].values() if not own["shift"] and own["defense"] == "none"]
-    if failing := [own["policy"] for own in clean if own["metrics"]["success_rate"]["mean"] < 0.5]:
-        yield f"Even with no shift, most episodes fail for {', '.join(wording.some(failing, 4))}."
+        yield f"It is shown to break on {broken} of {wording.count(len(summary['curves']), 'ladder')} of severities."
 
 
 def _scores(summary: Json) -> Listing:
@@ -122,6 +118,7 @@ def _gains(summary: Json) -> Listing:
 def _breaks(manifest: Json, summary: Json) -> Listing:
     why = {
         "success": f"success is below {manifest['definition']['target']:.0%}",
+        "upright": f"it stays up in under {manifest['definition']['target']:.0%}",
         "score": "it keeps under half its score",
     }
     rows = [
@@ -147,7 +144,7 @@ def _curves(manifest: Json, summary: Json) -> Gallery:
         panels[title, family["unit"], manifest["policies"][curve["policy"]]["task"]][name] = sorted(
             line, key=lambda point: point[0]
         )
-    metrics = {"return": ("return", 1.0), "success_rate": ("success (%)", 100.0)}
+    metrics = {"return": ("return", 1.0), "success_rate": ("success (%)", 100.0), "upright": ("upright (%)", 100.0)}
     drawn = []
     returns = defaultdict[str, list[float]](list)
     for own in conditions.values():

@@ -39,6 +39,8 @@ def print_results(out: Path) -> None:
     conditions, units, screen = summary["conditions"], summary["units"], console()
     main = [name for name in ("nominal", "shifted") if name in conditions]
     counts = " and ".join(f"{conditions[name]['episodes']} {name}" for name in main)
+    for line in wording.first_words(manifest, {manifest["policy"]["name"]: conditions["nominal"]}):
+        screen.print(f"\n{line}", style="bold yellow", soft_wrap=True)
     screen.print(
         f"\n{manifest['policy']['name']} on {manifest['scenario']['task']}: {counts} episodes, 95% intervals\n"
     )

@@ -31,8 +31,11 @@ def interval(estimate: Json, unit: str, sign: str = "") -> str:
         return mean
     if unit == "ratio":
         return f"{mean} [{100 * estimate['low']:{sign}.0f}, {100 * estimate['high']:{sign}.0f}]"
-    decimals = len(mean.partition(".")[2])
-    return f"{mean} ± {(estimate['high'] - estimate['mean']) * (1e3 if unit == 's' else 1):.{decimals}f}"
+    low, middle, high = (estimate[key] * (1e3 if unit == "s" else 1) for key in ("low", "mean", "high"))
+    decimals = len(number(max(abs(low), abs(high)), "").partition(".")[2])
+    if math.isclose(middle - low, high - middle, rel_tol=1e-6):
+        return f"{middle:{sign}.{decimals}f} ± {high - middle:.{decimals}f}"
+    return "{:{f}} [{:{f}}, {:{f}}]".format(middle, low, high, f=f"{sign}.{decimals}f")
 
 
 def heading(metric: str, unit: str) -> str:
@@ -69,10 +72,71 @@ def verdicts(summary: Json) -> list[tuple[bool, str]]:
     lines = []
     for verdict in summary["require"]:
         unit = summary["units"][verdict["metric"]]
-        tested = f", by the worse end of its {verdict['confidence']:.0%} interval" if verdict["confidence"] else ""
         asked = f"{heading(verdict['metric'], unit)} {verdict['comparison']} {number(verdict['threshold'], unit)}"
-        outcome = "met" if verdict["met"] else "NOT MET" if summary["status"] == "done" else "not judged"
-        lines.append((verdict["met"], f"require {asked}: {outcome}, at {interval(verdict['estimate'], unit)}{tested}"))
+        at = f", at {interval(verdict['estimate'], unit)}" * (verdict["estimate"]["mean"] is not None)
+        if "outcome" not in verdict:  # format 1
+            said = "met" if verdict["met"] else "NOT MET" if summary["status"] == "done" else "not judged"
+            lines.append((verdict["met"], f"require {asked}: {said}{at}"))
+        elif verdict["every_episode"]:
+            lines.append((verdict["met"], f"require {asked}: {outcome(verdict)}. {_every(verdict)}"))
+        else:
+            lines.append((verdict["met"], f"require {asked}: {outcome(verdict)}{at}. {evidence(verdict, unit)}"))
+    return lines
+
+
+def outcome(verdict: Json) -> str:
+    return str(verdict["outcome"] if verdict["met"] else verdict["outcome"].upper())
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}." if clause else ""
+
+
+def evidence(verdict: Json, unit: str, sign: str = "") -> str:
+    if verdict["bound"] is None:
+        return sentence(verdict["reason"])
+    least = verdict["comparison"].startswith(">") != (verdict["outcome"] == "not met")
+    bound = f"at {'least' if least else 'most'} {number(verdict['bound'], unit, sign)}"
+    return f"With {100 * verdict['confidence']:g}% confidence it is {bound}. {sentence(verdict['reason'])}".strip()
+
+
+def _every(verdict: Json) -> str:
+    if verdict["bound"] is None:
+        return sentence(verdict["reason"])
+    kept = f"All {count(verdict['estimate']['n'], 'episode')} keep it, which shows that {verdict['bound']:.0%} would."
+    return f"{kept} {sentence(verdict['reason'])}".strip()
+
+
+def assumed(manifest: Json) -> list[str]:
+    return [f"Assumed: {line}" for line in manifest.get("assumptions", ())]
+
+
+def suspicions(manifest: Json) -> list[str]:
+    return [f"The policy's card may be wrong: {line}" for line in manifest.get("unlike_training", ())]
+
+
+def failing_rate(condition: Json) -> Json | None:
+    """Its success rate or, where the task has none, how often it stays up."""
+    rates = (condition["metrics"].get(name) for name in ("success_rate", "upright"))
+    return next((rate for rate in rates if rate and rate["mean"] is not None), None)
+
+
+def first_words(manifest: Json, nominal: Mapping[str, Json]) -> list[str]:
+    """What must be read before any figure. `nominal` has each policy's condition without shifts."""
+    lines = []
+    for policy, condition in nominal.items():
+        if (rate := failing_rate(condition)) and rate["mean"] <= 0.5 and policy != "expert":
+            lines.append(
+                f"{policy} fails {round((1 - rate['mean']) * rate['n'])} of {count(rate['n'], 'episode')} with no "
+                "shift at all, so its card may be wrong. Check its joint order, scales, gains and normaliser, and "
+                "that it was trained for this task, before you take it to be fragile."
+            )
+    lines = [*some(lines, 4), *suspicions(manifest)]
+    if manifest["format"] == 1:
+        lines.append(
+            "These results are of format 1. Success there means that a G1 stayed up, allows an arm its reflexes, and "
+            "is never missing; a requirement was judged on the mean, unless it had a `require_confidence`."
+        )
     return lines
 
 
@@ -86,7 +150,20 @@ def remarks(manifest: Json, summary: Json) -> list[str]:
         changes.append(
             f"the simulator fell behind the wall clock in {late:.0%} of steps: this machine's load is in these results"
         )
-    return [*manifest["notes"], *(f"left out {reason}" for reason in manifest["left_out"]), *changes]
+    finished = sum(
+        own.get("finished", 0) - own["episodes"] for own in summary["conditions"].values() if "finished" in own
+    )
+    if finished:
+        changes.append(
+            f"the figures leave out {count(finished, 'episode')} that finished: failures finish first, so they would "
+            "be biased. episodes.csv has them"
+        )
+    return [
+        *manifest["notes"],
+        *assumed(manifest),
+        *(f"left out {reason}" for reason in manifest["left_out"]),
+        *changes,
+    ]
 
 
 def figure(estimate: Json | None, unit: str = "", sign: str = "") -> str:
@@ -112,4 +189,5 @@ def some(lines: list[str], most: int) -> list[str]:
 
 
 def check(found: Json) -> str:
-    return f"{found['name']}: {found['found']}" + f" (the limit is {found['limit']})" * bool(found["limit"])
+    needs = f"; it needs {found['needs']:,} episodes" if found.get("needs") else ""
+    return f"{found['name']}: {found['found']}{needs}" + f" (the limit is {found['limit']})" * bool(found["limit"])

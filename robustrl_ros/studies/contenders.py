@@ -8,7 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from robustrl_ros.evaluation.metrics import clearly_positive
-from robustrl_ros.evaluation.statistics import Estimate, jackknife_interval, replicated_interval, unit_means
+from robustrl_ros.evaluation.statistics import (
+    Estimate,
+    change_span,
+    jackknife_interval,
+    replicated_interval,
+    span,
+    unit_means,
+    widened,
+    with_unseen_failures,
+)
 from robustrl_ros.evaluation.table import Episodes, Table
 from robustrl_ros.studies import bootstrap
 from robustrl_ros.studies.scores import normalised, weights
@@ -45,7 +54,13 @@ class Contender:
     def score(self, keys: Sequence[Key]) -> Estimate | None:
         if not keys or not self.ends:
             return None
-        return replicated_interval(normalised(self.pooled(keys, self.returns(keys)), self.ends), self.checkpoints)
+        return self.score_of(self.pooled(keys, self.returns(keys)))
+
+    def score_of(self, returns: np.ndarray) -> Estimate | None:
+        if not self.ends:
+            return None
+        low, high = normalised(np.array(span(returns, self.nominal.extremes["return"])), self.ends)
+        return replicated_interval(normalised(returns, self.ends), self.checkpoints, unseen=(low, high))
 
     def gain_over(self, other: Contender | None) -> Json | None:
         """In points of score, over the conditions that both have."""
@@ -53,21 +68,28 @@ class Contender:
         if not other or not keys or not self.ends:
             return None
         ours, theirs = (normalised(each.returns(keys), self.ends) for each in (self, other))
+        new, old = (self.pooled(keys, each.returns(keys)) for each in (self, other))
+        low, high = (
+            100
+            * np.array(change_span(new, old, self.nominal.extremes["return"]))
+            / (self.ends["high"] - self.ends["low"])
+        )
         return {
-            "score": replicated_interval(self.pooled(keys, ours - theirs), self.checkpoints),
+            "score": replicated_interval(self.pooled(keys, ours - theirs), self.checkpoints, unseen=(low, high)),
             "probability_of_improvement": bootstrap.probability_of_improvement(ours, theirs, self.checkpoints),
         }
 
     def ratio(
-        self, statistic: Callable[[np.ndarray], np.ndarray], whole: np.ndarray, *parts: np.ndarray
+        self, statistic: Callable[[np.ndarray], np.ndarray], *returns: np.ndarray, zero: float = 0.0
     ) -> Estimate | None:
-        """A figure that divides by the mean of `whole`, which has no meaning unless that is clearly above zero."""
-        units = unit_means(np.array([whole, *parts]), self.checkpoints)
-        return (
-            jackknife_interval(statistic, units)
-            if clearly_positive(whole) and (units[0].sum() > units[0]).all()
-            else None
-        )
+        """A figure that divides by the first mean less `zero`, and has no meaning unless that is clearly positive."""
+        units = unit_means(np.array(returns) - zero, self.checkpoints)
+        if not (clearly_positive(returns[0] - zero) and (units[0].sum() > units[0]).all()):
+            return None
+        means = units.mean(axis=1)
+        lowered = np.array([with_unseen_failures(x, self.nominal.extremes["return"]).mean() for x in returns]) - zero
+        extremes = [[means[0], *lowered[1:]]] + [[lowered[0], *means[1:]]] * bool(lowered[0] > 0)
+        return widened(jackknife_interval(statistic, units), *statistic(np.array(extremes).T))
 
     def kept(
         self,
@@ -78,13 +100,13 @@ class Contender:
         """A function of the shares that it keeps, in these conditions, of its own or another's nominal score."""
         if not self.ends:
             return None
-        scores = [normalised(x, self.ends) for x in ((clean or self).nominal["return"], *self.returns(keys))]
-        return self.ratio(lambda means: of(means[1:] / means[0]), *scores)
+        returns = (clean or self).nominal["return"], *self.returns(keys)
+        return self.ratio(lambda means: of(means[1:] / means[0]), *returns, zero=self.ends["low"])
 
 
 def whole_cells(manifest: Json, table: Table) -> dict[str, Json]:
     stated = manifest["definition"]
-    each = len(stated["seeds"]) * stated["episodes"]
+    each = len(stated["seeds"]) * manifest["episodes"]
     cells = {
         name: cell | {"name": name, "episodes": table[name]}
         for name, cell in manifest["cells"].items()

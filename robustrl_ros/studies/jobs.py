@@ -15,7 +15,7 @@ from robustrl_ros.evaluation.glimpses import run_to_glimpse
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.tracing import trace_episode
 from robustrl_ros.evaluation.variants import run_shifted
-from robustrl_ros.evaluation.worst import settle_worst
+from robustrl_ros.evaluation.worst import Requirements, settle_worst
 from robustrl_ros.studies.probes import run_probed
 from robustrl_ros.studies.subjects import Json, Subject, plain
 
@@ -40,6 +40,7 @@ class Job:
     seeds: Sequence[int]  # of the episodes of one batch
     kind: str = "episodes"
     index: int = 0  # of the episode to trace
+    judged: Requirements = dataclasses.field(default_factory=dict)  # what the worst attack is chosen by
 
     @functools.cached_property
     def key(self) -> str:
@@ -50,7 +51,7 @@ class Job:
             subject.dose_units(case.shifts),
             subject.defense_values(case.defenses),
         ]
-        stated = [subject.key, *values, list(self.seeds), self.kind, self.index]
+        stated = [subject.key, *values, list(self.seeds), self.kind, self.index, repr(sorted(self.judged.items()))]
         return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
 
     @property
@@ -72,7 +73,7 @@ class Job:
 
 def _settle(plan: Plan, job: Job) -> Json:
     """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
-    specs, notes = settle_worst(plan, job.seeds)
+    specs, notes = settle_worst(plan, job.seeds, job.judged)
     return {"shifts": plain(specs), "notes": notes}
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from robustrl_ros.core.options import Options
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in, show
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.table import Table
+from robustrl_ros.evaluation.requirements import Threshold
+from robustrl_ros.evaluation.table import RATES, Table
 from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.bracket import Bracket
 from robustrl_ros.studies.jobs import Case
@@ -28,6 +31,17 @@ class Standard(Options):
     target: Share = Field(0.9, ge=0.1, le=0.99)  # the success rate
     confidence: Share = Field(0.95, ge=0.5, le=0.9999)
     steps: int = Field(40, ge=1, le=200)  # from neutral to an axis's end
+    metric: Annotated[str, one_of("metric", "success", "upright")] | None = None
+
+    def for_task(self, plan: Plan) -> Standard:
+        """With the `metric` settled: success, where the task has any."""
+        lacking, falls = plan.task.why_no_success(), "upright" in plan.metrics
+        metric = self.metric or ("upright" if lacking and falls else "success")
+        if metric == "upright" and not falls:
+            raise InputError(f"{plan.scenario.task} has nothing that falls", "metric")
+        if metric == "success" and lacking:
+            raise InputError(f"a margin is of a success rate, and {lacking}", "task_options")
+        return self.model_copy(update={"metric": metric})
 
 
 class Bracketing(Study):
@@ -42,6 +56,8 @@ class Bracketing(Study):
         stated = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses, "seed": seed}
         stated |= standard.model_dump() | {"axes": {each.name: each.end for each in self.directions}}
         super().__init__(name, list(dict.fromkeys([base.subject, *others])), stated | definition)
+        self.metric = standard.metric or "success"
+        self.judged = {RATES[self.metric]: Threshold(">=", standard.target)}
         self.manifest["left_out"] = directions.left_out
         self.manifest["policy"] = {"name": base.subject.plan.source.name, "sha256": base.subject.sha256["policy"]}
         if base.shifts:
@@ -49,6 +65,20 @@ class Bracketing(Study):
             self.manifest["notes"].append(
                 f"the scenario's shifts ({labels}) stay in force, but for the one being turned"
             )
+
+    def understood(self) -> Iterator[str]:
+        yield from (slot.understood() for slot in self.base.plan().shifts)
+        for each in self.directions:
+            slots = self.base.subject.under([each.dial.at(each.end)]).shifts
+            yield from (f"{each.name}, as far as {slot.understood()}" for slot in slots)
+
+    def _case_at(self, direction: Direction, grid: Sequence[float], place: int) -> Course[tuple[Case, list[str]]]:
+        """The worst attack is chosen at the grid's end, its half, its quarter or its eighth: the next above `place`."""
+        anchors = (math.ceil((len(grid) - 1) / share) for share in (8, 4, 2, 1))
+        anchor = shifted(self.base, [(direction, grid[next(each for each in anchors if each >= place)])])
+        case, notes = yield from self.settled(anchor, self.seed, STRIDE)
+        turned = case.shifts[-1] | {"severity": direction.dial.at(grid[place])["severity"]}
+        return Case(case.subject, [*case.shifts[:-1], turned], case.defenses), notes
 
     def measure(self, direction: Direction) -> Course[None]:
         grid, unit, used = direction.grid(self.standard.steps), direction.dial.unit, 0
@@ -60,9 +90,9 @@ class Bracketing(Study):
             name = f"{direction.name} {show(value, unit)}"
             name = name if name not in self.cells or self.cells[name].rank[2] == place else f"{name} ({place})"
             cell = self.cell(name, (1, rank, place), policy=policy, shift=direction.name, severity=value, adaptive=True)
-            case, cell.notes = yield from self.settled(shifted(self.base, [(direction, value)]), self.seed, STRIDE)
+            case, cell.notes = yield from self._case_at(direction, grid, place)
             rows = yield from self.episodes(cell, case, [(self.seed, episode) for episode in episodes], BATCH)
-            return sum(row["success"] for row in rows)
+            return sum(row[self.metric] or 0 for row in rows)
 
         asking = bracket.find()
         try:
@@ -87,6 +117,7 @@ class Bracketing(Study):
         )
         standard = self.standard
         return {
+            "metric": RATES[self.metric],
             "target": standard.target,
             "confidence": standard.confidence,
             "fewest_to_hold": Claims(standard.target, (1 - standard.confidence) / 2, above=True).fewest(),
@@ -103,10 +134,8 @@ class Margins(Bracketing):
     kind = "margins"
 
     def __init__(self, plan: Plan, axes: Sequence[str] = (), **standard: Any) -> None:
-        base, scenario = case_of(plan), plan.scenario
-        super().__init__(
-            f"{scenario.name}-margins", base, scenario.seed, Standard.build(standard), Directions(base, axes), {}
-        )
+        base, scenario, settings = case_of(plan), plan.scenario, Standard.build(standard).for_task(plan)
+        super().__init__(f"{scenario.name}-margins", base, scenario.seed, settings, Directions(base, axes), {})
 
     def work(self) -> None:
         self.drive(map(self.measure, self.directions))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +16,9 @@ from robustrl_ros.core.units import Seconds, measured_in, show
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.attack_grid import task_for
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.requirements import EVERY, MET, Claim, Threshold, weigh
 from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.evaluation.statistics import CONFIDENCE
 from robustrl_ros.evaluation.table import Episodes, Table, read_table
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.studies import probes
@@ -24,7 +27,6 @@ from robustrl_ros.studies.jobs import Case
 from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
 from robustrl_ros.studies.subjects import Json, Subject
 
-ASSUMED_LATENCY = 0.02
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
 _WALK = (0.5, 0, 0)
 _MANOEUVRES = {"walk": _WALK, "stand": (0, 0, 0), "turn": (0.3, 0, 0.2), "reverse": (-0.3, 0, 0), "stop": _WALK}
@@ -49,7 +51,7 @@ class Flight(Options):
     latency: Seconds | None = Field(None, ge=1e-3, le=0.5)
     has: list[str] = Field([])  # inputs that the user supplies from elsewhere
     limit: Limits = Limits.build({})
-    episodes: int = Field(8, ge=1, le=1000)
+    episodes: int = Field(29, ge=1, le=1000)  # the fewest that show a check to hold for nine in ten
     duration: Seconds = Field(10.0, ge=2, le=600)  # of each of the G1's manoeuvres
 
 
@@ -75,21 +77,21 @@ class Preflight(Bracketing):
         if task.startswith("gym:"):
             raise InputError(f"preflight is for a robot's policy, and this is for {task}; try `robustrl margins`")
         self.manoeuvres = {name: self._case(task, options) for name, options in self._options(task).items()}
-        base, self.latency = next(iter(self.manoeuvres.values())), flight.latency or ASSUMED_LATENCY
+        base, axes, steps = next(iter(self.manoeuvres.values())), ["action_delay", "obs_delay"], None
         interface, step = base.subject.plan.interface, base.subject.plan.interface.physics_step / 1e9
         with within("has"):
             self.has = [choose("input", typed, interface.observations) for typed in flight.has]
-        self.needed = round(float(np.ceil(flight.limit.headroom * self.latency / step - 1e-4) * step), 9)
-        delays = Directions(base, [f"{axis}={REACH * self.needed!r} s" for axis in ("action_delay", "obs_delay")])
+        self.needed = round(float(np.ceil(flight.limit.headroom * (flight.latency or 0) / step - 1e-4) * step), 9)
+        if flight.latency:
+            axes, steps = [f"{axis}={REACH * self.needed!r} s" for axis in axes], STEPS
+        delays = Directions(base, axes)
         stated, subjects = (
             flight.model_dump(mode="json", exclude={"policy"}),
             [c.subject for c in self.manoeuvres.values()],
         )
         name = f"{base.subject.plan.source.name}-preflight".replace(":", "-")
-        super().__init__(name, base, 0, Standard.build({"steps": STEPS}), delays, stated, subjects)
+        super().__init__(name, base, 0, Standard.build({"steps": steps}), delays, stated, subjects)
         self.manifest["metrics"] |= probes.UNITS
-        if flight.latency is None:
-            self.manifest["notes"].append(f"no --latency was given, so {show(self.latency, 's')} is assumed")
 
     def _options(self, task: str) -> dict[str, Json]:
         if task != "g1/walk":
@@ -116,8 +118,19 @@ class Preflight(Bracketing):
     def summarise(self, table: Table) -> Json:
         flown = {name: table[name] for name in self.manoeuvres if name in table}
         checks = [*self._of_manoeuvres(flown), *self._of_motors(flown), *self._of_latency(), self._of_inputs()]
+        checks.append(self._of_evidence())
         ready = self.manifest["status"] == "done" and all(check["met"] for check in checks)
-        return super().summarise(table) | {"ready": ready, "latency": self.latency, "checks": checks}
+        held = min(self.margins.get(each.name, {}).get("holds") or 0.0 for each in self.directions)
+        up_to = math.floor(1e3 * held / self.flight.limit.headroom + 1e-6) / 1e3 if ready else None
+        found = {"ready": ready, "latency": self.flight.latency, "ready_up_to": up_to, "checks": checks}
+        return super().summarise(table) | found
+
+    def _of_evidence(self) -> Json:
+        count = self.flight.episodes
+        weighed = weigh(Claim(np.ones(count), 1, Threshold(">=", EVERY), "rate"), CONFIDENCE)
+        found = f"{count} of each manoeuvre can show that {weighed['bound']:.0%} pass"
+        found += f"; it needs {weighed['needs']}" * bool(weighed["needs"])
+        return _check("episodes", weighed["outcome"] == MET, found, f"{EVERY:.0%}") | {"outcome": weighed["outcome"]}
 
     def _of_manoeuvres(self, flown: dict[str, Episodes]) -> Iterator[Json]:
         limits = self.flight.limit
@@ -152,12 +165,13 @@ class Preflight(Bracketing):
                 )
 
     def _of_latency(self) -> Iterator[Json]:
-        needed = f"{show(self.needed, 's')}, for a latency of {show(self.latency, 's')}"
+        latency, least = self.flight.latency, self.needed or 1e-3 * self.flight.limit.headroom
+        needed = f"{show(self.needed, 's')}, for a latency of {show(latency, 's')}" if latency else ""
         for name in (direction.name for direction in self.directions):
             holds = self.margins.get(name, {}).get("holds")
             found = "not measured" if name not in self.margins else "not shown to hold even with none"
             found = found if holds is None else f"holds at {show(holds, 's')}"
-            yield _check(name.replace("_", " "), holds is not None and holds >= self.needed - 1e-9, found, needed)
+            yield _check(name.replace("_", " "), holds is not None and holds >= least - 1e-9, found, needed)
 
     def _of_inputs(self) -> Json:
         plan = self.base.subject.plan

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
-from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation import provenance, results
 from robustrl_ros.evaluation.flailing import FLOOR, flailing_batch
 from robustrl_ros.evaluation.inprocess import Batch, Row
 from robustrl_ros.evaluation.plan import Condition, Plan
@@ -92,10 +92,11 @@ def _of_study(manifest: Json, name: str, row: Mapping[str, str]) -> Plan:
 
 
 def _of_run(manifest: Json, name: str = "", row: Mapping[str, str] | None = None) -> Plan:
-    plan = Plan(Scenario.build(manifest["scenario"]))
-    for part, files in (("policy", plan.source.files()), ("model", plan.task.files())):
-        if results.fingerprint(files) != manifest[part]["sha256"]:
-            raise InputError(f"the {part} files have changed since this ran: {', '.join(map(str, files))}")
+    plan = Plan(Scenario.build(manifest["scenario"] | {"require": {}}))
+    now = provenance.hashes(plan)
+    stored = {part: manifest[part]["sha256"] for part in now if part in manifest}
+    for part, names in provenance.changed_files(stored, now).items():
+        raise InputError(f"the {part} files have changed since this ran: {', '.join(names)}")
     return plan
 
 

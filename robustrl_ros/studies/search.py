@@ -21,9 +21,10 @@ from robustrl_ros.evaluation.table import Table
 from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.jobs import Case
 from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
+from robustrl_ros.studies.resuming import differences
 from robustrl_ros.studies.scheduling import Course, together
 from robustrl_ros.studies.sequential import Claims
-from robustrl_ros.studies.study import Cell, differences
+from robustrl_ros.studies.study import Cell
 from robustrl_ros.studies.subjects import Json
 
 EPISODES = 2 * BATCH  # at each point
@@ -48,11 +49,11 @@ class Search(Bracketing):
         """`envelope` holds `AXIS=END`. `known` is a folder whose margins need not be measured again."""
         if not envelope:
             raise InputError("state the envelope, as in --axis action_delay=60ms --axis mass=1.3", "--axis")
-        base, settings = case_of(plan), Standard.build(standard)
+        base, settings = case_of(plan), Standard.build(standard).for_task(plan)
         directions = Directions(base, envelope)
         self.envelope = {each.name: each for each in directions.found}
         directions.found = [_whole(each) for each in directions.found]
-        self.known = _known_margins(known, base, settings.target) if known else {}
+        self.known = _known_margins(known, base, settings) if known else {}
         stated = {"envelope": {name: each.end for name, each in self.envelope.items()}, "known": self.known}
         super().__init__(f"{plan.scenario.name}-search", base, plan.scenario.seed, settings, directions, stated)
         self.claims = Claims(settings.target, 1 - settings.confidence, above=False)
@@ -108,7 +109,7 @@ class Search(Bracketing):
             numbers, case = [(self.seed, episode) for episode in range(episodes)], (yield from self._case(point))
             rows = list((yield from self.episodes(cell, case, numbers, BATCH, Purpose.SELECTION)))
             self.seen[key] = Seen(
-                1 - float(np.mean([r["success"] for r in rows])), -float(np.mean([r["return"] for r in rows]))
+                1 - float(np.mean([r[self.metric] or 0 for r in rows])), -float(np.mean([r["return"] for r in rows]))
             )
         return self.seen[key]
 
@@ -165,7 +166,7 @@ class Search(Bracketing):
             count = next(attempt)
             while True:
                 rows = yield from self.episodes(cell, case, [(seed, e) for e in range(used, used + count)], 1)
-                successes = sum(row["success"] for row in rows)
+                successes = sum(row[self.metric] or 0 for row in rows)
                 used, failures = used + count, failures + count - successes
                 count = attempt.send(successes)
         except StopIteration as end:
@@ -194,7 +195,7 @@ class Search(Bracketing):
                 self.envelope[name].axis: {"low": low, "high": high, "unit": self.margins[name]["unit"]}
                 for name, (low, high) in ranges.items()
             },
-            "shifts": [self.envelope[name].dial.at(*ends) for name, ends in ranges.items()],
+            "shifts": [_for_training(self.envelope[name].dial.at(*ends)) for name, ends in ranges.items()],
         }
         results.write_yaml(self.out / results.FAILING, failing | {key: found[key] for key in ("episodes", "seed")})
         results.write_yaml(self.out / results.RANGES, randomisation)
@@ -204,18 +205,25 @@ class Search(Bracketing):
         return super().summarise(table) | {"found": self.found, "search_episodes": spent}
 
 
+def _for_training(shift: Json) -> Json:
+    """An environment cannot run the episodes that choose the worst attack."""
+    return {key: value for key, value in shift.items() if (key, str(value).lower()) != ("attack", "worst")}
+
+
 def _whole(direction: Direction) -> Direction:
     """A margin is the policy's own, so it is followed past the envelope."""
     end = max(direction.end, direction.usual_end, key=lambda value: abs(value - direction.neutral))
     return dataclasses.replace(direction, end=end)
 
 
-def _known_margins(folder: Path, base: Case, target: float) -> dict[str, Json]:
-    stated = results.read_manifest(folder).get("definition", {})
+def _known_margins(folder: Path, base: Case, standard: Standard) -> dict[str, Json]:
+    manifest = results.read_manifest(folder)
+    stated = manifest.get("definition", {}) | {"format": manifest["format"]}
     summary = results.read_json(folder / results.SUMMARY)
     if "margins" not in summary:
         raise InputError(f"{folder} holds no margins", "--margins")
-    ours = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses, "target": target}
+    ours: Json = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses}
+    ours |= {"target": standard.target, "metric": standard.metric, "format": results.FORMAT}
     if changes := list(differences({key: stated.get(key) for key in ours}, ours)):
         raise InputError(f"those in {folder} were measured on something else: {'; '.join(changes)}", "--margins")
     return dict(summary["margins"])

@@ -13,15 +13,16 @@ from robustrl_ros.attacks.learned import attacker_networks
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import show
 from robustrl_ros.evaluation import provenance, results
+from robustrl_ros.evaluation.briefing import about_policies
 from robustrl_ros.evaluation.inprocess import Row
 from robustrl_ros.evaluation.table import RATES, Table, read_table, worst_episodes
-from robustrl_ros.evaluation.worst import SELECTION_EPISODES
+from robustrl_ros.evaluation.worst import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
+from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.jobs import Case, Job
 from robustrl_ros.studies.journal import Journal
 from robustrl_ros.studies.resuming import check_repeats, check_same_study
-from robustrl_ros.studies.resuming import differences as differences
 from robustrl_ros.studies.scheduling import Course, drive
-from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.subjects import Json, Subject, plain
 from robustrl_ros.studies.workers import Workers
 
 _T = TypeVar("_T")
@@ -48,6 +49,15 @@ def new_manifest(kind: str, name: str) -> Json:
     return results.opening(name) | stated
 
 
+def _widest(extremes: Sequence[Json]) -> Json:
+    """Of the tasks that a study's policies run on."""
+    ends = {name: [own[name] for own in extremes if name in own] for own in extremes for name in own}
+    return {
+        name: [min(low for low, _ in own), None if any(high is None for _, high in own) else max(h for _, h in own)]
+        for name, own in ends.items()
+    }
+
+
 class Study:
     """A subclass checks its input when it is built, and writes `work` and `summarise`."""
 
@@ -62,12 +72,25 @@ class Study:
         definition = json.loads(json.dumps(definition))
         if networks := attacker_networks(definition.get("shifts")):
             definition["attackers"] = [provenance.fingerprint([network]) for network in networks]
-        self.manifest: Json = new_manifest(self.kind, name) | {
-            "definition": definition,
-            "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
-            "logs": list({name: 0 for subject in subjects for name in subject.plan.source.logs}),
-            "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
-        }
+        firsts: dict[str, Subject] = {}
+        for subject in subjects:
+            firsts.setdefault(str([subject.scenario["policy"], subject.sha256["policy"]]), subject)
+        self.manifest: Json = (
+            new_manifest(self.kind, name)
+            | {
+                "definition": definition,
+                "subjects": [{"scenario": subject.scenario, "sha256": subject.sha256} for subject in subjects],
+                "logs": list({name: 0 for subject in subjects for name in subject.plan.source.logs}),
+                "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
+                "extremes": _widest([subject.plan.extremes for subject in subjects]),
+            }
+            | about_policies([subject.plan for subject in firsts.values()])
+        )
+        self.judged: Requirements = {}  # what `attack: worst` is chosen by
+
+    def understood(self) -> Iterator[str]:
+        """A line for each shift that it will run."""
+        raise NotImplementedError
 
     def work(self) -> None:
         raise NotImplementedError
@@ -118,12 +141,14 @@ class Study:
         return [self.journal[job.key] for job in jobs]
 
     def settled(self, case: Case, seed: int, episodes: int) -> Course[tuple[Case, list[str]]]:
-        """`case` with the strongest attack in place of `worst`, and what to tell the user of that choice."""
-        if not any(str(shift.get("attack")).strip().lower() == "worst" for shift in case.shifts):
+        """`case` with the strongest attack in place of `worst` or of none, and what to tell the user of that choice."""
+        specs = [strongest_unless_named(ShiftSpec.build(dict(shift))) for shift in case.shifts]
+        if not any(map(is_worst, specs)):
             return case, []
+        case = Case(case.subject, plain(specs), case.defenses)
         count = min(max(episodes, SELECTION_EPISODES[0]), SELECTION_EPISODES[1])
         seeds = [episode_seed(seed, episode, Purpose.SELECTION) for episode in range(count)]
-        (choice,) = yield from self.answers([Job(case, seeds, "worst")])
+        (choice,) = yield from self.answers([Job(case, seeds, "worst", judged=self.judged)])
         return Case(case.subject, choice["shifts"], case.defenses), [n.partition(": ")[2] for n in choice["notes"]]
 
     def episodes(
@@ -161,6 +186,7 @@ class Study:
             str(training_seed): {
                 "subject": self.subjects.index(case.subject),
                 "shifts": list(case.shifts),
+                "values": case.subject.shift_values(case.shifts),
                 "defenses": list(case.defenses),
             }
             for training_seed, case in sorted(cell.cases.items())

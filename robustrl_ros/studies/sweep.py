@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
 from robustrl_ros.evaluation.attack_grid import NONE
 from robustrl_ros.evaluation.glimpses import MAX_GLIMPSES, SEEN_CHANNELS, write_glimpses
-from robustrl_ros.evaluation.table import Table
+from robustrl_ros.evaluation.requirements import Claim
+from robustrl_ros.evaluation.sample_size import PILOT, claims_of, enough_for
+from robustrl_ros.evaluation.table import Episodes, Table, episodes_of
 from robustrl_ros.plants.base import Task
 from robustrl_ros.studies.dials import unlisted
 from robustrl_ros.studies.entrants import Entered, enter
@@ -49,7 +52,9 @@ class Sweep(Study):
         manifest = self.manifest
         manifest["description"] = suite.description
         manifest["policies"] = {name: self._describe_policy(own) for name, own in self.entered.items()}
-        manifest["require"] = {name: [t.comparison, t.value] for name, t in subjects[0].plan.requirements.items()}
+        self.judged = subjects[0].plan.requirements
+        manifest["require"] = {name: [t.comparison, t.value] for name, t in self.judged.items()}
+        manifest["episodes"] = suite.episodes  # of each seed
         for name, own in self.entered.items():
             manifest["notes"] += own.notes
             manifest["left_out"] += [f"{why} ({name})" for why in dict.fromkeys(self.families[name].left_out)]
@@ -66,7 +71,15 @@ class Sweep(Study):
             }
             for name, own in self.entered.items()
         }
-        return stated | {"policies": policies}
+        return stated | {"policies": policies} | ({"episodes": None} if self._chooses_episodes() else {})
+
+    def _chooses_episodes(self) -> bool:
+        return bool(self.suite.require) and "episodes" not in self.suite.model_fields_set
+
+    def understood(self) -> Iterator[str]:
+        for name, own in self.entered.items():
+            for family, rung in self._rungs(name):
+                yield from (f"{family.name}: {slot.understood()}" for slot in own.first.under(rung.shifts).shifts)
 
     def _describe_policy(self, own: Entered) -> Json:
         stated = self.suite.score_range
@@ -119,6 +132,8 @@ class Sweep(Study):
         for index, own in enumerate(self.entered.values()):
             for rank, defense in enumerate(self.defenses):
                 self._add_cells(own.name, defense, (index, rank))
+        if self._chooses_episodes():
+            self.total = None
         if len(self.cells) < sum(counts.values()):
             raise InputError("the names of its policies, shifts and defenses run together; change one")
 
@@ -140,8 +155,34 @@ class Sweep(Study):
         pairs = list(itertools.product(self.entered.values(), self.defenses))
         tuned = self.drive(self._tune(own, defense) for own, defense in pairs)
         stacks = {(own.name, defense): stack for (own, defense), stack in zip(pairs, tuned, strict=True)}
+        if self._chooses_episodes():
+            self._choose_episodes(stacks)
         self.drive(self._courses(stacks))
         self.drive([self._glimpses()])
+
+    def _choose_episodes(self, stacks: dict[tuple[str, str], Stack]) -> None:
+        """From a pilot of each policy's first checkpoint."""
+        suite, cells = self.suite, [cell for cell in self.cells.values() if not cell.labels.get("selection")]
+        pilots = dict(zip(cells, self.drive(self._pilot(cell, stacks) for cell in cells), strict=True))
+        needed = enough_for(self.pilot_claims(pilots), suite.require_confidence)
+        counts = [len(own.subjects) for own in self.entered.values()]
+        chosen = min(
+            max(math.ceil(needed / len(suite.seeds) / min(counts)), suite.episodes), MAX_EPISODES // max(counts)
+        )
+        self.manifest["episodes"] = chosen
+        self.manifest["notes"].append(f"`episodes` is not given, so it takes {chosen} of each seed for its verdicts")
+
+    def _pilot(self, cell: Cell, stacks: dict[tuple[str, str], Stack]) -> Course[Episodes]:
+        policy, seed = cell.labels["policy"], self.suite.seeds[0]
+        shifts = [[], *(rung.shifts for _, rung in self._rungs(policy))][cell.rank[2]]
+        case = Case(self.entered[policy].first, shifts, stacks[policy, cell.labels["defense"]])
+        case, _ = yield from self.settled(case, seed, PILOT)
+        (rows,) = yield from self.answers([Job(case, [episode_seed(seed, e, Purpose.SELECTION) for e in range(PILOT)])])
+        return episodes_of(case.subject.plan, rows)
+
+    def pilot_claims(self, pilots: Mapping[Cell, Episodes]) -> list[Claim]:
+        judged = (own for cell, own in pilots.items() if cell.labels["shift"] or not self.suite.shifts)
+        return [claim for own in judged for claim in claims_of(self.judged, own)]
 
     def _glimpses(self) -> Course[None]:
         """A frame at each severity of the shifts that a camera or an instruction shows, and of their twins."""
@@ -164,8 +205,8 @@ class Sweep(Study):
 
     def _measure(self, cell: Cell, case: Case, training_seed: int, place: int) -> Course[None]:
         """Each checkpoint has episodes of its own, so that their means are independent."""
-        suite = self.suite
-        episodes = range(place * suite.episodes, (place + 1) * suite.episodes)
+        suite, count = self.suite, self.manifest["episodes"]
+        episodes = range(place * count, (place + 1) * count)
         numbers = [(seed, episode) for seed in suite.seeds for episode in episodes]
         case, notes = yield from self.settled(case, suite.seeds[0], len(numbers))
         cell.notes += notes

@@ -15,8 +15,9 @@ from robustrl_ros.evaluation.statistics import (
     CONFIDENCE,
     Estimate,
     mean_interval,
-    replicated_interval,
     unit_means,
+    widened,
+    with_unseen_failures,
 )
 from robustrl_ros.evaluation.table import RATES, Episodes, Table
 from robustrl_ros.studies import bootstrap
@@ -49,9 +50,7 @@ def summarise_sweep(manifest: Json, table: Table) -> Json:
         "compounds": [compound for own in contenders.values() for compound in _compounds(own)],
         "conditions": conditions,
         "require": [
-            verdict
-            for name in judged
-            for verdict in judge(manifest, name, table[name].estimate, stated["require_confidence"])
+            verdict for name in judged for verdict in judge(manifest, name, table[name], stated["require_confidence"])
         ],
     }
 
@@ -61,12 +60,12 @@ def _condition(manifest: Json, cell: Json, own: Contender, table: Table) -> Json
     found = {key: cell.get(key) for key in ("policy", "defense", "shift", "rung", "severity", "quartile", "twin")}
     found |= episodes.describe(manifest) | {
         "cvar": bootstrap.cvar(episodes["return"]),
-        "score": own.ends and replicated_interval(normalised(episodes["return"], own.ends), own.checkpoints),
+        "score": own.score_of(episodes["return"]),
         "kept": cell["shift"] and own.kept((cell["shift"], cell["rung"])),
     }
     if cell["twin"]:
-        metrics = (metric for metric in manifest["metrics"] if metric in episodes)
-        found["change"] = {RATES.get(name, name): episodes.change_from(table[cell["twin"]], name) for name in metrics}
+        twin = table[cell["twin"]]
+        found["change"] = {RATES.get(name, name): episodes.change_from(twin, name) for name in manifest["metrics"]}
     return found
 
 
@@ -74,20 +73,18 @@ def _contender(own: Contender, contenders: Mapping[tuple[str, str], Contender]) 
     keys, families = own.scored, own.families
     scores = normalised(own.returns(keys), own.ends) if keys and own.ends else None
     sources = dict.fromkeys(families[name]["source"] for name, _ in keys)
-    shifted = {
-        RATES.get(column, column): replicated_interval(
-            own.pooled(keys, np.array([own.cells[key]["episodes"][column] for key in keys])),
-            own.checkpoints,
-            "rate" if column in RATES else "mean",
-        )
-        for column in ("return", "success", "cost", "within_budget")
-        if keys and column in own.nominal
-    }
+    pooled = own.nominal.take(np.arange(own.nominal.count))
+    columns = [
+        column for column in ("return", "success", "upright", "cost", "within_budget") if keys and column in pooled
+    ]
+    for column in columns:
+        pooled[column] = own.pooled(keys, np.array([own.cells[key]["episodes"].column(column) for key in keys]))
+    shifted = {RATES.get(column, column): pooled.estimate(column) for column in columns}
     return {
         "policy": own.policy,
         "defense": own.defense,
         "checkpoints": own.checkpoints,
-        "nominal_score": own.ends and replicated_interval(normalised(own.nominal["return"], own.ends), own.checkpoints),
+        "nominal_score": own.score_of(own.nominal["return"]),
         "score": own.score(keys),
         "quartiles": {
             f"Q{q}": own.score([key for key in keys if own.cells[key]["quartile"] == q]) for q in range(1, 5)
@@ -104,14 +101,17 @@ def _contender(own: Contender, contenders: Mapping[tuple[str, str], Contender]) 
 
 def _methods(contenders: Mapping[tuple[str, str], Contender]) -> dict[str, Estimate]:
     """The undefended score of each method, averaged over its tasks: unit by unit, where they have as many."""
-    units = defaultdict[str, list[np.ndarray]](list)
+    units, lowest = defaultdict[str, list[np.ndarray]](list), defaultdict[str, list[float]](list)
     for own in contenders.values():
         if own.stated["method"] and own.defense == NONE and own.scored and own.ends:
-            scores = normalised(own.pooled(own.scored, own.returns(own.scored)), own.ends)
-            units[own.stated["method"]].append(unit_means(scores, own.checkpoints))
+            returns = own.pooled(own.scored, own.returns(own.scored))
+            units[own.stated["method"]].append(unit_means(normalised(returns, own.ends), own.checkpoints))
+            lowered = with_unseen_failures(returns, own.nominal.extremes["return"])
+            lowest[own.stated["method"]].append(normalised(lowered, own.ends).mean())
     return {
-        method: mean_interval(
-            np.mean(own, axis=0) if len({*map(len, own)}) == 1 else [np.mean([x.mean() for x in own])]
+        method: widened(
+            mean_interval(np.mean(own, axis=0) if len({*map(len, own)}) == 1 else [np.mean([x.mean() for x in own])]),
+            float(np.mean(lowest[method])),
         )
         for method, own in units.items()
     }
@@ -119,8 +119,10 @@ def _methods(contenders: Mapping[tuple[str, str], Contender]) -> dict[str, Estim
 
 def _broken(condition: Json, nominal: Json, target: float) -> str | None:
     """Why it counts as broken, if it does."""
-    if condition["metrics"]["success_rate"]["high"] < target <= nominal["metrics"]["success_rate"]["high"]:
-        return "success"
+    metric = "success_rate" if nominal["metrics"]["success_rate"]["n"] else "upright"
+    shifted, clean = (own["metrics"].get(metric, {}).get("high") for own in (condition, nominal))
+    if shifted is not None and shifted < target <= clean:
+        return metric.removesuffix("_rate")
     return "score" if condition["kept"] and (condition["kept"]["high"] or 0) < 0.5 else None
 
 

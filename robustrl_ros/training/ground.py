@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import merged
 from robustrl_ros.core.plugins import import_user_module
-from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation import provenance
 from robustrl_ros.evaluation.attack_grid import task_for
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.plan import Plan
@@ -139,8 +139,8 @@ class Ground:
         return stated | {
             "policy": base.scenario.policy and base.source.name,
             "sha256": {
-                "policy": results.fingerprint(base.source.files()),
-                "model": results.fingerprint(base.task.files()),
+                "policy": provenance.fingerprint(base.source.files()),
+                "model": provenance.fingerprint(base.task.files()),
             },
         }
 

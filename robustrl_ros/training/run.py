@@ -115,7 +115,8 @@ class Run:
         pace = (self._said - self._began[0]) / max(steps - self._began[1], 1)
         parts = [f"{min(steps, self.recipe.steps):,} of {self.recipe.steps:,} steps"]
         if means:
-            parts += [f"return {means['return']:.4g}", f"success {means['success']:.0%}"]
+            parts.append(f"return {means['return']:.4g}")
+            parts += [f"{name} {means[name]:.0%}" for name in ("success", "upright") if name in means]
             parts += [f"cost {means['cost']:.3g}"] * ("within_budget" in means or "budget" in self.recipe.options)
         left = datetime.timedelta(seconds=round(pace * max(self.recipe.steps - steps, 0)))
         self._report(", ".join([*parts, f"about {left} left"]))

@@ -162,6 +162,6 @@ class Services(Node):
         )
         response.success = bool((forces > 0).all() and (torques > 0).all())
         if response.success:
-            self.world.force_thresholds, self.world.torque_thresholds = forces, torques
+            self.world.collisions.thresholds = np.concatenate([forces, torques])
         else:
             response.error = "an upper threshold is not above zero"

@@ -15,6 +15,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Signal
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.plants.franka.nominal import JOINTS, NominalArm
+from robustrl_ros.plants.franka.reflexes import CollisionDetector, too_fast
 from robustrl_ros.plants.mujoco_parameters import Layout, Physics
 from robustrl_ros.plants.rendering import Camera
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
@@ -47,6 +48,7 @@ class ArmMotors(Motors):
         self.torque = np.zeros(JOINTS)  # the last that was commanded, without gravity
         self.joints, self.speeds = self.qpos[:JOINTS], self.qvel[:JOINTS]
         sensed = (self.nominal.position, self.nominal.orientation, data.mocap_pos.reshape(-1))
+        self.collisions, self.collided = CollisionDetector(self), False
         self.recorded = (self.qpos, self.qvel, self.force[:JOINTS], *sensed)
 
     def retune(self, value: object = None) -> None:
@@ -133,6 +135,7 @@ class Arm(RobotPlant):
         start = physics.joints + self.task.initial_noise * random.standard_normal(JOINTS)
         physics.joints[:], physics.qpos[FINGERS], physics.torque = np.clip(start, *self.ranges.T), OPEN / 2, 0 * start
         physics.nominal.move(physics.joints)
+        physics.collisions, physics.collided = CollisionDetector(physics), False
         moved = physics.value(self.movable)[0]
         self.lay_out(physics, random, moved)
         if moved.any():
@@ -169,7 +172,15 @@ class Arm(RobotPlant):
             mujoco.mj_step(model, data)
             nominal.move(joints)
             np.concatenate(physics.recorded, out=trace[k])
+            if physics.collisions.feel():
+                physics.collided = True
         physics.torque = torque
+
+    def _signals(self, trace: np.ndarray, substeps: np.ndarray, controls: Signals) -> dict[str, np.ndarray]:
+        first_speed = self.layout.model.nq
+        fast = too_fast(trace[..., :JOINTS], trace[..., first_speed : first_speed + JOINTS]).any(axis=(1, 2))
+        collided = [isinstance(physics, ArmMotors) and physics.collided for physics in self.running]
+        return super()._signals(trace, substeps, controls) | {"reflex": fast | np.array(collided)}
 
     def sense(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
         tool = self._tool

@@ -19,7 +19,9 @@ from robustrl_ros.plants.franka.arm import Arm
 from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
 
-SHARED_METRICS = {"time_achieved": "s", "peak_joint_speed": "", "peak_tool_speed": "m/s", "energy": "J"}
+SHARED_METRICS = {
+    "reflex": "ratio", "time_achieved": "s", "peak_joint_speed": "", "peak_tool_speed": "m/s", "energy": "J",
+}  # fmt: skip
 
 
 def distance(signals: Signals, name: str) -> np.ndarray:
@@ -35,6 +37,7 @@ class ArmTask(Task):
     scene: ClassVar[str]
     plant_class: ClassVar[type[Arm]]
     expert_class: ClassVar[type[Expert]]
+    extremes: ClassVar = {"goal_error": (0.0, 0.5), "opening": (0.0, None), "lift": (0.0, None)}
 
     duration: Seconds = 8.0
     initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
@@ -42,7 +45,7 @@ class ArmTask(Task):
     physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
 
     def achieved(self, signals: Signals) -> np.ndarray:
-        """Whether an episode that ended at this frame would be a success."""
+        """Whether an episode that ended at this frame would be a success, but for a reflex."""
         raise NotImplementedError
 
     def measure(self, signals: Signals) -> dict[str, np.ndarray]:
@@ -66,9 +69,13 @@ class ArmTask(Task):
             state["peak_joint_speed"] = np.maximum(state["peak_joint_speed"], shares.max(axis=1))
             state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
             state["energy"] = state["energy"] + signals["work"]
+            state["reflex"] = np.maximum(state["reflex"], signals.get("reflex", 0))
         else:
             state.update(dict.fromkeys(SHARED_METRICS, np.zeros(len(dt))))
         state["tool"] = signals["tool_position"]
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
-        return {"success": self.achieved(signals), **self.measure(signals), **{n: state[n] for n in SHARED_METRICS}}
+        scores = self.measure(signals) | {name: state[name] for name in SHARED_METRICS}
+        if "reflex" not in signals:  # a real arm's reflex shows as a stop
+            scores["reflex"] = np.where(state["peak_joint_speed"] > 1, 1, np.nan)
+        return {"success": self.achieved(signals) & (scores["reflex"] != 1), **scores}
