@@ -108,7 +108,8 @@ def unitree_rl_lab():
     def actuator(joints, stiffness):
         return {
             "class_type": "isaaclab.actuators.actuator_pd:ImplicitActuator", "joint_names_expr": list(joints),
-            "effort_limit_sim": 88, "velocity_limit_sim": 32.0, "stiffness": stiffness, "damping": 2.0, "armature": 0.01,
+            "effort_limit_sim": 88, "velocity_limit_sim": 32.0, "stiffness": stiffness, "damping": 2.0,
+            "armature": 0.01,
         }  # fmt: skip
 
     asset = {"name": "robot", "joint_names": [".*"], "joint_ids": slice(None), "body_ids": slice(None)}
@@ -129,8 +130,10 @@ def unitree_rl_lab():
             "joint_sdk_names": list(JOINTS),
         }},
         "observations": {
-            "policy": {"concatenate_terms": True, "concatenate_dim": -1, "enable_corruption": True, "history_length": None}
-            | {name: term | {"modifiers": None} for name, term in terms.items()},
+            "policy": {
+                "concatenate_terms": True, "concatenate_dim": -1, "enable_corruption": True, "history_length": None,
+                **{name: term | {"modifiers": None} for name, term in terms.items()},
+            },
             "critic": {"height_scan": _term(mdp + "height_scan")},
         },
         "actions": {"JointPositionAction": {
@@ -197,8 +200,8 @@ def unitree_rl_mjlab():
 
     metadata = {
         "run_path": "local", "joint_names": ",".join(JOINTS), "joint_stiffness": listed(KP),
-        "joint_damping": listed(dict.fromkeys(JOINTS, 2.0)), "default_joint_pos": listed(POSE), "command_names": "twist",
-        "observation_names": ",".join(terms), "action_scale": listed(SCALE),
+        "joint_damping": listed(dict.fromkeys(JOINTS, 2.0)), "default_joint_pos": listed(POSE),
+        "command_names": "twist", "observation_names": ",".join(terms), "action_scale": listed(SCALE),
         "observation_terms_scale": "0.200,1.000,1.000,1.000,0.050,1.000",
         "observation_terms_flatten_history_dim": ",".join(["1.000"] * 6),
         "observation_terms_history_length": "2.000" + ",0.000" * 5,

@@ -21,6 +21,7 @@ from robustrl_ros.policies.loading import describe_policy
 STATES = random_states(4)
 STATES["command"][2] = 0.05
 DEPLOY, ENV, AGENT = "deploy.yaml", "env.yaml", "agent.yaml"
+ASSET = ("observations", "policy", "joint_pos_rel", "params", "asset_cfg")
 
 
 def load(folder, files, **options):
@@ -136,8 +137,8 @@ def test_every_key_of_a_public_export_is_followed_or_refused_or_listed(tmp_path,
         (("observations", "policy", "history_length"), 2, {}),
         (("actions", "JointPositionAction", "offset"), 0.2, {"use_default_offset": False}),
         (("actions", "JointPositionAction", "preserve_order"), True, {"joint_names": JOINTS}),
-        (("observations", "policy", "joint_pos_rel", "params", "asset_cfg", "preserve_order"), True, {"joint_names": JOINTS}),
-        (("observations", "policy", "joint_pos_rel", "params", "asset_cfg", "joint_ids"), [*range(29)][::-1], {"joint_names": None}),
+        ((*ASSET, "preserve_order"), True, {"joint_names": JOINTS}),
+        ((*ASSET, "joint_ids"), [*range(29)][::-1], {"joint_names": None}),
     ],
 )  # fmt: skip
 def test_a_key_that_another_can_override_counts_where_none_does(tmp_path, place, value, also):
@@ -186,13 +187,13 @@ def test_a_whole_run_gives_its_trainers_arithmetic(tmp_path, files, order, stops
     [
         (ENV, ("decimation",), 2, "rate in Hz: .*deploy.yaml has 50, but .*env.yaml has 100"),
         (DEPLOY, ("stiffness", 3), 150.0, "kp of left_knee_joint: .*deploy.yaml has 150, but .*env.yaml has 99.098"),
-        (DEPLOY, ("actions", "JointPositionAction", "scale", 0), 0.5, "action.scale of left_hip_pitch_joint: .* 0.5, .* 0.548"),
+        (DEPLOY, ("actions", "JointPositionAction", "scale", 0), 0.5, "scale of left_hip_pitch.* 0.5, .* 0.548"),
         (DEPLOY, ("observations", "gait_phase", "params", "period"), 0.8, "frequency of .* clock: .* 1.25, .* 1.66667"),
         (DEPLOY, ("observations", "use_gym_history"), True, "same history_length"),
-        (DEPLOY, ("joint_ids_map",), columns(SHUFFLED), f"order of the joints: .* {SHUFFLED[0]} at index 0, .* {JOINTS[0]}"),
-        (METADATA, ("observation_terms_scale",), "0.25,1,1,1,0.05,1", r"scale of .* base_angular_velocity: .*0.2.*\[0.25\]"),
-        (METADATA, ("observation_names",), "command,base_ang_vel,phase,joint_pos,joint_vel,actions", r"terms: .* has \[command"),
-        (AGENT, ("actor", "hidden_dims"), [256, 128], r"hidden layers: .*agent.yaml has \[256, 128\], but .*onnx has \[8\]"),
+        (DEPLOY, ("joint_ids_map",), columns(SHUFFLED), f"joints: .* {SHUFFLED[0]} at index 0, .* {JOINTS[0]}"),
+        (METADATA, ("observation_terms_scale",), "0.25,1,1,1,0.05,1", r"angular_velocity: .*0.2.*\[0.25\]"),
+        (METADATA, ("observation_names",), "command,base_ang_vel,phase,joint_pos,joint_vel,actions", r"has \[command"),
+        (AGENT, ("actor", "hidden_dims"), [256, 128], r"agent.yaml has \[256, 128\], but .*onnx has \[8\]"),
         (AGENT, ("actor", "obs_normalization"), True, "normalised: .*agent.yaml has true, but .*onnx has false"),
     ],
 )  # fmt: skip

@@ -14,6 +14,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.evaluation.input_check import unlike_training
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.policies.normalisers import find_normaliser
@@ -159,3 +160,18 @@ def test_check_fails_a_policy_that_loads_but_cannot_step(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match=r"cannot run: .*28"):
         check("second_step:act", task="g1/walk")
+
+
+def test_a_card_may_name_a_joint_with_capitals_and_without_its_suffix(tmp_path, monkeypatch):
+    joint = {"position": 0, "kp": 20, "kd": 0.5, "max_effort": 20, "max_speed": 30, "range": [-1, 1]}
+    robot = {"format": 1, "rate": 50, "joints": {"FR_hip_joint": joint, "FL_hip_joint": joint}}
+    (tmp_path / "capitals.yaml").write_text(yaml.safe_dump(robot))
+    monkeypatch.setenv("ROBUSTRL_ROBOTS", str(tmp_path))
+    card = {"robot": "capitals", "model": "p.onnx", "rate": 50, "default_pose": 0, "kp": 20, "kd": 0.5}
+    card |= {
+        "joints": ["FR_hip"],
+        "held": {"fl_hip": {"kp": 5}},
+        "observation": ["last_action"],
+        "action": {"scale": 1},
+    }
+    assert Card.build(card).joints == ["FR_hip_joint"] and sorted(Card.build(card).control().kp) == [5, 20]

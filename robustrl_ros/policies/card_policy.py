@@ -17,6 +17,7 @@ from robustrl_ros.core.options import check_format
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.mismatches import some
 from robustrl_ros.policies.networks import Network, load_network, network_files
@@ -178,7 +179,7 @@ class CardSource(PolicySource):
         given = {*(self.card.joints or ()), *map(robot.joint, self.card.held)}
         if left := [joint for joint in robot.joints if joint not in given]:
             return [*self._assumed, f"The card leaves out {some(left)}, so the robot's rest pose and gains hold them."]
-        return self._assumed
+        return list(self._assumed)
 
     def wires(self, interface: Interface) -> Wires:
         with self.document.placing():
@@ -200,10 +201,11 @@ class CardSource(PolicySource):
             if network.outputs != len(wires.outputs):
                 driven = f"{len(wires.joints)}{' and the gripper' if self.card.action.gripper else ''}"
                 raise InputError(f"the card drives {driven}, but the network gives {network.outputs}", "joints")
+        self._assumed += [sentence for sentence in network.assumptions if sentence not in self._assumed]
         return network
 
     def normaliser(self, wires: Wires) -> Normaliser | None:
-        return find_normaliser(self._model_files[0], wires.width) if self._model_files else None
+        return None if is_callable_name(self.card.model) else find_normaliser(self._model_files[0], wires.width)
 
     def load(self, interface: Interface) -> CardPolicy:
         wires = self.wires(interface)

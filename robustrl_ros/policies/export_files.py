@@ -70,7 +70,7 @@ def find_export(path: Path) -> Export:
     folder = path if path.is_dir() else path.parent
     if folder.name in ("params", "exported"):
         folder = folder.parent
-    side_files = {}
+    side_files: dict[str, Path] = {}
     for kind in _MARKS:
         loose = [
             each for each in (folder / "exported" / kind, folder / kind) if each.is_file() and kind_of(each) == kind
@@ -78,12 +78,13 @@ def find_export(path: Path) -> Export:
         found = [each for each in (folder / "params" / kind, *loose) if each.is_file()]
         if len({_head(each) for each in found}) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ; keep the one that is this network's")
-        side_files |= {kind: each for each in found[:1]}
+        if found:
+            side_files[kind] = found[0]
     if not is_network and not path.is_dir() and path not in side_files.values():
         side_files[kind_of(path) or ENV] = path
     networks = sorted(each for place in (folder / "exported", folder) for each in place.glob("*.onnx"))
     usual = [folder / "exported/policy.onnx", folder / "policy.onnx", folder / f"{folder.name}.onnx"]
-    own = [each for each in usual if each.is_file()] or networks[: len(networks) == 1]
+    own = [each for each in usual if each.is_file()] or (networks if len(networks) == 1 else [])
     if not is_network:
         return Export(folder, next((x for x in (*own, folder / "exported/policy.pt") if x.is_file()), None), side_files)
     if side_files and path not in own:

@@ -57,6 +57,7 @@ HARMLESS: dict[str, tuple[str, ...]] = {
     "agent.yaml": (
         # How it was trained, and logged
         "seed|device|num_steps_per_env|max_iterations|algorithm|class_name|check_for_nan|torch_compile_mode",
+        "init_at_random_ep_len|compute_final_obs|multi_gpu",
         r"save_interval|experiment_name|run_name|logger|(wandb|neptune)_\w+|upload_model|resume|load_(run|checkpoint)",
         # What is not exported: the critic, a teacher and the noise of exploration
         rf"critic|teacher|policy/(critic|teacher)_\w+|obs_groups/(?!{_ACTOR}$)[^/]+",

@@ -63,8 +63,8 @@ def draft_export(export: Export, order: list[str] | None = None) -> Draft:
         raise InputError("; and ".join([*doubts[:1], error.problem])) from None
     if not export.side_files and ORDER not in settings.values:
         raise InputError(
-            f"{export.network or export.folder} has neither mjlab's metadata nor a trainer's params/, so it needs a card "
-            "that says what it reads and writes (see docs/policies.md)"
+            f"{export.network or export.folder} has neither mjlab's metadata nor a trainer's params/, so it needs a "
+            "card that says what it reads and writes (see docs/policies.md)"
         )
     settings.doubts += [f"{path} lies among the settings, and nothing here reads it" for path in export.strays()]
     if len(joints := settings.stated(ORDER) or export_terms.motors()) < len(export_terms.motors()):

@@ -82,7 +82,8 @@ def _observation(group: Section, joints: list[str], settings: Settings) -> None:
     if all("params" not in spec.data and name not in FUNCTIONS for name, spec in specs.items()):  # groups of terms
         if len(specs) != 1:
             raise group.error(f"a card feeds one input of a network, but here are the groups {', '.join(specs)}")
-        return _observation(*specs.values(), joints, settings)  # type: ignore[call-arg]
+        _observation(next(iter(specs.values())), joints, settings)
+        return
     if "motion_command" in specs:
         raise group.error(TRACKS, "motion_command")
     scale_first = group.get("scale_first", bool, False)
@@ -93,7 +94,6 @@ def _observation(group: Section, joints: list[str], settings: Settings) -> None:
     if max(lengths) > 1:
         settings.values[STACKING] = BY_FRAME if whole_frames else BY_TERM
     settings.add_terms(terms)
-    return None
 
 
 def _term(name: str, spec: Section, joints: list[str], scale_first: bool) -> dict[str, Any]:
