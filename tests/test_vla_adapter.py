@@ -81,7 +81,6 @@ def test_a_tool_action_takes_the_tool_where_it_says(form, kind, frame):
         ({"kind": "delta", "clip": 1, "scale": 0.2}, JOINTS + 0.2),
         ({"kind": "delta", "origin": "target", "scale": 0.1}, JOINTS + 0.01 + 0.2),
         ({"kind": "delta", "origin": "observed", "scale": 0.1}, JOINTS + 0.02 + 0.2),
-        ({"kind": "velocity"}, JOINTS + 0.2),
         ({"kind": "absolute"}, np.minimum(2, kinematics.HIGH[None])),
     ],
 )

@@ -36,7 +36,8 @@ def test_the_droid_card_speaks_droid():
     assert sent["prompt"] == first["instruction"][0] and sent["observation/gripper_position"] == 0
     np.testing.assert_array_equal(sent["observation/wrist_image_left"], first["wrist"][0])
     lead = series(recorded, "command", "joint_target") - series(recorded, "sensors", "joint_position")
-    np.testing.assert_allclose(lead[:3, 0, :3], [[0.1, -0.2, 0]] * 3, atol=1e-6)
+    ours, droids = 31 / 600 + 1 / 30, np.array([0.1, 0.145, 0.1]) + 1 / 30
+    np.testing.assert_allclose(lead[:3, 0, :3], [np.array([0.1, -0.2, 0]) * ours / droids] * 3, atol=1e-6)
     assert (series(recorded, "command", "gripper") == 1).all()
     assert len(server.observations) == 3
 
@@ -84,7 +85,7 @@ def test_the_libero_card_speaks_libero():
     np.testing.assert_allclose(sent["observation/state"], [-0.3531, 0, 1.3989, np.pi, 0, 0, 0.04, -0.04], atol=1e-4)
     np.testing.assert_array_equal(sent["observation/image"], recorded[0].sensors.signals["scene"][0, :, ::-1])
     moved = path[-1] - path[0]
-    assert moved[1] > 0.04 and np.abs(moved[::2]).max() < 0.01 and not series(recorded, "command", "gripper").any()
+    assert moved[1] > 0.02 and np.abs(moved[::2]).max() < 0.01 and not series(recorded, "command", "gripper").any()
 
 
 def test_a_late_reply_is_never_taken_for_the_next_and_a_dropped_connection_is_made_again():

@@ -11,7 +11,14 @@ images:
 state:
   observation/state: [tool_position, tool_axis_angle, fingers]
 prompt: prompt
-action: {space: tool, kind: delta, origin: measured, clip: 1, scale: [0.05, 0.05, 0.05, 0.5, 0.5, 0.5]}
+action:
+  space: tool
+  kind: delta
+  origin: measured
+  clip: 1
+  scale: [0.05, 0.05, 0.05, 0.5, 0.5, 0.5]
+  # LIBERO's hand covers about a fifth of a delta in a step: 0.2 for ten steps moves it 20 mm, or turns it 0.21 rad.
+  time_constant: 0.21 s
 gripper: {open: -1, closed: 1}
 world: {position: [-0.66, 0, 0.912]}  # in its table and kitchen scenes. On the floor, as in libero_object: [-0.6, 0, 0]
 chunks: {steps: 5, mode: sync}

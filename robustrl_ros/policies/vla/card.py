@@ -53,6 +53,12 @@ class ActionSpace(Options):
     rotation: Annotated[str, one_of("rotation", *ROTATIONS)] = "axis_angle"
     clip: float | None = Field(None, gt=0)  # of the output, before `scale`
     scale: Annotated[list[float], one_or_many] = Field([1.0])
+    # Damping over stiffness, of the controller that it was trained with: one for all joints, or one for each.
+    time_constant: Annotated[list[Annotated[Seconds, Field(ge=0, le=10)]], one_or_many] | None = None
+
+    @property
+    def from_measured(self) -> bool:
+        return self.kind != "absolute" and self.origin in (None, "measured")
 
     @property
     def width(self) -> int:
@@ -62,6 +68,10 @@ class ActionSpace(Options):
     def _consistent(self) -> ActionSpace:
         if len(self.scale) not in (1, self.width - 1):
             raise InputError(f"expected one value or {self.width - 1}, not {len(self.scale)}", "scale")
+        if self.time_constant is not None and not self.from_measured:
+            raise InputError("this goes with a delta or a velocity from `origin: measured`", "time_constant")
+        if self.time_constant is not None and len(self.time_constant) not in (1, 7):
+            raise InputError(f"expected one value or 7, not {len(self.time_constant)}", "time_constant")
         if self.space == "joint" and (self.frame, self.rotation) != ("world", "axis_angle"):
             raise InputError("`frame` and `rotation` go with `space: tool`", "space")
         if self.kind == "absolute" and (self.origin or self.frame == "tool"):
@@ -144,6 +154,8 @@ class VlaCard(Options):
         for name in ("kp", "kd"):
             if (gains := getattr(self, name)) is not None and len(gains) not in (1, 7):
                 raise InputError(f"expected one value, or one for each of 7 joints, not {len(gains)}", name)
+        if (self.action.time_constant or self.action.kind == "velocity") and self.kp and min(self.kp) <= 0:
+            raise InputError("must be above 0, for the arm to follow these actions", "kp")
         if self.default_pose and (np.clip(self.default_pose, LOW, HIGH) != self.default_pose).any():
             raise InputError(f"it must lie between {LOW.tolist()} and {HIGH.tolist()} rad", "default_pose")
         return self

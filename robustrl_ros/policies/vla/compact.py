@@ -43,7 +43,7 @@ class Compact(Backend):
             raise InputError(f"the compact VLA reads one state, of {', '.join(STATE)}")
 
     def files(self) -> list[Path]:
-        return [Path(self.head), *(sorted(Path(self.adapter).glob("adapter_*")) if self.adapter else ())]
+        return [Path(self.head), *hub.local_files(self.adapter, self.vision, self.language, weights=True)]
 
     def load(self, card: VlaCard) -> Planner:
         hub.need_libraries()

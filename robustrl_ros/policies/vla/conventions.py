@@ -57,11 +57,26 @@ def _turn(q: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return rotations.to_body(rotations.inverse(q), vector)
 
 
+def _lead(card: VlaCard) -> np.ndarray | None:
+    """By how much each joint's target must lead it for the arm to move as the one that the policy was trained on.
+
+    A target that is set `d` ahead of a joint every `T` seconds moves it at `d / (τ + T / 2)`, where `τ` is the
+    controller's damping over its stiffness. So a delta means a speed, and that speed differs between controllers.
+    """
+    action, control, half = card.action, card.control(), 0.5 / card.rate
+    if not action.from_measured or (action.time_constant is None and action.kind == "delta"):
+        return None
+    theirs = half if action.time_constant is None else np.array(action.time_constant)  # a velocity is reached in full
+    lead: np.ndarray = ((control.kd + kinematics.JOINT_DAMPING) / control.kp + half) / (theirs + half)
+    return lead
+
+
 class Conventions:
     def __init__(self, card: VlaCard) -> None:
         self.card, self.rest = card, card.control().pose
         self._base = np.array([card.world.position]), to_quaternion(np.array([card.world.euler]), "euler")
         self._scale = np.array(card.action.scale) / (card.rate if card.action.kind == "velocity" else 1)
+        self._lead = _lead(card)
         terms = {_READS.get(term, "joint_position") for terms in card.state.values() for term in terms}
         self.reads = frozenset({"joint_position", "instruction", *terms, *(x.camera for x in card.images.values())})
 
@@ -92,11 +107,16 @@ class Conventions:
 
     def target(self, action: np.ndarray, measured: np.ndarray, last: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The joints for one action. Its origins: the joints now, the last target, and those it was planned at."""
+        joints = self._joints(action, measured, last, observed)
+        joints = joints if self._lead is None else measured + self._lead * (joints - measured)
+        return np.clip(joints, kinematics.LOW, kinematics.HIGH)
+
+    def _joints(self, action: np.ndarray, measured: np.ndarray, last: np.ndarray, observed: np.ndarray) -> np.ndarray:
         space, (place, heading) = self.card.action, self._base
         x = (action[:, :-1] if space.clip is None else np.clip(action[:, :-1], -space.clip, space.clip)) * self._scale
         origin = {"target": last, "observed": observed}.get(space.origin or "", measured)
         if space.space == "joint":
-            return np.clip(x if space.kind == "absolute" else origin + x, kinematics.LOW, kinematics.HIGH)
+            return np.asarray(x if space.kind == "absolute" else origin + x)
         position, orientation = x[:, :3], to_quaternion(x[:, 3:], space.rotation)
         if space.kind != "absolute":
             start, facing = self._pose(origin)

@@ -30,6 +30,13 @@ def locate_model(typed: str, folder: Path) -> str:
     return typed
 
 
+def local_files(*names: str | None, weights: bool = False) -> list[Path]:
+    """Of those that are folders: settings, tokenizers and normalisers. Whole models' weights can be gigabytes."""
+    patterns = ("*.json", "*.safetensors" if weights else "*processor*.safetensors", "adapter_*", "tokenizer*")
+    found = (file for name in names if name for pattern in patterns for file in sorted(Path(name).glob(pattern)))
+    return list(dict.fromkeys(file for file in found if file.is_file()))
+
+
 @contextlib.contextmanager
 def fetching(name: str) -> Iterator[None]:
     from transformers.utils import logging

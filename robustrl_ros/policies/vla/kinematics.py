@@ -19,6 +19,7 @@ _LINKS = np.array(
 )
 LOW = np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.0159])
 HIGH = np.array([2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159])
+JOINT_DAMPING = 1.0  # N·m·s/rad, of the joints themselves
 
 _DAMPING = 0.01
 _LEVER = np.repeat([1.0, 0.2], 3)  # a radian of error counts as 0.2 m

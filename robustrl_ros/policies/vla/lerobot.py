@@ -25,7 +25,7 @@ class LeRobot(Backend):
             self.model = hub.locate_model(self.model, folder)
 
     def files(self) -> list[Path]:
-        return sorted(Path(self.model).glob("*.json"))
+        return hub.local_files(self.model)
 
     def load(self, card: VlaCard) -> Planner:
         if importlib.util.find_spec("lerobot") is None:

@@ -48,10 +48,8 @@ class Pi0(Backend):
             raise InputError("π0 reads a state; give the card's `state`")
 
     def files(self) -> list[Path]:
-        """Not the model's own weights, which are gigabytes."""
-        adapter = sorted(Path(self.adapter).glob("adapter_*")) if self.adapter else []
         stats = [Path(self.norm_stats)] if self.norm_stats else []
-        return [*Path(self.model).glob("*config.json"), *adapter, *stats]
+        return list(dict.fromkeys([*hub.local_files(self.model, self.adapter, self.processor), *stats]))
 
     def load(self, card: VlaCard) -> Planner:
         hub.need_libraries()

@@ -79,6 +79,15 @@ class VlaSource(PolicySource):
     def files(self) -> list[Path]:
         return [self._path, *self.backend.files()]
 
+    def assumptions(self, interface: Interface) -> list[str]:
+        action = self.card.action
+        if action.kind != "delta" or not action.from_measured or action.time_constant is not None:
+            return []
+        return [
+            f"How far a delta moves an arm depends on its controller. The card of {self.name} has no "
+            "`action.time_constant`, so it is taken to have been trained with the controller that is used here."
+        ]
+
     def reads(self, interface: Interface) -> frozenset[str]:
         have = interface.observations
         if "instruction" not in have:
