@@ -15,6 +15,7 @@ from hardware import CELL, Operated
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from robustrl_ros.bags import rescoring
 from robustrl_ros.bags.calibration import measured
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.bags.survey import Survey
@@ -285,3 +286,38 @@ def test_what_is_not_a_bag_is_named(tmp_path, content, complaint):
 def test_a_topic_that_is_not_there_is_named(run):
     with pytest.raises(InputError, match=r"unknown topic '/imu'; choose from .*sensors/imu"):
         Survey(BagReader(run), ["/imu"], {}, False, "")
+
+
+def rescored(run, change):
+    """`change(message, number)` edits each JointState of the plant's."""
+    store, reader = get_typestore(Stores.ROS2_HUMBLE), BagReader(run)
+
+    class Changed(BagReader):
+        def __iter__(self):
+            count = 0
+            for topic, time, data in reader:
+                if topic.name.endswith("sensors/joint_states"):
+                    message, count = store.deserialize_cdr(data, topic.kind), count + 1
+                    message.position = message.position.copy()
+                    change(message, count)
+                    data = bytes(store.serialize_cdr(message, topic.kind))
+                yield topic, time, data
+
+    bag = Changed(run)
+    rows = rescoring.scored(bag, rescoring.plan_and_manifest(bag, None)[0])
+    return [row["trajectory_hash"] for row in rows], " ".join(bag.warnings)
+
+
+def test_score_reads_joints_by_name_and_scores_no_episode_with_a_damaged_reading(run):
+    def reverse(message, number):
+        if number % 2:
+            for field in ("name", "position", "velocity", "effort"):
+                setattr(message, field, getattr(message, field)[::-1].copy())
+
+    def damage(message, number):
+        message.position[3] = {9: np.nan, 260: np.inf}.get(number, message.position[3])
+
+    hashes = [row["trajectory_hash"] for row in rows_of(run)]
+    assert rescored(run, reverse) == (hashes, "")
+    scored, warnings = rescored(run, damage)
+    assert scored == hashes[2:] and warnings.count("joint_position is NaN or infinite at step") == 2

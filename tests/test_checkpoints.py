@@ -108,6 +108,8 @@ def test_actions_are_those_of_predict(tmp_path, algorithm, observation, action, 
     model.save(tmp_path / "agent")
     if normalised:
         env.save(tmp_path / "vec_normalize.pkl")
+    elif algorithm == "SAC":  # two observations that are pure noise cannot show it
+        (tmp_path / "agent.yaml").write_text("checkpoint: agent.zip\nstatistics: none")
     for policy in (str(tmp_path / "agent"), str(tmp_path), model):
         plan = plan_of(policy, task=f"gym:{name}")
         signals = clean_states(plan)
@@ -190,11 +192,12 @@ def test_statistics_that_were_left_behind_are_missed(tmp_path):
     assert episodes(plan_of(str(tmp_path), task="gym:Hopper-v5", steps=9)) == episodes(plan_of("hopper_ppo", steps=9))
 
 
-def test_statistics_of_another_run_are_refused(tmp_path):
-    shutil.copy(bundled("lunar_sac"), tmp_path)
-    shutil.copy(bundled("hopper_ppo", "vecnormalize.pkl"), tmp_path)
-    with pytest.raises(InputError, match=r"\(11,\).*\(8,\).*another run"):
-        plan_of(str(tmp_path), task=TASKS["lunar_sac"])
+def test_statistics_of_another_shape_are_refused(tmp_path):
+    model_of("SAC", VecNormalize(make_vec_env("Pendulum-v1")))._vec_normalize_env.save(tmp_path / "other.pkl")
+    sb3.PPO("MlpPolicy", "Hopper-v5").save(tmp_path / "model")
+    (tmp_path / "card.yaml").write_text("checkpoint: model.zip\nstatistics: other.pkl")
+    with pytest.raises(InputError, match=r"\(3,\).*\(11,\).*another run"):
+        plan_of(str(tmp_path), task="gym:Hopper-v5")
 
 
 def test_schedules_of_another_python_and_spaces_of_gym_and_numpy_1_load(tmp_path):

@@ -104,7 +104,8 @@ class AgainstTruth:
         squares, freedom, offsets, chance, stretches = self._totals
         enough = freedom >= LEAST - 1
         variances = _ratio(squares, freedom, enough)
-        return NoiseFit(variances, variances, *(_ratio(x, stretches, enough) for x in (offsets, chance)), stretches)
+        offsets, chance = (_ratio(x, stretches, enough) for x in (offsets, chance))
+        return NoiseFit(variances, variances, offsets, chance, stretches)
 
 
 class ByItself:

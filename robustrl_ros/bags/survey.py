@@ -85,7 +85,9 @@ class Survey:
         self._streams: dict[Publisher, Stream] = {}
         self._pairings: dict[Publisher, Pairing] = {}
         self._roles: dict[str, list[tuple[str, bool]]] = {}  # the topics that a topic serves, and whether as truth
-        self._true = collections.defaultdict[str, collections.deque[Sample]](lambda: collections.deque([], MAX_WAITING))
+        self._true = collections.defaultdict[str, collections.deque[Sample]](
+            lambda: collections.deque(maxlen=MAX_WAITING)
+        )
         frames, unread = Frames(*EDGES), collections.Counter[tuple[str, str]]()
         for topic, time, data in bag:
             try:
@@ -105,7 +107,7 @@ class Survey:
                 raise InputError(unknown("topic", name, self.kinds))
 
     def fits(self) -> list[Fit]:
-        fits, mixed = [], []
+        fits, mixed = list[Fit](), list[Fit]()
         for publisher, stream in self._streams.items():
             if not (fit := stream.fit()):
                 continue

@@ -140,9 +140,18 @@ def _plan(policy: Any, settings: Settings) -> Plan:
     return plan
 
 
+def _fits(source: PolicySource, task: str) -> bool:
+    try:
+        Plan(Scenario(task=task, policy=source))
+    except InputError:
+        return False
+    return True
+
+
 def task_for(source: PolicySource, env_id: str | None) -> str:
     if not (env_id := env_id or getattr(source, "env", None)):
         own = [name for name in task_names() if source.robot and TASKS[name].robot == source.robot]
+        own = [name for name in own if len(own) == 1 or _fits(source, name)] or own
         if len(own) != 1:
             choices = ", ".join(own) or "a Gymnasium id, such as Hopper-v5"
             raise InputError(f"{source.name} does not say what it is for; give {choices}", "env_id")

@@ -33,7 +33,7 @@ def resemble(scores: np.ndarray, values: np.ndarray) -> bool:
 def _unit_vectors(x: np.ndarray) -> set[tuple[int, ...]]:
     """The columns that make a cosine and sine, a direction or a quaternion in every row."""
     width, squares = min(x.shape[1], 256), x.astype(float) ** 2
-    groups = [(i, i + gap) for gap in range(1, 5) for i in range(width - gap)]
+    groups: list[tuple[int, ...]] = [(i, i + gap) for gap in range(1, 5) for i in range(width - gap)]
     groups += [tuple(range(i, i + size)) for size in (3, 4) for i in range(width - size + 1)]
     used = (x != 0).all(axis=0)
     return {g for g in groups if used[list(g)].all() and np.abs(squares[:, g].sum(axis=1) - 1).max() < 3e-7}
@@ -54,12 +54,11 @@ def _integrated(seen: np.ndarray, before: np.ndarray) -> bool:
 def _normalised(seen: np.ndarray, original: np.ndarray, consecutive: bool) -> bool | None:
     if seen.dtype.kind != "f":
         return False
-    if seen.shape != original.shape:  # VecFrameStack lies outside VecNormalize
-        seen = seen[..., -original.shape[-1] :] if original.ndim > 1 else seen
-        if seen.shape != original.shape:
-            return None
-        if consecutive:
-            return not np.array_equal(seen, original)
+    if original.ndim > 1:  # of the newest frame, where VecFrameStack lies outside VecNormalize
+        stacked, seen = seen.shape != original.shape, seen[..., -original.shape[-1] :]
+        original = original.astype(seen.dtype) if stacked else original
+    if seen.shape != original.shape:
+        return None
     if (seen != seen.astype(np.float32)).any():  # VecNormalize gives float32
         return False
     if seen.dtype != original.dtype:
@@ -86,6 +85,7 @@ class LastObservations:
     original: _Observation | None
     on_policy: bool
     steps: int
+    by_learn: bool = True  # a training loop of another's counts steps, and keeps neither observation
 
     @property
     def wrapped(self) -> bool:
@@ -95,7 +95,7 @@ class LastObservations:
     def normalised(self) -> bool | None:
         """None where they cannot tell."""
         if self.original is None:
-            return False if self.seen is not None or (self.on_policy and self.steps) else None
+            return False if self.seen is not None or (self.on_policy and self.by_learn) else None
         if self.seen is None or self.seen.keys() != self.original.keys():
             return None
         verdicts = {key: _normalised(x, self.original[key], not self.on_policy) for key, x in self.seen.items()}

@@ -72,7 +72,7 @@ def _shape(port: Any) -> tuple[int, ...]:
 
 
 class OnnxNetwork(Network):
-    """The first input is the observation, and further ones are memory. The action is the output so named, or the first."""
+    """Inputs after the observation are memory. The action is the output of that name, or else the first."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

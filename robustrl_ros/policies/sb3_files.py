@@ -72,7 +72,7 @@ class Checkpoint:
             self.envs, self.start = int(self._data.get("n_envs") or 1), self._data.get("start_time")
             steps, total = int(self._data.get("num_timesteps") or 0), self._data.get("_total_timesteps")
             seen, original = (_observation(self._entry(key)) for key in ("_last_obs", "_last_original_obs"))
-            self.last = LastObservations(seen, original, self.algorithm in ("ppo", "a2c"), steps)
+            self.last = LastObservations(seen, original, self.algorithm in ("ppo", "a2c"), steps, bool(total))
             # `learn` updates its progress after a rollout, so a callback saves one that is out of date.
             progress = float(self._data.get("_current_progress_remaining") or 0)
             self.between_rollouts = bool(total) and math.isclose(progress, 1 - steps / total, abs_tol=1e-12)

@@ -144,7 +144,8 @@ class ModelSource(_Spaces):
         seen, original = (
             x if x is None or isinstance(x, dict) else {"": x} for x in (model._last_obs, model._last_original_obs)
         )
-        last = LastObservations(seen, original, self.algorithm in ("ppo", "a2c"), model.num_timesteps)
+        on_policy = self.algorithm in ("ppo", "a2c")
+        last = LastObservations(seen, original, on_policy, model.num_timesteps, bool(model._total_timesteps))
         normalised, remedy = last.normalised(), "load it with env=VecNormalize.load(...)"
         if normalised or (last.wrapped and normalised is None):
             raise InputError(f"it was trained under VecNormalize; {remedy}")

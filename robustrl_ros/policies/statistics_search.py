@@ -46,8 +46,10 @@ def _lead(file: StatisticsFile, checkpoint: Checkpoint) -> float:
 def _reproduces(file: StatisticsFile, checkpoint: Checkpoint) -> bool:
     """Whether normalising by `file` gives the last observation that the network saw."""
     last, statistics, lead = checkpoint.last, file.statistics, _lead(file, checkpoint)
-    if not last.seen or not statistics.mean:
+    if not last.seen:
         return False
+    if not statistics.mean:  # it normalised only rewards
+        return all(np.array_equal(x, (file.last_original or {}).get(key, ())) for key, x in last.seen.items())
 
     def pairs(raw: dict[str, np.ndarray] | None) -> tuple[np.ndarray, np.ndarray] | None:
         made, seen = [], []
@@ -104,7 +106,7 @@ def _check_named(file: StatisticsFile, checkpoint: Checkpoint, side: SideFiles) 
         )
     if side.statistics:
         return []
-    return [f"{file.path.name} is taken to be the statistics of {path.name} by its name; they were not saved together."]
+    return [f"{file.path.name} is taken to be the statistics of {path.name} by its name alone."]
 
 
 def find_statistics(checkpoint: Checkpoint, side: SideFiles) -> tuple[StatisticsFile | None, list[str]]:
@@ -137,8 +139,6 @@ def find_statistics(checkpoint: Checkpoint, side: SideFiles) -> tuple[Statistics
         return None, [f"{file.name} is not used: {path.name} was trained on raw observations." for file in others]
     if not last.steps and not files:
         return None, [f"{path.name} holds no observation from training. It is taken to need no VecNormalize."]
-    if not normalised and len(files) == 1 and not files[0].statistics.mean and _lead(files[0], checkpoint) < 0:
-        return files[0], [f"{others[0].name}, which normalises only rewards, is taken to be that of {path.name}."]
     raise InputError(_question(checkpoint, side, others))
 
 
