@@ -280,6 +280,9 @@ def test_a_wrapped_policy_runs_on_an_environment_that_its_card_names(zoo, tmp_pa
 
 def test_a_zoo_run_without_its_config_is_refused(zoo, tmp_path):
     zoo()
+    (tmp_path / "run/Pendulum-v1/config.yml").write_text("")
+    with pytest.raises(InputError, match=r"config\.yml: the file is empty"):
+        used(tmp_path / "run")
     (tmp_path / "run/Pendulum-v1/config.yml").unlink()
     with pytest.raises(InputError, match=r"config\.yml was left behind"):
         used(tmp_path / "run")

@@ -71,7 +71,13 @@ def _read(path: Path) -> dict[str, Any]:
     with reading(path, f"RL Zoo's {path.name}"), path.open("rb") as file:
         if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
-        return {str(key): x for key, x in (yaml.load(content, _Loader) or {}).items() if x is not None}
+        try:
+            settings = yaml.load(content, _Loader)
+        except yaml.YAMLError as error:
+            raise InputError(f"not valid YAML: {' '.join(str(error).split())[:200]}") from None
+        if not isinstance(settings, dict) and (settings is not None or path.name != KWARGS):
+            raise InputError("the file is empty" if settings is None else "expected `key: value` lines")
+        return {str(key): x for key, x in (settings or {}).items() if x is not None}
 
 
 def _plain(value: Any, what: str) -> Any:
