@@ -19,7 +19,7 @@ axes:
   attack: {shift: {channel: observation, mode: adversarial}, ladder: [0.01, 0.02, 0.05, 0.075]}
   action_delay: {shift: {channel: latency, mode: fixed, param: action_delay}, ladder: [1, 2, 3, 4]}
   obs_delay: {shift: {channel: latency, mode: fixed, param: obs_delay}, ladder: [2 ms, 4 ms, 8 ms, 16 ms]}
-  period: {shift: {channel: latency, mode: substep}, ladder: [0.05, 0.1, 0.25, 0.5]}
+  period: {shift: {channel: latency, mode: substep}, ladder: [0.05 steps, 0.1 steps, 0.25 steps, 0.5 steps]}
   bias: {shift: {channel: observation, mode: bias}, ladder: [0.005, 0.01, 0.02, 0.05]}
   gear_drift: {shift: {channel: dynamics, mode: scale, param: gear, schedule: drift}, ladder: [0.9, 0.8, 0.7, 0.6]}
   process_noise: {shift: {channel: dynamics, mode: process_noise, param: velocity}, ladder: [0.01, 0.03, 0.1, 0.3]}
@@ -40,7 +40,7 @@ L2:
 L3:
   action_delay: 1
   obs_delay: 2 ms
-  period: 0.05
+  period: 0.05 steps
   bias: 0.005
   gear_drift: 0.8
   process_noise: 0.01

@@ -12,7 +12,8 @@ from typing import Any
 
 import yaml
 
-from robustrl_ros.core.errors import InputError, Place
+from robustrl_ros.core import commas
+from robustrl_ros.core.errors import InputError, Place, within
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -24,6 +25,17 @@ _WORDS = {
     "": None, "~": None, "null": None, "true": True, "false": False,
     ".inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan"),
 }  # fmt: skip
+_PASSED_ON = frozenset({"kwargs", "hyperparameters"})  # to a library, which would take `no` for true
+NO_VALUE = "this key has no value; give it one, or leave it out"
+
+
+class WithBlanks(dict[str, Any]):
+    """A mapping in which the keys in `blank` are followed by nothing. Their values are None."""
+
+    blank: tuple[str, ...] = ()
+
+
+yaml.SafeDumper.add_representer(WithBlanks, yaml.SafeDumper.represent_dict)
 
 
 @dataclass
@@ -62,7 +74,8 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def parse_document(text: bytes | str, name: str) -> Document:
+def parse_document(text: bytes | str, name: str, under: Place = ()) -> Document:
+    """`under` is the place in another document that it is meant for."""
     document, content = Document(name), os.fsencode(text)
     with document.placing():
         if len(content) > MAX_BYTES:
@@ -79,7 +92,7 @@ def parse_document(text: bytes | str, name: str) -> Document:
             raise InputError(f"not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None
         except RecursionError:
             raise InputError(f"nested deeper than the limit of {MAX_DEPTH}") from None
-        document.data = None if root is None else _Builder(document.lines).build(root, ())
+        document.data = None if root is None else _Builder(document.lines, under).build(root, ())
     return document
 
 
@@ -90,8 +103,8 @@ def _folded(place: Place) -> Place:
 class _Builder:
     """Builds data by YAML 1.2's rules, under which `1e-3` is a number, `010` is ten and `no` is a word."""
 
-    def __init__(self, lines: dict[Place, int]) -> None:
-        self.lines = lines
+    def __init__(self, lines: dict[Place, int], under: Place) -> None:
+        self.lines, self.under = lines, under
         self.values = 0
 
     def build(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
@@ -102,12 +115,17 @@ class _Builder:
             raise InputError(f"nested deeper than the limit of {MAX_DEPTH}")
         self.lines.setdefault(_folded(place), node.start_mark.line + 1)
         if isinstance(node, yaml.SequenceNode):
-            return [self.build(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
+            items = [self.build(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
+            with within(*place):
+                return commas.check_list(node, items)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, depth)
         text = node.value
         if getattr(node, "style", None):
             return text
+        if not _PASSED_ON.isdisjoint(_folded((*self.under, *place))):
+            with within(*place):
+                _check_passed_on(text)
         if _INTEGER.fullmatch(text):
             return int(text)
         return float(text) if len(text) < 100 and _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
@@ -115,16 +133,36 @@ class _Builder:
     def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        for key_node, value_node in node.value:
+        blank: list[str] = []
+        for index, (key_node, value_node) in enumerate(node.value):
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError("a key must be a word", *place)
             key = key_node.value.strip()
             self.lines[_folded((*place, key))] = key_node.start_mark.line + 1
             if key in own:
                 raise InputError("this key is given twice", *place, key)
+            if value_node.start_mark.index == value_node.end_mark.index:
+                if node.flow_style and index:
+                    before, split = node.value[index - 1]
+                    with within(*place, before.value.strip()):
+                        commas.check_split_value(split, key_node)
+                if node.flow_style:
+                    raise InputError("put a space after the colon" if ":" in key else NO_VALUE, *place, key)
+                blank.append(key)
             value = self.build(value_node, (*place, key), depth + 1)
             if key == "<<" and isinstance(value, dict):
                 merged.update(value)
             else:
                 own[key] = value
-        return merged | own
+        if not blank:
+            return merged | own
+        marked = WithBlanks(merged | own)
+        marked.blank = tuple(blank)
+        return marked
+
+
+def _check_passed_on(text: str) -> None:
+    if re.fullmatch(r"[-+]?\d+(,\d+)+(\.\d*)?([eE][-+]?\d+)?", text):
+        raise InputError(f"{text!r} has a comma; {commas.ADVICE}")
+    if text.lower() in ("yes", "no", "on", "off", "none"):
+        raise InputError(f"{text} would be passed on as text; write true, false or null, or put it in quotes")

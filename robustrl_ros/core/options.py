@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
+from robustrl_ros.core import commas
+from robustrl_ros.core.documents import NO_VALUE, WithBlanks
 from robustrl_ros.core.errors import InputError, choose, unknown, within
+from robustrl_ros.core.units import check_units_given
 
 _T = TypeVar("_T", bound="Options")
 
 
 class Options(BaseModel):
-    """Keys match in any letter case, and a key without a value takes its default."""
+    """Keys match in any letter case, and None stands for a key's default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
     also_valid: ClassVar[tuple[str, ...]] = ()  # keys that a caller has already taken, to offer for a mistyped one
@@ -23,20 +27,28 @@ class Options(BaseModel):
     def _match_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
         matched: dict[str, Any] = {}
         for typed, value in data.items():
             key = str(typed).lower()
             if key not in known and cls.model_config.get("extra") == "forbid":
                 hint = " (put a space after the colon)" if ":" in key else ""
-                if value is None and key[:1].isdigit():
-                    hint = " (write decimals with a point, not a comma)"
                 raise InputError(unknown("key", typed, [*known, *cls.also_valid]) + hint, typed)
             if key in matched:
                 raise InputError("this key is given twice", typed)
+            with within(typed):
+                if isinstance(data, WithBlanks) and typed in data.blank and not _is_section(known.get(key)):
+                    raise InputError(NO_VALUE)
+                _check_typed(value, known[key].annotation if key in known else Any)
             if value is not None:
                 matched[key] = value
         return matched
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _booleans_are_not_numbers(cls, typed: Any, validate: Callable[[Any], Any]) -> Any:
+        _check_booleans(typed, value := validate(typed))
+        return value
 
     @classmethod
     def build(cls: type[_T], data: Any) -> _T:
@@ -45,6 +57,45 @@ class Options(BaseModel):
             return cls.model_validate(data)
         except ValidationError as error:
             raise _explain(error, data) from None
+
+
+def _is_section(field: FieldInfo | None) -> bool:
+    """Whether to leave it blank is to leave it empty."""
+    return field is not None and (isinstance(field.default, BaseModel) or field.default in ([], {}, ""))
+
+
+def _check_typed(value: Any, annotation: Any) -> None:
+    """Refuse what could be read in two ways, before pydantic settles on one."""
+    if (
+        isinstance(value, commas.Doubtful)
+        and len(value) == 2
+        and _holds(annotation, list)
+        and _holds(annotation, float)
+    ):
+        raise value.refusal()
+    if isinstance(value, list | tuple):
+        check_units_given(value)
+    elif isinstance(value, dict) and (annotation is Any or _holds(annotation, dict)):
+        for key, part in value.items():
+            with within(key):
+                if isinstance(value, WithBlanks) and key in value.blank:
+                    raise InputError(NO_VALUE)
+                _check_typed(part, Any)
+
+
+def _holds(annotation: Any, kind: type) -> bool:
+    return (get_origin(annotation) or annotation) is kind or any(_holds(part, kind) for part in get_args(annotation))
+
+
+def _check_booleans(typed: Any, value: Any) -> None:
+    """pydantic reads true as 1."""
+    if isinstance(value, list | tuple):
+        for own, part in zip(typed if isinstance(typed, list | tuple) else [typed], value, strict=False):
+            _check_booleans(own, part)
+    elif isinstance(value, dict) and isinstance(typed, dict):
+        _check_booleans(list(typed.values()), list(value.values()))
+    elif isinstance(typed, bool) and type(value) in (int, float):
+        raise InputError(f"expected a number, not {str(typed).lower()}")
 
 
 def one_of(what: str, *choices: str) -> BeforeValidator:
@@ -95,6 +146,8 @@ def _explain(error: ValidationError, data: Any) -> InputError:
         return InputError("this is required", *place)
     if first["type"] in ("model_type", "dict_type"):
         return InputError(f"expected `key: value` pairs, not {str(first['input'])[:80]!r}", *place)
+    if commas.has_comma(first["input"]):
+        return InputError(f"{first['input'][:80]!r} has a comma; {commas.ADVICE}, in [brackets]", *place)
     problem = first["msg"].replace("Input should", "should").replace("Value error, ", "")
     return InputError(f"{problem}, not {str(first['input'])[:80]!r}", *place)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ class Parameter:
     positive: bool = False  # it must stay above `least`, not only reach it
     at_reset_only: bool = False
     momentary: bool = False  # a kick or a jump, which acts once each time that it is set
+    acts: Callable[[np.ndarray], bool] | None = None  # whether a change where this mask is true can have an effect
 
     def too_low(self, values: np.ndarray) -> np.ndarray:
         return values <= self.least if self.positive else values < self.least

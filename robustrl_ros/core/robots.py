@@ -48,7 +48,9 @@ class Robot(Options):
 
     def joint(self, typed: str) -> str:
         """The joint's own name; the user may leave `_joint` off."""
-        return choose("joint", f"{typed}_joint" if f"{typed.lower()}_joint" in self.joints else typed, self.joints)
+        known = {name.lower() for name in self.joints}
+        short = typed.lower() not in known and f"{typed.lower()}_joint" in known
+        return choose("joint", f"{typed}_joint" if short else typed, self.joints)
 
 
 def robot_file(name: str) -> Path:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
+from robustrl_ros.core import commas
 from robustrl_ros.core.errors import InputError, choose
 
 SECOND = 1_000_000_000
@@ -40,8 +42,8 @@ def parse(typed: object, *allowed: str) -> Quantity:
     """Read `0.03`, `30ms` or `3e1 MS`. A unit, if there is one, must measure one of the `allowed` SI units."""
     text = str(typed).strip().replace("\u2212", "-")
     match = _QUANTITY.fullmatch(text) if len(text) < 100 else None
-    if re.fullmatch(r"[-+]?\d+,\d+\D*", text):
-        raise InputError(f"{text!r} has a comma; write decimals with a point, and a range as [low, high]")
+    if commas.has_comma(text):
+        raise InputError(f"{text[:80]!r} has a comma; write decimals with a point, and a range as [low, high]")
     if not match or not math.isfinite(float(match[1])):
         raise InputError(f"expected a finite number, with or without a unit, not {text[:80]!r}")
     if not match[2]:
@@ -51,6 +53,26 @@ def parse(typed: object, *allowed: str) -> Quantity:
         raise InputError(f"{text!r} has a unit, but this takes a plain number")
     unit, per_unit = _UNITS[choose("unit", match[2], spellings)]
     return Quantity(float(match[1]) / per_unit, unit)
+
+
+def check_units_given(typed: Sequence[object]) -> None:
+    """Refuse quantities of which only some have a unit: `[-2, 2 cm]` does not mean -2 m. Zero needs none."""
+    flat = [x for item in typed for x in (item if isinstance(item, list | tuple) else [item])]
+    if any(isinstance(item, str) for item in flat):
+        try:
+            quantities = [parse(item, "steps", *SI_UNITS) for item in flat]
+        except InputError:
+            return
+        bare = [item for item, (value, unit) in zip(flat, quantities, strict=True) if value and not unit]
+        if bare and (others := [item for item, own in zip(flat, quantities, strict=True) if own.unit]):
+            which = "both ends" if len(flat) == 2 else "all of them"
+            raise InputError(f"{others[0]} has a unit and {bare[0]} has none; give {which} their unit")
+
+
+def check_whole_steps(time: Quantity) -> None:
+    """Where a plain number counts control steps, a plain fraction is more likely meant as seconds."""
+    if not time.unit and time.value % 1:
+        raise InputError(f"{time.value:g} needs its unit here: write `{time.value:g} s` or `{time.value:g} steps`")
 
 
 def nanoseconds(typed: Typed, period: int) -> int:
@@ -85,15 +107,16 @@ def _plausible(seconds: float) -> float:
 
 
 def _span(typed: object) -> Typed:
-    value, unit = parse(typed, "s", "steps")
-    return f"{_plausible(value)!r} s" if unit == "s" else _plausible(value)
+    check_whole_steps(time := parse(typed, "s", "steps"))
+    value = _plausible(time.value)
+    return f"{value!r} {time.unit}" if time.unit == "s" or value % 1 else value
 
 
 Seconds = Annotated[float, measured_in("s"), AfterValidator(_plausible)]
 """A field in seconds: `10`, `10 s` or `500 ms`."""
 
 Span = Annotated[Typed, BeforeValidator(_span)]
-"""A field that `nanoseconds` reads: `12` (control steps) or `240 ms`."""
+"""A field that `nanoseconds` reads: `12` (control steps), `2.5 steps` or `240 ms`."""
 
 
 def spans(model: type[BaseModel]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from robustrl_ros.attacks.learned import locate_attackers
-from robustrl_ros.core.documents import Document, parse_document, read_document
+from robustrl_ros.core.documents import Document, WithBlanks, parse_document, read_document
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
 from robustrl_ros.core.resources import shipped
@@ -125,12 +125,15 @@ def override(document: Document, typed: str) -> None:
         if not equals or not key:
             raise InputError("expected KEY=VALUE, such as episodes=5 or shifts.0.severity=40ms")
         path: list[Any] = [int(part) if part.isdecimal() else part for part in re.findall(r"[^.\[\]]+", key.lower())]
+        if not text:
+            raise InputError("there is no value after `=`; for the key's default, write null")
         if path == ["policy"]:
             value = locate_unless_expert(text, Path.cwd())
         elif path == ["task_options", "model"]:
             value = str(Path(text).expanduser().resolve())
         else:
-            value = text if path[0] == "require" and len(path) > 1 else parse_document(text, f"--set {key}").data
+            as_typed = path[0] == "require" and len(path) > 1
+            value = text if as_typed else parse_document(text, f"--set {key}", tuple(path)).data
         if "policy_options" in path:
             locate_options(located := {str(path[-1]): value}, Path.cwd())
             value = located[str(path[-1])]
@@ -143,6 +146,8 @@ def override(document: Document, typed: str) -> None:
             elif not isinstance(parent, list) or not isinstance(part, int) or part >= len(parent):
                 size = f"has {len(parent)} entries, numbered from 0" if isinstance(parent, list) else "has no parts"
                 raise InputError(f"{'.'.join(map(str, path[:depth]))} {size}")
+            if isinstance(parent, WithBlanks):
+                parent.blank = tuple(own for own in parent.blank if own != part)
             if depth == len(path) - 1 or (isinstance(parent, dict) and parent.get(part) is None):
                 parent[part] = value if depth == len(path) - 1 else {}
             parent = parent[part]

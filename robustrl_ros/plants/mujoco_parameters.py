@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import logging
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import numpy as np
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.parameter import Parameter, scalar
+from robustrl_ros.plants.mujoco_effects import PROBED, Probe, friction_acts
 
 AIR_DENSITY = 1.2  # kg/m^3; MuJoCo's wind does nothing in a vacuum
 _INERTIAL = frozenset({"mass", "inertia", "com", "size", "payload", "armature"})
@@ -80,13 +82,18 @@ class Layout:
             "com": by_body(model.body_ipos.copy(), "m", default=(self.trunk,)),
             "payload": by_body(np.zeros((model.nbody, 1)), "kg", default=(self.trunk,)),
             "force": by_body(np.zeros((model.nbody, width)), "N", default=(self.trunk,)),
-            "friction": Parameter(friction, bodies=surfaces, least=0.0),
+            "friction": Parameter(
+                friction, bodies=surfaces, least=0.0, acts=functools.partial(friction_acts, self.model)
+            ),
             "damping": by_joint(model.dof_damping[self.dofs, None].copy(), least=0.0),
             "dry_friction": by_joint(model.dof_frictionloss[self.dofs, None].copy(), "Nm", least=0.0),
             "armature": by_joint(model.dof_armature[self.dofs, None].copy(), least=0.0),
             "position_noise": by_joint(zeros, "rad", momentary=True),
             "velocity_noise": by_joint(zeros, "rad/s", momentary=True),
         }
+        probe = Probe(self.model, self.trunk)
+        for name in PROBED:
+            parameters[name] = dataclasses.replace(parameters[name], acts=functools.partial(probe.acts, name))
         if len(motors):
             parameters["gear"] = Parameter(np.ones((len(motors), 1)), "factor", joints=motors, least=0.0)
             parameters["torque_noise"] = Parameter(np.zeros((len(motors), 1)), "ratio", joints=motors)

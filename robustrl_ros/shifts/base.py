@@ -11,7 +11,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.stage import Context, Setup, Stage
-from robustrl_ros.core.units import SECOND, nanoseconds, parse, show, spans
+from robustrl_ros.core.units import SECOND, check_units_given, check_whole_steps, nanoseconds, parse, show, spans
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
 
@@ -22,6 +22,10 @@ _S = TypeVar("_S", bound=Callable[..., Any])
 
 class NotApplicable(InputError):
     """A valid shift that this plant cannot apply, or that reaches nothing that this policy reads."""
+
+
+class NoEffect(NotApplicable):
+    """A shift of a parameter that this plant has, but that cannot change how it moves."""
 
 
 @dataclass
@@ -111,11 +115,14 @@ class Shift(Stage):
             raise InputError(f"{self.spec.mode} takes a range [low, high], not {severity}")
         units = self.units()
         first, last = (parse(end, *units) for end in (severity if ranged else [severity] * 2))
-        if first.unit and first.unit != (last.unit or units[0]):
+        if ranged:
+            check_units_given(severity)
+        if first.unit and last.unit and first.unit != last.unit:
             raise InputError(f"the two ends of {severity} have different units")
-        unit = last.unit or units[0]  # [10, 30 ms] is in milliseconds only if both ends say so
-        if not first.unit and first.value != 0 and unit != units[0]:
-            raise InputError(f"give both ends of {severity} their unit")
+        unit = last.unit or first.unit or units[0]
+        if unit == "steps":
+            check_whole_steps(first)
+            check_whole_steps(last)
         if first.value > last.value:
             raise InputError(f"the range {severity} is reversed; write [low, high]")
         for value in (first.value, last.value):

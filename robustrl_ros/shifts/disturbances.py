@@ -64,6 +64,10 @@ class Push(PlantShift):
             raise InputError("this plant moves in the plane of x and z", "axis")
         self._times = (every, start, max(duration, period))
 
+    def changed_entries(self) -> np.ndarray:
+        axes = "xz" if self._parameter.nominal.shape[1] == 2 else "xyz"
+        return super().changed_entries() & [axis in ("xy" if self.axis == "random" else self.axis) for axis in axes]
+
     def timed_options(self) -> dict[str, int]:
         names = ("every", "start") if self._parameter.momentary else ("every", "start", "duration")
         return dict(zip(names, self._times, strict=False))
@@ -123,7 +127,7 @@ class Substep(PlantShift):
 
     parameter = "extra_substeps"
     unit = "s or steps"
-    test_severity = 0.5
+    test_severity = "0.5 steps"
     random_itself = True
     resample = "per_step"
     every_step = True

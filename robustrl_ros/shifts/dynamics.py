@@ -39,6 +39,9 @@ class ParameterShift(PlantShift):
             raise InputError(f"{self.spec.param} has no {self.axis} axis here", "axis")
         self._columns = np.array(["xyz".index(self.axis)]) if self.axis else np.arange(width)
 
+    def changed_entries(self) -> np.ndarray:
+        return super().changed_entries() & np.isin(np.arange(self._parameter.nominal.shape[1]), self._columns)
+
     @property
     def nominal(self) -> np.ndarray:
         return self._parameter.nominal[self._rows][:, self._columns]
@@ -75,6 +78,9 @@ class Scale(ParameterShift):
         super().prepare(setup)
         if not self.nominal.any():
             raise NotApplicable(f"{self.spec.param} is zero here, so a factor changes nothing; use `mode: set`", "mode")
+
+    def changed_entries(self) -> np.ndarray:
+        return super().changed_entries() & (self._parameter.nominal != 0)
 
     def units(self) -> tuple[str, ...]:
         return ("factor",)

@@ -149,7 +149,7 @@ def exponential_grains(shift: Shift, context: Context, per_unit: float) -> np.nd
 class Interp(Latency):
     """A delay by interpolating between control steps. It also smooths the signal, as no real link does."""
 
-    test_severity = 1.5
+    test_severity = "1.5 steps"
 
     def prepare(self, setup: Setup) -> None:
         super().prepare(setup)

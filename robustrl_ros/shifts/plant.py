@@ -14,7 +14,7 @@ from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.core.selection import select
 from robustrl_ros.core.stage import Context, Setup, Slot
-from robustrl_ros.shifts.base import NotApplicable, Shift
+from robustrl_ros.shifts.base import NoEffect, NotApplicable, Shift
 from robustrl_ros.shifts.spec import ShiftSpec
 
 
@@ -92,6 +92,22 @@ class PlantShift(Shift):
         if not len(rows):
             raise InputError("`joints` and `bodies` leave nothing to shift")
         self._rows = rows
+
+    def bind(self, spec: ShiftSpec, setup: Setup) -> None:
+        super().bind(spec, setup)
+        if self._parameter.acts and not self._parameter.acts(self.changed_entries()):
+            name, axis = self.parameter_of(spec), getattr(self, "axis", None)
+            where = f" along {axis}" * (axis in ("x", "y", "z")) + " of those parts" * bool(self.joints or self.bodies)
+            why = (
+                "no contact that it could reach has friction" if name == "friction" else "no joint would move otherwise"
+            )
+            raise NoEffect(f"{name}{where} has no effect on this plant: {why}", "param" if spec.param else "mode")
+
+    def changed_entries(self) -> np.ndarray:
+        """A mask of the parameter's values that it changes."""
+        mask = np.zeros(self._parameter.nominal.shape, dtype=bool)
+        mask[self._rows] = True
+        return mask
 
     def picked_parts(self) -> dict[str, list[Any]]:
         ways = [way for way in ("joints", "bodies") if getattr(self, way) is not None]

@@ -10,7 +10,6 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.evaluation.levels import Axis, load_levels
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.dials import Dial
 from robustrl_ros.studies.jobs import Case
@@ -61,7 +60,7 @@ def case_of(plan: Plan) -> Case:
 
 
 class Directions:
-    """`typed` holds `NAME` or `NAME=END`. What does not apply is left out, with the reason."""
+    """`typed` holds `NAME` or `NAME=END`. Of the usual axes and of `all`, what does not apply is left out."""
 
     def __init__(self, base: Case, typed: Sequence[str]) -> None:
         self.base, self.found, self.left_out = base, list[Direction](), list[str]()
@@ -79,7 +78,7 @@ class Directions:
                         own = self._of_axis(axis, (axes | aliases)[axis], end.strip() if equals else None)
                         self.found += [direction for direction in own if name in (axis, direction.name)]
                 except InputError as reason:  # where nobody asked for it, a missing torch only costs us the attack
-                    if asked is typed and not isinstance(reason, NotApplicable):
+                    if asked is typed:
                         raise
                     self.left_out.append(f"{name}: {reason.problem}")
         names = [direction.name for direction in self.found]

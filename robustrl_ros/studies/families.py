@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, model_validator
 
+from robustrl_ros.core.commas import ADVICE, Doubtful
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.evaluation.levels import load_levels
@@ -32,6 +33,7 @@ class Entry(Options):
     axis: str | None = None  # beside a shift's own keys, it is that shift's option
     parts: list[Any] | None = Field(None, min_length=1, max_length=MAX_STAGES)
     alone: bool = True  # also run each of the parts by itself
+    optional: bool = False  # where it cannot act, it is left out and listed, and not refused
     shares: list[Annotated[float, Field(gt=0, le=100)]] | None = Field(None, min_length=1, max_length=1000)
     severities: Annotated[list[Any], one_or_many] | None = Field(None, min_length=1, max_length=1000)
 
@@ -80,8 +82,20 @@ class Family:
             raise InputError("a severity is given twice", "severities")
 
 
+def _plain(shift: Json, severity: Any) -> Json:
+    return plain([ShiftSpec.build(shift | {"severity": severity})])[0]
+
+
+def _check_commas(typed: Any, family: Family) -> None:
+    """`severities: [1,5]` may mean 1.5, except of a delay, which would then need a unit."""
+    for key, value in typed.items() if isinstance(typed, dict) else ():
+        if key.lower() == "severities" and isinstance(value, Doubtful) and (family.unit != "s" or 0 in value):
+            with within(key):
+                raise value.refusal()
+
+
 class Families:
-    """What a suite's entries mean for one subject. What does not apply to it is left out, with the reason."""
+    """What a suite's entries mean for one subject. A shift that cannot act on it is refused, but for a level's."""
 
     def __init__(self, subject: Subject, entries: list[Any]) -> None:
         self.subject, self.levels = subject, load_levels(subject.plan.task.level_file())
@@ -89,6 +103,7 @@ class Families:
         for index, typed in enumerate(entries):
             with within("shifts", index):
                 for family in self._read(Entry.build(typed)):
+                    _check_commas(typed, family)
                     if check_name(family.name) in self.found:
                         raise InputError(f"two shifts are called {family.name}; give one a `name`")
                     self.found[family.name] = family
@@ -103,7 +118,16 @@ class Families:
             try:
                 yield self._ladder(name, shift, ladder, entry.shares)
             except NotApplicable as reason:
-                self.left_out.append(f"{name}: {reason.problem}")
+                self._leave_out(name, reason, entry.optional)
+
+    def _leave_out(self, name: str, reason: NotApplicable, optional: bool) -> None:
+        if not optional:
+            raise InputError(
+                f"{name} cannot act on {self.subject.plan.source.name}: {reason.problem}. Remove it, or give it "
+                "`optional: true` to run the rest",
+                *reason.place,
+            ) from None
+        self.left_out.append(f"{name}: {reason.problem}")
 
     def _stated(self, entry: Entry) -> tuple[str, Json, list[Any]]:
         """Its name, its shift without a severity, and its severities."""
@@ -127,11 +151,8 @@ class Families:
             raise InputError("this is required", "severities")
         return entry.name or name, shift, ladder
 
-    def _dial(self, shift: Json, severity: Any) -> Dial:
-        return Dial(self.subject, plain([ShiftSpec.build(shift | {"severity": severity})])[0])
-
     def _ladder(self, name: str, shift: Json, ladder: list[Any], shares: list[float] | None) -> Family:
-        dials = [self._dial(shift, severity) for severity in ladder]
+        dials = [Dial(self.subject, _plain(shift, severity)) for severity in ladder]
         if shares:  # a delay's quartiles may round to the same physics step
             scaled = [Dial(self.subject, dials[0].scaled(share)) for share in shares]
             dials = list({dial.shown: dial for dial in scaled}.values())
@@ -144,6 +165,8 @@ class Families:
             )
             for rank, dial in enumerate(dials, 1)
         ]
+        if sum(not rung.distance for rung in rungs) > 1:
+            raise InputError(f"the neutral severity is given twice; {ADVICE}", "severities")
         rungs = [rung for rung in rungs if rung.distance]  # at neutral it is the nominal twin
         if not rungs:
             raise InputError("this is the neutral severity, at which every sweep runs as `nominal`", "severities")
@@ -151,19 +174,24 @@ class Families:
 
     def _compound(self, entry: Entry) -> Iterator[Family]:
         if entry.keys or entry.axis or entry.severities:
-            raise InputError("beside `parts` go only `name`, `alone`, `shares` and `severities: quartiles`")
+            raise InputError("beside `parts` go only `name`, `alone`, `optional`, `shares` and `severities: quartiles`")
         name, shares = entry.name or COMPOUND, entry.shares or [1.0]
         groups: dict[str, list[Dial]] = {}
+        parts = []
         for index, typed in enumerate(entry.parts or ()):
             with within("parts", index):
-                part, shift, ladder = self._stated(Entry.build(typed))
+                part, shift, ladder = self._stated(own := Entry.build(typed))
                 if len(ladder) != 1:
                     raise InputError("a part has one `severity`")
+                parts.append((part, _plain(shift, ladder[0]), own.optional or entry.optional))
+        of_level = self._whole_level([shift for _, shift, _ in parts])
+        for index, (part, shift, optional) in enumerate(parts):
+            with within("parts", index):
                 try:
-                    dial = self._dial(shift, ladder[0])
+                    dial = Dial(self.subject, shift)
                     groups.setdefault(f"{name}: {part}", []).append(dial)  # parts of one name run together
                 except NotApplicable as reason:
-                    self.left_out.append(f"{name}: {part}: {reason.problem}")
+                    self._leave_out(f"{name}: {part}", reason, optional or index >= len(parts) - of_level)
 
         def family(name: str, dials: list[Dial], **more: Any) -> Family:
             sources = {dial.shift["channel"] for dial in dials}
@@ -180,6 +208,11 @@ class Families:
             yield family(name, [dial for dials in groups.values() for dial in dials], parts=list(groups) * alone)
         for part, dials in groups.items() if alone else ():
             yield family(part, dials, scored=bool(entry.shares))
+
+    def _whole_level(self, shifts: list[Json]) -> int:
+        """How many of the last of these are a level's, as `compare` and `evaluate` spell one out."""
+        levels = [plain(self.levels.shifts(level)) for level in LEVELS]
+        return max((len(own) for own in levels if shifts[-len(own) :] == own), default=0)
 
     def _levels(self, entry: Entry) -> Iterator[Family]:
         typed = entry.severities or (LEVELS if str(entry.axis).lower() == "levels" else [entry.axis])

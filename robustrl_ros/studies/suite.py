@@ -132,8 +132,14 @@ def load_suite(
     """`policies` take the place of its own, and `defenses`, each in YAML, are added to its own."""
     path = find_suite(typed)
     document = read_document(path)
+    if path in shipped("suites").values():  # a built-in grid, which must also run on a policy that it was not made for
+        entries = [{"axis": entry} if isinstance(entry, str) else entry for entry in document.data["shifts"]]
+        document.data["shifts"] = [entry | {"optional": True} for entry in entries]
     for each in overrides:
         override(document, each)
+    for place in document.overridden:  # an entry that the user has changed is theirs
+        if path in shipped("suites").values() and place[0] == "shifts" and len(place) > 2 and place[2] != "optional":
+            document.data["shifts"][place[1]].pop("optional", None)
     keys = {key.lower(): key for key in document.data}
     if policies:
         document.data[keys.get("policies", "policies")] = [from_here(policy) for policy in policies]
