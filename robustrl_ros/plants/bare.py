@@ -24,7 +24,7 @@ Angle = Annotated[float, measured_in("rad")]
 class BareTask(Task):
     """End with every joint within `tolerance` of `goal`. Without a goal, the operator marks each episode."""
 
-    metrics: ClassVar = {"goal_error": "rad", "peak_joint_speed": "", "energy": "J"}
+    metrics: ClassVar[dict[str, str]] = {"goal_error": "rad", "peak_joint_speed": "", "energy": "J"}
 
     duration: Seconds = Field(10.0, ge=0.1)
     goal: list[Angle] | None = None

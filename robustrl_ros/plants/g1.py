@@ -22,7 +22,7 @@ from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import SECOND, Seconds
 from robustrl_ros.plants import following, terrain
-from robustrl_ros.plants.base import Task, Values, register_task
+from robustrl_ros.plants.base import Extremes, Task, Values, register_task
 from robustrl_ros.plants.odometry import to_heading
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
 
@@ -59,11 +59,15 @@ class Walk(Task):
 
     robot = "g1"
     levels = "g1"
-    metrics: ClassVar = {
+    metrics: ClassVar[dict[str, str]] = {
         "upright": "ratio", "distance": "m", "tracking_error": "m/s", "yaw_rate_error": "rad/s", "energy": "J",
         "action_jerk": "rad/s^3",
     }  # fmt: skip
-    extremes: ClassVar = {"distance": (0.0, None), "tracking_error": (0.0, 1.0), "yaw_rate_error": (0.0, 1.5)}
+    extremes: ClassVar[dict[str, Extremes]] = {
+        "distance": (0.0, None),
+        "tracking_error": (0.0, 1.0),
+        "yaw_rate_error": (0.0, 1.5),
+    }
 
     command: Velocity = (0.5, 0.0, 0.0)
     changes: list[Change] = Field([], max_length=10_000)

@@ -67,7 +67,7 @@ class Drawer(ArmTask):
     scene = "drawer.xml"
     plant_class = DrawerScene
     expert_class = DrawerExpert
-    metrics: ClassVar = {"opening": "m", **SHARED_METRICS}
+    metrics: ClassVar[dict[str, str]] = {"opening": "m", **SHARED_METRICS}
     cost_budget = 20.0
 
     def achieved(self, signals: Signals) -> np.ndarray:

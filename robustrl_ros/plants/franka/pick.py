@@ -85,7 +85,7 @@ class Pick(ArmTask):
     scene = "pick.xml"
     plant_class = PickScene
     expert_class = PickExpert
-    metrics: ClassVar = {"lift": "m", **SHARED_METRICS}
+    metrics: ClassVar[dict[str, str]] = {"lift": "m", **SHARED_METRICS}
 
     duration: Seconds = 6.0
     # With none of these there is one cube, and no camera or instruction. A VLA's card fills in the first three.

@@ -48,7 +48,7 @@ class Reach(ArmTask):
     scene = "reach.xml"
     plant_class = ReachScene
     expert_class = ReachExpert
-    metrics: ClassVar = {"goal_error": "m", **SHARED_METRICS}
+    metrics: ClassVar[dict[str, str]] = {"goal_error": "m", **SHARED_METRICS}
 
     duration: Seconds = 4.0
 

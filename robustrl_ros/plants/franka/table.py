@@ -33,7 +33,7 @@ class Table(BareTask):
 
     robot = "franka"
     levels = "franka"
-    metrics: ClassVar = {"peak_joint_speed": "", "energy": "J"}
+    metrics: ClassVar[dict[str, str]] = {"peak_joint_speed": "", "energy": "J"}
 
     instruction: Annotated[list[Instruction], one_or_many, Field(min_length=1, max_length=1000)]  # taken in turn
     cameras: Annotated[list[str], one_or_many, Field(max_length=8)] | None = None  # those of a VLA's card

@@ -14,7 +14,7 @@ from robustrl_ros.core.resources import resource
 from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds, measured_in
-from robustrl_ros.plants.base import Task
+from robustrl_ros.plants.base import Extremes, Task
 from robustrl_ros.plants.franka.arm import Arm
 from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
@@ -37,7 +37,7 @@ class ArmTask(Task):
     scene: ClassVar[str]
     plant_class: ClassVar[type[Arm]]
     expert_class: ClassVar[type[Expert]]
-    extremes: ClassVar = {"goal_error": (0.0, 0.5), "opening": (0.0, None), "lift": (0.0, None)}
+    extremes: ClassVar[dict[str, Extremes]] = {"goal_error": (0.0, 0.5), "opening": (0.0, None), "lift": (0.0, None)}
 
     duration: Seconds = 8.0
     initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
