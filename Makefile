@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 PYTEST = $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint messages
+.PHONY: demo test test-all test-wheel lint messages
 
 demo: .venv/.demo
 	$(BIN)/robustrl run g1_demo
@@ -16,6 +16,9 @@ test: lint messages
 
 test-all: lint messages
 	$(PYTEST)
+
+test-wheel:
+	.ci/wheel
 
 messages: .venv/.test
 	$(BIN)/python -m robustrl_ros.drivers.interfaces

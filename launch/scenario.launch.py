@@ -6,7 +6,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from robustrl_ros.cli.launching import ARGUMENTS, Launched
+from robustrl_ros.core.exits import exit_status
+
+with exit_status():
+    from robustrl_ros.cli.launching import ARGUMENTS, Launched
 
 
 def shut_down(seconds: float | None) -> object:
@@ -15,8 +18,10 @@ def shut_down(seconds: float | None) -> object:
     return TimerAction(period=seconds, actions=[Shutdown()]) if seconds else Shutdown()
 
 
+@exit_status()
 def start(context: LaunchContext) -> list[object]:
     launched = Launched(context.launch_configurations)
+    exited = exit_status()(launched.exited)
     nodes = [
         Node(
             executable=process.command[0],
@@ -29,7 +34,7 @@ def start(context: LaunchContext) -> list[object]:
             output="screen",
             sigterm_timeout="2",
             sigkill_timeout="1",
-            on_exit=lambda event, _, name=process.name: shut_down(launched.exited(name, event.returncode)),
+            on_exit=lambda event, _, name=process.name: shut_down(exited(name, event.returncode)),
         )
         for process in launched.run.processes
     ]

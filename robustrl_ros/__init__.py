@@ -8,11 +8,8 @@ from __future__ import annotations
 
 import importlib
 import os
+import warnings
 from typing import Any
-
-import gymnasium
-
-from robustrl_ros.plants.tasks import ENVIRONMENTS
 
 # Unless told so before they load, ONNX Runtime and the Hugging Face libraries report their use to their makers.
 for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
@@ -54,5 +51,16 @@ def __dir__() -> list[str]:
     return __all__
 
 
-for _id, _task in ENVIRONMENTS.items():
-    gymnasium.register(_id, f"{__name__}:make_shifted_env", kwargs={"env": _task})
+def _register_environments() -> None:
+    import gymnasium
+
+    from robustrl_ros.plants.tasks import ENVIRONMENTS
+
+    for name, task in ENVIRONMENTS.items():
+        gymnasium.register(name, f"{__name__}:make_shifted_env", kwargs={"env": task})
+
+
+try:
+    _register_environments()
+except Exception as _error:  # its first use raises this again, by when a command can choose its exit status
+    warnings.warn(f"robustrl_ros cannot load: {type(_error).__name__}: {_error}", stacklevel=2)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.errors import UNMET
+from robustrl_ros.core.exits import exit_status
 
 _OWN_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
@@ -13,16 +14,8 @@ _OWN_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True, "hel
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # before torch loads, so that its sums run in one order
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # an ASCII terminal has no ± or ×
-    try:
+    with exit_status():
         _dispatch()
-    except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(3)
 
 
 def _dispatch() -> None:
@@ -63,4 +56,9 @@ def _dispatch() -> None:
     app.command()(draft)
     app.command()(train)
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
-    app()
+    try:
+        app()
+    except SystemExit as error:  # Typer gives a gate's status to a closed pipe and to the end of the input too
+        if error.code == UNMET and isinstance(error.__context__, OSError | typer.Abort):
+            raise error.__context__ from None
+        raise

@@ -47,6 +47,8 @@ def blaming(culprit: str) -> Iterator[None]:
         yield
     except (InputError, RunError):
         raise
+    except SystemExit as error:
+        raise RunError(f"{culprit} called sys.exit({error.code!r})") from error
     except Exception as error:
         raise RunError(f"{culprit} raised {type(error).__name__}: {error}") from error
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, RunError
 
 ENTRY_POINTS = "robustrl_ros.plugins"
 _MODULE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
@@ -42,6 +42,8 @@ def import_user_module(name: str) -> ModuleType:
     find_user_module(name)
     try:
         return importlib.import_module(name)
+    except SystemExit as error:
+        raise RunError(f"importing {name} called sys.exit({error.code!r})") from error
     except Exception as error:
         raise InputError(f"importing {name} raised {type(error).__name__}: {error}") from error
 

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from robustrl_ros.core.errors import InputError, RunError, choose
+from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.exits import exit_status
 from robustrl_ros.core.plugins import require
 from robustrl_ros.nodes.graph import ROLES
 from robustrl_ros.nodes.network import FLAG, simulation_network
@@ -21,7 +22,7 @@ def main(roles: Sequence[str] = (), arguments: Sequence[str] | None = None, mana
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the nodes are up, there is nothing to close
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     count = arguments.index("--ros-args") if "--ros-args" in arguments else len(arguments)
-    try:
+    with exit_status():
         named = [*roles, *(each for each in arguments[:count] if each != FLAG)]
         chosen = list(dict.fromkeys(choose("node", role, ROLES) for role in named))
         if not chosen:
@@ -40,6 +41,3 @@ def main(roles: Sequence[str] = (), arguments: Sequence[str] | None = None, mana
             sys.exit(Process(chosen).run(arguments[count:]))
         except (ParameterException, native.RCLError, native.UnknownROSArgsError) as error:
             raise InputError(str(error)) from None
-    except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
