@@ -76,6 +76,7 @@ def noisy(seed, steps=30, size=0.2):
 @pytest.mark.parametrize("name", OURS)
 def test_a_defense_treats_each_episode_alone_and_the_same_in_torch(name):
     slot, episodes = bound(name), [noisy(seed) for seed in (100, 101, 102)]
+    episodes[1]["x"][20] = episodes[1]["u"][20] = [9, -9] * 3  # far outside any clean range
     together, alone = run(slot, episodes, age=PERIOD)[0], run(slot, episodes[1:2], [1], PERIOD)[0]
     key = "u" if slot.stage.edge == "action" else "x"
     np.testing.assert_allclose(np.linalg.norm(together["orientation"], axis=-1), 1)
@@ -87,7 +88,7 @@ def test_a_defense_treats_each_episode_alone_and_the_same_in_torch(name):
             np.testing.assert_allclose(y.detach()[0], alone[n][0, step], atol=1e-9)
             np.testing.assert_allclose(together[n][1, step], alone[n][0, step], atol=1e-12)
     changed = [not np.allclose(alone[n][0], episodes[1][n]) for n in (key, "orientation")]
-    assert any(changed) or name in ("normalize_clip", "outlier_clip")  # the noise is within their ranges
+    assert any(changed)
 
 
 @given(st.integers(1, 8), st.integers(0, 100))

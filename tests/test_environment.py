@@ -111,5 +111,11 @@ def test_mistakes_in_python_are_input_errors():
         scenario("L4", "Hopper-v5")
 
 
-def test_every_exported_name_exists():
+def test_the_released_names_are_still_exported():
+    released = {
+        "ShiftSpec", "make_shifted_env", "scenario", "InputError", "RunError", "Policy", "Term", "register_term",
+        "Shift", "SignalShift", "PlantShift", "register_shift", "Attack", "register_attack", "Defense",
+        "register_defense", "Metric", "register_metric", "evaluate_attacks", "evaluate",
+    }  # fmt: skip
+    assert released <= set(robustrl_ros.__all__)
     assert all(callable(getattr(robustrl_ros, name)) for name in robustrl_ros.__all__)

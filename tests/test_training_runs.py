@@ -31,12 +31,15 @@ from robustrl_ros.studies.suite import Suite
 from robustrl_ros.studies.sweep import Sweep
 from robustrl_ros.studies.workers import Workers
 from robustrl_ros.training.arena import Arena
+from robustrl_ros.training.baselines import Baseline, BaselineRecipe
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector, Experience
+from robustrl_ros.training.imitation import ImitationRecipe
 from robustrl_ros.training.perceptron import read_perceptron
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.run import RECORD
 from robustrl_ros.training.runs import Runs
+from robustrl_ros.training.vla import VlaRecipe
 
 MASS = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": [0.8, 1.3]}
 PENDULUM = CUE | {"task": "gym:InvertedPendulum-v5", "steps": 900, "checkpoints": 3, "batch": 8, "rollout": 160}
@@ -231,7 +234,11 @@ def test_a_bad_recipe_is_refused_before_anything_starts(keys, message):
 def test_a_shipped_recipe_is_valid(name):
     data = read_document(shipped("training")[name]).data
     assert data["format"] == 1
-    if "env" not in data and data["method"] not in ("dagger", "vla"):
+    if data["method"] in ("dagger", "vla"):
+        {"dagger": ImitationRecipe, "vla": VlaRecipe}[data["method"]].build(data)
+    elif "env" in data:  # highway-env is not among our dependencies, so its recipe is tried on another environment
+        Baseline(BaselineRecipe.build(data | ({"env": "CartPole-v1"} if name == "highway_dqn" else {})))
+    else:
         start = {"harden": "hopper_ppo", "harden_sac": "lunar_sac", "harden_g1": "g1_walk"}.get(name)
         assert Runs(Recipe.build(data | ({"from": start} if start else {}))).notes == []
 

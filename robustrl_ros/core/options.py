@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from robustrl_ros.core import commas
 from robustrl_ros.core.documents import NO_VALUE, WithBlanks
 from robustrl_ros.core.errors import InputError, choose, unknown, within
+from robustrl_ros.core.stored import is_typed
 from robustrl_ros.core.units import check_units_given
 
 _T = TypeVar("_T", bound="Options")
@@ -94,7 +95,7 @@ def _check_booleans(typed: Any, value: Any) -> None:
             _check_booleans(own, part)
     elif isinstance(value, dict) and isinstance(typed, dict):
         _check_booleans(list(typed.values()), list(value.values()))
-    elif isinstance(typed, bool) and type(value) in (int, float):
+    elif isinstance(typed, bool) and type(value) in (int, float) and is_typed():
         raise InputError(f"expected a number, not {str(typed).lower()}")
 
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from robustrl_ros.core import commas
 from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.stored import is_typed
 
 SECOND = 1_000_000_000
 LONGEST = 7 * 24 * 3600  # seconds; keeps every time far inside int64 nanoseconds
@@ -58,7 +59,7 @@ def parse(typed: object, *allowed: str) -> Quantity:
 def check_units_given(typed: Sequence[object]) -> None:
     """Refuse quantities of which only some have a unit: `[-2, 2 cm]` does not mean -2 m. Zero needs none."""
     flat = [x for item in typed for x in (item if isinstance(item, list | tuple) else [item])]
-    if any(isinstance(item, str) for item in flat):
+    if is_typed() and any(isinstance(item, str) for item in flat):
         try:
             quantities = [parse(item, "steps", *SI_UNITS) for item in flat]
         except InputError:
@@ -71,7 +72,7 @@ def check_units_given(typed: Sequence[object]) -> None:
 
 def check_whole_steps(time: Quantity) -> None:
     """Where a plain number counts control steps, a plain fraction is more likely meant as seconds."""
-    if not time.unit and time.value % 1:
+    if not time.unit and time.value % 1 and is_typed():
         raise InputError(f"{time.value:g} needs its unit here: write `{time.value:g} s` or `{time.value:g} steps`")
 
 
@@ -109,7 +110,7 @@ def _plausible(seconds: float) -> float:
 def _span(typed: object) -> Typed:
     check_whole_steps(time := parse(typed, "s", "steps"))
     value = _plausible(time.value)
-    return f"{value!r} {time.unit}" if time.unit == "s" or value % 1 else value
+    return f"{value!r} {time.unit or 'steps'}" if time.unit == "s" or value % 1 else value
 
 
 Seconds = Annotated[float, measured_in("s"), AfterValidator(_plausible)]

@@ -38,7 +38,7 @@ class Axis(Options):
 class Levels(Options):
     format: int
     like: str | None = None  # another file, whose entries this one adds to and replaces
-    axes: dict[str, Axis]
+    axes: dict[str, Axis] = Field({})
     l1: dict[str, Any] = Field({})  # the axes that it adds, each with a severity, or with that and keys to change
     l2: dict[str, Any] = Field({})
     l3: dict[str, Any] = Field({})

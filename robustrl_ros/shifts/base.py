@@ -24,10 +24,6 @@ class NotApplicable(InputError):
     """A valid shift that this plant cannot apply, or that reaches nothing that this policy reads."""
 
 
-class NoEffect(NotApplicable):
-    """A shift of a parameter that this plant has, but that cannot change how it moves."""
-
-
 @dataclass
 class Strength:
     """A shift's severity as it is now, in SI units. `ros2 param set` changes it during a run."""

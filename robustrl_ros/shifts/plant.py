@@ -14,7 +14,8 @@ from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.core.selection import select
 from robustrl_ros.core.stage import Context, Setup, Slot
-from robustrl_ros.shifts.base import NoEffect, NotApplicable, Shift
+from robustrl_ros.core.stored import is_typed
+from robustrl_ros.shifts.base import NotApplicable, Shift
 from robustrl_ros.shifts.spec import ShiftSpec
 
 
@@ -95,13 +96,13 @@ class PlantShift(Shift):
 
     def bind(self, spec: ShiftSpec, setup: Setup) -> None:
         super().bind(spec, setup)
-        if self._parameter.acts and not self._parameter.acts(self.changed_entries()):
+        if self._parameter.acts and is_typed() and not self._parameter.acts(self.changed_entries()):
             name, axis = self.parameter_of(spec), getattr(self, "axis", None)
             where = f" along {axis}" * (axis in ("x", "y", "z")) + " of those parts" * bool(self.joints or self.bodies)
             why = (
                 "no contact that it could reach has friction" if name == "friction" else "no joint would move otherwise"
             )
-            raise NoEffect(f"{name}{where} has no effect on this plant: {why}", "param" if spec.param else "mode")
+            raise NotApplicable(f"{name}{where} has no effect on this plant: {why}", "param" if spec.param else "mode")
 
     def changed_entries(self) -> np.ndarray:
         """A mask of the parameter's values that it changes."""
