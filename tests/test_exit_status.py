@@ -12,7 +12,7 @@ BROKEN = "raise TypeError('broken on purpose')\n"
 CODE = {
     "at import": "import sys\nsys.exit({status})\n",
     "in a step": "import sys\ndef act(observation): sys.exit({status})\n",
-    "when built": "import sys, robustrl_ros\nclass act(robustrl_ros.Policy):\n    def __init__(self): sys.exit({status})\n",
+    "when built": "import sys, robustrl_ros as r\nclass act(r.Policy):\n    def __init__(self): sys.exit({status})\n",
 }
 
 

@@ -70,7 +70,9 @@ def test_lost_samples_have_their_share_and_length_and_repeat_the_last(mode, leng
     assert (seen[1:] == seen[:-1])[lost[1:]].all()
 
 
-@pytest.mark.parametrize(("mode", "severity", "lag"), [("fixed", 3, 3), ("fixed", "60 ms", 3), ("interp", "2.25 steps", 2.25)])
+@pytest.mark.parametrize(
+    ("mode", "severity", "lag"), [("fixed", 3, 3), ("fixed", "60 ms", 3), ("interp", "2.25 steps", 2.25)]
+)
 def test_an_observation_delay_shifts_time(mode, severity, lag):
     _, recorded, _ = on_ruler(shift("latency", mode, severity, "obs_delay"), length=12, count=2)
     seen = series(recorded, "disrupted", "observation")[:, 0, 0]
@@ -121,7 +123,9 @@ def test_an_observation_delay_gives_true_samples_between_control_steps(delays):
         np.testing.assert_array_equal(step.disrupted.signals["joint_velocity"], truth[10 * step.index - behind])
 
 
-@pytest.mark.parametrize(("typed", "delivered"), [("30 ms", 0.03), ("31 ms", 0.032), ("1.5 steps", 0.03), ("4ms", 0.004)])
+@pytest.mark.parametrize(
+    ("typed", "delivered"), [("30 ms", 0.03), ("31 ms", 0.032), ("1.5 steps", 0.03), ("4ms", 0.004)]
+)
 def test_an_action_delay_takes_effect_at_its_physics_step(typed, delivered):
     assert episodes(g1(shift("latency", "fixed", typed, "action_delay"), duration=0.2))[0]["latency"] == pytest.approx(
         delivered
