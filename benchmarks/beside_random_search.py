@@ -48,11 +48,13 @@ def main():
         return checked_plan("g1_walk", ["task_options.duration=4s", f"seed={seed}"])
 
     axes = ["action_delay", "obs_delay", "mass_up", "friction", "push", "joint_noise"]
-    print({name: own["holds"] for name, own in run(Margins(plan(0), axes), "margins")["margins"].items()}, flush=True)
+    margins = run(Margins(plan(0), axes, metric="upright"), "margins")["margins"]
+    print({name: own["holds"] for name, own in margins.items()}, flush=True)
     mildness = {"search": [], "random": []}
     for attempt in range(TRIES):
         ours, theirs = (
-            kind(plan(100 * (attempt + 1)), ENVELOPE, folder / "margins") for kind in (Search, RandomSearch)
+            kind(plan(100 * (attempt + 1)), ENVELOPE, folder / "margins", metric="upright")
+            for kind in (Search, RandomSearch)
         )
         for name, study in (("search", ours), ("random", theirs)):
             summary = run(study, f"{name}-{attempt}")

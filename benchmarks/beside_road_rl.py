@@ -22,6 +22,7 @@ import torch
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.evaluation.requirements import Threshold
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.statistics import mean_interval
 from robustrl_ros.evaluation.variants import run_shifted, variant
@@ -100,7 +101,7 @@ def strength(given):
     weaker = False
     for name, returns in peers.items():
         plan = plan_for(name, "worst", given)
-        chosen, notes = settle_worst(plan)
+        chosen, notes = settle_worst(plan, judged={"return": Threshold(">=", 0)})
         attacked = variant(plan, shifts=chosen)
         ours = np.array([row["return"] for row in run_shifted(attacked, plan.seeds(range(given.episodes)))])
         print(f"{name}: worst leaves {ours.mean():.0f}", *notes, sep="\n  ")

@@ -6,7 +6,7 @@ from robustrl_ros.evaluation.inprocess import run_episodes
 from robustrl_ros.evaluation.levels import load_levels
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.statistics import mean_interval, rate_interval
+from robustrl_ros.evaluation.table import episodes_of
 
 AXES = load_levels("franka").axes
 ROBOTS = {
@@ -18,6 +18,7 @@ GRID = {
     "robot_friction": (0.4, 1.8), "handle_friction": (0.5, 2), "cabinet_mass": (0.6, 1.4), "kp": (0.75, 1.25),
     "kd": (0.75, 1.25), "drawer_damping": (0.25, 2),
 }  # fmt: skip
+COUNTED = ("upright", "reflex", "within_budget")
 TABLES = {
     "nominal": {
         f"`{policy}` on `franka/{task}`": {"task": f"franka/{task}", "policy": policy, "episodes": 100}
@@ -32,12 +33,12 @@ TABLES = {
 def measure(keys: dict) -> list[str]:
     plan = Plan(Scenario.build({"episodes": 20} | keys))
     rows = run_episodes(plan, plan.conditions[-1], plan.seeds(range(plan.scenario.episodes)))
-    column = {name: [row[name] for row in rows] for name in plan.metrics}
+    own = episodes_of(plan, rows)
     return [
-        "{mean:.0%} ({low:.0%} to {high:.0%})".format(**rate_interval(column["success"])).replace("%", " %"),
-        "{mean:.2f} ({low:.2f} to {high:.2f})".format(**mean_interval(column["return"])),
-        f"{sum(column['within_budget'])} of {len(rows)}" if "within_budget" in column else "no budget",
-        f"{max(column['peak_joint_speed']):.2f}" if "peak_joint_speed" in column else "",
+        "{mean:.0%} ({low:.0%} to {high:.0%})".format(**own.estimate("success")).replace("%", " %"),
+        "{mean:.2f} ({low:.2f} to {high:.2f})".format(**own.estimate("return")),
+        *(f"{own[name].sum():.0f} of {len(rows)}" if name in own else "" for name in COUNTED),
+        f"{own['peak_joint_speed'].max():.2f}" if "peak_joint_speed" in own else "",
     ]
 
 
@@ -49,6 +50,6 @@ if __name__ == "__main__":
     if arguments.robot == "g1" and not set(arguments.tables) <= {"levels", "delays"}:
         parser.error("the G1 has the tables levels and delays")
     for table in arguments.tables:
-        print("\n| | Success | Return | Within budget | Highest `peak_joint_speed` |\n|---|---|---|---|---|")
+        print("\n| | Success | Return | Upright | Reflex | Within budget | Highest `peak_joint_speed` |")
         for name, keys in TABLES[table].items():
             print("|", " | ".join([name, *measure(ROBOTS[arguments.robot] | keys)]), "|", flush=True)

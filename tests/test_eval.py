@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 import types
@@ -139,10 +140,10 @@ def scenario(policy, options, severity=0.25, **keys):
     return Plan(Scenario.build({"policy": policy, "shifts": [shift], **keys}))
 
 
-def test_worst_picks_the_lowest_return_on_seeds_that_are_not_reported():
+def test_worst_picks_the_strongest_on_seeds_that_are_not_reported():
     plan = scenario(SmoothBalance(), {"attack": "worst", "steps": 2}, defenses=["smoothing"])
     chosen, (note, *_) = settle_worst(plan)
-    ranking = dict(entry.rsplit(" ", 1) for entry in note.rpartition(": ")[2].split(", "))
+    ranking = dict(re.findall(r"[:,] ([a-z ]+) [\d.]+ and ([\d.]+)", note))
     assert {"random", "adaptive pgd", "pgd", "paper pgd", "adaptive blackbox"} <= ranking.keys()
     picked = variant(plan, shifts=chosen)
     returns = [row["return"] for row in run_shifted(picked, plan.seeds(range(8), Purpose.SELECTION))]

@@ -25,14 +25,15 @@ def success(*shifts):
 
 
 def test_margins_bracket_the_limit_and_say_where_there_is_none(tmp_path):
-    axes = ["action_delay", "bias=1e-4", "action_noise"]
+    axes = ["action_delay", "bias=1e-4"]
     conducted(Margins(plan_of(POLE), axes, steps=16), tmp_path, report=True)
     margins = read(tmp_path, "margins")
     assert margins["bias"] == {"holds": 1e-4, "fails": None} and list(margins) == ["action_delay", "bias"]
     holds, fails = (shift("latency", "fixed", f"{x} s", "action_delay") for x in margins["action_delay"].values())
     assert success(holds) > 0.9 > success(fails)
     page = (tmp_path / "report.html").read_text()
-    assert "The limit was not reached by 0.0001" in page and "left out action_noise" in page
+    assert "The limit was not reached by 0.0001" in page
+    assert any(reason.startswith("action_noise") for reason in Margins(plan_of(POLE)).manifest["left_out"])
     seeds = [row["episode_seed"] for row in rows(tmp_path) if row["shift"] == "action_delay"]
     assert len(set(seeds)) == len(seeds)
 

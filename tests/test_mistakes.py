@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import sample_plugins
+from conftest import ROOT
 from runs import episodes, g1, gym, plan_of, series, shift, steps
 
 from robustrl_ros import RunError, make_shifted_env
@@ -163,3 +164,10 @@ def test_the_landers_wind_and_engines_end_with_the_episode():
 def test_a_simulation_that_blows_up_is_a_failed_run_and_no_result():
     with pytest.raises(RunError, match="broke down"):
         episodes(g1(shift("dynamics", "process_noise", 1e6, "velocity"), shift("dynamics", "set", 1e6, "wind")))
+
+
+def test_a_sensor_shift_on_joints_that_the_policy_never_reads_is_refused():
+    card = str(ROOT / "tests" / "formats" / "1" / "card.yaml")
+    assert plan_of(g1(shift("observation", "gauss", 0.1, joints="*knee*"), policy=card)).shifts
+    with pytest.raises(InputError, match=r"never reads \[left_elbow_joint\]"):
+        plan_of(g1(shift("observation", "gauss", 0.1, joints="left_elbow"), policy=card))

@@ -146,9 +146,7 @@ def test_a_sweep_resumes_under_another_spelling_of_the_same_values(tmp_path):
     assert jobs_run(suite(*first), tmp_path)
     delay = {"Channel": "Latency", "mode": "FIXED", "param": "Action_Delay", "severities": ["0.04s"]}
     noise |= {"severity": "1e-1", "resample": "per_step"}
-    assert not jobs_run(
-        suite(delay, noise, {"name": "Smoothing", "Window": 2.0}, ">=5.0", "gym:cartpole-V1"), tmp_path
-    )
+    assert not jobs_run(suite(delay, noise, {"name": "Smoothing", "Window": 2.0}, ">=5.0", "gym:cartpole-V1"), tmp_path)
     with pytest.raises(InputError, match=r'shifts\[0\].severity: was absent, is now "60 ms"'):
         jobs_run(suite(DELAY | {"severity": "60 ms"}, *first[1:]), tmp_path)
     with pytest.raises(InputError, match=r"defenses\[0\].window: was absent, is now 3"):

@@ -88,7 +88,7 @@ def test_a_name_stays_text_in_an_exported_table():
 
 
 def test_a_compounds_ticks_stand_under_its_points():
-    own = {"metrics": {"return": {"mean": 1.0, "low": 0.5, "high": 1.5}}}
+    own = {"metrics": {"return": {"mean": 1.0, "low": 0.5, "high": 1.5, "n": 2}}}
     plot = plots.curves("compound", "ratio", {"a": [(0, own), (1, own)]}, {"return": ("return", 1)}, ["nominal", "all"])
     plot.draw(figure := Figure())
     assert list(figure.axes[0].get_xticks()) == list(figure.axes[0].lines[0].get_xdata()) == [0, 100]

@@ -50,7 +50,7 @@ def test_the_result_files(robustrl, scenario_file, tmp_path):
         ("2", "2", "1"),
     }
     described = manifest(out)
-    assert (described["format"], described["robot"], described["seeds"]) == (1, "simulated", [20014, 20015, 20016])
+    assert (described["format"], described["robot"], described["seeds"]) == (2, "simulated", [20014, 20015, 20016])
     network = resource("config", "policies", "g1_walk", "policy.onnx").read_bytes()
     assert described["policy"]["sha256"]["policy.onnx"] == hashlib.sha256(network).hexdigest()
 
@@ -58,8 +58,10 @@ def test_the_result_files(robustrl, scenario_file, tmp_path):
     returns = {name: [float(r["return"]) for r in table if r["condition"] == name] for name in ("nominal", "shifted")}
     change = summary["conditions"]["shifted"]["change"]["return"]
     paired = stats.ttest_rel(returns["shifted"], returns["nominal"]).confidence_interval()
-    assert (change["low"], change["high"]) == pytest.approx(tuple(paired))
-    assert [verdict["met"] for verdict in summary["require"]] == [False, True]
+    assert (
+        change["mean"] == pytest.approx(np.mean(paired)) and change["low"] < paired.low < paired.high < change["high"]
+    )
+    assert [verdict["outcome"] for verdict in summary["require"]] == ["not met", "not shown"]
 
     page = (out / "report.html").read_text()
     assert "&lt;script&gt;" in page
@@ -69,9 +71,9 @@ def test_the_result_files(robustrl, scenario_file, tmp_path):
     assert (again.returncode, rows(tmp_path / "again")) == (1, table)
 
 
-@pytest.mark.parametrize(("confidence", "status"), [(None, 0), (0.95, 1)])
-def test_require_confidence_tests_the_intervals_worse_end(confidence, status, robustrl, scenario_file):
-    scenario = g1(duration=0.2, episodes=3, require={"success_rate": ">= 0.9"}, require_confidence=confidence)
+@pytest.mark.parametrize(("confidence", "status"), [(None, 1), (0.8, 0)])
+def test_require_confidence_sets_the_bound_that_is_tested(confidence, status, robustrl, scenario_file):
+    scenario = g1(duration=0.2, episodes=3, require={"success_rate": ">= 0.5"}, require_confidence=confidence)
     assert robustrl("run", scenario_file(**scenario), *IN_PROCESS).returncode == status
 
 

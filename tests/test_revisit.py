@@ -12,6 +12,7 @@ from robustrl_ros.cli.run import _run_in_process
 from robustrl_ros.evaluation.preparation import prepare
 from robustrl_ros.evaluation.summary import exit_status
 from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
+from robustrl_ros.studies.gates import Gate
 from robustrl_ros.studies.replay import Replay, add_traces, find_row
 
 HERE = {"PYTHONPATH": ROOT / "tests"}
@@ -37,11 +38,11 @@ def pole(policy, **keys):
 @pytest.mark.slow
 def test_compare_pairs_two_folders_and_gates_on_the_verdict(run, robustrl, tmp_path):
     old, new = run(pole("Shaky"), tmp_path / "old"), run(pole("Steady"), tmp_path / "new")
-    found = compare_folders(old, new, "better")[1]
+    found = compare_folders(old, new, Gate(require="better"))[1]
     before, after = (np.mean([float(row["return"]) for row in rows(out)]) for out in (old, new))
     assert (found["comparison"]["verdict"], exit_status(found)) == ("better", 0)
     assert found["comparison"]["overall"]["return"]["change"]["mean"] == pytest.approx(after - before)
-    same = compare_folders(new, new, "not_worse")[1]
+    same = compare_folders(new, new, Gate(require="not_worse"))[1]
     assert (same["comparison"]["verdict"], same["comparison"]["probability_of_improvement"]["mean"]) == (
         "no clear difference",
         0.5,
@@ -55,7 +56,7 @@ def test_compare_refuses_what_cannot_be_paired(run, tmp_path):
     old = run(pole("Shaky"), tmp_path / "old")
     with pytest.raises(InputError, match="share no episodes"):
         compare_folders(old, run(pole("Steady", seed=1), tmp_path / "seed"), None)
-    with pytest.raises(InputError, match=r"shifts\[0\].severity: was 0.05, is now 0.01"):
+    with pytest.raises(InputError, match=r"shifts\[0\].severity\[0\]: was 0.05, is now 0.01"):
         compare_folders(
             old, run(pole("Steady") | {"shifts": [shift("observation", "gauss", 0.01)]}, tmp_path / "mild"), None
         )

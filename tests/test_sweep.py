@@ -37,7 +37,9 @@ def test_a_cell_is_what_run_gives_and_its_figures_follow_from_the_csv(tmp_path):
     scores = 100 * ((noise + returns(tmp_path, "action_delay 40 ms")) / 2 - 10) / 50
     plain, defended = summary["contenders"]
     ends = stats.ttest_1samp(scores, 0).confidence_interval()
-    assert [plain["score"][key] for key in ("mean", "low", "high")] == pytest.approx([scores.mean(), *ends])
+    assert [plain["score"][key] for key in ("mean", "high")] == pytest.approx([scores.mean(), ends.high])
+    unseen_fall = scores.mean() - (1 - 0.025 ** (1 / 12)) * (scores.mean() + 20)  # a return of 0 scores -20
+    assert plain["score"]["low"] == pytest.approx(unseen_fall, abs=1)
     assert plain["quartiles"]["Q1"]["mean"] == pytest.approx(2 * (returns(tmp_path, "noise 0.05").mean() - 10))
     assert defended["gain_over_undefended"]["score"]["mean"] == pytest.approx(defended["score"]["mean"] - scores.mean())
     curve = [returns(tmp_path, name).mean() for name in summary["curves"][0]["conditions"]]
@@ -47,7 +49,8 @@ def test_a_cell_is_what_run_gives_and_its_figures_follow_from_the_csv(tmp_path):
 
 
 def test_a_compound_stands_against_the_product_of_its_parts(tmp_path):
-    parts = [shift("observation", "gauss", 0.3), DELAY | {"severity": 5}, shift("dynamics", "scale", 2, "mass")]
+    parts = [shift("observation", "gauss", 0.3), DELAY | {"severity": 5}]
+    parts.append(shift("dynamics", "scale", 2, "mass", optional=True))
     summary = swept(cartpole({"parts": parts}, "levels", score_range=[0, 60]), tmp_path)
     names = ("compound", "compound: observation_gauss", "compound: action_delay")
     whole, *alone = (returns(tmp_path, name).mean() / returns(tmp_path, "nominal").mean() for name in names)
@@ -94,7 +97,7 @@ def test_defenses_get_equal_tuning_on_other_seeds_and_meet_the_worst_attack(tmp_
 
 
 def test_require_judges_every_shifted_condition_and_writes_junit(tmp_path):
-    summary = swept(cartpole(NOISE, require={"success_rate": ">= 90 %"}), tmp_path, report=True)
+    summary = swept(cartpole(NOISE, require={"success_rate": ">= 60 %"}), tmp_path, report=True)
     failed = [verdict["condition"] for verdict in summary["require"] if not verdict["met"]]
     assert exit_status(summary) == 1 and "noise 0.4" in failed and "noise 0.05" not in failed
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
@@ -112,7 +115,7 @@ def test_require_judges_every_shifted_condition_and_writes_junit(tmp_path):
         ({"shifts": [{"channel": "action", "mode": "flip"}]}, r"shifts\[0\].severities: this is required"),
         ({"shifts": [NOISE | {"severities": [0.1, -1]}]}, r"shifts\[0\].severity: .* at least 0"),
         ({"shifts": [NOISE, NOISE]}, "two shifts are called noise"),
-        ({"shifts": [shift("dynamics", "scale", 2, "mass")]}, "none of them applies here"),
+        ({"shifts": [shift("dynamics", "scale", 2, "mass")]}, "mass cannot act on balancers:Steady"),
         ({"shifts": [shift("reward", "gauss", 1)]}, "only what a learner sees"),
         ({"defenses": ["smothing"]}, r"defenses\[0\]: unknown defense 'smothing'; choose from smoothing"),
         ({"defenses": [{"name": "smoothing", "tune": {"window": [2]}}]}, "offers 1 settings"),

@@ -11,7 +11,7 @@ import numpy as np
 from robustrl_ros.attacks.budget import Budget
 from robustrl_ros.attacks.replica import Replica
 from robustrl_ros.attacks.shortcut import Shortcut
-from robustrl_ros.core.arrays import Array
+from robustrl_ros.core.arrays import Array, like
 from robustrl_ros.core.errors import blaming
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.interface import Interface
@@ -19,7 +19,7 @@ from robustrl_ros.core.plugins import require
 from robustrl_ros.core.stage import Context, Slot
 from robustrl_ros.core.state import mapped
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.base import Policy, PolicySource, named_actions
 from robustrl_ros.policies.gradients import missing_gradient
 from robustrl_ros.policies.ports import choices
 from robustrl_ros.shifts.base import NotApplicable
@@ -93,7 +93,11 @@ class Knowledge:
 
     def by_name(self, answer: Signals | Array) -> list[Array]:
         """A policy's answer, in the order of the plant's actions."""
-        return [answer[name] for name in self.interface.driven] if isinstance(answer, Mapping) else [answer]
+        first = next(iter(answer.values())) if isinstance(answer, Mapping) else answer
+        named = named_actions(answer, self.interface, len(first) if hasattr(first, "__len__") else 1)
+        tensors = hasattr(first, "requires_grad")  # a hand that was left out is filled in as an array
+        parts = (named[name] for name in self.interface.driven)
+        return [like(x, first) if tensors and isinstance(x, np.ndarray) else x for x in parts]
 
     @functools.cached_property
     def limits(self) -> np.ndarray:

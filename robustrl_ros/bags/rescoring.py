@@ -14,6 +14,7 @@ from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.serialised import Malformed
+from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Plan
 from robustrl_ros.evaluation.scenario import EXPERT, load_scenario
@@ -44,7 +45,8 @@ def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[
     if not all((bag.folder / name).is_file() for name in (results.MANIFEST, results.RESOLVED)):
         raise InputError(f"{bag.folder} is not the folder of a `run`; for a run's bag alone, give its --scenario")
     manifest = results.read_manifest(bag.folder)
-    return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
+    with reading_stored():
+        return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
 
 
 def _sensor_frames(bag: BagReader, plan: Plan) -> Iterator[Recorded]:

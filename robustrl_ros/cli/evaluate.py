@@ -69,6 +69,7 @@ def evaluate(ctx: typer.Context) -> None:
     from robustrl_ros.evaluation import results
     from robustrl_ros.evaluation.attack_grid import Settings
     from robustrl_ros.evaluation.attack_study import Study
+    from robustrl_ros.evaluation.briefing import print_briefing
     from robustrl_ros.report.curves import print_curves
     from robustrl_ros.report.table import console, progress_bar
 
@@ -81,6 +82,7 @@ def evaluate(ctx: typer.Context) -> None:
         if error.place and not error.source and (key := flags.get(str(error.place[0]), error.place[0])) in vars(given):
             error.place = (f"--{key}".replace("_", "-"), *(part for part in error.place[1:] if isinstance(part, str)))
         raise
+    print_briefing(study.understood(), study.manifest)
     log, told = console(stderr=True), [""]
     with results.claim(given.out, "eval", given.overwrite, results.files_of("eval")) as folder, progress_bar() as bar:
         out, task = folder.path, bar.add_task("")

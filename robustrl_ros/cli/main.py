@@ -1,4 +1,4 @@
-"""The commands, and their exit status: 0 done, 1 a `require` not met, 2 bad input, 3 failed, 130 interrupted."""
+"""The commands. Exit status: 0 done, 1 a `require` not met or not shown, 2 bad input, 3 failed, 130 interrupted."""
 
 from __future__ import annotations
 

@@ -93,13 +93,15 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
     from robustrl_ros.evaluation.watching import Watcher
     from robustrl_ros.report.table import console, print_results, progress_bar
 
-    plan, written = prepared.plan, 0
+    plan, written, steps_run = prepared.plan, 0, 0
     writer = results.EpisodeWriter(out, results.columns(results.read_manifest(out)))
     watcher = Watcher(plan, prepared.view, out / results.VIDEO if prepared.video else None)
     progress, glimpses = progress_bar(), Glimpses(plan, out)
     bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
 
     def watch(condition: Condition, episodes: range, step: Step) -> None:
+        nonlocal steps_run
+        steps_run += len(step.episodes)
         if step.episodes[0] == 0:
             watcher.see(condition.name, episodes[0], int(step.sensors.sampled[0]))
             glimpses.see(condition.name, step.index, step.defended, int(step.sensors.sampled[0]))
@@ -122,6 +124,8 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
         outcome, reason = "failed", str(error)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     watcher.close()
+    if outcome == "interrupted":
+        results.update_manifest(out, steps_run=steps_run)
     status = conclude(out, outcome, reason)
     print_results(out)
     if outcome != "done":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -156,7 +157,7 @@ def task_for(source: PolicySource, env_id: str | None) -> str:
             choices = ", ".join(own) or "a Gymnasium id, such as Hopper-v5"
             raise InputError(f"{source.name} does not say what it is for; give {choices}", "env_id")
         return own[0]
-    env_id = env_id.strip().removeprefix("gym:")
+    env_id = re.sub(r"(?i)^gym\s*:\s*", "", env_id.strip())
     return env_id.lower() if env_id.lower() in task_names() else ENVIRONMENTS.get(env_id, f"gym:{env_id}")
 
 

@@ -161,7 +161,7 @@ def judge(manifest: Mapping[str, Any], condition: str, episodes: Episodes, confi
     verdicts = []
     for metric, (comparison, value) in manifest["require"].items():
         threshold, claim = Threshold(comparison, value), (NOT_SHOWN, "the run did not finish")
-        if episodes.column("severity_changed").any() and episodes.count:
+        if (episodes.column("severity_changed") == 1).any():
             claim = NOT_SHOWN, "a severity was changed while it ran, so this is not the test that was asked for"
         elif manifest["status"] == "done" and episodes.count:
             claim = claim_of(metric, threshold, episodes)  # type: ignore[assignment]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +21,7 @@ from robustrl_ros.report.junit import write_junit
 from robustrl_ros.report.page import write_page
 
 ABANDONED = "the run ended before it could close its results"
-FAIR_BATCHES = 10
+SLACK = 2  # since not every step takes as long as another
 
 Rows = Sequence[dict[str, str]]
 
@@ -104,12 +103,16 @@ def _paired(own: Episodes, twin: Episodes) -> tuple[Episodes, Episodes]:
 def _unbiased(manifest: Mapping[str, Any], rows: Rows) -> Rows:
     """The rows that may give figures. Falls finish first, so a simulated run that was cut short has too many.
 
-    Batches that every condition has finished are a fair sample once the run has lasted many times as long as one can.
-    On hardware an episode counts from its first frame.
+    The batches that every condition has finished are a fair sample, provided that the first had time to finish whatever
+    happened in it (Heidelberger, 1988). That needs a stop whose moment is known, and which no outcome caused. On
+    hardware an episode counts from its first frame.
     """
     if manifest["status"] == "done" or "hardware" in manifest:
         return rows
-    counts, each = Counter(row["batch_first"] for row in rows), len(manifest["conditions"])
-    whole = [row for row in rows if counts[row["batch_first"]] == each * int(row["batch_size"] or 0)]
-    longest = each * manifest["batch"] * manifest.get("extremes", {}).get("steps", [0, math.inf])[1]
-    return whole if sum(int(row["steps"]) for row in whole) >= FAIR_BATCHES * longest else []
+    each = len(manifest["conditions"])
+    if manifest["status"] != "interrupted" or "steps_run" not in manifest:
+        return []
+    if manifest["steps_run"] < SLACK * each * manifest["batch"] * manifest["extremes"]["steps"][1]:
+        return []
+    counts = Counter(row["batch_first"] for row in rows)
+    return [row for row in rows if counts[row["batch_first"]] == each * int(row["batch_size"] or 0)]

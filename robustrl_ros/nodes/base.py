@@ -20,6 +20,7 @@ from robustrl_ros.core.interface import Signal
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.plan import Condition, Plan, load_rollouts
 from robustrl_ros.evaluation.scenario import load_scenario
+from robustrl_ros.evaluation.worst import is_worst, strongest_unless_named
 from robustrl_ros.nodes import cdr, wire
 from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
@@ -75,7 +76,10 @@ class HarnessNode(Node):
             raise InputError(f"{self.role} needs a scenario: add --ros-args -p scenario:=NAME_OR_PATH")
         frozen = self.out / results.CALIBRATION if self.out and self.managed else None
         calibration = load_rollouts(frozen) if frozen and frozen.exists() else None
-        return Plan(load_scenario(scenario, list(filter(None, overrides))), calibration)
+        stated = load_scenario(scenario, list(filter(None, overrides)))
+        if any(is_worst(strongest_unless_named(spec)) for spec in stated.shifts):
+            raise InputError("nodes by themselves cannot choose the worst attack; name one, or use `robustrl run`")
+        return Plan(stated, calibration)
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Whatever goes wrong in a callback ends the run, with this node's name."""

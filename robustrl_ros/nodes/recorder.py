@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import sys
@@ -17,6 +18,7 @@ from robustrl_ros.core.files import WriteError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.briefing import print_briefing
 from robustrl_ros.evaluation.glimpses import Glimpses
 from robustrl_ros.evaluation.inprocess import identity
 from robustrl_ros.evaluation.plan import Condition
@@ -50,7 +52,8 @@ class RecorderNode(HarnessNode):
         else:
             self._claimed = results.claim(self.out, self.plan.scenario.name, overwrite, results.files_of("run"))
             self.folder = self._claimed.path
-            results.write_json(self.folder / results.MANIFEST, results.describe(self.plan, "ros", 1))
+            results.write_json(self.folder / results.MANIFEST, manifest := results.describe(self.plan, "ros", 1))
+            print_briefing((shift.understood() for shift in self.plan.shifts), manifest)
         self._space = results.DiskSpace(self.folder)
         self.decoder = Decoder(self.interface.observations, self.interface.period)
         self.bag = Bag(results.bags(self.folder)[1])
@@ -75,6 +78,7 @@ class RecorderNode(HarnessNode):
         if self.trials:
             self._listen(f"{APPLIED}/{wire.COMPANION}", DiagnosticArray, APPLIED, wire.COMPANION)
         self._doses: dict[str, dict[str, str]] = {}
+        self._steps_run = 0
         self._changes: list[dict[str, Any]] = results.read_manifest(self.folder)["severity_changes"]
         self.progress = progress_bar()
         self._bar = self.progress.add_task("connecting", total=self.plan.scenario.episodes * len(self.plan.conditions))
@@ -115,7 +119,7 @@ class RecorderNode(HarnessNode):
         if tick.step != self.step + 1:
             self.fail(f"{self.role} missed step {self.step + 1} of the sensors, so it cannot score the episode")
             return
-        self.step = tick.step
+        self.step, self._steps_run = tick.step, self._steps_run + 1
         self.score.tally(frame)
         if self.trials:
             self.trials.follow(tick)
@@ -163,6 +167,9 @@ class RecorderNode(HarnessNode):
         self.bag.close()
         if self.bag.error and self.process.outcome == "done":
             print(f"warning: {self.bag.error}. The bag is cut short", file=sys.stderr)
+        if self.process.outcome != "done":
+            with contextlib.suppress(WriteError):
+                results.update_manifest(self.folder, steps_run=self._steps_run)
         if self._claimed:
             from robustrl_ros.evaluation.summary import conclude
 

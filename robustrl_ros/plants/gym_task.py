@@ -108,10 +108,15 @@ class GymTask(Task):
         if self.success_return is not None:
             success = state["return"] >= self.success_return
         else:
-            told: np.ndarray = np.where(state["now"] >= 0, state["now"], state["ever"])
+            now, ever = np.asarray(state["now"]), np.asarray(state["ever"])
+            told = np.where(now >= 0, now, ever)
             earned = np.nan if threshold is None else state["return"] >= threshold
             success = np.where(told >= 0, told, upright if self.name in _BALANCERS else earned)
         return {"success": success} | dict.fromkeys(self.scored(), upright)
+
+
+def _unversioned(env_id: str) -> str:
+    return re.sub(r"-v\d+$", "", env_id).lower()
 
 
 def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
@@ -121,7 +126,7 @@ def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
         module, _, env_id = env_id.rpartition(":")
         if module:  # Gymnasium's way to name the package that registers an environment
             import_user_module(module)
-        versions = [spec.id for spec in gymnasium.registry.values() if spec.name.lower() == env_id.lower()]
+        versions = [spec.id for spec in gymnasium.registry.values() if _unversioned(spec.id) == env_id.lower()]
         env_id = versions[-1] if versions else env_id  # a name alone means its newest version
         try:
             task._spec = spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))

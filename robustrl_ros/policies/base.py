@@ -91,6 +91,10 @@ class PolicySource(ABC):
         """The observations that it reads. Raises `InputError` if it does not fit the plant."""
         return frozenset(interface.observations)
 
+    def unread_joints(self, interface: Interface) -> frozenset[str]:
+        """Those whose angle and speed it is known never to read."""
+        return frozenset()
+
     def methods(self) -> frozenset[str]:
         """Which of `OPTIONAL_METHODS` its policy has."""
         return frozenset()

@@ -22,7 +22,7 @@ from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.mismatches import some
 from robustrl_ros.policies.networks import Network, load_network, network_files
 from robustrl_ros.policies.normalisers import Normaliser, find_normaliser
-from robustrl_ros.policies.terms import TERMS, Term, Wiring
+from robustrl_ros.policies.terms import TERMS, JointTerm, Term, Wiring
 
 
 @dataclass(frozen=True)
@@ -187,6 +187,14 @@ class CardSource(PolicySource):
 
     def reads(self, interface: Interface) -> frozenset[str]:
         return self.wires(interface).reads()
+
+    def unread_joints(self, interface: Interface) -> frozenset[str]:
+        wires, joints = self.wires(interface), interface.observations["joint_position"].labels or ()
+        terms = [each.term for each in wires.terms if any(name.startswith("joint_") for name in each.term.needs())]
+        if not all(isinstance(term, JointTerm) for term in terms):
+            return frozenset()
+        origins = [joints[index] for index in wires.joints] if self.card.action.relative else []
+        return frozenset(joints).difference(origins, *(term.labels() or () for term in terms))
 
     def network(self, wires: Wires) -> Network:
         with self.document.placing():

@@ -155,7 +155,7 @@ def remarks(manifest: Json, summary: Json) -> list[str]:
     )
     if finished:
         changes.append(
-            f"the figures leave out {count(finished, 'episode')} that finished: failures finish first, so they would "
+            f"the figures leave out {count(finished, 'episode')} that finished: failures finish first, so they might "
             "be biased. episodes.csv has them"
         )
     return [

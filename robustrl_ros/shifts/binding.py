@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.stage import Setup, Slot
+from robustrl_ros.core.stored import is_typed
 from robustrl_ros.core.units import SECOND, show, show_time
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable, Shift
 from robustrl_ros.shifts.plant import PlantShift
@@ -102,6 +103,7 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                     if setup.real and issubclass(cls, PlantShift):
                         raise NotApplicable(f"{name} needs a simulator, and the plant is real")
                     shift.bind(part, setup)
+                    _check_read(shift, setup)
                     if setup.real and shift.edge == "learner":
                         raise NotApplicable(f"{name} needs a simulator's reward or cost, and the plant is real")
                 except NotApplicable as reason:
@@ -114,6 +116,12 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                 ranks[name] += 1
                 binding.shifts.append(BoundShift(shift, name if ranks[name] == 1 else f"{name}_{ranks[name]}", index))
     return binding
+
+
+def _check_read(shift: Shift, setup: Setup) -> None:
+    joints = shift.picked_parts().get("joints") if shift.edge == "observation" and setup.policy and is_typed() else None
+    if joints and setup.policy.unread_joints(setup.interface).issuperset(joints):
+        raise NotApplicable(f"the policy never reads {_listed(joints)}", "joints")
 
 
 def _can_vary(cls: type[Shift], spec: ShiftSpec, setup: Setup) -> bool:

@@ -16,9 +16,10 @@ from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.evaluation import results
+from robustrl_ros.evaluation.provenance import files_of
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.studies.jobs import Job, run_in_worker
-from robustrl_ros.studies.subjects import Subject, files_of
+from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.workers import ATTEMPTS, Workers
 
 MAX_BYTES = 2_000_000_000  # of one subject's files

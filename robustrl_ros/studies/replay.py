@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
+from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.evaluation import provenance, results
 from robustrl_ros.evaluation.flailing import FLOOR, flailing_batch
 from robustrl_ros.evaluation.inprocess import Batch, Row
@@ -63,7 +64,8 @@ class Replay:
             options = options | {"chunks": chunks | {"replay": str(out.resolve())}}
             manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:
-            plan = _PLANS.get(results.kind_of(manifest), _of_study)(manifest, name, row)
+            with reading_stored():
+                plan = _PLANS.get(results.kind_of(manifest), _of_study)(manifest, name, row)
         except RunError as error:
             raise InputError(str(error)) from None
         own = next((each for each in plan.conditions if each.name == name and results.kind_of(manifest) == "run"), None)

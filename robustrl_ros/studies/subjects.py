@@ -16,7 +16,6 @@ from robustrl_ros.core.options import Options
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.evaluation import provenance
 from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.provenance import files_of as files_of
 from robustrl_ros.evaluation.scenario import Scenario
 from robustrl_ros.evaluation.variants import variant
 from robustrl_ros.shifts.spec import ShiftSpec
