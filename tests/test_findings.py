@@ -1,6 +1,5 @@
 """docs/findings.md, and the scripts in benchmarks/findings that make it."""
 
-import json
 import math
 import sys
 
@@ -11,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from runs import rows
 
+from robustrl_ros.core.documents import read_document
 from robustrl_ros.evaluation import provenance, results
-from robustrl_ros.studies.suite import load_suite
+from robustrl_ros.studies.suite import find_suite
 
 STORED = ROOT / "benchmarks" / "findings"
 sys.path.append(str(STORED))
@@ -59,7 +59,11 @@ def test_the_drawers_groups_of_conditions_add_up(studies):
 @pytest.mark.parametrize("study", ["hopper", "lunar", "drawer"])
 def test_the_stored_episodes_are_of_the_stored_checkpoints_and_the_shipped_suite(study):
     manifest = results.read_manifest(STORED / study / "sweep")
-    assert manifest["definition"]["shifts"] == json.loads(json.dumps(load_suite(study).shifts))
+    shipped = read_document(find_suite(study)).data["shifts"]
+    for entry in manifest["definition"]["shifts"]:
+        if isinstance(entry, dict) and entry.get("axis") == "attack":
+            entry.setdefault("attack", "pgd")  # the default when they ran
+    assert manifest["definition"]["shifts"] == shipped
     for subject in manifest["subjects"]:
         folder, hashes = ROOT / subject["scenario"]["policy"], subject["sha256"]["policy"]
         assert provenance.fingerprint(folder / name for name in hashes) == hashes

@@ -46,7 +46,7 @@ def set_severity(run, *values):
 
 
 def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
-    scenario, rest = g1(LATE, duration=2, episodes=1, require={"success_rate": ">= 1"}), load_robot("g1").rest
+    scenario, rest = g1(LATE, duration=2, episodes=1, require={"success_rate": ">= 0.04"}), load_robot("g1").rest
     with Emulator("g1", tmp_path, "--rate", 200, "--built-in") as robot, Operated(tmp_path, robot, scenario) as run:
         run.expect("cannot arm: other publisher.*say `release`")
         assert "other publisher" in run.say("arm", "refused")
@@ -75,8 +75,9 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
         assert end["hoist"] == "off" and end["position"][0] > 1 and end["height"] > 0.7 and not end["fallen"]
         assert "say `hoisted`" in run.say("finish", r"refused|\[stopped\]")
         assert not any(set(command["kp"]) == {0} for command in robot.events("command")), "it was dropped"
-        assert run.finish() == 0
+        assert run.finish() == 1
         assert robot.until(lambda status: status["damped"])["rejected"] == 0  # every CRC and mode_machine was right
+    assert "a severity was changed while it ran" in (run.out / "junit.xml").read_text()
     found = run.rows()
     assert [float(row["dose_latency_fixed_action_delay"] or 0) for row in found] == pytest.approx(
         [0, 0.008, 0.016, 0.024]
@@ -172,7 +173,7 @@ def franka(tmp_path_factory):
 def test_the_franka_opens_the_drawer_and_comes_back_from_a_reflex(franka, tmp_path):
     franka.order("reset")
     scenario = yaml.safe_load((ROOT / "config/scenarios/franka_drawer.yaml").read_text())
-    with Operated(tmp_path, franka, scenario | {"episodes": 1, "task_options": {"duration": 12}}) as run:
+    with Operated(tmp_path, franka, scenario | {"episodes": 1, "require": {}, "task_options": {"duration": 12}}) as run:
         run.arm()
         franka.order("reflex")
         run.expect(r"\[stopped\]")

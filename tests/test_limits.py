@@ -65,7 +65,7 @@ def test_a_bad_axis_is_refused(axes, message):
 @pytest.mark.slow
 def test_playground_takes_36_ms_of_action_delay_and_not_56(shared, tmp_path):
     walk = g1(policy=str(shared / "policies/playground/card.yaml"), duration=10)
-    conducted(Margins(plan_of(walk), ["action_delay=56ms"], steps=3, target=0.5), tmp_path)
+    conducted(Margins(plan_of(walk), ["action_delay=56ms"], steps=3, target=0.5, metric="upright"), tmp_path)
     assert read(tmp_path, "margins")["action_delay"] == {"holds": 0.038, "fails": 0.056}
 
 
@@ -117,12 +117,13 @@ def flown(policy, out, **keys):
 
 @pytest.mark.slow
 def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
-    assert flown("g1_walk", tmp_path / "walks")[1] == set()
+    assert flown("g1_walk", tmp_path / "walks")[1] == {"episodes"}
+    assert "it needs 29" in (tmp_path / "walks" / "report.html").read_text()
     shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "deaf")
     card = tmp_path / "deaf" / "card.yaml"
     card.write_text(card.read_text().replace("{term: command}", "{term: command, scale: 0}"))
     summary, unmet = flown(card, tmp_path / "stands")
-    assert unmet == {"walk: tracking", "turn: tracking", "reverse: tracking"}
+    assert unmet == {"episodes", *(name + part for name in ("walk", "turn", "reverse") for part in ("", ": tracking"))}
     assert exit_status(summary) == 1 and "NOT READY" in (tmp_path / "stands" / "report.html").read_text()
 
 
@@ -155,3 +156,25 @@ def test_a_hand_inside_the_torso_is_a_self_collision_though_the_simulation_lets_
     for name, angle in (("left_shoulder_yaw_joint", -1.7), ("left_elbow_joint", 0), ("left_shoulder_pitch_joint", 0)):
         qpos[plant.layout.model.joint(name).qposadr] = angle
     assert contact.touches(qpos)
+
+
+def test_without_a_latency_preflight_says_up_to_which_the_policy_is_ready(tmp_path):
+    class Measured(Preflight):
+        def work(self):
+            self.margins = {
+                name: {
+                    "holds": holds,
+                    "fails": None,
+                    "unit": "s",
+                    "neutral": 0,
+                    "end": 0.16,
+                    "places": 41,
+                    "episodes": 0,
+                }
+                for name, holds in (("action_delay", 0.076), ("obs_delay", 0.064))
+            }
+
+    study = Measured(Flight.build({"policy": "g1_walk"}))
+    assert [each.end for each in study.directions] == [0.16, 0.16]
+    assert conducted(study, tmp_path, report=True)["ready_up_to"] == 0.042
+    assert "READY up to a latency of 42 ms" in (tmp_path / "report.html").read_text()

@@ -7,7 +7,7 @@ import sample_plugins
 from conftest import ROOT
 from runs import episodes, g1, gym, plan_of, series, shift, steps
 
-from robustrl_ros import RunError, make_shifted_env
+from robustrl_ros import InputError, RunError, make_shifted_env
 from robustrl_ros.evaluation.inprocess import Batch, run_episodes
 from robustrl_ros.evaluation.plan import NOMINAL
 

@@ -61,7 +61,10 @@ def test_the_result_files(robustrl, scenario_file, tmp_path):
     assert (
         change["mean"] == pytest.approx(np.mean(paired)) and change["low"] < paired.low < paired.high < change["high"]
     )
-    assert [verdict["outcome"] for verdict in summary["require"]] == ["not met", "not shown"]
+    assert [verdict["outcome"] for verdict in summary["require"]] == [
+        "not met",
+        "not met",
+    ]  # falls meet no limit on cost
 
     page = (out / "report.html").read_text()
     assert "&lt;script&gt;" in page

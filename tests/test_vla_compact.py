@@ -54,7 +54,7 @@ def test_it_takes_whichever_cube_it_is_told_to_and_none_when_blind(plan):
 
 @pytest.mark.slow
 def test_it_lifts_the_cube_through_the_graph(robustrl, tmp_path):
-    short = ["--set", "episodes=1", "--set", "task_options.duration=4.2", "--set", "timeout=60"]
+    short = [f"--set={each}" for each in ("episodes=1", "require={}", "task_options.duration=4.2", "timeout=60")]
     done = robustrl("run", "franka_vla", *short, "--composed", "--out", "out", timeout=600)
     assert done.returncode == 0, done.stderr
     (row,) = rows(tmp_path / "out")

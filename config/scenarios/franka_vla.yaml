@@ -3,7 +3,8 @@ description: The bundled VLA lifts the cube that it is told to, from two cameras
 task: franka/pick
 task_options: {objects: 3, cameras: [scene, wrist], wordings: unseen}
 policy: franka_vla
-require: {success_rate: ">= 0.9"}
+episodes: 10
+require: {success_rate: ">= 0.7"}  # as much as 10 successes show
 safety:  # for the simulated cell. Measure your own before `plant: real`
   workspace: [[0.2, -0.4, 0], [0.9, 0.4, 0.8]]
   table: 0 m

@@ -31,7 +31,8 @@ def read_shift(typed: str) -> ShiftSpec:
     """A scenario's shift, with or without braces, or as `mode=gauss,severity=0.1`. The mode implies the channel."""
     text = re.sub(r"(^|[,{\s])(\w+)\s*=", r"\1\2: ", typed.strip())
     with Document(f"--shift {typed[:80]!r}").placing():
-        keys = parse_document(text if text.startswith("{") else f"{{{text}}}", f"--shift {typed[:80]!r}").data
+        flow = text if text.startswith("{") else f"{{{text}}}"
+        keys = parse_document(flow, f"--shift {typed[:80]!r}").data if ":" in text else {}
         keys = {key.lower(): value for key, value in keys.items()}
         modes = {mode: channel for channel in _CHANNELS[::-1] for mode in SHIFTS[channel] if mode not in _NEED_A_ROBOT}
         if keys.get("mode") is None:

@@ -75,7 +75,7 @@ def summarise(manifest: Mapping[str, Any], rows: Rows, voided: Rows = ()) -> dic
     for name in manifest["conditions"]:
         own = table.get(name, none)
         conditions[name] = {key: x for key, x in own.describe(manifest).items() if key != "checkpoints"}
-        conditions[name]["finished"] = finished[name]
+        conditions[name] |= {"episodes": finished[name], "counted": own.count}
         if name != "nominal":
             own, twin = _paired(own, table.get("nominal", none))
             conditions[name]["change"] = {RATES.get(m, m): own.change_from(twin, m) for m in manifest["metrics"]}

@@ -44,7 +44,7 @@ def print_results(out: Path) -> None:
     screen.print(
         f"\n{manifest['policy']['name']} on {manifest['scenario']['task']}: {counts} episodes, 95% intervals\n"
     )
-    if conditions["nominal"]["episodes"]:
+    if conditions["nominal"]["metrics"]["steps"]["n"] or "hardware" in manifest:
         table = new_table("", *main, *["paired change"][: len(main) - 1])
         for metric, unit in units.items():
             cells = [wording.interval(conditions[name]["metrics"][metric], unit) for name in main]
@@ -58,7 +58,7 @@ def print_results(out: Path) -> None:
             rate, mean = wording.interval(metrics["success_rate"], "ratio"), wording.interval(metrics["return"], "")
             table.add_row(name, rate, mean, wording.interval(change, "", "+"))
         screen.print(table, "")
-    if conditions[main[-1]]["episodes"] and manifest["shifts"]:
+    if conditions[main[-1]]["readings"] and manifest["shifts"]:
         table = new_table("shift", "severity", "dose delivered")
         for row in wording.doses(manifest, summary):
             table.add_row(*row)

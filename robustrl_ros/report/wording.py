@@ -150,10 +150,7 @@ def remarks(manifest: Json, summary: Json) -> list[str]:
         changes.append(
             f"the simulator fell behind the wall clock in {late:.0%} of steps: this machine's load is in these results"
         )
-    finished = sum(
-        own.get("finished", 0) - own["episodes"] for own in summary["conditions"].values() if "finished" in own
-    )
-    if finished:
+    if finished := sum(own["episodes"] - own.get("counted", own["episodes"]) for own in summary["conditions"].values()):
         changes.append(
             f"the figures leave out {count(finished, 'episode')} that finished: failures finish first, so they might "
             "be biased. episodes.csv has them"

@@ -106,7 +106,7 @@ class Contender:
 
 def whole_cells(manifest: Json, table: Table) -> dict[str, Json]:
     stated = manifest["definition"]
-    each = len(stated["seeds"]) * manifest["episodes"]
+    each = len(stated["seeds"]) * manifest.get("episodes", stated["episodes"])
     cells = {
         name: cell | {"name": name, "episodes": table[name]}
         for name, cell in manifest["cells"].items()
