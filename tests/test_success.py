@@ -42,6 +42,9 @@ def misreading(tmp_path):
         pytest.param(0, [0.5, 0, 0], [shift("dynamics", "push", 0.5)], id="stands still while it is shoved"),
         pytest.param(0, [0, 0, 0.4], [], id="does not turn"),
         pytest.param(2, [0.5, 0, 0], [], id="runs away"),
+        pytest.param(2.2, [0.5, 0, 0], [shift("dynamics", "push", 0.01, every="1 s")], id="runs away, and is nudged"),
+        pytest.param(2.2, [0.5, 0, 0], [shift("dynamics", "push", 0.5, every="1 s")], id="runs away, and is shoved"),
+        pytest.param(0, [0.2, 0, 0], [shift("dynamics", "push", 0.05, every="1 s")], id="stands still, and is nudged"),
         pytest.param([1, 1, 12], [0.5, 0, 0.08], [], id="turns in circles"),
     ],
 )
@@ -49,9 +52,18 @@ def test_a_walker_that_stays_up_and_does_not_follow_fails(misreading, scale, com
     assert outcomes(g1(*shifts, duration=4, policy=misreading(scale), options={"command": command})) == [(0, 1)]
 
 
-@pytest.mark.parametrize("duration", [2, 4, 8])
-def test_recovering_from_a_shove_is_no_failure(duration):
-    assert outcomes(g1(shift("dynamics", "push", 0.9), duration=duration), range(3)) == [(1, 1)] * 3
+@pytest.mark.parametrize(
+    "commands", [[[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [1, 0, 0], [0, 0, 0]], [[0, 0, 0.5], [0, 0, -0.5], [0, 0, 0.5]]]
+)
+def test_new_commands_excuse_no_robot_that_never_moves(misreading, commands):
+    changes = [{"at": 2 * place, "command": command} for place, command in enumerate(commands)][1:]
+    options = {"command": commands[0], "changes": changes}
+    assert outcomes(g1(duration=2 * len(commands), policy=misreading(0), options=options)) == [(0, 1)]
+
+
+@pytest.mark.parametrize(("shove", "duration"), [(0.5, 2), (0.9, 3), (0.9, 4), (0.9, 8), ("250 N", 4)])
+def test_recovering_from_a_shove_is_no_failure(shove, duration):
+    assert outcomes(g1(shift("dynamics", "push", shove), duration=duration), range(3)) == [(1, 1)] * 3
 
 
 def test_a_walker_is_given_time_for_each_new_command():
@@ -78,7 +90,7 @@ def followed(speed, seconds=20, shoves=()):
     following.begin(state, command)
     for step in range(1, 50 * seconds + 1):
         error = np.array([[speed(step / 50) - 0.5, 0, 0]])
-        following.tally(state, error, command, np.array([step / 50 in shoves]), np.array([0.02]))
+        following.tally(state, error, command, np.array([1.0 * (step / 50 in shoves)]), np.array([0.02]))
     return following.followed(state)[0]
 
 

@@ -7,10 +7,10 @@ import pytest
 from hazards import ledge, walks
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import g1, manifest, plan_of, rows, shift
+from runs import g1, gym, manifest, plan_of, rows, shift
 from studies import NOISE, cartpole, conducted, read, swept
 
-from robustrl_ros import InputError
+from robustrl_ros import InputError, evaluate_attacks
 from robustrl_ros.evaluation import results
 from robustrl_ros.evaluation.inprocess import run_plan
 from robustrl_ros.evaluation.preparation import checked_plan, prepare
@@ -242,5 +242,35 @@ def test_a_run_says_its_shifts_first_and_doubts_the_card_of_a_policy_that_fails_
     ran(ledge("doomed", episodes=3, shifts=[shift("latency", "fixed", 2, "action_delay")]), tmp_path)
     assert capsys.readouterr().out.startswith("Shift: latency fixed action_delay: 200 ms (2 steps)")
     print_results(tmp_path)
-    first = "hazards:doomed fails 3 of 3 episodes with no shift at all, so its card may be wrong"
+    first = "hazards:doomed fails 3 of 3 episodes with no shift at all, so its card or its code may be wrong"
     assert capsys.readouterr().out.strip().startswith(first) and first in (tmp_path / "report.html").read_text()
+
+
+def test_a_change_takes_six_pairs_to_show_however_large():
+    def clear(count):
+        old, new = with_falls(count, 0), with_falls(count, 0)
+        new["peak_joint_speed"] += 100
+        return new.change_from(old, "peak_joint_speed")["low"] > 0
+
+    assert [clear(count) for count in (1, 5, 6)] == [False, False, True]
+
+
+def test_a_limit_is_read_in_its_metrics_unit_and_on_a_metric_that_exists():
+    typed = {"energy": "< 0.7 kJ", "action_jerk": "< 3000 rad/s^3", "latency": "< 20 ms"}
+    assert [own.value for own in plan_of(g1(require=typed)).requirements.values()] == pytest.approx([700, 3000, 0.02])
+    with pytest.raises(InputError, match="as in 20 ms"):
+        plan_of(g1(require={"latency": "< 20"}))
+    with pytest.raises(InputError, match="reports no"):
+        plan_of(gym("CartPole-v1", "balancers:Steady", require={"cost": "<= 0"}))
+
+
+def test_the_bound_that_is_shown_does_not_depend_on_the_limit():
+    assert len({verdict(with_falls(40, 0), "tracking_error", f"< {limit}")["bound"] for limit in (0.1, 0.2, 50)}) == 1
+
+
+def test_evals_that_differ_only_in_their_defense_are_paired_under_attack(tmp_path):
+    for name in ("none", "smoothing"):
+        settings = {"attack": "random", "defense": name, "eps": 0.1, "seeds": 0, "episodes_per_seed": 2, "max_steps": 9}
+        evaluate_attacks("balancers:Steady", "CartPole-v1", out=tmp_path / name, **settings)
+    found = compare_folders(tmp_path / "none", tmp_path / "smoothing", None)[1]["comparison"]
+    assert list(found["conditions"]) == ["nominal", "random_0.1"]

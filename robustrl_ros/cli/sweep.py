@@ -41,7 +41,7 @@ def compare(
     b: Annotated[str, typer.Argument(help="The new one. A quoted glob is one policy's training seeds.")],
     on: Annotated[str | None, typer.Option(help="For policies: the suite or scenario to run. Default: levels.")] = None,
     require: Annotated[str | None, typer.Option(metavar="better|not_worse", help="Exit 1 unless B is so.")] = None,
-    tolerance: Annotated[str | None, typer.Option(help="The loss that not_worse must rule out: 5%.")] = None,
+    tolerance: Annotated[str | None, typer.Option(help="The loss that not_worse allows, as in 10% or 0.1: 5%.")] = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,

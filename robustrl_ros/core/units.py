@@ -25,7 +25,7 @@ _UNITS = {
     "rad": ("rad", 1.0), "mrad": ("rad", 1e3), "deg": ("rad", 1 / _DEGREE), "°": ("rad", 1 / _DEGREE),
     "rad/s": ("rad/s", 1.0), "deg/s": ("rad/s", 1 / _DEGREE),
     "kg": ("kg", 1.0), "g": ("kg", 1e3), "N": ("N", 1.0), "Nm": ("Nm", 1.0), "%": ("ratio", 1e2),
-    "px": ("px", 1.0),
+    "px": ("px", 1.0), "J": ("J", 1.0), "kJ": ("J", 1e-3), "rad/s^3": ("rad/s^3", 1.0),
 }  # fmt: skip  # spelling: (SI unit, how many of it make one of that unit)
 SI_UNITS = frozenset(unit for unit, _ in _UNITS.values()) - {"steps"}
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s].*)?")

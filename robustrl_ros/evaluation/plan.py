@@ -25,7 +25,7 @@ from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import Defense, bind_defenses
 from robustrl_ros.evaluation.caps import check_caps
 from robustrl_ros.evaluation.levels import load_levels
-from robustrl_ros.evaluation.requirements import Threshold
+from robustrl_ros.evaluation.requirements import Threshold, column_of
 from robustrl_ros.evaluation.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.evaluation.stand_in import StandIn
 from robustrl_ros.evaluation.table import RATES
@@ -175,9 +175,11 @@ class Plan:
         for typed, threshold in self.scenario.require.items():
             with within("require", typed):
                 metric = choose("metric", typed, units)
-                if metric == "success_rate" and (reason := self.task.why_no_success()):
-                    raise InputError(reason + ", or require `upright`" * ("upright" in units))
-                requirements[metric] = Threshold.read(threshold, units[metric])
+                if reason := self.task.why_missing(column_of(metric)):
+                    raise InputError(
+                        reason + ", or require `upright`" * (metric == "success_rate" and "upright" in units)
+                    )
+                requirements[metric] = Threshold.read(threshold, units[metric], metric)
         return requirements
 
     @functools.cached_property

@@ -28,11 +28,14 @@ class Threshold:
     value: float
 
     @classmethod
-    def read(cls, typed: object, unit: str) -> Threshold:
+    def read(cls, typed: object, unit: str, metric: str = "") -> Threshold:
         match = re.fullmatch(r"\s*([<>]=?)(.*)", str(typed).replace("≥", ">=").replace("≤", "<="))
         if not match:
             raise InputError(f'expected a comparison in quotes, such as ">= 0.95", not {typed!r}')
-        threshold = cls(match[1], parse(match[2], unit).value)
+        value, stated = parse(match[2], "ratio" if metric == "peak_joint_speed" else unit)
+        threshold = cls(match[1], value)
+        if metric == "latency" and not stated and value >= 1:
+            raise InputError(f"give the latency a unit, as in {value:g} ms")
         if unit == "ratio" and not 0 <= threshold.value <= 1:
             raise InputError(f"a rate lies between 0 and 1, not {threshold.value:g}; for a percentage, add %")
         return threshold
@@ -56,10 +59,14 @@ class Claim:
     kind: str = "mean"  # or "rate"
     unseen: Span | None = None
 
-    def bounds(self, confidence: float) -> tuple[float | None, float | None]:
-        """The worst and the best that the mean may be, each at `confidence`."""
+    def bounds(self, confidence: float, wary: bool = True) -> tuple[float | None, float | None]:
+        """The worst and the best that the mean may be, each at `confidence`.
+
+        `wary` lets an unseen episode lie as far beyond the limit as the mean lies within it. Otherwise a metric that
+        has always been zero would show any limit on two episodes.
+        """
         unseen, limit = self.unseen, self.threshold.value
-        if unseen:  # or a metric that has always been zero would show any limit on two episodes
+        if unseen and wary:
             mirrored = 2 * limit - float(self.values.mean())
             unseen = min(unseen[0], mirrored), max(unseen[1], mirrored)
         found = replicated_interval(self.values, self.checkpoints, self.kind, 2 * confidence - 1, unseen)
@@ -127,25 +134,27 @@ def claim_of(metric: str, threshold: Threshold, episodes: Episodes) -> Claim | t
     every = binds_every_episode(metric, threshold)
     if every and (missed := values[~np.isnan(values) & ~threshold.holds(values)]).size:
         worst = missed.min() if threshold.sign > 0 else missed.max()
-        return NOT_MET, f"it holds for every episode, and {missed.size} of {count} miss it, the worst at {worst:.4g}"
+        return NOT_MET, f"every episode must keep it, and {missed.size} of {count} miss it, the worst at {worst:.4g}"
     if lacking := int(np.isnan(values).sum()):
         return NOT_SHOWN, f"{lacking} of {count} episodes have no such figure"
     if every:
         return Claim(np.ones(count), 1, Threshold(">=", EVERY), "rate")
     if (column := column_of(metric)) in RATES:
         return Claim(values, episodes.checkpoints, threshold, "rate")
-    known = episodes.extremes.get(column)
-    return Claim(values, episodes.checkpoints, threshold, "mean", span(values, known))
+    unseen = span(values, episodes.extremes[column]) if column in episodes.extremes else (values.min(), values.max())
+    return Claim(values, episodes.checkpoints, threshold, "mean", unseen)
 
 
 def weigh(claim: Claim, confidence: float) -> dict[str, Any]:
     """The `outcome`, the `bound` that decided it, and where it is not shown, the episodes that it `needs`."""
-    outcome, (worst, best) = claim.outcome(confidence), claim.bounds(confidence)
-    found = {"outcome": outcome, "bound": worst, "needs": None, "reason": ""}
+    outcome, best = claim.outcome(confidence), claim.bounds(confidence)[1]
+    least, most = claim.bounds(confidence, wary=False)
+    misleading = outcome == NOT_SHOWN and claim.threshold.holds(least)
+    found = {"outcome": outcome, "bound": None if misleading else least, "needs": None, "reason": ""}
     if outcome == NOT_MET and claim.threshold.holds(best):
         return found | {"bound": None, "reason": "not one episode meets it"}
     if outcome == NOT_MET:
-        return found | {"bound": best}
+        return found | {"bound": most}
     if outcome == NOT_SHOWN:
         needs = claim.episodes_needed(confidence)
         each = " of each checkpoint" * (claim.checkpoints > 1)

@@ -62,7 +62,8 @@ def change_span(new: np.ndarray, old: np.ndarray, known: Sequence[float | None] 
     """Of `new - old`, where either of a pair may be the one that fails."""
     (new_low, new_high), (old_low, old_high) = span(new, known), span(old, known)
     low, high = min(new_low - old.max(), new.min() - old_high), max(new_high - old.min(), new.max() - old_low)
-    return float(low), float(high)
+    reversal = abs(float(np.mean(new - old)))  # or one pair that differs widely would show a change
+    return min(float(low), -reversal), max(float(high), reversal)
 
 
 def with_unseen_failures(values: np.ndarray, known: Sequence[float | None] | None = (0.0, None)) -> np.ndarray:
@@ -70,6 +71,12 @@ def with_unseen_failures(values: np.ndarray, known: Sequence[float | None] | Non
     missed = 1 - ((1 - CONFIDENCE) / 2) ** (1 / len(values))
     lowered: np.ndarray = values + missed * (span(values, known)[0] - values)
     return lowered
+
+
+def confined(estimate: Estimate, possible: Span) -> Estimate:
+    if estimate["low"] is None or estimate["high"] is None:
+        return estimate
+    return {**estimate, "low": max(estimate["low"], possible[0]), "high": min(estimate["high"], possible[1])}
 
 
 def widened(estimate: Estimate, *values: float | None) -> Estimate:

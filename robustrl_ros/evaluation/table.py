@@ -14,7 +14,7 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate, change_span, replicated_interval, span
+from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate, change_span, confined, replicated_interval, span
 
 if TYPE_CHECKING:
     from robustrl_ros.evaluation.plan import Plan
@@ -55,7 +55,9 @@ class Episodes(dict[str, np.ndarray]):
     def estimate(self, name: str, confidence: float = CONFIDENCE) -> Estimate:
         values = self._whole(name, self.column(name))
         unseen = span(values, self.extremes[name]) if name in self.extremes else None
-        return replicated_interval(values, self.checkpoints, "rate" if name in RATES else "mean", confidence, unseen)
+        found = replicated_interval(values, self.checkpoints, "rate" if name in RATES else "mean", confidence, unseen)
+        known = self.extremes.get(name)
+        return confined(found, unseen) if unseen and known and known[1] is not None else found
 
     def change_from(self, twin: Episodes, name: str) -> Estimate:
         """The twin has the same seeds in the same order."""

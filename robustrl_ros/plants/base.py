@@ -115,8 +115,8 @@ class Task(Options):
         """Of an episode of that many seconds. A robot earns from 0 to 1 a second."""
         return 0.0, duration if self.robot else None
 
-    def why_no_success(self) -> str:
-        """Empty where its episodes are judged, by the task or by an operator."""
+    def why_missing(self, metric: str) -> str:
+        """Empty where its episodes are scored on it, by the task or by an operator."""
         return ""
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:

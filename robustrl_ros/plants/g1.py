@@ -118,8 +118,8 @@ class Walk(Task):
             following.begin(state.setdefault("following", {}), signals["command"])
             return
         miss = signals["velocity_error"]
-        judged, shoved = signals.get("odometry_error", miss), signals.get("shoved", zero > 0)
-        following.tally(state["following"], judged, signals["command"], shoved, dt)
+        judged, shove = signals.get("odometry_error", miss), signals.get("shove", zero)
+        following.tally(state["following"], judged, signals["command"], shove, dt)
         state["time"] = state["time"] + dt
         state["tracking"] = state["tracking"] + np.hypot(miss[:, 0], miss[:, 1]) * dt
         state["yaw"] = state["yaw"] + np.abs(miss[:, 2]) * dt
@@ -175,6 +175,7 @@ class G1(RobotPlant):
             friction = self.parameters["friction"]
             bodies = tuple("floor" if body == "rough_ground" else body for body in friction.bodies)
             self.parameters["friction"] = dataclasses.replace(friction, bodies=bodies)
+        self.mass = layout.model.body_subtreemass[layout.model.body_rootid[layout.trunk]]
         reference = Motors(layout, layout.model, mujoco.MjData(layout.model))
         reference.qpos[self.positions] = self.control.pose
         self.standing = self._stand(reference)
@@ -196,8 +197,9 @@ class G1(RobotPlant):
 
     def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
         signals = super().step(controls, substeps, values)
-        for name in values.keys() & {"kick", "force"}:
-            signals["shoved"] |= values[name].any(axis=(1, 2))
+        for name in sorted(values.keys() & {"kick", "force"}):
+            size = np.linalg.norm(values[name].sum(axis=1), axis=1)
+            signals["shove"] += size if name == "kick" else size * self.dt / self.mass
         return signals
 
     def sense(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
@@ -228,7 +230,7 @@ class G1(RobotPlant):
             "command": self.state["command"],
             "base_position": position,
             "velocity_error": miss,
-            "shoved": np.zeros(len(miss), dtype=bool),
+            "shove": np.zeros(len(miss)),  # m/s
             "reward": tracking / 3 * self.dt,
             "cost": joint_limit_cost(signals["joint_position"][:, :LEGS_AND_WAIST], self.ranges[:LEGS_AND_WAIST]),
             "terminated": position[:, 2] < self.state["fallen"],

@@ -43,7 +43,7 @@ class GymTask(Task):
     _spec: gymnasium.envs.registration.EnvSpec | None = None
     _make: Callable[..., Env]
     _single: bool = False  # it has just the one environment that the user made
-    _tells: bool | None = None  # whether its `info` reports success, once that has been tried
+    _keys: set[str] | None = None
 
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         return [[seed] for seed in seeds] if self._single else [seeds]
@@ -75,26 +75,29 @@ class GymTask(Task):
         shortened = (self.max_steps or MAX_STEPS) < (spec.max_episode_steps or 0)
         return None if shortened else spec.reward_threshold
 
-    def why_no_success(self) -> str:
-        if self.success_return is not None or self.name in _BALANCERS or self._threshold() is not None:
-            return ""
-        if self._tells is None:
-            self._tells = self._probe()
-        return "" if self._tells else "this environment does not say what success is; give `success_return`"
+    def why_missing(self, metric: str) -> str:
+        if metric in ("cost", "learner_cost") and "cost" not in self._reported():
+            return 'this environment reports no `info["cost"]`'
+        judged = self.success_return is not None or self.name in _BALANCERS or self._threshold() is not None
+        if metric == "success" and not judged and self._reported().isdisjoint(SUCCESS_KEYS):
+            return "this environment does not say what success is; give `success_return`"
+        return ""
 
-    def _probe(self) -> bool:
-        """Whether an episode of random actions says how it went. Some environments do so only at its end."""
-        env = self._make()
-        with blaming("the environment"):
-            env.reset(seed=0)
-            env.action_space.seed(0)
-            for _ in range(_PROBE_STEPS):
-                _, _, terminated, truncated, info = env.step(env.action_space.sample())
-                if (tells := not info.keys().isdisjoint(SUCCESS_KEYS)) or terminated or truncated:
-                    break
-        if not self._single:
-            env.close()
-        return tells
+    def _reported(self) -> set[str]:
+        """The keys of `info` in an episode of random actions. Some environments say how it went only at its end."""
+        if self._keys is None:
+            env, self._keys = self._make(), set()
+            with blaming("the environment"):
+                env.reset(seed=0)
+                env.action_space.seed(0)
+                for _ in range(_PROBE_STEPS):
+                    _, _, terminated, truncated, info = env.step(env.action_space.sample())
+                    self._keys.update(info)
+                    if terminated or truncated:
+                        break
+            if not self._single:
+                env.close()
+        return self._keys
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         """`is_success` is of the present state, and `success` marks a goal that may then be left or replaced."""

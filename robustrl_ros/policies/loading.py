@@ -98,4 +98,8 @@ def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:
         from robustrl_ros.policies.vla.source import VlaSource
 
         return VlaSource(document, path, name, options)
-    return CardSource(document, path.parent, name, [path])
+    beside = [
+        f"params/{file}" for file in (DEPLOY, "env.yaml", "agent.yaml") if (path.parent / "params" / file).is_file()
+    ]
+    unread = f"{path.name} is taken to say all there is, so {' and '.join(beside)} beside it go unread."
+    return CardSource(document, path.parent, name, [path], [unread] * bool(beside))

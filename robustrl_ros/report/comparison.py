@@ -26,7 +26,9 @@ def _gate(check: Json) -> Iterator[str]:
     for claim in check.get("claims", ()):
         unit = _UNITS[claim["metric"]]
         least = f"{wording.number(claim['threshold'], unit, '+')} or more" if claim["threshold"] else "above 0"
-        yield f"The change in {heading(claim['metric'], unit)} must be {least}. {wording.evidence(claim, unit, '+')}"
+        missed = claim["outcome"] == "not met" and claim["bound"] is None
+        found = "Each seed, over its conditions, misses that." if missed else wording.evidence(claim, unit, "+")
+        yield f"The change in {heading(claim['metric'], unit)} must be {least}. {found}"
 
 
 def comparison_page(manifest: Json, summary: Json) -> Page:

@@ -115,22 +115,29 @@ def suspicions(manifest: Json) -> list[str]:
     return [f"The policy's card may be wrong: {line}" for line in manifest.get("unlike_training", ())]
 
 
-def failing_rate(condition: Json) -> Json | None:
-    """Its success rate or, where the task has none, how often it stays up."""
-    rates = (condition["metrics"].get(name) for name in ("success_rate", "upright"))
-    return next((rate for rate in rates if rate and rate["mean"] is not None), None)
+def _fails(policy: str, metrics: Json, metric: str) -> str:
+    rate = next((own for name in (metric, "upright") if (own := metrics.get(name)) and own["n"]), None)
+    if not rate or rate["mean"] > 0.5 or policy == "expert":
+        return ""
+    failures = round((1 - rate["mean"]) * rate["n"])
+    how = ""
+    if (metrics.get("upright", {}).get("mean") or 0) > 0.5 and "tracking_error" in metrics:
+        how = " It stays up, but does not follow the command."
+    elif (metrics.get("reflex", {}).get("mean") or 0) >= 0.5:
+        how = " It would trip the arm's reflex."
+    what, where = (
+        ("card or its code", "") if ":" in policy else ("card", "its order, scales, gains and normaliser, and ")
+    )
+    return (
+        f"{policy} fails {failures} of {count(rate['n'], 'episode')} with no shift at all, so its {what} may be "
+        f"wrong.{how} Check {where}that it can do this task, before you take it to be fragile."
+    )
 
 
 def first_words(manifest: Json, nominal: Mapping[str, Json]) -> list[str]:
     """What must be read before any figure. `nominal` has each policy's condition without shifts."""
-    lines = []
-    for policy, condition in nominal.items():
-        if (rate := failing_rate(condition)) and rate["mean"] <= 0.5 and policy != "expert":
-            lines.append(
-                f"{policy} fails {round((1 - rate['mean']) * rate['n'])} of {count(rate['n'], 'episode')} with no "
-                "shift at all, so its card may be wrong. Check its joint order, scales, gains and normaliser, and "
-                "that it was trained for this task, before you take it to be fragile."
-            )
+    metric = "upright" if manifest.get("definition", {}).get("metric") == "upright" else "success_rate"
+    lines = [line for policy, own in nominal.items() if (line := _fails(policy, own["metrics"], metric))]
     lines = [*some(lines, 4), *suspicions(manifest)]
     if manifest["format"] == 1:
         lines.append(

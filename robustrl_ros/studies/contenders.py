@@ -11,6 +11,7 @@ from robustrl_ros.evaluation.metrics import clearly_positive
 from robustrl_ros.evaluation.statistics import (
     Estimate,
     change_span,
+    confined,
     jackknife_interval,
     replicated_interval,
     span,
@@ -60,7 +61,9 @@ class Contender:
         if not self.ends:
             return None
         low, high = normalised(np.array(span(returns, self.nominal.extremes["return"])), self.ends)
-        return replicated_interval(normalised(returns, self.ends), self.checkpoints, unseen=(low, high))
+        found = replicated_interval(normalised(returns, self.ends), self.checkpoints, unseen=(low, high))
+        known = self.nominal.extremes["return"]
+        return confined(found, (low, high)) if known and known[1] is not None else found
 
     def gain_over(self, other: Contender | None) -> Json | None:
         """In points of score, over the conditions that both have."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Annotated
 
 import numpy as np
@@ -33,7 +32,7 @@ class Gate(Options):
             claims[RATES.get(column, column)] = Claim(after - before, old.checkpoints, threshold, "mean", unseen)
         return dict(list(claims.items())[:1]) if self.require == "better" else claims
 
-    def check(self, old: Episodes, new: Episodes, comparison: Mapping[str, object], same_policy: bool) -> Json:
+    def check(self, old: Episodes, new: Episodes, comparison: Json, same_policy: bool) -> Json:
         weighed: list[Json] = [
             {"metric": metric, "comparison": ">=", "threshold": claim.threshold.value, "confidence": CONFIDENCE}
             | weigh(claim, CONFIDENCE)
@@ -44,8 +43,9 @@ class Gate(Options):
         if same_policy and all(np.array_equal(old[name], new[name]) for name in _JUDGED if name in old):
             outcome, weighed = (MET if self.require == "not_worse" else NOT_MET), []
             reason = "they are the same policy, and scored the same in every episode"
-        elif comparison["verdict"] in ("worse", "mixed"):
-            outcome, reason = NOT_MET, "B is shown to be worse"
+        elif comparison["worse_in"] and "tolerance" not in self.model_fields_set:
+            outcome, reason = NOT_MET, f"B is shown to be worse in {' and '.join(comparison['worse_in'])}"
+            reason += ", and only --tolerance allows a loss that is shown" * (self.require == "not_worse")
         needs = [each["needs"] for each in weighed if each["outcome"] == NOT_SHOWN]
         return {
             "name": f"{comparison['b']} against {comparison['a']}", "met": outcome == MET, "outcome": outcome,

@@ -35,7 +35,7 @@ class Standard(Options):
 
     def for_task(self, plan: Plan) -> Standard:
         """With the `metric` settled: success, where the task has any."""
-        lacking, falls = plan.task.why_no_success(), "upright" in plan.metrics
+        lacking, falls = plan.task.why_missing("success"), "upright" in plan.metrics
         metric = self.metric or ("upright" if lacking and falls else "success")
         if metric == "upright" and not falls:
             raise InputError(f"{plan.scenario.task} has nothing that falls", "metric")

@@ -43,7 +43,11 @@ class Side:
             name: own for name, own in table.items() if not manifest.get("cells", {}).get(name, {}).get("selection")
         }
         stated = {"sweep": _of_sweep, "eval": _of_eval, "run": _of_run}[kind]
-        return cls(folder, manifest, table, {name: stated(manifest, name) for name in table})
+        tests = {name: stated(manifest, name) for name in table}
+        if kind == "eval" and len(defenses := manifest["defenses"]) == 1 and all("+" in x for x in manifest["attacks"]):
+            own = {name.removesuffix(f"+{next(iter(defenses))}"): name for name in table if "+" in name}
+            table, tests = {x: table[name] for x, name in own.items()}, {x: tests[name] for x, name in own.items()}
+        return cls(folder, manifest, table, tests)
 
     @property
     def policies(self) -> list[object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options
@@ -48,11 +48,18 @@ class Limits(Options):
 class Flight(Options):
     policy: str
     task: str | None = None
-    latency: Seconds | None = Field(None, ge=1e-3, le=0.5)
+    latency: Seconds | None = None
     has: list[str] = Field([])  # inputs that the user supplies from elsewhere
     limit: Limits = Limits.build({})
     episodes: int = Field(29, ge=1, le=1000)  # the fewest that show a check to hold for nine in ten
     duration: Seconds = Field(10.0, ge=2, le=600)  # of each of the G1's manoeuvres
+
+    @field_validator("latency")
+    @classmethod
+    def _plausible(cls, latency: float) -> float:
+        if not 1e-3 <= latency <= 0.5:
+            raise InputError(f"expected 1 to 500 ms, with its unit as in 25ms, not {show(latency, 's')}")
+        return latency
 
 
 def measured_latency(folder: Path) -> float:
