@@ -77,7 +77,7 @@ def test_the_g1_goes_from_the_hoist_through_a_walk_to_a_stand(tmp_path):
         assert not any(set(command["kp"]) == {0} for command in robot.events("command")), "it was dropped"
         assert run.finish() == 1
         assert robot.until(lambda status: status["damped"])["rejected"] == 0  # every CRC and mode_machine was right
-    assert "a severity was changed while it ran" in (run.out / "junit.xml").read_text()
+    assert "severity was changed while it ran" in (run.out / "junit.xml").read_text()
     found = run.rows()
     assert [float(row["dose_latency_fixed_action_delay"] or 0) for row in found] == pytest.approx(
         [0, 0.008, 0.016, 0.024]
