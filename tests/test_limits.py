@@ -123,7 +123,11 @@ def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
     card = tmp_path / "deaf" / "card.yaml"
     card.write_text(card.read_text().replace("{term: command}", "{term: command, scale: 0}"))
     summary, unmet = flown(card, tmp_path / "stands")
-    assert unmet == {"episodes", *(name + part for name in ("walk", "turn", "reverse") for part in ("", ": tracking"))}
+    assert unmet == {
+        "episodes",
+        "stop",
+        *(name + part for name in ("walk", "turn", "reverse") for part in ("", ": tracking")),
+    }
     assert exit_status(summary) == 1 and "NOT READY" in (tmp_path / "stands" / "report.html").read_text()
 
 
