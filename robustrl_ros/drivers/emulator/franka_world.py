@@ -79,6 +79,7 @@ class FrankaWorld(World):
         self.hand.step()
         mujoco.mj_step(physics.model, physics.data)
         physics.nominal.move(physics.joints)
+        self.collisions.record()
         reflex = self.collisions.feel() or self._motion_violation()
         if self.hardware_active and reflex:
             self.trip(reflex)

@@ -172,9 +172,10 @@ class Arm(RobotPlant):
             mujoco.mj_step(model, data)
             nominal.move(joints)
             np.concatenate(physics.recorded, out=trace[k])
-            if physics.collisions.feel():
-                physics.collided = True
+            physics.collisions.record()
         physics.torque = torque
+        if physics.collisions.feel():
+            physics.collided = True
 
     def _signals(self, trace: np.ndarray, substeps: np.ndarray, controls: Signals) -> dict[str, np.ndarray]:
         first_speed = self.layout.model.nq

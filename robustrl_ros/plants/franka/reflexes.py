@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 import mujoco
@@ -41,19 +42,31 @@ class CollisionDetector:
         self._beyond = -((np.arange(model.nbody) >= links[:, None]) & own).astype(float)  # the arm is one chain
         self._centre, self._axes = data.subtree_com[model.body_rootid[links[0]]], data.cdof[:JOINTS]
         self._external, self._kept = data.cfrc_ext, np.exp(-model.opt.timestep / ESTIMATE_LAG)
-        self.felt = np.zeros(6 + JOINTS)
+        self.felt, self._steps = np.zeros(6 + JOINTS), list[np.ndarray]()
         self.thresholds = np.concatenate([FORCE_THRESHOLDS, physics.layout.strength])
 
+    def record(self) -> None:
+        """Take in the physics step that was just made."""
+        mujoco.mj_rnePostConstraint(self._physics.model, self._physics.data)
+        self._steps.append(self._external.copy())
+
     def feel(self) -> str | None:
-        """Take in the physics step that was just made, and name the reflex that it trips."""
-        physics, moment = self._physics, np.zeros(3)
-        mujoco.mj_rnePostConstraint(physics.model, physics.data)
-        exerted = self._beyond @ self._external  # by the links beyond each joint: torque about the centre, then force
-        self.felt *= self._kept
+        """The reflex that the steps since the last call have tripped. Their lever arms are taken from the last."""
+        exerted = self._beyond @ np.array(self._steps)  # by the links beyond each joint: torque about the centre, force
+        self._steps.clear()
         if not np.count_nonzero(exerted):
+            self.felt = self.felt * self._kept ** len(exerted)
             return None
-        mujoco.mju_cross(moment, self._centre - physics.nominal.position, exerted[0, 3:])
-        contact = np.concatenate([exerted[0, 3:], exerted[0, :3] + moment, (exerted * self._axes).sum(axis=1)])
-        self.felt += (1 - self._kept) * contact
-        over = np.abs(self.felt) > self.thresholds
-        return None if not np.count_nonzero(over) else "cartesian_reflex" if over[:6].any() else "joint_reflex"
+        force, (x, y, z) = exerted[:, 0, 3:], (self._centre - self._physics.nominal.position).tolist()
+        moment = exerted[:, 0, :3] + force @ np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]])
+        contact = np.concatenate([force, moment, (exerted * self._axes).sum(axis=2)], axis=1)
+        felt = _low_pass(len(contact), self._kept) @ np.concatenate([self.felt[None], contact])
+        self.felt, over = felt[-1], np.abs(felt) > self.thresholds
+        return None if not np.count_nonzero(over) else "cartesian_reflex" if over[:, :6].any() else "joint_reflex"
+
+
+@functools.cache
+def _low_pass(steps: int, kept: float) -> np.ndarray:
+    """Gives the filter's output at each step, from its last output and then each step's input."""
+    ages = np.arange(1, steps + 1)[:, None] - np.arange(steps + 1)
+    return np.where(ages >= 0, kept ** np.abs(ages), 0) * np.append(1, np.full(steps, 1 - kept))
