@@ -7,9 +7,9 @@ import numpy as np
 
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.evaluation.inprocess import Batch, run_episodes
-from robustrl_ros.evaluation.plan import NOMINAL, Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.rollout import Batch, run_episodes
+from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.loading import describe_policy
 
 EPSILON, STATE_EPISODES, RETURN_EPISODES = 0.05, 10, 40

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robustrl_ros.evaluation.preparation import checked_plan
+from robustrl_ros.runs.preparation import checked_plan
 from robustrl_ros.studies.margins import BATCH, Margins
 from robustrl_ros.studies.search import Search
 from robustrl_ros.studies.workers import hire

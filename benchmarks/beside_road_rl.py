@@ -21,13 +21,13 @@ import torch
 
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import episode_seed
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.requirements import Threshold
-from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.statistics import mean_interval
-from robustrl_ros.evaluation.variants import run_shifted, variant
-from robustrl_ros.evaluation.worst import settle_worst
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.engine.variants import run_shifted, variant
+from robustrl_ros.metrics.intervals import mean_interval
+from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.runs.worst_attack import settle_worst
 
 try:
     from road_rl.attacks.fgsm import FGSMAttack

@@ -19,10 +19,10 @@ os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY=
 
 from sensor_msgs.msg import Imu, JointState
 
-from robustrl_ros.core.robots import load_robot
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import load_scenario
-from robustrl_ros.nodes.cdr import MARK, Stencil
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.messages.cdr import MARK, Stencil
+from robustrl_ros.robots.robot_file import load_robot
 
 ROBUSTRL = str(Path(sys.executable).with_name("robustrl"))
 SHIFTS = [

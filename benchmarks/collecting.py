@@ -15,8 +15,8 @@ from measuring import report
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from robustrl_ros import make_shifted_env
-from robustrl_ros.evaluation.inprocess import Batch
-from robustrl_ros.evaluation.plan import NOMINAL
+from robustrl_ros.engine.plan import NOMINAL
+from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.training.experience import Collector
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.run import Run

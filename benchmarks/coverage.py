@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from robustrl_ros.evaluation.requirements import MET, Claim, Threshold, claim_of
-from robustrl_ros.evaluation.statistics import replicated_interval
-from robustrl_ros.evaluation.table import Episodes
+from robustrl_ros.metrics.episodes import Episodes
+from robustrl_ros.metrics.intervals import replicated_interval
+from robustrl_ros.metrics.requirements import MET, Claim, Threshold, claim_of
 from robustrl_ros.studies.bracket import Bracket
 from robustrl_ros.studies.gates import Gate
 

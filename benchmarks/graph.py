@@ -25,9 +25,9 @@ import yaml
 from mcap.reader import make_reader
 from measuring import report
 
-from robustrl_ros.evaluation.inprocess import Batch
-from robustrl_ros.evaluation.plan import NOMINAL, Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.nodes.graph import OUTPUTS, ROLES
 
 SCENARIO = {

@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 from measuring import in_turns, report
 
-from robustrl_ros.evaluation.inprocess import Batch, run_episodes
-from robustrl_ros.evaluation.plan import NOMINAL, Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.rollout import Batch, run_episodes
+from robustrl_ros.engine.scenario import Scenario
 
 BATCH, ROUNDS = 32, 3
 

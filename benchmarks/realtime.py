@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # whose conftest keeps DDS on loopback
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "support"))
 
 import numpy as np
 import psutil
@@ -19,7 +20,7 @@ from mcap.reader import make_reader
 from measuring import awake
 from runs import g1, shift
 
-from robustrl_ros.nodes.cdr import first_status
+from robustrl_ros.messages.cdr import first_status
 
 HOPS = ("sampling", "policy", "actuator_disruptor", "gate", "bridge")
 

@@ -2,11 +2,11 @@
 
 import argparse
 
-from robustrl_ros.evaluation.inprocess import run_episodes
-from robustrl_ros.evaluation.levels import load_levels
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.table import episodes_of
+from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.metrics.episodes import episodes_of
 
 AXES = load_levels("franka").axes
 ROBOTS = {

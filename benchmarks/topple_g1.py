@@ -12,9 +12,9 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from robustrl_ros.core.seeds import Purpose
-from robustrl_ros.evaluation.inprocess import run_episodes
-from robustrl_ros.evaluation.plan import NOMINAL, Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.engine.scenario import Scenario
 
 EPISODES, SELECTION_EPISODES = 20, 6
 DEFENSES = [

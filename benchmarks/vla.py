@@ -24,9 +24,9 @@ import yaml
 from rclpy.executors import SingleThreadedExecutor
 
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.rig import Rig, observed
-from robustrl_ros.evaluation.scenario import load_scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.engine.shifted_plant import ShiftedPlant, observed
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.codec import Decoder, Encoder
 
@@ -61,7 +61,10 @@ def round_trips(folder, side):
     (folder / "card.yaml").write_text(yaml.safe_dump(card | {"action": {"space": "joint", "kind": "delta"}}))
     (path := folder / "scenario.yaml").write_text(yaml.safe_dump(scenario | {"shifts": shifts}))
     plan = Plan(load_scenario(path))
-    signals, first = plan.interface.observations, observed(Rig(plan, plan.conditions[0], [0]).frame, plan.interface)
+    signals, first = (
+        plan.interface.observations,
+        observed(ShiftedPlant(plan, plan.conditions[0], [0]).frame, plan.interface),
+    )
     node, executor = rclpy.create_node("camera", namespace=f"/images_{side}"), SingleThreadedExecutor()
     encoder, decoder, heard = Encoder(signals, plan.interface.period), Decoder(signals, plan.interface.period), []
     publishers, subscriptions = {}, []

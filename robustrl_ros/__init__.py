@@ -17,8 +17,8 @@ for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
 
 _HOMES = {
     "ShiftSpec": "shifts.spec",
-    "make_shifted_env": "evaluation.environment",
-    "scenario": "evaluation.environment",
+    "make_shifted_env": "engine.gymnasium_env",
+    "scenario": "engine.gymnasium_env",
     "InputError": "core.errors",
     "RunError": "core.errors",
     "Policy": "policies.base",
@@ -32,9 +32,9 @@ _HOMES = {
     "register_attack": "attacks.base",
     "Defense": "defenses.base",
     "register_defense": "defenses.base",
-    "Metric": "evaluation.metrics",
-    "register_metric": "evaluation.metrics",
-    "evaluate_attacks": "evaluation.attack_study",
+    "Metric": "metrics.base",
+    "register_metric": "metrics.base",
+    "evaluate_attacks": "studies.attack_study",
     "evaluate": "studies.protocol",
 }
 __all__ = list(_HOMES)

@@ -19,6 +19,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parent.parent
+SUPPORT = ROOT / "tests" / "support"  # helpers, and the plug-ins and policies that tests name
 ROBUSTRL = str(Path(sys.executable).with_name("robustrl"))
 
 

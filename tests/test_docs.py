@@ -5,8 +5,8 @@ import yaml
 from conftest import ROOT
 
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import load_scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import load_scenario
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 

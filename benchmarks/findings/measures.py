@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.statistics import replicated_interval
-from robustrl_ros.evaluation.table import read_table
+from robustrl_ros.metrics.episodes import read_table
+from robustrl_ros.metrics.intervals import replicated_interval
+from robustrl_ros.results import store
 from robustrl_ros.studies.contenders import gather, whole_cells
 from robustrl_ros.studies.scores import normalised
 
@@ -94,7 +94,7 @@ def _drawer(own):
 
 def measured(study):
     folder, measure = HERE / study / "sweep", {"hopper": _hopper, "lunar": _lunar, "drawer": _drawer}[study]
-    manifest = results.read_manifest(folder)
+    manifest = store.read_manifest(folder)
     cells = whole_cells(manifest, read_table(folder, manifest))
     if cells.keys() != manifest["cells"].keys():
         raise SystemExit(f"{folder} lacks some of its episodes")

@@ -8,9 +8,9 @@ from claims import CLAIMS, verdict
 from measures import HERE, KEPT, QUARTILES, SOURCES, SUCCESSES, measured
 from published import PUBLISHED, STEPS
 
-from robustrl_ros.evaluation.results import read_json
 from robustrl_ros.report.blocks import Plot
 from robustrl_ros.report.plots import COLOURS, render
+from robustrl_ros.results.store import read_json
 
 PAGE = HERE.parent.parent / "docs" / "findings.md"
 NAMES = {"lagrangian": "Lagrangian", "spidr": "SPiDR", "hopper": "Hopper", "lunar": "Lander", "drawer": "Drawer"}

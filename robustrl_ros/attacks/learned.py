@@ -25,7 +25,7 @@ from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.shifts.base import NotApplicable
 
 if TYPE_CHECKING:
-    from robustrl_ros.policies.networks import Network
+    from robustrl_ros.policies.networks.base import Network
 
 FORMAT = 1
 ATTACKER, NETWORK = "attack.yaml", "attack.onnx"
@@ -121,7 +121,7 @@ class Learned(Attack):
 
     @functools.cached_property
     def network(self) -> Network:
-        from robustrl_ros.policies.onnx_network import OnnxNetwork
+        from robustrl_ros.policies.networks.onnx_network import OnnxNetwork
 
         return OnnxNetwork(self._folder / NETWORK)
 

@@ -13,11 +13,11 @@ from robustrl_ros.bags.streams import Fit
 from robustrl_ros.bags.survey import LOWSTATE, Survey
 from robustrl_ros.bags.timing import LEAST
 from robustrl_ros.core.errors import InputError, unknown
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import load_scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.results import store
+from robustrl_ros.robots.robot_file import load_robot
 
 _USUAL = {"g1": "g1_delay", "franka": "franka_reach"}  # for their task and policy
 _REPLACED = {"format", "description", "task_options", "plant", "clock", "each_alone"}
@@ -29,7 +29,7 @@ def measured(bag: BagReader, survey: Survey) -> list[Fit]:
     edges = survey.edges
     if not edges.conditions:
         fits = survey.fits()
-    elif (bag.folder / results.MANIFEST).is_file() and results.read_manifest(bag.folder).get("robot") != "simulated":
+    elif (bag.folder / store.MANIFEST).is_file() and store.read_manifest(bag.folder).get("robot") != "simulated":
         fits = edges.fits(disruptors=False)
     elif edges.condition not in (*edges.conditions, "shifted"):
         raise InputError(unknown("condition", edges.condition, edges.conditions))
@@ -61,8 +61,8 @@ def _among(joints: Sequence[str], named: Sequence[str]) -> list[str]:
 
 
 def usual_scenario(bag: BagReader, survey: Survey) -> str | Path:
-    if (bag.folder / results.RESOLVED).is_file():
-        return bag.folder / results.RESOLVED
+    if (bag.folder / store.RESOLVED).is_file():
+        return bag.folder / store.RESOLVED
     for robot, scenario in _USUAL.items():
         if all(any(name.endswith(joint) for name in survey.joints) for joint in load_robot(robot).joints):
             return scenario

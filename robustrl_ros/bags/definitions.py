@@ -9,8 +9,8 @@ from typing import Any
 
 from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg, get_typestore
 
-from robustrl_ros.core.serialised import SEQUENCE, Field, Shapes
-from robustrl_ros.drivers.field_lists import FIELD_LISTS
+from robustrl_ros.messages.field_lists import FIELD_LISTS
+from robustrl_ros.messages.serialised import SEQUENCE, Field, Shapes
 
 MAX_DEFINITION = 200_000  # characters
 

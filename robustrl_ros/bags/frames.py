@@ -14,8 +14,8 @@ import numpy as np
 from robustrl_ros.bags.definitions import Topic
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.core.serialised import Malformed, Shape
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.messages.serialised import Malformed, Shape
 
 MAX_PENDING = 1000  # stamps
 _EDGE = re.compile(r".*/(sensors|disrupted|command|actuators)/(\w+|image/\w+)")

@@ -13,12 +13,12 @@ from robustrl_ros.bags.frames import Frames, Recorded
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.serialised import Malformed
 from robustrl_ros.core.stored import reading_stored
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import EXPERT, load_scenario
-from robustrl_ros.evaluation.scoring import Scorekeeper
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import EXPERT, load_scenario
+from robustrl_ros.engine.scoring import Scorekeeper
+from robustrl_ros.messages.serialised import Malformed
+from robustrl_ros.results import store
 
 Row = dict[str, Any]
 
@@ -41,12 +41,12 @@ class _Scoring(Plan):
 def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[str, Any]]:
     if scenario:
         plan = Plan(load_scenario(scenario))
-        return plan, results.describe(plan, "ros", 1)
-    if not all((bag.folder / name).is_file() for name in (results.MANIFEST, results.RESOLVED)):
+        return plan, store.describe(plan, "ros", 1)
+    if not all((bag.folder / name).is_file() for name in (store.MANIFEST, store.RESOLVED)):
         raise InputError(f"{bag.folder} is not the folder of a `run`; for a run's bag alone, give its --scenario")
-    manifest = results.read_manifest(bag.folder)
+    manifest = store.read_manifest(bag.folder)
     with reading_stored():
-        return _Scoring(bag.folder / results.RESOLVED, manifest["metrics"]), manifest
+        return _Scoring(bag.folder / store.RESOLVED, manifest["metrics"]), manifest
 
 
 def _sensor_frames(bag: BagReader, plan: Plan) -> Iterator[Recorded]:
@@ -105,7 +105,7 @@ def scored(bag: BagReader, plan: Plan) -> Iterator[Row]:
 def _same(written: str, value: Any) -> bool:
     if isinstance(value, float) and written:
         return math.isclose(float(written), value, rel_tol=1e-9, abs_tol=1e-12)
-    return written == str(results.as_text("" if value is None else value))
+    return written == str(store.as_text("" if value is None else value))
 
 
 def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[str]) -> tuple[list[Row], int]:
@@ -117,10 +117,10 @@ def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[
     def key(row: Mapping[str, Any], by_trial: bool) -> tuple[str, ...]:
         return (row["condition"], row["episode"], *([row["trial"]] if by_trial else []))
 
-    written, merged, agreeing = results.read_episodes(folder), [], 0
+    written, merged, agreeing = store.read_episodes(folder), [], 0
     by_trial = bool(written) and "trial" in written[0]
     record = {key(row, by_trial): row for row in written}
-    voided = {key(row, True) for row in results.read_episodes(folder, results.VOIDED)}
+    voided = {key(row, True) for row in store.read_episodes(folder, store.VOIDED)}
     for row in (row for row in rows if key(row, True) not in voided):
         old = record.get(key(row, by_trial), {})
         if old.get("mark") or old.get("success") == "":  # the operator judged it, or it was a dry run
@@ -130,7 +130,7 @@ def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[
         differing = [name for name in row.keys() & old.keys() if not _same(old[name], row[name])]
         if differing:
             which = f"episode {row['episode']} ({row['condition']})"
-            warnings.append(f"{which} differs from {results.EPISODES} in {', '.join(sorted(differing))}")
+            warnings.append(f"{which} differs from {store.EPISODES} in {', '.join(sorted(differing))}")
         agreeing += bool(old) and not differing
         merged.append({"training_seed": 0} | old | row)  # a bag does not say which
     found = {key(row, by_trial) for row in merged}

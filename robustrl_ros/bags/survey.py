@@ -14,9 +14,9 @@ from robustrl_ros.bags.frames import Frames, signal_in, stamp_in
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.bags.streams import MAX_WAITING, Fit, Pairing, Sample, Stream
 from robustrl_ros.core.errors import InputError, unknown
-from robustrl_ros.core.robots import load_robot
-from robustrl_ros.core.serialised import Malformed, Shape
-from robustrl_ros.drivers.unitree import MOTORS
+from robustrl_ros.messages.serialised import Malformed, Shape
+from robustrl_ros.messages.unitree.low_level import MOTORS
+from robustrl_ros.robots.robot_file import load_robot
 
 JOINT_STATE, LOWSTATE = "sensor_msgs/msg/JointState", "unitree_hg/msg/LowState"
 IMU = "sensor_msgs/msg/Imu"

@@ -24,7 +24,7 @@ def _warn(warnings: Sequence[str]) -> None:
 
 def _trust(scenario: str | None) -> None:
     from robustrl_ros.core import plugins
-    from robustrl_ros.evaluation.scenario import find_scenario
+    from robustrl_ros.engine.scenario import find_scenario
 
     plugins.trust(Path.cwd())
     if scenario:
@@ -115,9 +115,9 @@ def score(
     """Compute a run's metrics again, from its bag."""
     from robustrl_ros.bags import rescoring
     from robustrl_ros.bags.reading import BagReader
-    from robustrl_ros.evaluation import results
-    from robustrl_ros.evaluation.summary import conclude
     from robustrl_ros.report.table import print_results
+    from robustrl_ros.results import store
+    from robustrl_ros.results.summary import conclude
 
     reader = BagReader(bag)
     if out and out.expanduser().resolve() == reader.folder.resolve():
@@ -132,14 +132,14 @@ def score(
         raise InputError(f"{bag} holds no whole episode of a robustrl run")
     planned = manifest["conditions"]  # on hardware there are also the episodes that lead up to a shift
     whole = sum(row["condition"] in planned for row in rows) >= len(planned) * len(manifest["seeds"])
-    names = results.columns(manifest)
+    names = store.columns(manifest)
     notes = [*manifest["notes"], f"Scored again from {reader.path.resolve().name}.", *reader.warnings]
-    with results.claim(out, "scored", overwrite, results.files_of("score")) as folder:
-        results.write_json(folder.path / results.MANIFEST, manifest | {"notes": notes})
-        writer = results.EpisodeWriter(folder.path, names)
+    with store.claim(out, "scored", overwrite, store.files_of("score")) as folder:
+        store.write_json(folder.path / store.MANIFEST, manifest | {"notes": notes})
+        writer = store.EpisodeWriter(folder.path, names)
         for row in rows:
             writer.add({name: row.get(name) for name in names})
         status = conclude(folder.path, "done" if whole else "interrupted", "")
     print_results(folder.path)
-    print(f"{len(rows)} episodes scored" + f"; {agreeing} agree with {results.EPISODES}" * bool(agreeing))
+    print(f"{len(rows)} episodes scored" + f"; {agreeing} agree with {store.EPISODES}" * bool(agreeing))
     raise typer.Exit(status if whole else UNMET if manifest["require"] else DONE)

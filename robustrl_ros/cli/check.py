@@ -15,7 +15,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.units import show
 
 if TYPE_CHECKING:
-    from robustrl_ros.evaluation.plan import Plan
+    from robustrl_ros.engine.plan import Plan
 
 STEPS = 3  # of each condition: enough for the last action and any memory to be fed back
 
@@ -54,7 +54,7 @@ def check(
 
 
 def _check_plugin(module: str, task: str | None) -> list[str]:
-    from robustrl_ros.evaluation.plugin_check import check_plugin
+    from robustrl_ros.checks.plugins import check_plugin
 
     path = Path(module)
     plugins.trust(path.parent if path.suffix == ".py" else Path.cwd())
@@ -65,7 +65,7 @@ def _check_plugin(module: str, task: str | None) -> list[str]:
 
 
 def _is_scenario(what: str) -> bool:
-    from robustrl_ros.policies.export_files import is_side_file
+    from robustrl_ros.policies.exports.files import is_side_file
 
     path = Path(what)
     if not path.exists():
@@ -80,14 +80,14 @@ def _is_scenario(what: str) -> bool:
 
 
 def _plan(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
-    from robustrl_ros.evaluation.plan import Plan
-    from robustrl_ros.evaluation.preparation import checked_plan
-    from robustrl_ros.evaluation.scenario import Scenario, override
+    from robustrl_ros.engine.plan import Plan
+    from robustrl_ros.engine.scenario import Scenario, override
     from robustrl_ros.plants.bare import BareTask
     from robustrl_ros.plants.base import TASKS
     from robustrl_ros.plants.tasks import task_names
     from robustrl_ros.policies.callables import is_callable_name
     from robustrl_ros.policies.loading import describe_policy, locate_policy
+    from robustrl_ros.runs.preparation import checked_plan
 
     if _is_scenario(what):
         return checked_plan(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
@@ -124,7 +124,7 @@ def _plan(what: str, task: str | None, overrides: list[str], trust_code: bool) -
 def _first_steps(plan: "Plan") -> list[str]:
     """Steps each condition's loop. An attack that a run has yet to pick is left out."""
     from robustrl_ros.core.seeds import Purpose
-    from robustrl_ros.evaluation.inprocess import Batch
+    from robustrl_ros.engine.rollout import Batch
 
     unpicked = {
         slot.label
@@ -158,7 +158,7 @@ def _describe(plan: "Plan", fits: bool) -> None:
 
 def _check_inputs(plan: "Plan", vouched_for: bool) -> list[str]:
     """Where the card is known to be right, inputs that are far from training's are no fault of the card's."""
-    from robustrl_ros.evaluation.input_check import unlike_training
+    from robustrl_ros.checks.policy_inputs import unlike_training
 
     found = unlike_training(plan)
     for sentence in found if vouched_for else ():
@@ -167,7 +167,7 @@ def _check_inputs(plan: "Plan", vouched_for: bool) -> list[str]:
 
 
 def _check_robot(plan: "Plan", wait: float, untested: bool, failed_rehearsal: bool, unsafe_network: bool) -> list[str]:
-    from robustrl_ros.evaluation.clearance import check_fit, clear, rehearse
+    from robustrl_ros.drivers.rehearsal import check_fit, clear, rehearse
     from robustrl_ros.nodes.network import robot_network
 
     plugins.require("rclpy", "ros", "a real plant")

@@ -94,7 +94,7 @@ def conduct(
     junit: Path | None = None,
 ) -> int:
     """Run it, write its report, print it, and return the exit status."""
-    from robustrl_ros.evaluation.briefing import print_briefing
+    from robustrl_ros.runs.briefing import print_briefing
     from robustrl_ros.studies.workers import hire
 
     check_junit(junit)
@@ -121,13 +121,13 @@ def conduct(
 
 
 def close(out: Path, junit: Path | None = None) -> int:
-    from robustrl_ros.evaluation import results
-    from robustrl_ros.evaluation.summary import exit_status
     from robustrl_ros.report.publishing import print_report, publish
+    from robustrl_ros.results import store
+    from robustrl_ros.results.summary import exit_status
 
-    summary: dict[str, Any] = results.read_json(out / results.SUMMARY)
-    print_report(publish(out, results.read_manifest(out), summary), out)
-    if junit and junit.resolve() != (out / results.JUNIT).resolve():
+    summary: dict[str, Any] = store.read_json(out / store.SUMMARY)
+    print_report(publish(out, store.read_manifest(out), summary), out)
+    if junit and junit.resolve() != (out / store.JUNIT).resolve():
         with writing(junit):
-            shutil.copyfile(out / results.JUNIT, junit)
+            shutil.copyfile(out / store.JUNIT, junit)
     return exit_status(summary)

@@ -28,8 +28,8 @@ def disrupt(
 ) -> None:
     """Copy a sensor's topic to another, through shifts."""
     from robustrl_ros.core import plugins
-    from robustrl_ros.drivers.disruption import read_shift
-    from robustrl_ros.drivers.sensor_topics import require_sensor_names
+    from robustrl_ros.drivers.disrupt.disruption import read_shift
+    from robustrl_ros.drivers.disrupt.sensor_topics import require_sensor_names
     from robustrl_ros.nodes.network import shell_network
 
     source, destination = _topic(source), _topic(destination)
@@ -41,6 +41,6 @@ def disrupt(
     if not allow_commands:
         require_sensor_names(source, destination)
     shell_network().join()
-    from robustrl_ros.drivers import disruptor
+    from robustrl_ros.drivers.disrupt import node
 
-    print(json.dumps(disruptor.disrupt(source, destination, specs, seed, allow_commands)))
+    print(json.dumps(node.disrupt(source, destination, specs, seed, allow_commands)))

@@ -21,8 +21,8 @@ def draft(
     out: Annotated[Path | None, typer.Option(help="Where to save the card. By default it is printed.")] = None,
 ) -> None:
     """Draft a policy card from a trainer's settings, and name what is left to fill in."""
-    from robustrl_ros.policies.export_files import find_export
-    from robustrl_ros.policies.exports import draft_export
+    from robustrl_ros.policies.exports.files import find_export
+    from robustrl_ros.policies.exports.to_card import draft_export
 
     if not source.exists():
         raise InputError(f"there is no {source}")
@@ -41,7 +41,7 @@ def draft(
 
 
 def _order(typed: str) -> list[str]:
-    from robustrl_ros.core.robots import load_robot
+    from robustrl_ros.robots.robot_file import load_robot
 
     with within("--joints"):
         order = [load_robot("g1").joint(name) for name in re.findall(r"[^\s,'\"\[\]]+", typed)]

@@ -35,10 +35,10 @@ def emulate(
 ) -> None:
     """Run a simulated robot behind its maker's own topics."""
     from robustrl_ros.core import plugins
-    from robustrl_ros.core.hardware import load_hardware
-    from robustrl_ros.core.robots import load_robot
     from robustrl_ros.nodes.isolation import reserve
     from robustrl_ros.nodes.network import simulation_network
+    from robustrl_ros.robots.hardware import load_hardware
+    from robustrl_ros.robots.robot_file import load_robot
 
     robot = choose("robot", robot, _ROBOTS)
     name, usual_rate, packages = _ROBOTS[robot]
@@ -60,7 +60,7 @@ def emulate(
     from robustrl_ros.drivers.emulator import main
     from robustrl_ros.drivers.emulator.node import checked_namespace, read_patience
     from robustrl_ros.drivers.emulator.world import emulated_plan
-    from robustrl_ros.evaluation.scenario import find_scenario
+    from robustrl_ros.engine.scenario import find_scenario
 
     with within("--patience"):
         read_patience(patience)
@@ -72,7 +72,9 @@ def emulate(
         plugins.trust(find_scenario(scenario).parent if scenario else Path.cwd())
     plan = emulated_plan(robot, scenario, overrides or ())
     interfaces.provide(*packages)
-    kind = getattr(importlib.import_module(f"robustrl_ros.drivers.emulator.{robot}"), name)
+    kind = getattr(
+        importlib.import_module(f"robustrl_ros.drivers.{'unitree' if robot == 'g1' else robot}.stand_in"), name
+    )
     orders = [f"patience {patience.replace(' ', '')}", *["controller on"] * built_in]
     with announced or contextlib.nullcontext():
         main.emulate(kind, plan, network, namespace, rate or usual_rate, orders, out, overwrite)

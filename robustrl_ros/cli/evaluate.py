@@ -66,12 +66,12 @@ def evaluate(ctx: typer.Context) -> None:
     if strange:
         raise InputError(unknown("flag", strange[0], parser._option_string_actions))
 
-    from robustrl_ros.evaluation import results
-    from robustrl_ros.evaluation.attack_grid import Settings
-    from robustrl_ros.evaluation.attack_study import Study
-    from robustrl_ros.evaluation.briefing import print_briefing
     from robustrl_ros.report.curves import print_curves
     from robustrl_ros.report.table import console, progress_bar
+    from robustrl_ros.results import store
+    from robustrl_ros.runs.briefing import print_briefing
+    from robustrl_ros.studies.attack_grid import Settings
+    from robustrl_ros.studies.attack_study import Study
 
     plugins.load_installed()
     plugins.import_typed(given.plugin or ())
@@ -84,7 +84,7 @@ def evaluate(ctx: typer.Context) -> None:
         raise
     print_briefing(study.understood(), study.manifest)
     log, told = console(stderr=True), [""]
-    with results.claim(given.out, "eval", given.overwrite, results.files_of("eval")) as folder, progress_bar() as bar:
+    with store.claim(given.out, "eval", given.overwrite, store.files_of("eval")) as folder, progress_bar() as bar:
         out, task = folder.path, bar.add_task("")
 
         def watch(doing: str, done: int, total: int) -> None:
@@ -95,7 +95,7 @@ def evaluate(ctx: typer.Context) -> None:
 
         summary = study.run(out, watch)
     print_curves(study.manifest, summary)
-    console().print(f"Results: {out / results.REPORT}", soft_wrap=True)
+    console().print(f"Results: {out / store.REPORT}", soft_wrap=True)
 
 
 def _pairs(flag: str, typed: list[str] | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, RunError, choose, within
 from robustrl_ros.drivers.run import HardwareFlags, ros_run
-from robustrl_ros.evaluation.preparation import checked_plan, prepare
+from robustrl_ros.runs.preparation import checked_plan, prepare
 
 ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("scenario", None, "A path, or the name of a shipped scenario"),

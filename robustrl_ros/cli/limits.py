@@ -35,7 +35,7 @@ def margins(
     trust_code: TrustCode = False,
 ) -> None:
     """Find how much of each shift a policy can take."""
-    from robustrl_ros.evaluation.preparation import checked_plan
+    from robustrl_ros.runs.preparation import checked_plan
     from robustrl_ros.studies.margins import Margins
 
     plan = checked_plan(scenario, overrides or (), trust_code)
@@ -64,7 +64,7 @@ def search(
     trust_code: TrustCode = False,
 ) -> None:
     """Find the mildest combination of shifts that makes a policy fail."""
-    from robustrl_ros.evaluation.preparation import checked_plan
+    from robustrl_ros.runs.preparation import checked_plan
     from robustrl_ros.studies.search import Search
 
     plan = checked_plan(scenario, overrides or (), trust_code)
@@ -95,7 +95,7 @@ def preflight(
     junit: Junit = None,
 ) -> None:
     """Give one verdict on whether a policy is ready for the robot. Exits 1 if it is not."""
-    from robustrl_ros.evaluation.scenario import locate_unless_expert
+    from robustrl_ros.engine.scenario import locate_unless_expert
     from robustrl_ros.studies.preflight import Flight, Preflight, limits_from, measured_latency
 
     trust(False, Path.cwd(), [policy])

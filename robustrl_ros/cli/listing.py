@@ -49,7 +49,7 @@ def shift_table() -> Table:
 
 
 def _axes() -> Table:
-    from robustrl_ros.evaluation.levels import load_levels
+    from robustrl_ros.engine.levels import load_levels
 
     rows = []
     for plant in shipped("levels"):
@@ -66,10 +66,10 @@ def _axes() -> Table:
 
 
 def _tables() -> dict[str, Callable[[], Table]]:
-    import robustrl_ros.evaluation.plan  # noqa: F401 - registers the built-in stages
+    import robustrl_ros.engine.plan  # noqa: F401 - registers the built-in stages
     from robustrl_ros.attacks.base import ATTACKS
     from robustrl_ros.defenses.base import DEFENSES
-    from robustrl_ros.evaluation.metrics import METRICS
+    from robustrl_ros.metrics.base import METRICS
     from robustrl_ros.plants.base import TASKS
     from robustrl_ros.plants.tasks import task_names
     from robustrl_ros.policies.terms import TERMS

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from robustrl_ros.core.errors import choose
-from robustrl_ros.core.hardware import WORDS, ros_name
+from robustrl_ros.robots.hardware import WORDS, ros_name
 
 
 def operate(

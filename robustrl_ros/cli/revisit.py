@@ -14,10 +14,10 @@ Plugin = Annotated[list[str] | None, typer.Option(metavar="MODULE", help="A modu
 
 
 def _open(typed: Path, plugin: list[str] | None, trust_code: bool) -> tuple[Path, dict[str, Any]]:
-    from robustrl_ros.evaluation import results
+    from robustrl_ros.results import store
 
     out = typed.expanduser().parent if typed.expanduser().is_file() else typed.expanduser()
-    manifest = results.read_manifest(out)
+    manifest = store.read_manifest(out)
     if "conditions" not in manifest and "compared" not in manifest:
         raise InputError(f"{out} is still running, or was killed; run its command again with --out {out}")
     if trust_code:
@@ -39,8 +39,8 @@ def replay(
     trust_code: TrustCode = False,
 ) -> None:
     """Run one row of episodes.csv again, and check its hash. Exits 3 if that differs."""
-    from robustrl_ros.evaluation import results
     from robustrl_ros.report.table import console
+    from robustrl_ros.results import store
     from robustrl_ros.studies.replay import Replay, find_row
 
     out, manifest = _open(folder, plugin, trust_code)
@@ -58,7 +58,7 @@ def replay(
     if video:
         screen.print(f"Video: {clip}", soft_wrap=True)
     if scores["trajectory_hash"] != was["trajectory_hash"]:
-        now = results.versions()
+        now = store.versions()
         moved = [
             f"{name} was {then}, is {now.get(name)}"
             for name, then in manifest["versions"].items()
@@ -84,31 +84,29 @@ def report(
     trust_code: TrustCode = False,
 ) -> None:
     """Write report.html again from the results on disk, with the traces of the worst episodes."""
-    from robustrl_ros.evaluation import results
-    from robustrl_ros.evaluation.attack_study import conclude_abandoned_eval
-    from robustrl_ros.evaluation.summary import conclude_abandoned
     from robustrl_ros.report.export import export_page
     from robustrl_ros.report.publishing import publish
     from robustrl_ros.report.table import console
+    from robustrl_ros.results import store
+    from robustrl_ros.results.summary import conclude_abandoned
+    from robustrl_ros.studies.attack_study import conclude_abandoned_eval
     from robustrl_ros.studies.replay import add_traces
 
     out, manifest = _open(folder, plugin, trust_code)
-    screen, kind = console(), results.kind_of(manifest)
+    screen, kind = console(), store.kind_of(manifest)
     if export and export.exists() and (not export.is_dir() or (any(export.iterdir()) and not overwrite)):
         raise InputError(f"{export} is not an empty folder; choose another, or pass --overwrite", "--export")
-    unclosed = manifest["status"] == "running" or not (out / results.SUMMARY).exists()
-    abandoned = unclosed and kind in ("run", "eval") and (out / results.EPISODES).exists()
-    with results.reopen(
-        out, results.CLOSING if abandoned else [results.REPORT, *[results.JUNIT] * ("kind" in manifest)]
-    ):
+    unclosed = manifest["status"] == "running" or not (out / store.SUMMARY).exists()
+    abandoned = unclosed and kind in ("run", "eval") and (out / store.EPISODES).exists()
+    with store.reopen(out, store.CLOSING if abandoned else [store.REPORT, *[store.JUNIT] * ("kind" in manifest)]):
         if abandoned:
             (conclude_abandoned if kind == "run" else conclude_abandoned_eval)(out)
-        manifest, summary = results.read_manifest(out), results.read_json(out / results.SUMMARY)
+        manifest, summary = store.read_manifest(out), store.read_json(out / store.SUMMARY)
         try:
             add_traces(out, manifest, summary)
         except (InputError, RunError) as reason:
             screen.print(f"no traces: {reason}", style="yellow", soft_wrap=True)
-        page = publish(out, manifest, summary, results.read_episodes(out) if kind == "run" else [])
-    screen.print(f"Results: {out / results.REPORT}", soft_wrap=True)
+        page = publish(out, manifest, summary, store.read_episodes(out) if kind == "run" else [])
+    screen.print(f"Results: {out / store.REPORT}", soft_wrap=True)
     if export:
         screen.print(f"Wrote {len(export_page(page, export))} files to {export}", soft_wrap=True)

@@ -9,7 +9,7 @@ import typer
 from robustrl_ros.core.errors import InputError, RunError, choose
 
 if TYPE_CHECKING:
-    from robustrl_ros.evaluation.preparation import Prepared
+    from robustrl_ros.runs.preparation import Prepared
 
 Overrides = Annotated[
     list[str] | None,
@@ -59,8 +59,8 @@ def run(
     unsafe_network: UnsafeNetwork = False,
 ) -> None:
     """Run a scenario and its nominal twin."""
-    from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH
-    from robustrl_ros.evaluation.preparation import checked_plan, prepare
+    from robustrl_ros.engine.rollout import DEFAULT_BATCH
+    from robustrl_ros.runs.preparation import checked_plan, prepare
 
     in_ros = choose("engine", engine, ("ros", "inprocess")) == "ros"
     if in_ros and batch not in (None, 1):
@@ -85,18 +85,18 @@ def run(
 
 
 def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
-    from robustrl_ros.evaluation import results
-    from robustrl_ros.evaluation.glimpses import Glimpses
-    from robustrl_ros.evaluation.inprocess import Step, run_plan
-    from robustrl_ros.evaluation.plan import Condition
-    from robustrl_ros.evaluation.summary import conclude
-    from robustrl_ros.evaluation.watching import Watcher
+    from robustrl_ros.engine.plan import Condition
+    from robustrl_ros.engine.rollout import Step, run_plan
     from robustrl_ros.report.table import console, print_results, progress_bar
+    from robustrl_ros.results import store
+    from robustrl_ros.results.summary import conclude
+    from robustrl_ros.runs.policy_views import PolicyViews
+    from robustrl_ros.runs.viewing import Watcher
 
     plan, written, steps_run = prepared.plan, 0, 0
-    writer = results.EpisodeWriter(out, results.columns(results.read_manifest(out)))
-    watcher = Watcher(plan, prepared.view, out / results.VIDEO if prepared.video else None)
-    progress, glimpses = progress_bar(), Glimpses(plan, out)
+    writer = store.EpisodeWriter(out, store.columns(store.read_manifest(out)))
+    watcher = Watcher(plan, prepared.view, out / store.VIDEO if prepared.video else None)
+    progress, glimpses = progress_bar(), PolicyViews(plan, out)
     bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
 
     def watch(condition: Condition, episodes: range, step: Step) -> None:
@@ -125,7 +125,7 @@ def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     watcher.close()
     if outcome == "interrupted":
-        results.update_manifest(out, steps_run=steps_run)
+        store.update_manifest(out, steps_run=steps_run)
     status = conclude(out, outcome, reason)
     print_results(out)
     if outcome != "done":

@@ -51,7 +51,7 @@ def compare(
     trust_code: TrustCode = False,
 ) -> None:
     """Say whether B is better than A, on the same episodes."""
-    from robustrl_ros.evaluation import results
+    from robustrl_ros.results import store
     from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
     from robustrl_ros.studies.gates import Gate
 
@@ -60,7 +60,7 @@ def compare(
     if tolerance and not (gate and gate.require == "not_worse"):
         raise InputError("this goes with --require not_worse", "--tolerance")
     folders = [Path(typed).expanduser() for typed in (a, b)]
-    held = [(folder / results.MANIFEST).is_file() for folder in folders]
+    held = [(folder / store.MANIFEST).is_file() for folder in folders]
     if not any(held):
         suite = duel_suite(on or "levels", overrides or (), (a, b))
         trust(trust_code, suite.folder, [a, b])
@@ -73,7 +73,7 @@ def compare(
         raise InputError("this is one of the folders being compared; choose another", "--out")
     check_junit(junit)
     manifest, summary = compare_folders(folders[0], folders[1], gate)
-    with results.claim(out, "compare", overwrite, results.files_of("compare")) as folder:
-        results.write_json(folder.path / results.SUMMARY, summary)
-        results.write_json(folder.path / results.MANIFEST, manifest)
+    with store.claim(out, "compare", overwrite, store.files_of("compare")) as folder:
+        store.write_json(folder.path / store.SUMMARY, summary)
+        store.write_json(folder.path / store.MANIFEST, manifest)
         raise typer.Exit(close(folder.path, junit))

@@ -41,7 +41,7 @@ def train(
     trust_code: TrustCode = False,
 ) -> None:
     """Train a policy or an attacker from a recipe, or harden a policy against its failures."""
-    from robustrl_ros.evaluation.scenario import locate_unless_expert, override
+    from robustrl_ros.engine.scenario import locate_unless_expert, override
 
     require("torch", "rl", "training")
     with within("--from"):
@@ -144,7 +144,7 @@ def _once(
     files: Sequence[str]
     with document.placing():
         if method == "dagger":
-            from robustrl_ros.evaluation.scenario import locate_unless_expert
+            from robustrl_ros.engine.scenario import locate_unless_expert
             from robustrl_ros.training.imitation import Imitation, ImitationRecipe
 
             imitation = ImitationRecipe.build(document.data)

@@ -16,18 +16,19 @@ from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.drivers.conduct import STALLED, Conduct
-from robustrl_ros.drivers.desk import Desk
+from robustrl_ros.drivers.console import OperatorConsole
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.operator import Operator
 from robustrl_ros.drivers.safe_stop import ECHO, PULSE
-from robustrl_ros.evaluation.patience import LOOK
-from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.drivers.session import STALLED, Session
+from robustrl_ros.messages import cdr
+from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode
 from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, OPERATOR, RECORDER, SAFE_STOP
 from robustrl_ros.nodes.simulator import CONNECT_TIMEOUT
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.safety.watchdog import LOOK
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
@@ -42,8 +43,8 @@ class BridgeNode(HarnessNode):
             raise InputError("only `robustrl run` and the launch file start the bridge, with its gate and safe stop")
         self.side = Node("bridge_port", namespace=self.get_namespace(), start_parameter_services=False)
         self.port = diagnosis.open_port(self.plan, self.side, self)
-        self.conduct = Conduct(self, self.port)
-        self.desk = Desk(self, self.conduct)
+        self.conduct = Session(self, self.port)
+        self.desk = OperatorConsole(self, self.conduct)
         self.operator = Operator(self.context.get_domain_id(), self.get_namespace(), self._obey)
         self.create_service(Trigger, f"{OPERATOR}/stop", self._serve_stop)
         gated, sensors = self.edges()

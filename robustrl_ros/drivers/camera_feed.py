@@ -11,12 +11,12 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from robustrl_ros.core.hardware import CameraTopic, FrankaHardware
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.drivers.camera_messages import Size, Unusable, fitted_intrinsics, frame_of
 from robustrl_ros.drivers.inbox import Inbox
+from robustrl_ros.messages.cdr import stamp_in
 from robustrl_ros.nodes.camera_info import camera_info
-from robustrl_ros.nodes.cdr import stamp_in
+from robustrl_ros.robots.hardware import CameraTopic, FrankaHardware
 
 COMPRESSED = "/compressed"
 FROZEN_AFTER = 30  # messages in a row with one stamp

@@ -9,13 +9,13 @@ import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile
 
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import STATE_DEPTH, Port, port_class
-from robustrl_ros.safety.limits import NO_DEADMAN, G1Limits
+from robustrl_ros.robots.limits import NO_DEADMAN, G1Limits
+from robustrl_ros.robots.robot_file import load_robot
 
 if TYPE_CHECKING:
-    from robustrl_ros.evaluation.plan import Plan
+    from robustrl_ros.engine.plan import Plan
 
 EMULATOR = "robustrl_emulator"
 EXAMINER = "robustrl_check"

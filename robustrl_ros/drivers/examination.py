@@ -11,7 +11,7 @@ from rclpy.node import Node
 from robustrl_ros.drivers import diagnosis
 
 if TYPE_CHECKING:
-    from robustrl_ros.evaluation.plan import Plan
+    from robustrl_ros.engine.plan import Plan
 
 LEAST = 1.5  # s, in which a rate and a rival publisher show
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.plugins import require
-from robustrl_ros.drivers.field_lists import FIELD_LISTS
+from robustrl_ros.messages.field_lists import FIELD_LISTS
 
 # Only what rclpy loads. The default generators add C++ libraries, which take most of the time.
 _CMAKE = """cmake_minimum_required(VERSION 3.20)

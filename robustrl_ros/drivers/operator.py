@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from robustrl_ros.core.errors import InputError, RunError, choose
-from robustrl_ros.core.hardware import WORDS
 from robustrl_ros.nodes.isolation import local_address
+from robustrl_ros.robots.hardware import WORDS
 
 LONGEST_LINE = 200
 LONGEST_TEXT = 2000

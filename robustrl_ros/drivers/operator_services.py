@@ -17,9 +17,9 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from robustrl_ros.core.errors import DONE, INTERRUPTED, RunError
-from robustrl_ros.core.hardware import WORDS
 from robustrl_ros.drivers.operator import connect, tell
 from robustrl_ros.nodes.graph import OPERATOR
+from robustrl_ros.robots.hardware import WORDS
 
 
 def _pass_on(node: Node, word: str, _: Any, response: Any) -> Any:

@@ -13,16 +13,16 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.hardware import Hardware
 from robustrl_ros.core.interface import Signal
-from robustrl_ros.core.robots import Robot
 from robustrl_ros.drivers.inbox import Inbox
+from robustrl_ros.robots.hardware import Hardware
+from robustrl_ros.robots.robot_file import Robot
 
 STATE_DEPTH = 128
 _PORTS = {
-    "unitree_g1": ("g1_port", "G1Port"),
-    "franka": ("franka_port", "FrankaPort"),
-    "joint_trajectory": ("trajectory_port", "TrajectoryPort"),
+    "unitree_g1": ("unitree.port", "G1Port"),
+    "franka": ("franka.port", "FrankaPort"),
+    "joint_trajectory": ("joint_trajectory.port", "TrajectoryPort"),
 }
 
 

@@ -11,17 +11,17 @@ from typing import Any
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.caps import UNTESTED
-from robustrl_ros.evaluation.clearance import FAILED_REHEARSAL, check_fit, clear, rehearse
-from robustrl_ros.evaluation.hops import MEASURES, hop_columns
-from robustrl_ros.evaluation.ledger import Ledger
-from robustrl_ros.evaluation.preparation import Prepared
-from robustrl_ros.evaluation.summary import episodes_are_kept
+from robustrl_ros.drivers.rehearsal import FAILED_REHEARSAL, check_fit, clear, rehearse
 from robustrl_ros.nodes.graph import OPERATOR, SAFE_STOP, Graph
 from robustrl_ros.nodes.network import Network, loopback, robot_network, simulation_network
 from robustrl_ros.nodes.run import RosRun, node_environment, python_command
 from robustrl_ros.report.table import console, new_table
+from robustrl_ros.results import store
+from robustrl_ros.results.hops import MEASURES, hop_columns
+from robustrl_ros.results.summary import episodes_are_kept
+from robustrl_ros.results.trial_log import TrialLog
+from robustrl_ros.runs.preparation import Prepared
+from robustrl_ros.safety.caps import UNTESTED
 
 _MAY_CHANGE = ("episodes", "description", "timeout", "require", "require_confidence")  # when a run is resumed
 
@@ -85,7 +85,7 @@ class HardwareRun(RosRun):
 
     def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
         plan = self.plan
-        fresh = results.describe(plan, "ros", 1)
+        fresh = store.describe(plan, "ros", 1)
         rungs = [] if self.untested or plan.hardware.dry_run else [rung.name for rung in plan.rungs]
         facts: dict[str, Any] = {
             "namespace": self.reservation.namespace,
@@ -110,13 +110,13 @@ class HardwareRun(RosRun):
         facts["hardware"]["allow_untested_severity"] |= earlier["hardware"]["allow_untested_severity"]
         facts["resumed"] = [*earlier.get("resumed", []), fresh["started"]]
         kept = {key: earlier[key] for key in ("started", "robot", "severity_changes")}
-        folder = results.reopen(out, results.files_of("run"), carried=(results.EPISODES, results.VOIDED))
+        folder = store.reopen(out, store.files_of("run"), carried=(store.EPISODES, store.VOIDED))
         prepared.write(out, fresh | facts | kept)
         return folder
 
     def _resumable(self, out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
         try:
-            earlier = results.read_manifest(out)
+            earlier = store.read_manifest(out)
         except (OSError, json.JSONDecodeError):
             raise InputError(f"{out} holds no run to resume") from None
         if "hardware" not in earlier:
@@ -130,22 +130,22 @@ class HardwareRun(RosRun):
         if changed := [key for key in {**old, **new} if key not in _MAY_CHANGE and old.get(key) != new.get(key)]:
             raise InputError(f"the run in {out} had another {', '.join(changed)}, so its episodes would not compare")
         if new["episodes"] < old["episodes"] and any(
-            int(r["episode"]) >= new["episodes"] for r in results.read_episodes(out)
+            int(r["episode"]) >= new["episodes"] for r in store.read_episodes(out)
         ):
             raise InputError(f"the run in {out} has more than {new['episodes']} episodes already")
         return earlier
 
     def conclude(self, outcome: str, reason: str) -> int:
         """A run that the operator finishes early is `interrupted`, so that no `require` is judged on a part of it."""
-        ledger = Ledger(self.plan, self.out)
+        ledger = TrialLog(self.plan, self.out)
         left = ledger.upcoming() is not None
         with episodes_are_kept(self.out, len(ledger.rows)):
-            results.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
+            store.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
         self._print_hops(ledger)
         return super().conclude("interrupted" if outcome == "done" and left else outcome, reason)
 
-    def _remarks(self, ledger: Ledger, left: bool) -> list[str]:
-        rows, manifest = ledger.rows, results.read_manifest(self.out)
+    def _remarks(self, ledger: TrialLog, left: bool) -> list[str]:
+        rows, manifest = ledger.rows, store.read_manifest(self.out)
         marked, failure = sum(bool(row["mark"]) for row in rows), self.rehearsal and self.rehearsal["failure"]
         missed, lost = (
             max((float(row[column] or 0) for row in rows), default=0) for column in ("missed_deadlines", "state_loss")
@@ -155,7 +155,7 @@ class HardwareRun(RosRun):
             f"the policy failed its rehearsal ({failure}), and the operator gave {FAILED_REHEARSAL}": failure,
             f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
-            f"the operator voided {len(ledger.voided)} more, which {results.VOIDED} keeps. The figures leave them out, "
+            f"the operator voided {len(ledger.voided)} more, which {store.VOIDED} keeps. The figures leave them out, "
             "and `require` counts those that had failed": ledger.voided,
             f"an episode missed {missed:.1%} of its deadlines: this machine's load is in these results": missed > 0.01,
             f"an episode lost {lost:.1%} of the robot's state messages: see `state_loss`": lost > 0.01,
@@ -164,7 +164,7 @@ class HardwareRun(RosRun):
         stops = [f"{r['condition']} {r['episode']} was stopped: {r['stop_reason']}" for r in rows if r["stop_reason"]]
         return stops + [remark for remark, holds in remarks.items() if holds]
 
-    def _print_hops(self, ledger: Ledger) -> None:
+    def _print_hops(self, ledger: TrialLog) -> None:
         table = new_table(
             "condition", "hop", "latency (ms)", "99th percentile", "jitter", "lost (%)", "late (%)", left=2
         )

@@ -19,12 +19,12 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from robustrl_ros.core.errors import DONE, INTERRUPTED
-from robustrl_ros.core.hardware import load_hardware
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port, port_class
-from robustrl_ros.evaluation.results import read_manifest
 from robustrl_ros.nodes.isolation import hurry
+from robustrl_ros.results.store import read_manifest
+from robustrl_ros.robots.hardware import load_hardware
+from robustrl_ros.robots.robot_file import load_robot
 
 PULSE, ECHO = "bridge/pulse", "safe_stop/pulse"
 NAP = 0.01  # s

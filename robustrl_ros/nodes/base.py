@@ -17,16 +17,17 @@ from sensor_msgs.msg import CameraInfo
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Signal
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Condition, Plan, load_rollouts
-from robustrl_ros.evaluation.scenario import load_scenario
-from robustrl_ros.evaluation.worst import is_worst, strongest_unless_named
-from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.engine.plan import Condition, Plan, load_rollouts
+from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.messages import cdr
+from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
 from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.results import store
+from robustrl_ros.runs.worst_attack import is_worst, strongest_unless_named
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
@@ -74,7 +75,7 @@ class HarnessNode(Node):
         overrides = self.setting("set", [""], "KEY=VALUE overrides of the scenario")
         if not scenario:
             raise InputError(f"{self.role} needs a scenario: add --ros-args -p scenario:=NAME_OR_PATH")
-        frozen = self.out / results.CALIBRATION if self.out and self.managed else None
+        frozen = self.out / store.CALIBRATION if self.out and self.managed else None
         calibration = load_rollouts(frozen) if frozen and frozen.exists() else None
         stated = load_scenario(scenario, list(filter(None, overrides)))
         if any(is_worst(strongest_unless_named(spec)) for spec in stated.shifts):

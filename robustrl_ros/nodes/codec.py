@@ -15,7 +15,7 @@ from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.nodes import cdr
+from robustrl_ros.messages import cdr
 from robustrl_ros.nodes.wire import COMPANION, FORMAT, Entry, Part, Tick, lay_out
 
 RESEND = SECOND // 2  # a part that has not changed is sent again after this, for whoever has joined since

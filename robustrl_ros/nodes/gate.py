@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robustrl_ros.core.frame import Frame, Signals
-from robustrl_ros.evaluation.patience import LOOK, Patience
-from robustrl_ros.evaluation.plan import Condition
+from robustrl_ros.engine.plan import Condition
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import HarnessNode
 from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.safety.watchdog import LOOK, CommandWatchdog
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
@@ -40,7 +40,7 @@ class GateNode(HarnessNode):
     def reset(self, condition: Condition, seed: int) -> None:
         if not self.continues:
             self.fault, self._state = "", None
-        self._patience, self._passed, self._clipped = Patience(self.plan, condition, self.continues), 0, 0
+        self._patience, self._passed, self._clipped = CommandWatchdog(self.plan, condition, self.continues), 0, 0
 
     def readings(self) -> dict[str, float]:
         return {"gate_clipped": self._clipped / max(self._passed, 1)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robustrl_ros.evaluation.plan import Plan
+    from robustrl_ros.engine.plan import Plan
 
 SIMULATOR, POLICY, DEFENSE, RECORDER = "simulator", "policy", "defense", "recorder"
 SENSOR_DISRUPTOR, ACTUATOR_DISRUPTOR = "sensor_disruptor", "actuator_disruptor"

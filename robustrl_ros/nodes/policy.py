@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.evaluation.agent import Agent
-from robustrl_ros.evaluation.plan import Condition
+from robustrl_ros.engine.agent import Agent
+from robustrl_ros.engine.plan import Condition
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import POLICY
 from robustrl_ros.nodes.stages import state_publisher

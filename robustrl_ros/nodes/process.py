@@ -18,10 +18,10 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
-from robustrl_ros.evaluation.results import FAILURE
 from robustrl_ros.nodes.base import HarnessNode
 from robustrl_ros.nodes.isolation import hurry
 from robustrl_ros.nodes.timers import every
+from robustrl_ros.results.store import FAILURE
 
 _NODES = {
     "simulator": ("nodes.simulator", "SimulatorNode"),

@@ -17,22 +17,22 @@ from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.files import WriteError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.briefing import print_briefing
-from robustrl_ros.evaluation.glimpses import Glimpses
-from robustrl_ros.evaluation.inprocess import identity
-from robustrl_ros.evaluation.plan import Condition
-from robustrl_ros.evaluation.scoring import Scorekeeper
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.rollout import identity
+from robustrl_ros.engine.scoring import Scorekeeper
+from robustrl_ros.messages.cdr import stamp_in
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.nodes.base import DEPTH, HarnessNode
 from robustrl_ros.nodes.camera_info import info_topics
-from robustrl_ros.nodes.cdr import stamp_in
 from robustrl_ros.nodes.codec import Decoder
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
 from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.table import print_results, progress_bar
+from robustrl_ros.results import store
+from robustrl_ros.runs.briefing import print_briefing
+from robustrl_ros.runs.policy_views import PolicyViews
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
@@ -50,16 +50,16 @@ class RecorderNode(HarnessNode):
         if self.managed and self.out:
             self.folder = self.out
         else:
-            self._claimed = results.claim(self.out, self.plan.scenario.name, overwrite, results.files_of("run"))
+            self._claimed = store.claim(self.out, self.plan.scenario.name, overwrite, store.files_of("run"))
             self.folder = self._claimed.path
-            results.write_json(self.folder / results.MANIFEST, manifest := results.describe(self.plan, "ros", 1))
+            store.write_json(self.folder / store.MANIFEST, manifest := store.describe(self.plan, "ros", 1))
             print_briefing((shift.understood() for shift in self.plan.shifts), manifest)
-        self._space = results.DiskSpace(self.folder)
+        self._space = store.DiskSpace(self.folder)
         self.decoder = Decoder(self.interface.observations, self.interface.period)
-        self.bag = Bag(results.bags(self.folder)[1])
+        self.bag = Bag(store.bags(self.folder)[1])
         self.trials = Trials(self) if self.plan.real else None
         if not self.trials:
-            self.episodes = results.EpisodeWriter(self.folder, results.columns(results.read_manifest(self.folder)))
+            self.episodes = store.EpisodeWriter(self.folder, store.columns(store.read_manifest(self.folder)))
         for role in self.graph.roles[:-1]:
             acts = role in (POLICY, ACTUATOR_DISRUPTOR, GATE)
             for part in wire.parts_of(self.interface.actions if acts else self.interface.observations):
@@ -69,7 +69,7 @@ class RecorderNode(HarnessNode):
         for topic in info_topics(self.interface.observations).values():
             self._listen(f"{OUTPUTS[self.graph.leader]}/{topic}", CameraInfo)
         self.glimpses, self._seen = (
-            Glimpses(self.plan, self.folder),
+            PolicyViews(self.plan, self.folder),
             Decoder(self.interface.observations, self.interface.period),
         )
         self._facing = self.graph.roles[self.graph.roles.index(POLICY) - 1]
@@ -79,7 +79,7 @@ class RecorderNode(HarnessNode):
             self._listen(f"{APPLIED}/{wire.COMPANION}", DiagnosticArray, APPLIED, wire.COMPANION)
         self._doses: dict[str, dict[str, str]] = {}
         self._steps_run = 0
-        self._changes: list[dict[str, Any]] = results.read_manifest(self.folder)["severity_changes"]
+        self._changes: list[dict[str, Any]] = store.read_manifest(self.folder)["severity_changes"]
         self.progress = progress_bar()
         self._bar = self.progress.add_task("connecting", total=self.plan.scenario.episodes * len(self.plan.conditions))
         self.progress.disable |= self.plan.real  # the terminal is the operator's
@@ -136,7 +136,7 @@ class RecorderNode(HarnessNode):
         for entry in message.status[2:]:
             if entry.name == "severity_change":
                 self._changes.append(json.loads(wire.values_of(entry)["change"]))
-                results.update_manifest(self.folder, severity_changes=self._changes)
+                store.update_manifest(self.folder, severity_changes=self._changes)
             elif self.trials:
                 self.trials.heed(entry.name, wire.values_of(entry))
         self.obey()
@@ -169,9 +169,9 @@ class RecorderNode(HarnessNode):
             print(f"warning: {self.bag.error}. The bag is cut short", file=sys.stderr)
         if self.process.outcome != "done":
             with contextlib.suppress(WriteError):
-                results.update_manifest(self.folder, steps_run=self._steps_run)
+                store.update_manifest(self.folder, steps_run=self._steps_run)
         if self._claimed:
-            from robustrl_ros.evaluation.summary import conclude
+            from robustrl_ros.results.summary import conclude
 
             with self._claimed:
                 self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)

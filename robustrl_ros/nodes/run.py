@@ -15,14 +15,14 @@ from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
 from robustrl_ros.core.files import WriteError, note_growing
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.preparation import Prepared
-from robustrl_ros.evaluation.summary import conclude
 from robustrl_ros.nodes.bag import mend
 from robustrl_ros.nodes.graph import BRIDGE, RECORDER, SIMULATOR, Graph
 from robustrl_ros.nodes.isolation import Reservation, sweep_shared_memory
 from robustrl_ros.nodes.network import Network
 from robustrl_ros.report.table import console, print_results
+from robustrl_ros.results import store
+from robustrl_ros.results.summary import conclude
+from robustrl_ros.runs.preparation import Prepared
 
 
 def python_command(module: str, call: str = "main()") -> list[str]:
@@ -60,14 +60,14 @@ class RosRun:
         self.timeout = prepared.plan.scenario.timeout
         self.folder = self.begin(prepared, out, overwrite)
         self.out = self.folder.path
-        (self.out / results.FAILURE).unlink(missing_ok=True)
-        note_growing(self.out / results.FAILURE)
+        (self.out / store.FAILURE).unlink(missing_ok=True)
+        note_growing(self.out / store.FAILURE)
         folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
         parameters: dict[str, str | bool] = {
-            "scenario": str(folder / results.RESOLVED), "out": str(folder), "managed": True, "view": prepared.view,
+            "scenario": str(folder / store.RESOLVED), "out": str(folder), "managed": True, "view": prepared.view,
         }  # fmt: skip
         if prepared.video:
-            parameters["video"] = str(folder / results.VIDEO)
+            parameters["video"] = str(folder / store.VIDEO)
         self.processes = [
             NodeProcess(
                 "composed" if composed else group[0],
@@ -98,7 +98,7 @@ class RosRun:
 
         `codes` holds the status of each process that exited before it was told to.
         """
-        failure = self.out / results.FAILURE
+        failure = self.out / store.FAILURE
         died = [f"{name} {_death(code)}" for name, code in codes.items() if code not in (DONE, FAILED)]
         gave_up = [f"{name} failed" for name, code in codes.items() if code == FAILED]
         stated = failure.read_text(encoding="utf-8") if failure.exists() else ""
@@ -108,7 +108,7 @@ class RosRun:
         sweep_shared_memory(self._since)
         with self.folder:
             status = self.conclude("interrupted" if interrupted else "failed" if reason else "done", reason)
-            for bag in results.bags(self.out)[0]:
+            for bag in store.bags(self.out)[0]:
                 with contextlib.suppress(WriteError):  # it takes a copy's room, and `score` reads a cut bag as it is
                     mend(bag)
         print_results(self.out)

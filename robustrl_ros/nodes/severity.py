@@ -10,9 +10,9 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.evaluation.caps import UNTESTED, check_caps, exposure
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import HarnessNode
+from robustrl_ros.safety.caps import UNTESTED, check_caps, exposure
 
 
 class Severities:

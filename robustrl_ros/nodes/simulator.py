@@ -14,15 +14,15 @@ from rosgraph_msgs.msg import Clock
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation.plan import Condition
-from robustrl_ros.evaluation.rig import Rig
-from robustrl_ros.evaluation.watching import Watcher, check_watching
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.shifted_plant import ShiftedPlant
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode, first
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
 from robustrl_ros.nodes.severity import Severities
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.runs.viewing import Watcher, check_watching
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.process import Process
@@ -86,7 +86,7 @@ class SimulatorNode(HarnessNode):
             self._advance()
 
     def reset(self, condition: Condition, seed: int) -> None:
-        self.rig, self.seed = Rig(self.plan, condition, [seed], live=True), seed
+        self.rig, self.seed = ShiftedPlant(self.plan, condition, [seed], live=True), seed
         self._origin, self._overruns = (self.stamp // SECOND + 1) * SECOND, 0
 
     def readings(self) -> dict[str, float]:

@@ -14,8 +14,8 @@ from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.stage import Slot
 from robustrl_ros.core.state import State, flattened, nested
-from robustrl_ros.evaluation.plan import Condition
-from robustrl_ros.evaluation.rig import observed
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.shifted_plant import observed
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, DEFENSE, SENSOR_DISRUPTOR, STATES
 from robustrl_ros.nodes.severity import Severities

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.caps import makes_gaps
-from robustrl_ros.evaluation.hops import SAMPLER, SENDER, Hops
-from robustrl_ros.evaluation.ledger import Ledger
-from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.messages import cdr
+from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, BRIDGE, SENSOR_DISRUPTOR, Graph
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.results import store
+from robustrl_ros.results.hops import SAMPLER, SENDER, Hops
+from robustrl_ros.results.trial_log import TrialLog
+from robustrl_ros.safety.caps import makes_gaps
 
 if TYPE_CHECKING:
     from robustrl_ros.nodes.recorder import RecorderNode
@@ -24,7 +25,7 @@ def hops_of(graph: Graph) -> list[str]:
 
 class Trials:
     def __init__(self, node: RecorderNode) -> None:
-        self.node, self.ledger = node, Ledger(node.plan, node.folder)
+        self.node, self.ledger = node, TrialLog(node.plan, node.folder)
         self._revision, self._timed = 0, -1  # the bridge counts revisions too, to know that `facts` are up to date
         self._failure, self._open = None if node.plan.hardware.dry_run else 0, False
         self._late_stop: dict[str, Any] = {}
@@ -108,4 +109,4 @@ class Trials:
             self._late_stop = self._stopped(values["reason"])
             self._apply_late_stop()
         elif name == "robot":
-            results.update_manifest(self.node.folder, robot=values["robot"])
+            store.update_manifest(self.node.folder, robot=values["robot"])

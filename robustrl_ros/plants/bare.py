@@ -11,12 +11,12 @@ from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.hardware import driver_of
 from robustrl_ros.core.interface import Control, Interface, Signal
-from robustrl_ros.core.robots import load_robot, robot_file
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import SECOND, Seconds, measured_in
 from robustrl_ros.plants.base import Plant, Task, Values
+from robustrl_ros.robots.hardware import driver_of
+from robustrl_ros.robots.robot_file import load_robot, robot_file
 
 Angle = Annotated[float, measured_in("rad")]
 

@@ -21,10 +21,11 @@ from robustrl_ros.core.resources import resource
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import SECOND, Seconds
-from robustrl_ros.plants import following, terrain
 from robustrl_ros.plants.base import Extremes, Task, Values, register_task
-from robustrl_ros.plants.odometry import to_heading
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
+from robustrl_ros.robots.odometry import to_heading
+from robustrl_ros.simulators import terrain
+from robustrl_ros.tasks import following
 
 IMU = np.array([0.04525, 0.0, -0.08339])  # in the pelvis, whose axes it shares
 FALLEN = 0.5  # m, of the pelvis

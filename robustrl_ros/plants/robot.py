@@ -16,13 +16,13 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import RECENT, Control, Interface, Signal
 from robustrl_ros.core.parameter import Parameter
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.plants.base import MAX_STEPS, Applied, Plant, Values
-from robustrl_ros.plants.mujoco_parameters import Layout, Physics
-from robustrl_ros.plants.rendering import Camera
+from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
+from robustrl_ros.simulators.rendering import Camera
 
 DEFAULT_PHYSICS_STEP = 0.002
 

@@ -28,7 +28,7 @@ def task_names() -> list[str]:
 def load_task(name: str, options: dict[str, Any]) -> Task:
     prefix, colon, env_id = (part.strip() for part in name.partition(":"))
     if colon and prefix.lower() == "gym" and env_id not in ENVIRONMENTS:
-        from robustrl_ros.plants.gym_task import gym_task
+        from robustrl_ros.plants.gym.task import gym_task
 
         return gym_task(env_id, options)
     if colon and prefix.lower() == "robot":

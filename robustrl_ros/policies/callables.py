@@ -104,7 +104,7 @@ class PythonSource(PolicySource):
         policy = import_callable(self._policy) if isinstance(self._policy, str) else self._policy
         if not is_sb3_model(policy):
             return policy
-        from robustrl_ros.policies.sb3_source import ModelSource
+        from robustrl_ros.policies.sb3.source import ModelSource
 
         return ModelSource(policy, self.name)
 
@@ -133,7 +133,7 @@ class PythonSource(PolicySource):
             return policy
         if is_torch_module(policy):
             from robustrl_ros.policies.flat import FlatPolicy
-            from robustrl_ros.policies.module_network import ModuleNetwork
+            from robustrl_ros.policies.networks.module_network import ModuleNetwork
 
             preprocessing = Preprocessing(Ports(interface))
             flat = FlatPolicy(ModuleNetwork(policy, preprocessing.width), preprocessing)

@@ -10,9 +10,9 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_or_many
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.units import measured_in
 from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Limit, Numbers, bounds
+from robustrl_ros.robots.robot_file import load_robot
 
 FORMAT = 1
 Angle = Annotated[float, measured_in("rad")]

@@ -14,15 +14,15 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import check_format
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.mismatches import some
-from robustrl_ros.policies.networks import Network, load_network, network_files
-from robustrl_ros.policies.normalisers import Normaliser, find_normaliser
+from robustrl_ros.policies.networks.base import Network, load_network, network_files
+from robustrl_ros.policies.networks.normalisers import Normaliser, find_normaliser
 from robustrl_ros.policies.terms import TERMS, JointTerm, Term, Wiring
+from robustrl_ros.robots.robot_file import load_robot
 
 
 @dataclass(frozen=True)

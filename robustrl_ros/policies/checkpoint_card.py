@@ -12,7 +12,7 @@ from pydantic import Field
 from robustrl_ros.core.documents import MAX_BYTES, Document, read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, check_format
-from robustrl_ros.policies.rl_zoo import ARGS, find_zoo_run
+from robustrl_ros.policies.sb3.rl_zoo import ARGS, find_zoo_run
 
 FORMAT = 1
 

@@ -15,11 +15,11 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.checkpoint_card import SideFiles
-from robustrl_ros.policies.networks import Network, load_network, network_files, why_no_gradient
+from robustrl_ros.policies.networks.base import Network, load_network, network_files, why_no_gradient
 from robustrl_ros.policies.ports import Ports
 from robustrl_ros.policies.preprocessing import Preprocessing
-from robustrl_ros.policies.sb3_files import StatisticsFile
-from robustrl_ros.policies.statistics_search import check_against_zoo, statistics_near
+from robustrl_ros.policies.sb3.files import StatisticsFile
+from robustrl_ros.policies.sb3.statistics_search import check_against_zoo, statistics_near
 
 
 class FlatPolicy(Policy):

@@ -11,11 +11,11 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
-from robustrl_ros.policies.export_files import DEPLOY, find_export, is_side_file
-from robustrl_ros.policies.exports import read_export
+from robustrl_ros.policies.exports.files import DEPLOY, find_export, is_side_file
+from robustrl_ros.policies.exports.to_card import read_export
 from robustrl_ros.policies.flat import ExportSource
-from robustrl_ros.policies.networks import TORCHSCRIPT
-from robustrl_ros.policies.sb3_source import read_checkpoint, read_checkpoint_card
+from robustrl_ros.policies.networks.base import TORCHSCRIPT
+from robustrl_ros.policies.sb3.source import read_checkpoint, read_checkpoint_card
 
 _PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")
 
@@ -83,7 +83,7 @@ def _is_legged_export(path: Path, holds_a_zip: bool) -> bool:
         return bool(export.side_files or (export.network and _is_legged_export(export.network, False)))
     if path.suffix.lower() != ".onnx":
         return is_side_file(path)
-    from robustrl_ros.policies.onnx_network import read_onnx
+    from robustrl_ros.policies.networks.onnx_network import read_onnx
 
     named = any(entry.key == "joint_names" for entry in read_onnx(path).metadata_props)
     return named or DEPLOY in find_export(path.parent).side_files

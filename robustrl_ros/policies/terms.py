@@ -16,9 +16,9 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.core.registry import Registry
-from robustrl_ros.core.robots import Robot
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import measured_in
+from robustrl_ros.robots.robot_file import Robot
 
 MAX_HISTORY = 1000
 Numbers = Annotated[list[float], one_or_many, Field(min_length=1)]

@@ -12,9 +12,9 @@ import numpy as np
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.robots import Robot
+from robustrl_ros.robots.limits import FrankaLimits, G1Limits, Limits
+from robustrl_ros.robots.robot_file import Robot
 from robustrl_ros.safety.kinematics import reach
-from robustrl_ros.safety.limits import FrankaLimits, G1Limits, Limits
 
 BEYOND_RANGE = 0.1  # rad by which a joint may be measured outside its range: stops give, and encoders have offsets
 DISTANCE_MARGIN = 0.1  # m

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.evaluation.levels import Axis, load_levels
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.levels import Axis, load_levels
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.dials import Dial
 from robustrl_ros.studies.jobs import Case

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.evaluation.metrics import TAIL
-from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate
+from robustrl_ros.metrics.base import TAIL
+from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate
 
 RESAMPLES = 1000
 FEWEST = 10  # episodes in a condition, below which a bootstrap interval is too narrow to give

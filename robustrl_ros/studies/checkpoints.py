@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.evaluation.scenario import locate_unless_expert
+from robustrl_ros.engine.scenario import locate_unless_expert
 
 RULES = ("exact_last", "as_given")
 MAX_CHECKPOINTS = 100  # of one policy

@@ -15,9 +15,9 @@ from typing import Any
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.provenance import files_of
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.results import store
+from robustrl_ros.results.provenance import files_of
 from robustrl_ros.studies.jobs import Job, run_in_worker
 from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.workers import ATTEMPTS, Workers
@@ -78,7 +78,7 @@ def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:
     return run_in_worker(job.on(_unpack(job.case.subject, parcel)))
 
 
-_versions = functools.cache(results.versions)
+_versions = functools.cache(store.versions)
 
 
 class Cluster(Workers):

@@ -11,11 +11,11 @@ import numpy as np
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.evaluation.levels import load_levels
-from robustrl_ros.evaluation.requirements import Claim
-from robustrl_ros.evaluation.scenario import load_scenario
-from robustrl_ros.evaluation.statistics import CONFIDENCE, Estimate
-from robustrl_ros.evaluation.table import RATES, Episodes, Table
+from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.metrics.episodes import RATES, Episodes, Table
+from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate
+from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.plants.tasks import load_task
 from robustrl_ros.studies import bootstrap
 from robustrl_ros.studies.gates import Gate

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from robustrl_ros.evaluation.metrics import clearly_positive
-from robustrl_ros.evaluation.statistics import (
+from robustrl_ros.metrics.base import clearly_positive
+from robustrl_ros.metrics.episodes import Episodes, Table
+from robustrl_ros.metrics.intervals import (
     Estimate,
     change_span,
     confined,
@@ -19,7 +20,6 @@ from robustrl_ros.evaluation.statistics import (
     widened,
     with_unseen_failures,
 )
-from robustrl_ros.evaluation.table import Episodes, Table
 from robustrl_ros.studies import bootstrap
 from robustrl_ros.studies.scores import normalised, weights
 from robustrl_ros.studies.subjects import Json

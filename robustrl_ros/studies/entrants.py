@@ -8,13 +8,13 @@ from pathlib import Path
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.seeds import MAX_EPISODES
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.attack_grid import task_for
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import EXPERT, Scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import EXPERT, Scenario
 from robustrl_ros.plants.base import Task
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.loading import describe_policy, locate_options
+from robustrl_ros.results import store
+from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.checkpoints import Picked, pick
 from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.suite import Entrant, Suite
@@ -87,9 +87,9 @@ def _enter(suite: Suite, name: str, entrant: Entrant, task: Task | None) -> Ente
 
 
 def _unfinished(name: str, picked: Picked) -> str:
-    if not isinstance(picked.policy, str) or not (path := Path(picked.policy, results.TRAINING)).is_file():
+    if not isinstance(picked.policy, str) or not (path := Path(picked.policy, store.TRAINING)).is_file():
         return ""
-    record = results.read_json(path)
+    record = store.read_json(path)
     said = f"warning: {name} counts {path.parent}, whose training is unfinished, at step {record.get('steps')}"
     return "" if record.get("status") == "done" else said
 

@@ -12,8 +12,8 @@ from pydantic import ConfigDict, Field, model_validator
 from robustrl_ros.core.commas import ADVICE, Doubtful
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_or_many
-from robustrl_ros.evaluation.levels import load_levels
-from robustrl_ros.evaluation.scenario import LEVELS, MAX_STAGES
+from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.dials import Dial

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in
-from robustrl_ros.evaluation.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, weigh
-from robustrl_ros.evaluation.statistics import CONFIDENCE, change_span
-from robustrl_ros.evaluation.table import RATES, Episodes
+from robustrl_ros.metrics.episodes import RATES, Episodes
+from robustrl_ros.metrics.intervals import CONFIDENCE, change_span
+from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, weigh
 from robustrl_ros.studies.subjects import Json
 
 _JUDGED = ("return", "success", "upright", "within_budget")

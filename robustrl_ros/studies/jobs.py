@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from robustrl_ros.evaluation.flailing import run_flailing
-from robustrl_ros.evaluation.glimpses import run_to_glimpse
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.tracing import trace_episode
-from robustrl_ros.evaluation.variants import run_shifted
-from robustrl_ros.evaluation.worst import Requirements, settle_worst
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.random_policy import run_flailing
+from robustrl_ros.engine.tracing import trace_episode
+from robustrl_ros.engine.variants import run_shifted
+from robustrl_ros.runs.policy_views import run_to_glimpse
+from robustrl_ros.runs.worst_attack import Requirements, settle_worst
 from robustrl_ros.studies.probes import run_probed
 from robustrl_ros.studies.subjects import Json, Subject, plain
 

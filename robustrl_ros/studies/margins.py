@@ -11,10 +11,10 @@ from pydantic import Field
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in, show
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.requirements import Threshold
-from robustrl_ros.evaluation.table import RATES, Table
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.metrics.episodes import RATES, Table
+from robustrl_ros.metrics.requirements import Threshold
+from robustrl_ros.results import store
 from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.bracket import Bracket
 from robustrl_ros.studies.jobs import Case
@@ -111,8 +111,8 @@ class Bracketing(Study):
 
     def summarise(self, table: Table) -> Json:
         margins = {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
-        results.write_json(
-            self.out / results.MARGINS,
+        store.write_json(
+            self.out / store.MARGINS,
             {name: {key: margin[key] for key in ("holds", "fails")} for name, margin in margins.items()},
         )
         standard = self.standard

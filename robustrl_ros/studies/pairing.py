@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.flailing import FLOOR
-from robustrl_ros.evaluation.provenance import as_value
-from robustrl_ros.evaluation.table import Table, read_table
+from robustrl_ros.engine.random_policy import FLOOR
+from robustrl_ros.metrics.episodes import Table, read_table
+from robustrl_ros.results import store
+from robustrl_ros.results.provenance import as_value
 from robustrl_ros.studies.resuming import differences
 from robustrl_ros.studies.subjects import Json
 
@@ -29,8 +29,8 @@ class Side:
 
     @classmethod
     def read(cls, folder: Path) -> Side:
-        manifest = results.read_manifest(folder)
-        table, kind = read_table(folder, manifest), results.kind_of(manifest)
+        manifest = store.read_manifest(folder)
+        table, kind = read_table(folder, manifest), store.kind_of(manifest)
         if kind not in ("run", "eval", "sweep"):
             raise InputError(f"{folder} is from `{kind}`; only the results of run, eval and sweep can be paired")
         if manifest["status"] != "done":

@@ -13,15 +13,15 @@ from pydantic import Field, field_validator
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, measured_in, show
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.attack_grid import task_for
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.requirements import EVERY, MET, Claim, Threshold, weigh
-from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.statistics import CONFIDENCE
-from robustrl_ros.evaluation.table import Episodes, Table, read_table
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.metrics.episodes import Episodes, Table, read_table
+from robustrl_ros.metrics.intervals import CONFIDENCE
+from robustrl_ros.metrics.requirements import EVERY, MET, Claim, Threshold, weigh
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.results import store
 from robustrl_ros.studies import probes
+from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.axes import Directions
 from robustrl_ros.studies.jobs import Case
 from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
@@ -64,7 +64,7 @@ class Flight(Options):
 
 def measured_latency(folder: Path) -> float:
     """The longest that a nominal episode in real time had."""
-    manifest = results.read_manifest(folder)
+    manifest = store.read_manifest(folder)
     if manifest.get("scenario", {}).get("clock") != "realtime" and manifest.get("robot") == "simulated":
         raise InputError(f"{folder} ran in lockstep, where nothing takes time; give a run on the robot or in real time")
     nominal = read_table(folder, manifest).get("nominal", Episodes())

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation.inprocess import Batch, Row
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.rollout import Batch, Row
+from robustrl_ros.robots.robot_file import load_robot
 
 SETTLED = 0.6  # the share of an episode after which tracking is judged
 SATURATED = 0.98  # of a motor's torque limit

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.evaluation.environment import ShiftedEnv, make_shifted_env
-from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH
-from robustrl_ros.evaluation.levels import load_levels
+from robustrl_ros.engine.gymnasium_env import ShiftedEnv, make_shifted_env
+from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.rollout import DEFAULT_BATCH
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.studies.checkpoints import pick
 from robustrl_ros.studies.subjects import Json, plain

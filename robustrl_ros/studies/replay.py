@@ -10,22 +10,22 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.stored import reading_stored
-from robustrl_ros.evaluation import provenance, results
-from robustrl_ros.evaluation.flailing import FLOOR, flailing_batch
-from robustrl_ros.evaluation.inprocess import Batch, Row
-from robustrl_ros.evaluation.plan import Condition, Plan
-from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.table import read_table, worst_episodes
-from robustrl_ros.evaluation.tracing import follow, trace_episode
-from robustrl_ros.evaluation.watching import Watcher, check_watching
+from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.random_policy import FLOOR, flailing_batch
+from robustrl_ros.engine.rollout import Batch, Row
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.engine.tracing import follow, trace_episode
+from robustrl_ros.metrics.episodes import read_table, worst_episodes
+from robustrl_ros.results import provenance, store
+from robustrl_ros.runs.viewing import Watcher, check_watching
 from robustrl_ros.studies.subjects import Json, Subject
 
 
 def find_row(out: Path, manifest: Json, condition: str | None, wanted: Mapping[str, int | None]) -> int:
     """The number of the one row with these values."""
-    name = condition and results.as_text(choose("condition", condition, manifest["conditions"]))
+    name = condition and store.as_text(choose("condition", condition, manifest["conditions"]))
     stated = {key: str(value) for key, value in {"condition": name, **wanted}.items() if value is not None}
-    found = [number for number, row in enumerate(results.each_episode(out), 1) if stated.items() <= row.items()]
+    found = [number for number, row in enumerate(store.each_episode(out), 1) if stated.items() <= row.items()]
     if len(found) != 1:
         some = f" (rows {', '.join(map(str, found[:8]))}{', …' * (len(found) > 8)})" * bool(found)
         raise InputError(f"{len(found)} episodes match{some}; give --row, or --condition, --episode and --seed")
@@ -42,10 +42,10 @@ class Replay:
 
     @classmethod
     def of(cls, out: Path, manifest: Json, number: int) -> Replay:
-        row = next(itertools.islice(results.each_episode(out), number - 1, None), None)
+        row = next(itertools.islice(store.each_episode(out), number - 1, None), None)
         if row is None:
             raise InputError(
-                f"{out / results.EPISODES} has {sum(1 for _ in results.each_episode(out))} episodes, not {number}"
+                f"{out / store.EPISODES} has {sum(1 for _ in store.each_episode(out))} episodes, not {number}"
             )
         table = read_table(out, manifest)
         name = next(name for name, own in table.items() if number in own["row"])
@@ -65,10 +65,10 @@ class Replay:
             manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:
             with reading_stored():
-                plan = _PLANS.get(results.kind_of(manifest), _of_study)(manifest, name, row)
+                plan = _PLANS.get(store.kind_of(manifest), _of_study)(manifest, name, row)
         except RunError as error:
             raise InputError(str(error)) from None
-        own = next((each for each in plan.conditions if each.name == name and results.kind_of(manifest) == "run"), None)
+        own = next((each for each in plan.conditions if each.name == name and store.kind_of(manifest) == "run"), None)
         return cls(row | {"condition": name}, plan, own or plan.conditions[-1], seeds, index)
 
     def trace(self) -> Json:

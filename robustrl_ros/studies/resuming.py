@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.provenance import rounded
+from robustrl_ros.results import store
+from robustrl_ros.results.provenance import rounded
 from robustrl_ros.studies.families import Families
 from robustrl_ros.studies.jobs import Job
 from robustrl_ros.studies.journal import Journal
@@ -25,7 +25,7 @@ _OUTCOME = ("trajectory_hash", "steps", "return", "cost", "success")
 
 def check_same_study(folder: Path, before: Json, now: Json, subjects: Sequence[Subject]) -> None:
     """`before` and `now` are manifests."""
-    if before["format"] != results.FORMAT:
+    if before["format"] != store.FORMAT:
         raise InputError(
             f"cannot resume {folder}: it holds results of format {before['format']}, in which success has another "
             f"meaning, and they are never mixed with new ones. `robustrl report` and `robustrl replay` still open it. "

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from robustrl_ros.core.options import Options
-from robustrl_ros.evaluation.statistics import CONFIDENCE
-from robustrl_ros.evaluation.table import Episodes, Table
+from robustrl_ros.metrics.episodes import Episodes, Table
+from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.studies.subjects import Json
 
 

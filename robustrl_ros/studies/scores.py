@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.studies.subjects import Json
 
 _PUBLISHED = {

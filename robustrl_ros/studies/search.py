@@ -15,9 +15,10 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import Purpose
-from robustrl_ros.evaluation import results, scenario
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.table import Table
+from robustrl_ros.engine import scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.metrics.episodes import Table
+from robustrl_ros.results import store
 from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.jobs import Case
 from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
@@ -197,8 +198,8 @@ class Search(Bracketing):
             },
             "shifts": [_for_training(self.envelope[name].dial.at(*ends)) for name, ends in ranges.items()],
         }
-        results.write_yaml(self.out / results.FAILING, failing | {key: found[key] for key in ("episodes", "seed")})
-        results.write_yaml(self.out / results.RANGES, randomisation)
+        store.write_yaml(self.out / store.FAILING, failing | {key: found[key] for key in ("episodes", "seed")})
+        store.write_yaml(self.out / store.RANGES, randomisation)
 
     def summarise(self, table: Table) -> Json:
         spent = sum(own.count for name, own in table.items() if "point" in self.labels(name))
@@ -217,13 +218,13 @@ def _whole(direction: Direction) -> Direction:
 
 
 def _known_margins(folder: Path, base: Case, standard: Standard) -> dict[str, Json]:
-    manifest = results.read_manifest(folder)
+    manifest = store.read_manifest(folder)
     stated = manifest.get("definition", {}) | {"format": manifest["format"]}
-    summary = results.read_json(folder / results.SUMMARY)
+    summary = store.read_json(folder / store.SUMMARY)
     if "margins" not in summary:
         raise InputError(f"{folder} holds no margins", "--margins")
     ours: Json = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses}
-    ours |= {"target": standard.target, "metric": standard.metric, "format": results.FORMAT}
+    ours |= {"target": standard.target, "metric": standard.metric, "format": store.FORMAT}
     if changes := list(differences({key: stated.get(key) for key in ours}, ours)):
         raise InputError(f"those in {folder} were measured on something else: {'; '.join(changes)}", "--margins")
     return dict(summary["margins"])

@@ -12,11 +12,11 @@ from typing import Any, ClassVar, TypeVar
 from robustrl_ros.attacks.learned import attacker_networks
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import show
-from robustrl_ros.evaluation import provenance, results
-from robustrl_ros.evaluation.briefing import about_policies
-from robustrl_ros.evaluation.inprocess import Row
-from robustrl_ros.evaluation.table import RATES, Table, read_table, worst_episodes
-from robustrl_ros.evaluation.worst import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
+from robustrl_ros.engine.rollout import Row
+from robustrl_ros.metrics.episodes import RATES, Table, read_table, worst_episodes
+from robustrl_ros.results import provenance, store
+from robustrl_ros.runs.briefing import about_policies
+from robustrl_ros.runs.worst_attack import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.jobs import Case, Job
 from robustrl_ros.studies.journal import Journal
@@ -46,7 +46,7 @@ class Cell:
 
 def new_manifest(kind: str, name: str) -> Json:
     stated = {"kind": kind, "reason": "", "robot": "simulated", "engine": "inprocess", "notes": [], "left_out": []}
-    return results.opening(name) | stated
+    return store.opening(name) | stated
 
 
 def _widest(extremes: Sequence[Json]) -> Json:
@@ -102,18 +102,18 @@ class Study:
     @contextlib.contextmanager
     def open(self, out: Path | None, overwrite: bool = False, resume: bool = True) -> Iterator[Path]:
         """Hold a new folder, or one that this same study has begun in."""
-        held, files = out.expanduser() if out else None, results.files_of(self.kind)
-        if held and resume and not overwrite and (held / results.JOURNAL).exists():
-            before = results.read_manifest(held)
+        held, files = out.expanduser() if out else None, store.files_of(self.kind)
+        if held and resume and not overwrite and (held / store.JOURNAL).exists():
+            before = store.read_manifest(held)
             check_same_study(held, before, self.manifest, self.subjects)
-            self.manifest["started"], folder = before["started"], results.reopen(held, files)
+            self.manifest["started"], folder = before["started"], store.reopen(held, files)
         else:
-            folder = results.claim(out, self.name, overwrite, files)
+            folder = store.claim(out, self.name, overwrite, files)
         with folder:
             self.out = folder.path
-            if not (self.out / results.MANIFEST).exists():
-                results.write_json(self.out / results.MANIFEST, self.manifest)
-            with contextlib.closing(Journal(self.out / results.JOURNAL)) as self.journal:
+            if not (self.out / store.MANIFEST).exists():
+                store.write_json(self.out / store.MANIFEST, self.manifest)
+            with contextlib.closing(Journal(self.out / store.JOURNAL)) as self.journal:
                 yield self.out
 
     def run(self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None) -> Json:
@@ -209,13 +209,13 @@ class Study:
         manifest, cells = self.manifest, sorted(self.cells.values(), key=lambda cell: cell.rank)
         manifest["conditions"] = [cell.name for cell in cells]
         manifest["cells"] = {cell.name: self._describe(cell) for cell in cells}
-        common = results.columns(manifest | {"readings": []})
+        common = store.columns(manifest | {"readings": []})
         present = dict.fromkeys(name for cell in cells for name in next(self._rows(cell), {}))
         manifest["readings"] = [name for name in present if name not in (*common, *_COLUMNS)]
-        columns = results.columns(manifest)
-        results.write_episodes(
-            self.out / results.EPISODES, [*columns[:4], *_COLUMNS, *columns[4:]],
-            lambda: (results.as_cells(row) for cell in cells for row in self._rows(cell)),
+        columns = store.columns(manifest)
+        store.write_episodes(
+            self.out / store.EPISODES, [*columns[:4], *_COLUMNS, *columns[4:]],
+            lambda: (store.as_cells(row) for cell in cells for row in self._rows(cell)),
         )  # fmt: skip
         table = read_table(self.out, manifest)
         summary: Json = {key: manifest[key] for key in ("format", "kind", "status", "reason")} | self.summarise(table)
@@ -224,8 +224,8 @@ class Study:
         summary["worst"] = worst_episodes({name: table[name] for name in reported if name in table})
         if manifest["status"] == "done":
             self.drive(self._trace(episode, table) for episode in summary["worst"])
-        results.write_json(self.out / results.SUMMARY, summary)
-        results.write_json(self.out / results.MANIFEST, manifest)
+        store.write_json(self.out / store.SUMMARY, summary)
+        store.write_json(self.out / store.MANIFEST, manifest)
         self.concluded = True
         return summary
 

@@ -14,10 +14,10 @@ from typing import Any
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import Options
 from robustrl_ros.defenses.base import DefenseSpec
-from robustrl_ros.evaluation import provenance
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import Scenario
-from robustrl_ros.evaluation.variants import variant
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.engine.variants import variant
+from robustrl_ros.results import provenance
 from robustrl_ros.shifts.spec import ShiftSpec
 
 Json = dict[str, Any]

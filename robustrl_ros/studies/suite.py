@@ -15,9 +15,9 @@ from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import MAX_EPISODES
-from robustrl_ros.evaluation.inprocess import DEFAULT_BATCH, MAX_BATCH
-from robustrl_ros.evaluation.scenario import MAX_STAGES, override
-from robustrl_ros.evaluation.statistics import CONFIDENCE
+from robustrl_ros.engine.rollout import DEFAULT_BATCH, MAX_BATCH
+from robustrl_ros.engine.scenario import MAX_STAGES, override
+from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.studies.checkpoints import MAX_CHECKPOINTS, RULES
 from robustrl_ros.studies.retention import Published

@@ -12,12 +12,12 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
-from robustrl_ros.evaluation.attack_grid import NONE
-from robustrl_ros.evaluation.glimpses import MAX_GLIMPSES, SEEN_CHANNELS, write_glimpses
-from robustrl_ros.evaluation.requirements import Claim
-from robustrl_ros.evaluation.sample_size import PILOT, claims_of, enough_for
-from robustrl_ros.evaluation.table import Episodes, Table, episodes_of
+from robustrl_ros.metrics.episodes import Episodes, Table, episodes_of
+from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.plants.base import Task
+from robustrl_ros.runs.policy_views import MAX_GLIMPSES, SEEN_CHANNELS, write_glimpses
+from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
+from robustrl_ros.studies.attack_grid import NONE
 from robustrl_ros.studies.dials import unlisted
 from robustrl_ros.studies.entrants import Entered, enter
 from robustrl_ros.studies.families import Families, Family, Rung

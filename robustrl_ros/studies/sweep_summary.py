@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.evaluation.attack_grid import NONE
-from robustrl_ros.evaluation.requirements import judge
-from robustrl_ros.evaluation.statistics import (
+from robustrl_ros.metrics.episodes import RATES, Episodes, Table
+from robustrl_ros.metrics.intervals import (
     CONFIDENCE,
     Estimate,
     mean_interval,
@@ -19,8 +18,9 @@ from robustrl_ros.evaluation.statistics import (
     widened,
     with_unseen_failures,
 )
-from robustrl_ros.evaluation.table import RATES, Episodes, Table
+from robustrl_ros.metrics.requirements import judge
 from robustrl_ros.studies import bootstrap
+from robustrl_ros.studies.attack_grid import NONE
 from robustrl_ros.studies.contenders import Contender, gather, score_ranges, whole_cells
 from robustrl_ros.studies.scores import normalised
 from robustrl_ros.studies.subjects import Json

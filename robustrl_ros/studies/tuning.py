@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.evaluation.attack_grid import NONE, defense_stacks
+from robustrl_ros.studies.attack_grid import NONE, defense_stacks
 from robustrl_ros.studies.subjects import Json, plain
 
 MAX_SETTINGS = 100_000  # in the grid of one `tune`

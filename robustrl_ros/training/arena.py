@@ -9,12 +9,12 @@ import numpy as np
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.rig import Rig, observed
-from robustrl_ros.evaluation.scoring import Scorekeeper
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scoring import Scorekeeper
+from robustrl_ros.engine.shifted_plant import ShiftedPlant, observed
 
 
-def command_of(actions: Signals, sensed: Frame, rig: Rig) -> Frame:
+def command_of(actions: Signals, sensed: Frame, rig: ShiftedPlant) -> Frame:
     """Whatever `actions` leave out, such as the gains, keeps its center."""
     batch = len(rig.now)
     whole = {
@@ -31,7 +31,7 @@ class Arena:
 
     def __init__(self, plan: Plan, seeds: Sequence[int]) -> None:
         self.plan, self.interface, self.seeds, condition = plan, plan.interface, list(seeds), plan.conditions[-1]
-        self.rig = Rig(plan, condition, seeds)
+        self.rig = ShiftedPlant(plan, condition, seeds)
         self._sensing = Chain(plan.shifts_on("observation", condition), self.interface, seeds, waits=True)
         self._actuating = Chain(plan.shifts_on("action", condition), self.interface, seeds, waits=False)
         self.score = Scorekeeper(plan, len(seeds))

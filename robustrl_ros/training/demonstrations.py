@@ -14,14 +14,14 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.pictures import resized
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.seeds import Purpose, Streams, episode_seed
 from robustrl_ros.core.state import State
-from robustrl_ros.evaluation.inprocess import Batch
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.plants.franka.pick import PickExpert
 from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.shifts.spec import ShiftSpec
 
 BATCH = 20

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robustrl_ros.core.seeds import Purpose, episode_seed
-from robustrl_ros.evaluation.inprocess import Row
+from robustrl_ros.engine.rollout import Row
 from robustrl_ros.training.arena import Arena
 
 if TYPE_CHECKING:

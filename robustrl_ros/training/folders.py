@@ -8,9 +8,9 @@ from pathlib import Path
 from robustrl_ros.attacks.learned import ATTACKER, NETWORK
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
-from robustrl_ros.evaluation import results
+from robustrl_ros.results import store
 
-RECORD, STATE, LOGS, START = results.TRAINING, "training.state", "logs", "start"
+RECORD, STATE, LOGS, START = store.TRAINING, "training.state", "logs", "start"
 EVENTS = f"{LOGS}/events.out.tfevents.*"
 BEFORE_LORA = "before_lora"
 
@@ -27,7 +27,7 @@ OF_EVERY_RUN = (RECORD, STATE, EVENTS, *(f"{START}/{name}" for name in OF_A_CARD
 def _unrecorded(folder: Path) -> list[str]:
     """Without a record, `training.json` shows that a run wrote here. An ONNX file beside its zip is not the run's."""
     try:
-        if not {"format", "definition", "versions"} <= results.read_json(folder / RECORD).keys():
+        if not {"format", "definition", "versions"} <= store.read_json(folder / RECORD).keys():
             return []
     except InputError:
         return []

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import merged
 from robustrl_ros.core.plugins import import_user_module
-from robustrl_ros.evaluation import provenance
-from robustrl_ros.evaluation.attack_grid import task_for
-from robustrl_ros.evaluation.levels import load_levels
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import EXPERT, Scenario, load_scenario
+from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import EXPERT, Scenario, load_scenario
 from robustrl_ros.plants.tasks import load_task
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.results import provenance
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.subjects import Json, Subject, plain
 from robustrl_ros.training.imitation import Student
 from robustrl_ros.training.recipe import Recipe

@@ -22,13 +22,13 @@ from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.evaluation.inprocess import Batch
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import Scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.card_policy import CardPolicy, Wires
-from robustrl_ros.policies.onnx_network import OnnxNetwork
+from robustrl_ros.policies.networks.onnx_network import OnnxNetwork
 from robustrl_ros.shifts.spec import ShiftSpec
 
 if TYPE_CHECKING:

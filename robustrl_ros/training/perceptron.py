@@ -12,7 +12,7 @@ import torch
 from onnx import helper, numpy_helper
 
 from robustrl_ros.core.files import write_file
-from robustrl_ros.policies.onnx_network import OnnxNetwork, read_onnx
+from robustrl_ros.policies.networks.onnx_network import OnnxNetwork, read_onnx
 
 
 class Perceptron(torch.nn.Module):

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.defenses.base import DefenseSpec
-from robustrl_ros.evaluation.inprocess import MAX_BATCH
-from robustrl_ros.evaluation.scenario import LEVELS, MAX_STAGES, find_scenario, locate_unless_expert
+from robustrl_ros.engine.rollout import MAX_BATCH
+from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES, find_scenario, locate_unless_expert
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.imitation import Hidden, Lessons
 

@@ -21,8 +21,8 @@ from stable_baselines3.common.utils import set_random_seed
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.files import note_growing
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.inprocess import Row
+from robustrl_ros.engine.rollout import Row
+from robustrl_ros.results import store
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector
 from robustrl_ros.training.folders import EVENTS, LOGS, RECORD, START, STATE
@@ -51,7 +51,7 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         status = "done" if self.done else "running"
-        stated = {"definition": self.ground.definition(), "versions": results.versions()}
+        stated = {"definition": self.ground.definition(), "versions": store.versions()}
         return {"format": FORMAT, "status": status, "seed": self.seed, **self.progress, **stated}
 
     def train(self, out: Path, report: Callable[[str], None]) -> None:
@@ -61,7 +61,7 @@ class Run:
             self.method.resume(self.progress["steps"])
             report(f"resuming at step {self.progress['steps']:,}")
         else:
-            results.write_json(out / RECORD, self.record())
+            store.write_json(out / RECORD, self.record())
             self.method.warm_start(out / START, report)
             self._checkpoint(out)
         note_growing(out / EVENTS)
@@ -74,7 +74,7 @@ class Run:
         finally:
             self._log.close()
         self.method.save(out, self._about())
-        results.write_json(out / RECORD, self.record())
+        store.write_json(out / RECORD, self.record())
         (out / STATE).unlink()
 
     def _stretch(self) -> None:
@@ -137,4 +137,4 @@ class Run:
         save_checkpoint(out / STATE, self.method.parts(), self.progress)
         if not self.done:
             self.method.save(out, self._about())
-            results.write_json(out / RECORD, self.record())
+            store.write_json(out / RECORD, self.record())

@@ -13,7 +13,7 @@ from pathlib import Path
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.files import writing
 from robustrl_ros.core.options import check_format
-from robustrl_ros.evaluation import results
+from robustrl_ros.results import store
 from robustrl_ros.studies.resuming import differences
 from robustrl_ros.studies.workers import kill_pool, start_pool
 from robustrl_ros.training.folders import OF_EVERY_RUN, check, hold
@@ -42,7 +42,7 @@ class Runs:
         """Refuses a folder that holds another run."""
         if not (folder / RECORD).is_file():
             return False
-        before = results.read_json(folder / RECORD)
+        before = store.read_json(folder / RECORD)
         check_format(before, FORMAT, "training records")
         was = {"seed": before.get("seed"), **before.get("definition", {})}
         if changes := list(differences(was, {"seed": seed, **self._record["definition"]})):

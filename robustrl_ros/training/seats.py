@@ -11,8 +11,8 @@ from gymnasium import spaces
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State, keep
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.plants.gym import GymPlant
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.plants.gym.plant import GymPlant
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import Wires
 from robustrl_ros.policies.ports import Ports

@@ -9,12 +9,12 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import merged
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.card_policy import CardSource, Wires
 from robustrl_ros.policies.preprocessing import Statistics
-from robustrl_ros.policies.sb3_policy import build_module
-from robustrl_ros.policies.sb3_source import CheckpointSource
+from robustrl_ros.policies.sb3.policy import build_module
+from robustrl_ros.policies.sb3.source import CheckpointSource
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.imitation import MODEL, Imitation, ImitationRecipe, Lessons
 from robustrl_ros.training.perceptron import Perceptron, read_perceptron

@@ -10,9 +10,9 @@ import numpy as np
 from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, watched, weights_of
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame, Signals
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.agent import Agent
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.agent import Agent
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.results import store
 from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.experience import View
 from robustrl_ros.training.perceptron import Perceptron
@@ -46,4 +46,4 @@ class VictimSeat(Seat):
         network.export(out / NETWORK)
         victim = {"victim": self.plan.source.name, "victim_sha256": weights_of(self.plan.source)}
         attacker = Attacker.build({**about, "attack": attack, **victim, "reads": self.reads, **more})
-        results.write_yaml(out / ATTACKER, attacker.model_dump())
+        store.write_yaml(out / ATTACKER, attacker.model_dump())

@@ -17,8 +17,8 @@ import numpy as np
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.results import store
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.dials import Dial
 from robustrl_ros.studies.subjects import Json, Subject
@@ -30,12 +30,12 @@ class Findings:
     """A results folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.manifest = folder, results.read_manifest(folder)
-        if (kind := results.kind_of(self.manifest)) not in ("margins", "search"):
+        self.folder, self.manifest = folder, store.read_manifest(folder)
+        if (kind := store.kind_of(self.manifest)) not in ("margins", "search"):
             raise InputError(f"{folder} holds the results of `{kind}`; give those of `margins` or `search`")
         if self.manifest["status"] != "done":
             raise InputError(f"the run in {folder} did not finish; resume it first")
-        self.summary = results.read_json(folder / results.SUMMARY)
+        self.summary = store.read_json(folder / store.SUMMARY)
         self.scenario: Json = self.manifest["subjects"][0]["scenario"]
 
     def margins(self) -> dict[str, tuple[Json, Json]]:
@@ -51,9 +51,7 @@ class Findings:
         """For each component of the failure that was found, its shift and its value."""
         if not (found := self.summary.get("found")):
             return {}
-        pairs = zip(
-            found["components"].items(), read_document(self.folder / results.RANGES).data["shifts"], strict=True
-        )
+        pairs = zip(found["components"].items(), read_document(self.folder / store.RANGES).data["shifts"], strict=True)
         return {name: (shift, own["value"]) for (name, own), shift in pairs}
 
 

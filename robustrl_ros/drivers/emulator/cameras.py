@@ -11,7 +11,8 @@ from PIL import Image as Picture
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from robustrl_ros.drivers.emulator.node import Outlet, StandIn
-from robustrl_ros.nodes import cdr, wire
+from robustrl_ros.messages import cdr
+from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import pinhole_info
 from robustrl_ros.plants.franka.tabletop import Tabletop
 

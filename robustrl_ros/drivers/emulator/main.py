@@ -20,7 +20,7 @@ from std_msgs.msg import String
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers.emulator.node import COMPANY, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.nodes.network import Network
 from robustrl_ros.nodes.process import new_executor
 

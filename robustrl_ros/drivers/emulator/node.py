@@ -21,7 +21,7 @@ from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import SECOND, parse
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.emulator.world import World
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 
 NAME = "robustrl_emulator"
 TRUTH = "emulator/truth/"  # in the bag, before the name of a topic that shifts have changed

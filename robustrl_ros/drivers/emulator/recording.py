@@ -9,30 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.files import note_growing, writing
-from robustrl_ros.evaluation import results
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.nodes.bag import Bag
+from robustrl_ros.results import store
 
 
 class Recording:
     """Without a folder it keeps nothing."""
 
     def __init__(self, plan: Plan, out: Path | None, overwrite: bool) -> None:
-        self._claimed = out and results.claim(out, "", overwrite, results.files_of("emulate"))
+        self._claimed = out and store.claim(out, "", overwrite, store.files_of("emulate"))
         self.folder = self._claimed and self._claimed.path
         self.epoch = time.time_ns() - time.monotonic_ns()  # add it to a steady time for the system's
         if self.folder:
-            manifest = results.describe(plan, "emulate", 1) | {"robot": "emulated"}
-            results.write_json(self.folder / results.MANIFEST, manifest)
-            self._bag = Bag(self.folder / results.BAG)
-            note_growing(self.folder / results.EVENTS)
-            self._events = (self.folder / results.EVENTS).open("w", buffering=1, encoding="utf-8")
+            manifest = store.describe(plan, "emulate", 1) | {"robot": "emulated"}
+            store.write_json(self.folder / store.MANIFEST, manifest)
+            self._bag = Bag(self.folder / store.BAG)
+            note_growing(self.folder / store.EVENTS)
+            self._events = (self.folder / store.EVENTS).open("w", buffering=1, encoding="utf-8")
             self.event("start", format=1)
 
     def event(self, name: str, **details: Any) -> None:
         if self.folder:
             line = json.dumps({"time": time.monotonic_ns(), "event": name, **details}, default=lambda x: x.tolist())
-            with writing(self.folder / results.EVENTS):
+            with writing(self.folder / store.EVENTS):
                 self._events.write(line + "\n")
 
     def message(self, topic: str, kind: Any, data: bytes, steady: int | None = None) -> None:
@@ -47,4 +47,4 @@ class Recording:
                 self._bag.close()
                 with contextlib.suppress(OSError):  # its last line, which `event` has failed for already
                     self._events.close()
-                results.update_manifest(self._claimed.path, **outcome)
+                store.update_manifest(self._claimed.path, **outcome)

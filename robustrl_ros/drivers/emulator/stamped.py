@@ -10,7 +10,7 @@ from geometry_msgs.msg import PoseStamped, WrenchStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
-from robustrl_ros.nodes.cdr import MARK, Stencil
+from robustrl_ros.messages.cdr import MARK, Stencil
 
 Writer = Callable[[np.ndarray, int], bytes]
 """Takes a message's numbers end to end, and its stamp."""

@@ -16,8 +16,8 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.core.units import SECOND, nanoseconds
 from robustrl_ros.drivers.link import Link
-from robustrl_ros.evaluation.plan import Plan
-from robustrl_ros.evaluation.scenario import EXPERT, find_scenario, load_scenario
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario
 from robustrl_ros.plants.base import Applied
 from robustrl_ros.plants.robot import DEFAULT_PHYSICS_STEP, RobotPlant
 from robustrl_ros.shifts.binding import BoundShift

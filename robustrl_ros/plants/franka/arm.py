@@ -16,9 +16,9 @@ from robustrl_ros.core.interface import Control, Signal
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.plants.franka.nominal import JOINTS, NominalArm
 from robustrl_ros.plants.franka.reflexes import CollisionDetector, too_fast
-from robustrl_ros.plants.mujoco_parameters import Layout, Physics
-from robustrl_ros.plants.rendering import Camera
 from robustrl_ros.plants.robot import Motors, RobotPlant, joint_limit_cost, read_model
+from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
+from robustrl_ros.simulators.rendering import Camera
 
 if TYPE_CHECKING:
     from robustrl_ros.plants.franka.task import ArmTask

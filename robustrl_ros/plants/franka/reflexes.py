@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import mujoco
 import numpy as np
 
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.plants.franka.nominal import JOINTS
+from robustrl_ros.robots.robot_file import load_robot
 
 if TYPE_CHECKING:
     from robustrl_ros.plants.franka.arm import ArmMotors

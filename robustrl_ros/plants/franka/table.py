@@ -15,13 +15,13 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import INSTRUCTION, Control, Signal, camera_signal
 from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.pictures import Instruction, Size
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.plants.bare import Angle, Bare, BareTask
 from robustrl_ros.plants.base import register_task
 from robustrl_ros.plants.franka.arm import GRIPPER, HAND, OPEN
 from robustrl_ros.policies.vla.kinematics import tool_pose
+from robustrl_ros.robots.robot_file import load_robot
 
 _TAKEN = ("instruction", "time", "goal", "reward", "cost", "work", "done", "latency", "terminated", "truncated")
 _PREFIXES = ("joint_", "tool_", "gripper", "object_", "handle_", "drawer_", "applied_", "contact_", "stop_")

@@ -15,12 +15,12 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import INSTRUCTION, Control, camera_signal
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.plants.base import Values
-from robustrl_ros.plants.cameras import Cameras, add_pattern, scene_parameters
 from robustrl_ros.plants.franka.arm import FINGERS, ArmMotors
 from robustrl_ros.plants.franka.expert import UP
 from robustrl_ros.plants.franka.pick import PLACES, RESTING, PickScene
 from robustrl_ros.plants.franka.wordings import COLOURS
 from robustrl_ros.plants.robot import Motors
+from robustrl_ros.simulators.cameras import Cameras, add_pattern, scene_parameters
 
 if TYPE_CHECKING:
     from robustrl_ros.plants.franka.pick import Pick

@@ -11,13 +11,13 @@ from pydantic import Field
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.resources import resource
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds, measured_in
 from robustrl_ros.plants.base import Extremes, Task
 from robustrl_ros.plants.franka.arm import Arm
 from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
+from robustrl_ros.robots.robot_file import load_robot
 
 SHARED_METRICS = {
     "reflex": "ratio", "time_achieved": "s", "peak_joint_speed": "", "peak_tool_speed": "m/s", "energy": "J",

@@ -12,10 +12,10 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.core.pictures import Fit, Size
-from robustrl_ros.core.robots import load_robot
 from robustrl_ros.core.units import Seconds, measured_in, parse
 from robustrl_ros.policies.card import Angle, Gains
 from robustrl_ros.policies.vla.kinematics import HIGH, LOW
+from robustrl_ros.robots.robot_file import load_robot
 
 FORMAT = 1
 MEASURED = "measured"

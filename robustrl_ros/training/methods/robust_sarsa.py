@@ -17,7 +17,7 @@ from robustrl_ros.attacks.victim import Knowledge
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
-from robustrl_ros.evaluation.plan import Plan
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.critic import Critic, RewardScale
 from robustrl_ros.training.experience import Experience, View

@@ -15,8 +15,8 @@ from pydantic import Field
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import Purpose, episode_seed, generator
-from robustrl_ros.evaluation.plan import Condition
-from robustrl_ros.evaluation.rig import Rig
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.shifted_plant import ShiftedPlant
 from robustrl_ros.training.arena import Arena, command_of
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.methods.base import METHODS
@@ -39,14 +39,14 @@ class Spidr(Randomised, Lagrangian):
         self._dynamics = Condition("dynamics", frozenset(slot.label for slot in self._plan.shifts_on("plant")))
         if not self._dynamics.shifts:
             raise InputError("spidr needs shifts of the dynamics", "shifts")
-        if not Rig(self._plan, self._dynamics, [0]).plant.simulations():
+        if not ShiftedPlant(self._plan, self._dynamics, [0]).plant.simulations():
             raise InputError("spidr copies a state from one simulation to others, which needs a MuJoCo task", "method")
 
     def step(self, arena: Arena, view: View, actions: Signals) -> View:
         if not arena.rig.step:
             drawn = generator(arena.seeds[0], "models").integers(2**31, size=len(arena.seeds) * self.options.models)
             seeds = [episode_seed(0, number, Purpose.TRAINING) for number in drawn.tolist()]
-            self._others = Rig(self._plan, self._dynamics, seeds)
+            self._others = ShiftedPlant(self._plan, self._dynamics, seeds)
             self._held = np.zeros(len(arena.seeds))
         if arena.rig.step % self.options.every == 0:
             self._held[arena.episodes] = self.disagreement(arena, actions)

@@ -1,0 +1,143 @@
+"""A card's inputs in a short nominal run, against the statistics of training that its network's normaliser holds."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.state import State
+from robustrl_ros.engine.plan import UNDEFENDED, Plan
+from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.plants.bare import BareTask
+from robustrl_ros.policies.card_policy import CardPolicy, CardSource, Wires
+from robustrl_ros.policies.networks.normalisers import Normaliser
+
+EPISODES, SECONDS, MAX_STEPS = 2, 3.0, 300
+# Root mean squares of a term and of any one element, in training's standard deviations. Right cards reach 1 and 2.2.
+FAR = (2.0, 4.5)
+FAR_IN_A_FALL = (1.5, 3.0)  # where every episode fails early, less evidence is needed
+MOVING = 0.2  # the other terms' median variation, below which the robot is at rest
+SMALL = 1 / 3  # of that median. Right cards have 0.55 and more
+
+
+def unlike_training(plan: Plan) -> list[str]:
+    """A sentence for each term that lies far from what the network was trained on, the earliest first.
+
+    A mistake in a card shows under any task options. So where only the scenario's own options take the inputs far,
+    as a very fast command does, nothing is named.
+    """
+    source = plan.source
+    if not isinstance(source, CardSource) or isinstance(plan.task, BareTask):
+        return []
+    policy = plan.policy
+    if not isinstance(policy, CardPolicy) or not (normaliser := source.normaliser(policy.wires)):
+        return []
+    found = _findings(plan, policy, normaliser)
+    if found and plan.scenario.task_options:
+        try:
+            usual = Plan(Scenario(task=plan.scenario.task, policy=source))
+        except InputError:  # the card needs those options
+            return found
+        return _findings(usual, policy, normaliser) and found
+    return found
+
+
+def _inputs(plan: Plan, policy: CardPolicy) -> tuple[list[np.ndarray], bool]:
+    """Each episode's (steps, inputs), and whether all failed early. Simulated, with no shift, defense or gate."""
+    seen: list[np.ndarray] = []
+
+    def network(x: np.ndarray, state: State) -> np.ndarray:
+        seen.append(x)
+        output: np.ndarray = policy.network(x, state)
+        return output
+
+    trial = copy.copy(plan)
+    trial.gate, trial.policy = None, CardPolicy(policy.wires, network)
+    episodes: list[list[np.ndarray]] = [[] for _ in range(EPISODES)]
+    steps = min(SECONDS / plan.interface.dt, MAX_STEPS)
+    batch = Batch(trial, UNDEFENDED, [episode_seed(0, n, Purpose.CALIBRATION) for n in range(EPISODES)])
+    try:
+        for step in batch:
+            for episode, x in zip(step.episodes, seen.pop(), strict=True):
+                episodes[episode].append(x)
+            if step.index + 1 >= steps:
+                break
+    except RunError:  # the inputs so far may say why; the run itself reports the failure
+        pass
+    failed = [row for row in batch.rows.values() if not row["success"] and row["steps"] < plan.interface.steps]
+    return [np.array(rows) for rows in episodes if rows], len(failed) == EPISODES
+
+
+def _findings(plan: Plan, policy: CardPolicy, normaliser: Normaliser) -> list[str]:
+    episodes, fell = _inputs(plan, policy)
+    if not episodes:
+        return []
+    terms = [_Term(policy.wires, index, normaliser, episodes) for index in range(len(policy.wires.terms))]
+    terms = [term for term in terms if term.labels]
+    limits = FAR_IN_A_FALL if fell else FAR
+    far = sorted(
+        (term for term in terms if term.is_far(*limits)), key=lambda term: (term.onset(*limits), -term.distance)
+    )
+    return [term.how_far(term.onset(*limits) * plan.interface.dt) for term in far] or list(_too_small(terms))
+
+
+def _too_small(terms: list[_Term]) -> Iterator[str]:
+    """A scale that is too small takes nothing far: the term just varies less than all the others do."""
+    varying = [term for term in terms if term.variation > 1e-6 and term.wired.name != "clock"]
+    for term in varying:
+        others = [other.variation for other in varying if other is not term]
+        usual, scale = np.median(others or [0]), np.abs(term.wired.term.scale).max()
+        if scale < 1 and term.sensed and usual > MOVING and term.variation < SMALL * usual:
+            yield (
+                f"{term.title} varies far less than in training: {term.variation:.2g} times as much, where the other "
+                f"terms vary {usual:.2g} times as much. Check its scale of {scale:g}"
+            )
+
+
+def _rms(z: np.ndarray, axis: int | None = None) -> np.ndarray:
+    return np.asarray(np.sqrt(np.mean(z**2, axis=axis)))
+
+
+class _Term:
+    """A term's newest frame, less the elements of which the normaliser knows nothing."""
+
+    def __init__(self, wires: Wires, index: int, normaliser: Normaliser, episodes: list[np.ndarray]) -> None:
+        self.wired = wires.terms[index]
+        self.title, self.sensed = f"observation[{index}] {self.wired.name}", self.wired.name != "command"
+        columns = np.array([n for n, place in enumerate(wires.columns()) if place[:3] == (index, 0, 0)])
+        known = (normaliser.mean[columns] != 0) | (normaliser.deviation[columns] != 1)
+        self.labels, columns = np.array(self.wired.labels())[known].tolist(), columns[known]
+        self.mean, self.deviation = normaliser.mean[columns], normaliser.deviation[columns]
+        self.episodes = [(x[:, columns] - self.mean) / self.deviation for x in episodes]
+        self.late = np.concatenate([z[len(z) // 2 :] for z in self.episodes])  # an arm starts far from its work
+
+    @property
+    def variation(self) -> float:
+        return float(_rms(np.concatenate([z - z.mean(axis=0) for z in self.episodes])))
+
+    @property
+    def distance(self) -> float:
+        return float(_rms(self.late))
+
+    def is_far(self, term: float, element: float) -> bool:
+        return self.distance > term or _rms(self.late, 0).max() > element
+
+    def onset(self, term: float, element: float) -> int:
+        """The first step at which it is far."""
+        far = [(_rms(z, 1) > term) | (np.abs(z).max(axis=1) > element) for z in self.episodes]
+        return min(int(steps.argmax()) for steps in far if steps.any())
+
+    def how_far(self, since: float) -> str:
+        worst = int(_rms(self.late, 0).argmax())
+        mean, deviation = self.mean[worst], self.deviation[worst]
+        x = mean + deviation * self.late[:, worst]
+        return (
+            f"{self.title} lies far from what the network was trained on, "
+            f"{f'after {since:.2f} s' if since else 'from the first step'}: {self.labels[worst]} is "
+            f"{x.mean():.2f} ± {x.std():.2f}, and was {mean:.2f} ± {deviation:.2f} in training"
+        )

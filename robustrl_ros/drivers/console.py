@@ -1,0 +1,179 @@
+"""The operator's side of the bridge: which words may be said now, and what they are told."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import TYPE_CHECKING
+
+from robustrl_ros.drivers import diagnosis
+from robustrl_ros.drivers.episode import given
+from robustrl_ros.drivers.franka.port import FrankaPort
+from robustrl_ros.drivers.operator import say
+from robustrl_ros.drivers.session import Session
+from robustrl_ros.drivers.unitree.port import G1Port
+from robustrl_ros.nodes import wire
+from robustrl_ros.nodes.graph import RECORDER
+from robustrl_ros.results import store
+
+if TYPE_CHECKING:
+    from robustrl_ros.drivers.bridge import BridgeNode
+
+IDLE = ("disarmed", "stopped")
+AT_REST = (*IDLE, "ready", "standing", "held")
+LOOK_EVERY = 4  # beats
+HOISTED_FOR = 60.0  # s for which `hoisted` holds, unless the robot is armed, started or released before
+
+
+class OperatorConsole:
+    def __init__(self, node: BridgeNode, conduct: Session) -> None:
+        assert node.out
+        self.node, self.conduct, self.port, self.plan = node, conduct, conduct.port, node.plan
+        self.revision, self.said = 0, ""  # how many episodes and verdicts the recorder has been sent
+        self._problems: list[str] | None = None
+        self._kind, self._beats, self._hoisted_at = "", 0, -math.inf
+        earlier = store.read_episodes(node.out)
+        self._earlier_kind = store.read_manifest(node.out)["robot"] if earlier else ""
+
+    @property
+    def _ledger(self) -> dict[str, str] | None:
+        """The recorder's, once it has all that it was sent."""
+        ledger = self.node.reports.get(RECORDER, {})
+        return ledger if ledger.get("revision") == str(self.revision) else None
+
+    def _would_drop(self) -> list[str]:
+        """The words that would leave the robot limp, while the operator has not said that it hangs."""
+        if not self.port.balances or self.plan.hardware.dry_run or time.monotonic() < self._hoisted_at + HOISTED_FOR:
+            return []
+        return {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(self.conduct.phase, [])
+
+    def look_over(self) -> None:
+        """Asking DDS for its graph is too slow for a robot that is armed."""
+        self._beats += 1
+        if self.conduct.phase in IDLE and self._beats % LOOK_EVERY == 0:
+            self._diagnose()
+            self.prompt()
+
+    def _diagnose(self) -> list[str]:
+        found = diagnosis.problems(self.port, self.plan)
+        kind = diagnosis.robot_kind(self.port) if self.port.state.silence < diagnosis.QUIET else ""
+        if kind and self._earlier_kind not in ("", kind):
+            found.append(f"this run's earlier episodes were {self._earlier_kind}, and this robot is {kind}")
+        elif kind and kind != self._kind:
+            self._kind = kind
+            self.node.announce(wire.status("robot", {"robot": kind}))
+        self._problems = found or list(filter(None, [self.node.lapse()]))
+        return self._problems
+
+    def words(self) -> list[str]:
+        """Those that make sense now. `stop` always does."""
+        phase, ledger, port = self.conduct.phase, self._ledger, self.port
+        if ledger is None or phase not in AT_REST or self.node.asked:
+            return []
+        outcome, moves = ledger["outcome"], not self.plan.hardware.dry_run
+        more = bool(ledger["next_condition"]) and outcome != "unmarked" and not ledger["cannot_record"]
+        offered = {
+            "arm": phase in IDLE,
+            "release": phase == "disarmed" and moves and isinstance(port, G1Port),
+            "recover": phase in IDLE and moves and isinstance(port, FrankaPort),
+            "home": phase == "held",
+            "start": phase in ("ready", "standing") and more,
+            "success": outcome in ("success", "failure", "unmarked"),
+            "failure": outcome in ("success", "failure", "unmarked"),
+            "void": bool(outcome),
+            "hoisted": bool(self._would_drop()),
+            "finish": outcome != "unmarked",
+        }
+        return [word for word, on in offered.items() if on and word not in self._would_drop()]
+
+    def obey(self, word: str) -> str:
+        """Returns why not, if it refuses."""
+        conduct, ledger, port = self.conduct, self._ledger, self.port
+        if word == "stop":
+            conduct.stop("the operator said stop")
+        elif word in self._would_drop():
+            return f"that drops the robot, unless it hangs. Hoist it{self._order('hoist up')}, then say `hoisted`"
+        elif word == "hoisted" and self.port.balances and conduct.phase in AT_REST:
+            self._hoisted_at = time.monotonic()
+            self.said = ""  # it is answered even if it changes nothing
+            self.prompt()
+        elif word not in self.words() or ledger is None:
+            stopped = word == "success" and ledger is not None and ledger["outcome"] == "stopped"
+            return "a stop counts as a failure, though it can be voided" if stopped else f"not now. {self.said}".strip()
+        elif word == "arm":
+            if found := self._diagnose():
+                return "; ".join(found)
+            self._earlier_kind = self._kind
+            conduct.arm()
+        elif word == "release" and isinstance(port, G1Port):
+            conduct.busy_with("releasing", port.release())
+        elif word == "recover" and isinstance(port, FrankaPort):
+            conduct.busy_with("recovering", port.recover())
+        elif word == "home":
+            conduct.home()
+        elif word == "start" and port.balances and conduct.phase == "ready":
+            conduct.start()
+        elif word == "start":
+            conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
+            conduct.start(conditions[ledger["next_condition"]], int(ledger["next_episode"]))
+        elif word == "finish":
+            self.node.finish()
+            conduct.stop("the operator finished the run")
+        else:
+            self.revision, self.said = self.revision + 1, ""  # a mark that changes nothing is answered too
+            self.node.announce(wire.status("verdict", {"verdict": word}))
+        if word in ("arm", "start", "release"):
+            self._hoisted_at = -math.inf
+        return ""
+
+    def prompt(self) -> None:
+        phase, ledger = self.conduct.phase, self._ledger
+        if self._problems is None or self.node.asked or (ledger is None and phase in AT_REST):
+            return
+        parts = [self._situation()]
+        if ledger and phase in AT_REST:
+            upcoming = f"{ledger['next_condition']} {ledger['next_episode']}" if ledger["next_condition"] else "none"
+            parts += [f"Last: {ledger['last']}, {ledger['outcome']}."] * bool(ledger["last"])
+            if ledger["next_condition"] and "instruction" in self.plan.interface.observations:
+                episode = int(ledger["next_episode"])
+                words = given(self.plan, self.plan.seeds(range(episode, episode + 1))[0])["instruction"]
+                upcoming += f", {str(words[0])!r}"
+            parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.conduct.armed)}."]
+            if ledger["cannot_record"]:
+                parts += [f"\n  cannot start: {ledger['cannot_record']}. Finish, make room, and go on with --resume"]
+            parts += [f"\n  cannot arm: {problem}" for problem in self._problems if phase in IDLE]
+        text = f"[{phase}] {' '.join(parts)}"
+        if _gist(text) != _gist(self.said):
+            self.said = text
+            say(text)
+            self.node.announce()
+
+    def _order(self, order: str) -> str:
+        """How to do to a stand-in what one does by hand to a robot."""
+        return f" (`{order}`, in the stand-in's terminal)" * (self._kind == "emulated")
+
+    def _situation(self) -> str:
+        conduct, ledger, g1 = self.conduct, self.node.reports[RECORDER], self.port.balances
+        dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
+        robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
+        lower, button = f"Lower it onto its feet{self._order('hoist auto')}", self.port.deadman
+        hold = f" Hold {button.upper()} from then on{self._order(f'hold {button}')}." if button else ""
+        hoist = f" To end, hoist it{self._order('hoist up')}, and say `hoisted`, then `finish`." * bool(
+            self._would_drop()
+        )
+        return dry + {
+            "disarmed": robot + " Hang it from its hoist before you arm it." * g1 + hold,
+            "homing": "It is moving to the policy's default pose.",
+            "ready": f"{lower}; `start` hands it to the policy." if g1 else "Set the scene.",
+            "slowing": "The policy is bringing it to a stand, without shifts.",
+            "standing": f"The policy keeps it standing, and `stop` drops it.{hoist}",
+            "episode": f"Running {ledger['next_condition']} {ledger['next_episode']}.",
+            "held": "It holds its pose. `home` opens any hand, and moves it back.",
+            "stopped": f"Safe stop ({self.port.stop_name}): {conduct.reason}.",
+        }.get(conduct.phase, "")
+
+
+def _gist(text: str) -> str:
+    """A figure that changes is no news, in a reason not to arm."""
+    said, _, problems = text.partition("\n")
+    return said + "".join(letter for letter in problems if letter.isalpha())

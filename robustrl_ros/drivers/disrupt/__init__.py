@@ -1,0 +1,1 @@
+"""`robustrl disrupt`: shifts on any topic of someone else's graph."""

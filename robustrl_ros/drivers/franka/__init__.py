@@ -1,0 +1,1 @@
+"""The Franka Research 3, under franka_ros2."""

@@ -1,0 +1,142 @@
+"""The topics of franka_ros2 on an FR3, and the poses of the scene's objects."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped, WrenchStamped
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.drivers.emulator import stamped
+from robustrl_ros.drivers.emulator.cameras import CameraStreams
+from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn
+from robustrl_ros.drivers.emulator.recording import Recording
+from robustrl_ros.drivers.franka.firmware import ARM, JOINT_STATES, ROBOT_STATE, FrankaWorld, Reading
+from robustrl_ros.drivers.franka.stand_in_services import Services
+from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.plants.franka.tabletop import Tabletop
+
+BASE, FINGERS = "fr3_link0", ["fr3_finger_joint1", "fr3_finger_joint2"]
+OBJECT_RATE = 60.0  # Hz
+_OBJECTS = {"handle_position": "handle", "object_position": "object", "goal": "goal"}
+_UNTURNED, _TWO_ZEROS, _ZEROS = np.array([[1.0, 0, 0, 0]]), np.zeros(2), np.zeros(14)
+
+Numbers = Callable[[Signals, Reading], tuple[np.ndarray, ...]]
+
+
+class Stream(NamedTuple):
+    outlet: Outlet
+    write: stamped.Writer
+    numbers: Numbers
+    controller: str | None  # that publishes it, and so must be active
+
+
+def _arm(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
+    return x["joint_position"], x["joint_velocity"], reading.torque
+
+
+def _hand(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
+    return x["gripper_width"] / 2, x["gripper_width"] / 2, _ZEROS[:4]
+
+
+def _both(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
+    return x["joint_position"], *_hand(x, reading)[:2], x["joint_velocity"], _TWO_ZEROS, reading.torque, _TWO_ZEROS
+
+
+class FrankaStandIn(StandIn):
+    world_class, state_topic = FrankaWorld, "franka/joint_states"
+    world: FrankaWorld
+
+    def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
+        super().__init__(plan, recording, namespace, rate)
+        self._joints = joints = list(self.world.plant.robot.joints)
+        self._streams: list[Stream] = []
+        self._add(self.state_topic, joints, _arm, JOINT_STATES)
+        self._add("joint_states", joints + FINGERS, _both, JOINT_STATES, 30)
+        self._add("franka_gripper/joint_states", FINGERS, _hand, None, 15)
+        self._add(f"{ROBOT_STATE}/measured_joint_states", joints, _arm, ROBOT_STATE)
+        self._add(
+            f"{ROBOT_STATE}/external_joint_torques", joints, lambda _, r: (_ZEROS, r.external_torque), ROBOT_STATE
+        )
+        self._add(f"{ROBOT_STATE}/external_wrench_in_base_frame", WrenchStamped, lambda _, r: (r.wrench,), ROBOT_STATE)
+        self._add(
+            f"{ROBOT_STATE}/current_pose",
+            PoseStamped,
+            lambda x, _: (x["tool_position"], x["tool_orientation"]),
+            ROBOT_STATE,
+        )
+        for signal in _OBJECTS.keys() & plan.interface.observations.keys():
+            self._add(f"objects/{_OBJECTS[signal]}", PoseStamped, self._pose_of(signal), None, OBJECT_RATE)
+        if "drawer_opening" in plan.interface.observations:
+            self._add(
+                "objects/joint_states",
+                ["drawer_joint"],
+                lambda x, _: (x["drawer_opening"], _TWO_ZEROS),
+                None,
+                OBJECT_RATE,
+            )
+        self._cameras = CameraStreams(self, plan.plant) if isinstance(plan.plant, Tabletop) else None
+        self.listen(JointTrajectory, f"{ARM}/joint_trajectory", 10, self._hear)
+        self._rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
+        self._services_node = Services(self)
+
+    @staticmethod
+    def _pose_of(signal: str) -> Numbers:
+        return lambda x, _: (x[signal], x.get("object_orientation", _UNTURNED))
+
+    def _add(
+        self, topic: str, form: list[str] | type, numbers: Numbers, controller: str | None, rate: float | None = None
+    ) -> None:
+        """`form` is a message type, or the names in a `JointState`."""
+        if isinstance(form, list):
+            write, form = stamped.joint_state(form), JointState
+        else:
+            write = stamped.pose(BASE) if form is PoseStamped else stamped.wrench(BASE)
+        fast = controller == ROBOT_STATE
+        outlet = Outlet(self, form, topic, BEST_EFFORT if fast else 1, rate, not fast and topic != "joint_states")
+        self._streams.append(Stream(outlet, write, numbers, controller))
+
+    def _hear(self, data: bytes) -> None:
+        message, now, world = deserialize_message(data, JointTrajectory), time.monotonic_ns(), self.world
+        rejected = objection(message, self._joints, time.time_ns()) if ARM in world.active else f"{ARM} is not active"
+        self.received(
+            rejected, names=list(message.joint_names), positions=[point.positions for point in message.points],
+            times=[nanoseconds_of(point.time_from_start) / 1e9 for point in message.points],
+            measured=world.physics.joints,
+        )  # fmt: skip
+        if not rejected:
+            trajectory, stamp = Trajectory.read(message, self._joints), nanoseconds_of(message.header.stamp)
+            signals = self._rest | {"joint_target": trajectory.points[-1:, 0].copy()}
+            world.commands.put(
+                signals, (trajectory, stamp - self.recording.epoch if stamp else None), now, world.elapsed
+            )
+
+    def _pack(self, stream: Stream, signals: Signals, reading: Reading) -> bytes:
+        numbers = np.concatenate(stream.numbers(signals, reading), axis=None)
+        return stream.write(numbers, self.recording.epoch + reading.time)
+
+    def publish(self, signals: Signals, reading: Reading, sent: int) -> None:
+        if self.faults["corrupt"]:
+            signals = {**signals, "joint_position": signals["joint_position"] * np.nan}
+        for stream in self._streams:
+            if (stream.controller is None or stream.controller in self.world.active) and stream.outlet.wants(sent):
+                stream.outlet.send(self._pack(stream, signals, reading))
+        if self._cameras:
+            self._cameras.publish(sent, self.recording.epoch + self.world.time)
+
+    def record_truth(self, signals: Signals, reading: Reading) -> None:
+        self._streams[0].outlet.record_truth(self._pack(self._streams[0], signals, reading), reading.time)
+
+    def order_reflex(self, name: str = "cartesian_reflex") -> None:
+        self.world.trip(name)
+
+    def destroy_node(self) -> None:
+        self._services_node.close()
+        super().destroy_node()

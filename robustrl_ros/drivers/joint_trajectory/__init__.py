@@ -1,0 +1,1 @@
+"""Any robot under ros2_control's joint_trajectory_controller."""

@@ -1,0 +1,150 @@
+"""What must hold before a scenario may run on hardware."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, RunError, within
+from robustrl_ros.core.state import State
+from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.rollout import Row, run_episodes
+from robustrl_ros.engine.variants import variant
+from robustrl_ros.metrics.requirements import Threshold
+from robustrl_ros.plants.bare import BareTask
+from robustrl_ros.plants.g1 import RandomCommands, Walk
+from robustrl_ros.robots.hardware import FrankaHardware, G1Hardware
+from robustrl_ros.robots.limits import G1Limits, load_limits
+from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.safety.caps import UNTESTED, check_caps
+from robustrl_ros.simulators.kinematic import KinematicPlant
+
+FAILED_REHEARSAL = "--allow-failed-rehearsal"
+REHEARSALS = 10  # episodes
+STANDING, STEERED = 5.0, 20.0  # s of a rehearsal in which a G1 stands, and of one in which it is steered
+BLIND = 1.0  # s of a rehearsal on blank pictures, which show no more than how a policy takes over
+PASS = Threshold(">=", 0.9)  # where the scenario requires no success rate
+
+
+def check_fit(plan: Plan) -> None:
+    """What no flag overrides."""
+    assert plan.gate
+    rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
+    robot = load_robot(str(plan.task.robot))
+    with plan.scenario.document.placing():
+        if reason := plan.gate.refuse(rest)[0]:
+            raise InputError(f"the gate would refuse the policy's default pose: {reason}", "policy")
+        gains = (np.allclose(rest[name], robot.column(name)) for name in ("kp", "kd"))
+        if isinstance(plan.hardware, FrankaHardware) and not all(gains):
+            raise InputError("its gains are not those of the real arm's controller, which takes no others", "policy")
+        if isinstance(plan.hardware, G1Hardware) and plan.hardware.commands == "task":
+            with within("safety", "max_distance"):
+                _check_distance(plan)
+
+
+def _check_distance(plan: Plan) -> None:
+    assert isinstance(plan.task, Walk) and isinstance(plan.limits, G1Limits)
+    task, interface = plan.task, plan.interface
+    seeds = plan.seeds(range(plan.scenario.episodes if task.random_commands else 1))
+    state: State = {}
+    distance = np.zeros(len(seeds))
+    for step in range(interface.steps):
+        command = state["command"] = task.commands(seeds, np.full(len(seeds), step * interface.period), state)
+        distance += np.hypot(command[:, 0], command[:, 1]) * interface.dt
+        if distance.max() > plan.limits.max_distance + 1e-6:
+            raise InputError(
+                f"the task's commands cover these {plan.limits.max_distance:g} m after {step * interface.dt:.3g} s; "
+                "shorten the episode, or raise this if the room and the tether allow"
+            )
+
+
+def _as_commanded(plan: Plan) -> Walk | None:
+    """The task of a G1 that the remote or `cmd_vel` steers: whatever those may ask for."""
+    if not isinstance(plan.hardware, G1Hardware) or plan.hardware.commands == "task":
+        return None
+    most = plan.hardware.max_command
+    commands = RandomCommands.build({"low": [-x for x in most], "high": most})
+    return _walk(plan, random_commands=commands, duration=STEERED)
+
+
+def _walk(plan: Plan, **options: Any) -> Walk:
+    assert isinstance(plan.task, Walk)
+    return plan.task.model_copy(update={"command": (0.0, 0.0, 0.0), "changes": [], "random_commands": None} | options)
+
+
+def _simulated(plan: Plan, task: Walk | None = None) -> Plan:
+    """The same run in front of the same gate, on a simulator. `task` takes the place of the scenario's."""
+    changes = {"gate": True} | ({"max_distance": 1e6} if task else {})  # on the robot, steering ends at that distance
+    safety = {key.lower(): x for key, x in plan.scenario.safety.items()} | changes
+    simulated = variant(plan, task, plant="sim", clock="lockstep", safety=safety)
+    simulated.plant.warm_up()
+    return simulated
+
+
+def _kinematic(plan: Plan) -> Plan:
+    assert isinstance(plan.task, BareTask)
+    other, interface = copy.copy(plan), plan.interface
+    if any(interface.observations[name].kind == "image" for name in plan.reads):
+        interface = dataclasses.replace(interface, steps=min(interface.steps, round(BLIND / interface.dt)))
+    other.scenario, other.interface = plan.scenario.model_copy(update={"clock": "lockstep"}), interface
+    other.plant = KinematicPlant(plan.task, interface)
+    return other
+
+
+def _rehearsals(plan: Plan) -> list[Row]:
+    if isinstance(plan.task, BareTask):  # every episode would be the same
+        return run_episodes(_kinematic(plan), NOMINAL, plan.seeds(range(1)))
+    tasks = [_as_commanded(plan)]
+    if isinstance(plan.task, Walk):  # it stands under its policy before and between episodes, however short they are
+        tasks.append(_walk(plan, duration=STANDING))
+    seeds = plan.seeds(range(REHEARSALS))
+    return [row for task in tasks for row in run_episodes(_simulated(plan, task), NOMINAL, seeds)]
+
+
+def rehearse(plan: Plan, allow_failure: bool) -> dict[str, Any] | None:
+    """Refuse a policy that, without shifts, falls or is stopped by the gate. It need not do its task well.
+
+    Returns the record, except in a dry run, which arms nothing.
+    """
+    if plan.hardware.dry_run:
+        return None
+    try:
+        rows = _rehearsals(plan)
+        stops = [row["stop_reason"] or "the robot fell" for row in rows if row["terminated"]]
+        failure = f"{len(stops)} of {len(rows)} episodes were stopped, the first because {stops[0]}" if stops else ""
+    except (InputError, RunError) as error:  # a policy that gives NaN, or a camera that cannot be drawn here
+        rows, failure = [], str(error)
+    if failure and not allow_failure:
+        raise InputError(
+            f"{plan.source.name} fails its rehearsal in simulation, with no shifts: {failure}. Check its scales, gains "
+            f"and joint order. If you know that the simulator is at fault, give {FAILED_REHEARSAL}"
+        )
+    return {"episodes": len(rows), "failure": failure}
+
+
+def clear(plan: Plan, untested: bool) -> dict[str, Any] | None:
+    """Refuse shifts that have not been shown to be safe. Returns the record of the simulated pass, if one was run."""
+    if untested or not plan.shifts or plan.hardware.dry_run:
+        return None
+    try:
+        check_caps(plan.shifts, plan.interface, load_limits(load_robot(str(plan.task.robot)), {}).caps)
+    except InputError as error:
+        raise InputError(f"{error} in the robot's file; the scenario's own cap needs {UNTESTED}") from None
+    if isinstance(plan.task, BareTask):
+        return None
+    steered = _as_commanded(plan)  # it need not follow every command that a remote can give
+    rows = run_episodes(_simulated(plan, steered), plan.conditions[1], plan.seeds(range(REHEARSALS)))
+    successes = sum(row["upright" if steered else "success"] for row in rows)
+    stops = [row["stop_reason"] for row in rows if row["stop_reason"]]
+    needed = plan.requirements.get("success_rate", PASS)
+    needed = needed if needed.comparison.startswith(">") else PASS
+    if stops or not needed.holds(successes / REHEARSALS):
+        why = f"the gate stopped {len(stops)}, the first because {stops[0]}" if stops else f"{successes} succeeded"
+        raise InputError(
+            f"these shifts have no simulated pass with {plan.source.name}: of {REHEARSALS} episodes {why}. A pass is "
+            f"no stop, and a success rate {needed.comparison} {needed.value:g}. Lower the severity, or give {UNTESTED}"
+        )
+    return {"episodes": REHEARSALS, "successes": successes}

@@ -1,0 +1,93 @@
+"""The G1 as its firmware drives it: each motor's law, from the last command, at every physics step."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.drivers.emulator.world import World
+from robustrl_ros.drivers.unitree.hoist import Hoist
+from robustrl_ros.messages.unitree.low_level import MOTORS
+from robustrl_ros.plants.g1 import G1, IMU
+from robustrl_ros.simulators import terrain
+
+DAMPING = 8.0  # N·m·s/rad, until the first command
+MOVED = 1e-3  # rad; a target that changes by more tells an `auto` hoist that a policy has taken over
+
+
+class Reading(NamedTuple):
+    time: int
+    torque: np.ndarray
+    acceleration: np.ndarray  # as an accelerometer reads it, with gravity's reaction
+    position: np.ndarray
+
+
+class G1World(World):
+    plant: G1
+
+    def place(self) -> None:
+        plant, physics, dof = self.plant, self.physics, int(self.plant.layout.movers[0])
+        self._position, self._orientation = np.split(physics.qpos[plant.base : plant.base + 7], [3])
+        self._velocity, self._rate = np.split(physics.qvel[dof : dof + 6], [3])
+        self._rotation, self._imu_velocity = np.zeros((3, 3)), np.zeros(3)
+        self._lever = np.cross(np.eye(3), IMU)  # rate @ lever is rate × IMU
+        self._command = np.array([plant.task.command])
+        self.hoist, self.fallen, zero = Hoist(physics, plant.base), False, np.zeros((1, MOTORS))
+        self.obey({"joint_target": zero, "kp": zero, "kd": zero + DAMPING}, (zero[0], zero[0]))
+
+    def set_hoist(self, setting: str) -> None:
+        self.hoist.set(setting)
+        self.report("hoist", setting=setting)
+        if setting == "off":
+            self.begin()
+
+    def obey(self, signals: Signals, cargo: tuple[np.ndarray, np.ndarray]) -> None:
+        physics, target, kp = self.physics, signals["joint_target"][0], signals["kp"][0]
+        if (
+            self.hoist.state == "auto"
+            and (np.abs(target - physics.ctrl) * (kp > 0) * (physics.commanded[0] > 0) > MOVED).any()
+        ):
+            self.set_hoist("off")
+        physics.ctrl[:], self._feed_forward = target, cargo
+        physics.set_gains(kp, signals["kd"][0])
+        self.shifted()
+
+    def shifted(self) -> None:
+        physics, (speed, torque) = self.physics, self._feed_forward
+        physics.model.actuator_biasprm[:, 0] = torque * physics.value("gear")[:, 0] + physics.effective("kd") * speed
+
+    def drive(self) -> None:
+        self.hoist.pull()
+        mujoco.mj_step(self.physics.model, self.physics.data)
+
+    def sample(self) -> tuple[Signals, Reading]:
+        plant, physics, rotation = self.plant, self.physics, self._rotation
+        mujoco.mju_quat2Mat(rotation.reshape(9), self._orientation)
+        velocity = self._velocity @ rotation + self._rate @ self._lever
+        before, self._imu_velocity = self._imu_velocity, rotation @ velocity
+        change = (self._imu_velocity - before) * (SECOND / (self.step * self.substeps))
+        acceleration = (change - physics.model.opt.gravity) @ rotation
+        if plant.rough:
+            terrain.follow(physics, self._position[:2])
+        if self.fallen != (self._position[2] < plant.state["fallen"][0]):
+            self.fallen = not self.fallen
+            self.report("fell" if self.fallen else "raised", elapsed=self.elapsed / SECOND)
+        signals = {
+            "joint_position": physics.qpos[plant.positions][None], "joint_velocity": physics.qvel[plant.dofs][None],
+            "orientation": self._orientation[None].copy(), "angular_velocity": self._rate[None].copy(),
+            "linear_velocity": velocity[None], "command": self._command,
+        }  # fmt: skip
+        return signals, Reading(self.time, physics.force.copy(), acceleration, self._position.copy())
+
+    def status(self) -> dict[str, Any]:
+        _, x, y, _ = self._orientation
+        return {
+            "hoist": self.hoist.state, "fallen": self.fallen, "damped": not self.physics.commanded[0].any(),
+            "height": float(self._position[2]), "tilt": math.acos(max(1 - 2 * (x * x + y * y), -1)),
+            "position": self._position.tolist(), "speed": math.hypot(*self._velocity[:2]),
+        }  # fmt: skip

@@ -1,0 +1,1 @@
+"""A scenario, its plan, and the loop that runs it."""

@@ -1,0 +1,51 @@
+"""One episode of a batch again, step by step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.rollout import Batch
+
+POINTS = 250  # of a trace, at most
+
+_OF_ROBOTS: dict[str, tuple[str, Callable[[np.ndarray], float]]] = {
+    "base_position": ("pelvis height (m)", lambda x: x[2]),
+    "velocity_error": ("velocity error (m/s)", lambda x: np.hypot(x[0], x[1])),
+    "drawer_opening": ("opening (m)", lambda x: x[0]),
+    "tool_position": ("tool height (m)", lambda x: x[2]),
+}
+
+
+def follow(batch: Batch, index: int) -> Iterator[tuple[Frame, int]]:
+    """The plant's frames while the episode at `index` runs, each with that episode's row in it."""
+    for step in batch:
+        if index in batch.rows:
+            return
+        yield step.sensors, int(np.searchsorted(step.episodes, index))
+
+
+def trace_episode(plan: Plan, condition: Condition, seeds: Sequence[int], index: int) -> dict[str, Any]:
+    batch, times, values = Batch(plan, condition, seeds), [], []
+    shown = {name: how for name, how in _OF_ROBOTS.items() if name in batch.rig.frame.signals and plan.task.robot}
+    for frame, row in follow(batch, index):
+        signals = frame.signals
+        times.append(frame.sampled[row] / SECOND)
+        own = [pick(signals[name][row]) for name, (_, pick) in shown.items()]
+        values.append([signals["reward"][row], signals["cost"][row], *own])
+    scores = batch.rows[index]
+    columns = np.array(values, dtype=float)
+    columns[0, :2] = 0  # the first frame follows no action
+    columns[:, :2] = columns[:, :2].cumsum(axis=0)
+    names = ["return so far", "cost so far", *(name for name, _ in shown.values())]
+    kept = np.unique(np.linspace(0, len(times) - 1, POINTS).round().astype(int))
+    return {
+        "time": np.array(times)[kept].round(4).tolist(),
+        "series": {name: x[kept].round(5).tolist() for name, x in zip(names, columns.T, strict=True) if x.any()},
+        "trajectory_hash": scores["trajectory_hash"],
+    }

@@ -1,1 +1,0 @@
-"""Scenarios, the in-process engine, and results."""

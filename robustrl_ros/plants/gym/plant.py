@@ -1,0 +1,123 @@
+"""A batch of Gymnasium environments as a plant."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, blaming
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import RECENT, Interface
+from robustrl_ros.core.state import keep
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.plants.base import Applied, Plant, Values
+from robustrl_ros.plants.gym import space_signals
+from robustrl_ros.plants.gym.handles import Handle, handle_for
+
+SUCCESS_KEYS = ("is_success", "success")  # in an environment's `info`
+
+
+def _flag(told: Any) -> int:
+    return -1 if told is None else int(bool(np.all(told)))
+
+
+class GymPlant(Plant):
+    def __init__(self, make: Callable[..., gymnasium.Env[Any, Any]], max_steps: int | None, period: float | None):
+        self._make = make
+        first = handle_for(make())
+        self._pool = [first]
+        env = first.env
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        steps = max_steps or (env.spec and env.spec.max_episode_steps)
+        if not steps:
+            raise InputError("this environment has no time limit, so give one", "max_steps")
+        if period and first.substeps > 1:
+            raise InputError("this environment has a period of its own", "period")
+        actions = space_signals.describe(env.action_space, "action")
+        if first.joints and "action" in actions and actions["action"].shape == (len(first.joints),):
+            actions["action"] = dataclasses.replace(actions["action"], labels=first.joints)
+        observations = space_signals.describe(env.observation_space, "observation")
+        physics_step = round((period or first.period) * SECOND / first.substeps)
+        self.interface = Interface(observations, actions, physics_step, first.substeps, steps)
+        self.parameters = first.parameters
+        self.infos: list[dict[str, Any]] = []
+        self.reset_options: dict[str, Any] | None = None
+
+    def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
+        while len(self._pool) < len(seeds):
+            self._pool.append(self._pool[0].another(self._make()))
+        self._running: list[Handle] = self.seated(self._pool, len(seeds))
+        self._applied = Applied(self.parameters)
+        changes = self._applied.changes(values)
+        with blaming("the environment"):
+            starts = [
+                handle.reset(int(seed), changes.get(row, {}), self.reset_options)
+                for row, (handle, seed) in enumerate(zip(self._running, seeds, strict=True))
+            ]
+        signals = self._signals([(observation, 0.0, False, False, info) for observation, info in starts])
+        if self.recent_ages:
+            signals[RECENT] = np.repeat(signals["observation"][:, None], self.interface.substeps - 1, axis=1)
+        return signals
+
+    def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
+        for row, changes in self._applied.changes(values).items():
+            self._running[row].apply(changes)
+        bounded = {
+            name: x if (s := self.interface.actions[name]).low is None else np.clip(x, s.low, s.high).astype(x.dtype)
+            for name, x in controls.items()
+        }
+        space, fine = self.action_space, self.interface.substeps > 1
+        recent, ages = self._recent(len(substeps)), self.recent_ages
+        rows = enumerate(zip(self._running, substeps.tolist(), strict=True))
+        with blaming("the environment"):
+            if fine:
+                actions = bounded["action"]
+                results = [handle.step_finely(actions[row, :count], ages, recent[row]) for row, (handle, count) in rows]
+            else:
+                results = [
+                    handle.step(space_signals.unstack(bounded, (row, 0), space, "action")) for row, (handle, _) in rows
+                ]
+        signals = self._signals(results)
+        if ages:
+            signals[RECENT] = recent
+        return signals
+
+    def _recent(self, batch: int) -> np.ndarray:
+        width = self.interface.observations["observation"].size if self.recent_ages else 0
+        return np.full((batch, self.interface.substeps - 1, width), np.nan)
+
+    def _signals(self, results: list[Any]) -> dict[str, np.ndarray]:
+        observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
+        self.infos = list(infos)
+        return space_signals.stack(observations, self.observation_space, "observation") | {
+            "reward": np.array(rewards, dtype=float),
+            "cost": np.array([info.get("cost", 0.0) for info in infos], dtype=float),
+            **{key: np.array([_flag(info.get(key)) for info in infos], dtype=np.int8) for key in SUCCESS_KEYS},
+            "terminated": np.array(terminated, dtype=bool),
+            "truncated": np.array(truncated, dtype=bool),
+        }
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._running = [self._running[row] for row in rows]
+        keep(self._applied.values, rows)
+
+    def files(self) -> list[Path]:
+        return self._pool[0].files()
+
+    def render(self) -> np.ndarray:
+        return self._pool[0].render()
+
+    def mujoco(self) -> tuple[Any, Any] | None:
+        return self._pool[0].mujoco()
+
+    def simulations(self) -> list[Any]:
+        return [handle.physics for handle in self._running if hasattr(handle, "physics")]
+
+    def close(self) -> None:
+        for handle in self._pool:
+            handle.close()

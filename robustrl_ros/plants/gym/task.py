@@ -1,0 +1,155 @@
+"""Any Gymnasium environment as a task: `gym:ID`."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.errors import InputError, blaming, choose, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Control
+from robustrl_ros.core.plugins import import_user_module
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.core.state import State
+from robustrl_ros.core.units import Seconds
+from robustrl_ros.plants.base import MAX_STEPS, Extremes, Task
+from robustrl_ros.plants.gym.plant import SUCCESS_KEYS, GymPlant
+
+Env = gymnasium.Env[Any, Any]
+_BALANCERS = ("CartPole", "InvertedPendulum", "InvertedDoublePendulum")  # not falling is their whole task
+_WALKERS = ("Hopper", "Walker2d", "Ant", "Humanoid")
+_CRASH = -200.0  # about the return of one, in Box2D's tasks
+_PROBE_STEPS = 10_000
+
+
+class GymTask(Task):
+    """Success is the first of these that applies, and otherwise missing:
+
+    a return of `success_return`; what the environment's `info` says; for a balancing task, not falling; a return of
+    the environment's `reward_threshold`.
+    """
+
+    kwargs: dict[str, Any] = Field({})  # for `gymnasium.make`
+    max_steps: int | None = Field(None, gt=0, le=MAX_STEPS)
+    period: Seconds | None = Field(None, ge=1e-6)  # of a step, for an environment that does not say
+    success_return: float | None = None
+
+    _spec: gymnasium.envs.registration.EnvSpec | None = None
+    _make: Callable[..., Env]
+    _single: bool = False  # it has just the one environment that the user made
+    _keys: set[str] | None = None
+
+    def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
+        return [[seed] for seed in seeds] if self._single else [seeds]
+
+    @property
+    def name(self) -> str:
+        return self._spec.name if self._spec else ""
+
+    def plant(self, control: Control | None, needs: frozenset[str]) -> GymPlant:
+        return GymPlant(self._make, self.max_steps, self.period)
+
+    def level_file(self) -> str:
+        name = re.sub(r"Continuous$", "", self.name).lower()
+        if name in shipped("levels") and name not in ("g1", "franka"):
+            return name
+        return "mujoco" if self._spec and "mujoco" in str(self._spec.entry_point).lower() else "generic"
+
+    def scored(self) -> dict[str, str]:
+        return {"upright": "ratio"} if self.name in _WALKERS else {}
+
+    def returns(self, duration: float) -> Extremes:
+        return _CRASH if self._spec and "box2d" in str(self._spec.entry_point) else 0.0, None
+
+    def _threshold(self) -> float | None:
+        """It is set for the environment's own time limit. Those of Gymnasium's MuJoCo tasks mark no task as done."""
+        spec = self._spec
+        if not spec or "gymnasium.envs.mujoco" in str(spec.entry_point):
+            return None
+        shortened = (self.max_steps or MAX_STEPS) < (spec.max_episode_steps or 0)
+        return None if shortened else spec.reward_threshold
+
+    def why_missing(self, metric: str) -> str:
+        if metric in ("cost", "learner_cost") and "cost" not in self._reported():
+            return 'this environment reports no `info["cost"]`'
+        judged = self.success_return is not None or self.name in _BALANCERS or self._threshold() is not None
+        if metric == "success" and not judged and self._reported().isdisjoint(SUCCESS_KEYS):
+            return "this environment does not say what success is; give `success_return`"
+        return ""
+
+    def _reported(self) -> set[str]:
+        """The keys of `info` in an episode of random actions. Some environments say how it went only at its end."""
+        if self._keys is None:
+            env, self._keys = self._make(), set()
+            with blaming("the environment"):
+                env.reset(seed=0)
+                env.action_space.seed(0)
+                for _ in range(_PROBE_STEPS):
+                    _, _, terminated, truncated, info = env.step(env.action_space.sample())
+                    self._keys.update(info)
+                    if terminated or truncated:
+                        break
+            if not self._single:
+                env.close()
+        return self._keys
+
+    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        """`is_success` is of the present state, and `success` marks a goal that may then be left or replaced."""
+        silent = np.full(len(dt), -1)
+        state["return"] = state.get("return", 0.0) + signals["reward"]
+        state["now"] = np.where(signals["is_success"] >= 0, signals["is_success"], state.get("now", silent))
+        state["ever"] = np.maximum(state["ever"], signals.get("success", silent)) if "ever" in state else silent
+
+    def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        upright, threshold = ~signals["terminated"], self._threshold()
+        if self.success_return is not None:
+            success = state["return"] >= self.success_return
+        else:
+            now, ever = np.asarray(state["now"]), np.asarray(state["ever"])
+            told = np.where(now >= 0, now, ever)
+            earned = np.nan if threshold is None else state["return"] >= threshold
+            success = np.where(told >= 0, told, upright if self.name in _BALANCERS else earned)
+        return {"success": success} | dict.fromkeys(self.scored(), upright)
+
+
+def _unversioned(env_id: str) -> str:
+    return re.sub(r"-v\d+$", "", env_id).lower()
+
+
+def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
+    with within("task_options"):
+        task = GymTask.build(options)
+    with within("task"):
+        module, _, env_id = env_id.rpartition(":")
+        if module:  # Gymnasium's way to name the package that registers an environment
+            import_user_module(module)
+        versions = [spec.id for spec in gymnasium.registry.values() if _unversioned(spec.id) == env_id.lower()]
+        env_id = versions[-1] if versions else env_id  # a name alone means its newest version
+        try:
+            task._spec = spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))
+        except InputError as error:
+            raise InputError(", ".join(error.problem.split(", ")[:8]) + ", or another in gymnasium.registry") from None
+
+    def make(**extra: Any) -> Env:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)
+                return gymnasium.make(spec, task.max_steps, disable_env_checker=True, **task.kwargs | extra)
+        except Exception as error:
+            raise InputError(f"Gymnasium cannot make {spec.id}: {error}") from None
+
+    task._make = make
+    return task
+
+
+def task_of(env: Env) -> GymTask:
+    """An environment that the user has made, which serves a batch of one."""
+    task = GymTask(max_steps=(env.spec and env.spec.max_episode_steps) or MAX_STEPS)
+    task._spec, task._make, task._single = env.spec, lambda **_: env, True
+    return task

@@ -1,0 +1,233 @@
+"""The `params/env.yaml` of a manager-based environment: Isaac Lab's, or mjlab's, which follows it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from robustrl_ros.policies.exports import trainer_terms
+from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
+from robustrl_ros.policies.exports.settings import (
+    BY_TERM,
+    DRIVEN,
+    NO_LIMIT,
+    RATE,
+    STACKING,
+    TRACKS,
+    Assumed,
+    Missing,
+    Settings,
+)
+from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS, matching, motors, patterns, pick_joints
+from robustrl_ros.policies.mismatches import some
+
+TERM_NAMES = "the names of the terms"
+NEEDS_ORDER = Missing("needs the joint order; see --joints")
+_MAKERS = ("isaaclab.envs.mdp.", "omni.isaac.lab.envs.mdp.", "mjlab.", "unitree_rl_lab.")
+_UNITREE_PHASE = re.compile(r"(src|mjlab)\.tasks\.velocity\.mdp\.observations\.phase")
+_SENSORS = {"robot/imu_lin_vel": "base_lin_vel", "robot/imu_ang_vel": "base_ang_vel"}
+_PD_LAW = re.compile(r"(Implicit|PD|Unitree)Actuator|DCMotor")
+_OLD_ORDER = (
+    "The action is taken to follow the articulation's joint order. It lists every joint with preserve_order, which "
+    "Isaac Lab ignored until late in 2024. In the trainer, print the action term's _joint_ids: a slice confirms this."
+)
+
+
+def read_env(env: Section, settings: Settings, order: list[str] | None, groups: list[str] | None) -> None:
+    """`order` is the articulation's, which `env.yaml` lacks. `groups` are the observations that the actor reads."""
+    _Reader(env, settings, order).read(groups)
+
+
+def _last_name(path: str) -> str:
+    return re.split("[:.]", path)[-1]
+
+
+class _Reader:
+    def __init__(self, env: Section, settings: Settings, order: list[str] | None) -> None:
+        self.env, self.settings, self.order = env, settings, order
+        self.joints = order or motors()
+        self.strangers: dict[str, None] = {}  # patterns that match none of the joints
+        self.is_mjlab = "entities" in env.part("scene")
+
+    def read(self, groups: list[str] | None) -> None:
+        env, sim = self.env, self.env.part("sim")
+        step = sim.get("dt", Positive) or sim.part("mujoco").get("timestep", Positive)
+        if step or "decimation" in env:
+            period = env.need("decimation", Positive) * (step or sim.need("dt", Positive))
+            self.settings.values[RATE] = round(1 / period, 9)
+        pose = self._robot((env.part("scene").part("entities") if self.is_mjlab else env.part("scene")).part("robot"))
+        if "actions" in env:
+            self._action(env.part("actions"), pose)
+        if "observations" in env:
+            self._observation(env.part("observations"), groups)
+        if self.strangers:
+            self.settings.doubts.insert(
+                0, f"it was trained on joints that the {len(motors())}-joint G1 lacks: {some(list(self.strangers))}"
+            )
+
+    def _matching(self, pattern: str, among: list[str]) -> list[str]:
+        if not matching(pattern, self.joints):
+            self.strangers[pattern[:80]] = None
+        return matching(pattern, among)
+
+    def _resolve(self, section: Section, key: str, preserve_order: bool = False) -> tuple[list[str], bool]:
+        """The joints that the patterns under `key` pick, and whether their order is known."""
+        groups = [self._matching(pattern, self.joints) for pattern in patterns(section, key)]
+        picked = list(dict.fromkeys(joint for group in groups for joint in group))
+        if preserve_order:
+            return picked, bool(self.order) or all(len(group) == 1 for group in groups)
+        return [joint for joint in self.joints if joint in picked], bool(self.order)
+
+    def _by_joint(self, section: Section, key: str, kind: Any, among: list[str], default: Any) -> dict[str, Any]:
+        """A setting is one value, or a value for each pattern."""
+        if not isinstance(section.data.get(key), dict):
+            return dict.fromkeys(among, section.get(key, kind, default))
+        given = section.get(key, dict[str, kind], {})
+        matched = {joint: given[pattern] for pattern in reversed(given) for joint in self._matching(pattern, among)}
+        return dict.fromkeys(among, default) | matched
+
+    def _start(self, state: Section, key: str) -> dict[str, float]:
+        if not self.is_mjlab:
+            return self._by_joint(state, key, Number, self.joints, 0.0)
+        given = state.get(key, dict[str, Number], {})  # here a pattern need only match a name's start, or nothing
+        matched = {joint: given[p] for p in reversed(given) for joint in matching(p, self.joints, re.match)}
+        return dict.fromkeys(self.joints, 0.0) | matched
+
+    def _robot(self, robot: Section) -> dict[str, float]:
+        """Returns the default pose, where the file has it."""
+        settings, state = self.settings, robot.part("init_state")
+        pose = self._start(state, "joint_pos") if state.data.get("joint_pos") is not None else {}
+        settings.for_joints("default_pose", pose)
+        if any(self._start(state, "joint_vel").values()):
+            settings.doubts.append("init_state.joint_vel is not zero, and a card subtracts nothing from joint speeds")
+        if robot.get("joint_sdk_names", list[str], motors()) != motors():
+            settings.doubts.append(f"joint_sdk_names are not the motors of the {len(motors())}-joint G1, in order")
+        for actuator in (robot.part("articulation") if self.is_mjlab else robot).part("actuators").parts().values():
+            self._gains(actuator.part("base_cfg") if "base_cfg" in actuator else actuator)
+        return pose
+
+    def _gains(self, actuator: Section) -> None:
+        joints, _ = self._resolve(
+            actuator, "target_names_expr" if "target_names_expr" in actuator else "joint_names_expr"
+        )
+        if not joints and not self.strangers:
+            raise actuator.error("it names no joints")
+        self._acts_on_joints(actuator)
+        model = _last_name(actuator.get("class_type", str, "PDActuator"))
+        if not _PD_LAW.search(model):
+            self.settings.doubts.append(f"its actuator model {model[:80]} is not known to be a PD law")
+            actuator.skip()
+            return
+        for setting, key in (("kp", "stiffness"), ("kd", "damping")):
+            default = 0.0 if key in actuator else Missing("env.yaml leaves it to the robot's USD or MJCF file")
+            self.settings.for_joints(setting, self._by_joint(actuator, key, Number, joints, default))
+
+    def _acts_on_joints(self, section: Section) -> None:
+        if patterns(section, "transmission_type") not in ([], ["joint"]):
+            raise section.error("a card drives joints only", "transmission_type")
+
+    def _on_the_robot(self, section: Section, *keys: str) -> None:
+        for key in keys:
+            if section.get(key, str, "robot") != "robot":
+                raise section.error("expected `robot`, the only asset that a card knows", key)
+
+    def _action(self, actions: Section, pose: dict[str, float]) -> None:
+        settings, parts = self.settings, actions.parts()
+        # mjlab's file names no class. Its exporter takes the action called joint_pos to be a JointPositionAction.
+        kinds = [_last_name(part.get("class_type", str, name)) for name, part in parts.items()]
+        if kinds not in (["JointPositionAction"], ["joint_pos"]):
+            found = ", ".join(f"{name} ({kind})" for name, kind in zip(parts, kinds, strict=True))
+            raise actions.error(f"a card drives one JointPositionAction, not {found or 'nothing'}")
+        (action,) = parts.values()
+        self._on_the_robot(action, "asset_name", "entity_name")
+        self._acts_on_joints(action)
+        driven = self._driven(action)
+        settings.for_joints("action.scale", self._by_joint(action, "scale", Number, driven, 1.0))
+        settings.for_joints("action.limits", self._by_joint(action, "clip", Range, driven, NO_LIMIT))
+        if action.get("use_default_offset", bool, True):
+            settings.for_joints("action.offset", {joint: pose[joint] for joint in driven if pose})
+        else:
+            settings.for_joints("action.offset", self._by_joint(action, "offset", Number, driven, 0.0))
+
+    def _driven(self, action: Section) -> list[str]:
+        key = "actuator_names" if "actuator_names" in action else "joint_names"
+        maker = action.get("class_type", str, "")
+        preserve_order = bool(maker) and action.get(
+            "preserve_order", bool, False
+        )  # mjlab, since it names no class, ignores it
+        driven, ordered = self._resolve(action, key, preserve_order)
+        if not driven:
+            raise action.error(f"it matches none of the joints of the {len(motors())}-joint G1", key)
+        if preserve_order and maker.startswith("omni.") and len(driven) == len(self.joints) and driven != self.order:
+            self.settings.values[DRIVEN] = Assumed(self.order, _OLD_ORDER) if self.order else NEEDS_ORDER
+        else:
+            self.settings.values[DRIVEN] = driven if ordered else NEEDS_ORDER
+        return driven
+
+    def _observation(self, observations: Section, groups: list[str] | None) -> None:
+        names, terms = [], []
+        for title in groups or ["actor" if "actor" in observations else "policy"]:
+            if title not in observations:
+                raise observations.error(f"the actor reads the group {title!r}, which is missing")
+            group = observations.part(title)
+            if not group.get("concatenate_terms", bool, True) or group.get("concatenate_dim", int, -1) not in (-1, 0):
+                raise group.error("a card joins its terms end to end", "concatenate_terms")
+            for name, spec in (group.part("terms") if "terms" in group else group).parts().items():
+                stacking = group if "history_length" in group else spec  # the group's overrides its terms'
+                history = stacking.get("history_length", Count) or 1
+                if history > 1:
+                    self.settings.values[STACKING] = BY_TERM
+                    if not stacking.get("flatten_history_dim", bool, True):
+                        self.settings.doubts.append(
+                            f"the history of {name} is not flattened, and a card's input is flat"
+                        )
+                names.append(name)
+                terms.append(self._term(spec) | trainer_terms.scale_and_clip(spec) | {"history": history})
+        self.settings.add_terms(terms)
+        self.settings.values[TERM_NAMES] = names
+
+    def _function(self, path: str, params: Section) -> str:
+        """The name in `FUNCTIONS` of what it computes, or else its own."""
+        function = _last_name(path)
+        if _UNITREE_PHASE.fullmatch(path):
+            return "gait_phase"
+        if not path.startswith(_MAKERS):
+            return path
+        if function == "builtin_sensor":
+            sensor: str = params.need("sensor_name", str)
+            return _SENSORS.get(sensor, f"the sensor {sensor}")
+        if function != "generated_commands":
+            return function
+        name, commands = params.need("command_name", str), self.env.part("commands")
+        if name not in commands:
+            raise params.error(f"there is no command {name!r}", "command_name")
+        command = commands.part(name)
+        if "motion_file" in command:
+            raise command.error(TRACKS)
+        kind = _last_name(
+            command.get("class_type", str, "VelocityCommand" if "lin_vel_x" in command.part("ranges") else name)
+        )
+        return "velocity_commands" if kind.endswith("VelocityCommand") else f"the command {kind}"
+
+    def _term(self, spec: Section) -> dict[str, Any]:
+        params = spec.part("params")
+        function = self._function(spec.need("func", str), params)
+        if function not in FUNCTIONS:
+            self.settings.doubts.append(f"no term is known to compute {function[:120]}")
+            params.skip()
+            return {"term": _last_name(function)}
+        term, asset = dict(FUNCTIONS[function]), params.part("asset_cfg")
+        self._on_the_robot(asset, "name")
+        if "joint_names" in asset:
+            joints, ordered = self._resolve(asset, "joint_names", asset.get("preserve_order", bool, False))
+        else:
+            joints, ordered = pick_joints(asset, self.joints), bool(self.order)
+        if function.startswith("joint_"):
+            term["joints"] = joints if ordered else NEEDS_ORDER
+        if function == "gait_phase":
+            if "command_name" in params and params.get("command_name", str) not in self.env.part("commands"):
+                raise params.error("there is no such command", "command_name")
+            term |= {"zero_below": 0.0} | trainer_terms.clock(params)
+        if "sensor_name" in params and function == "base_lin_vel":
+            self.settings.values[trainer_terms.IMU_VELOCITY] = True
+        return term

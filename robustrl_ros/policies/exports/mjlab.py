@@ -1,0 +1,139 @@
+"""The metadata in which an ONNX file from mjlab describes itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from robustrl_ros.core.errors import InputError, unknown, within
+from robustrl_ros.policies.exports import trainer_terms
+from robustrl_ros.policies.exports.isaac_lab import TERM_NAMES
+from robustrl_ros.policies.exports.keys import Bound, Count, Number, Range, Section, as_type
+from robustrl_ros.policies.exports.settings import (
+    BY_TERM,
+    DRIVEN,
+    NO_LIMIT,
+    ORDER,
+    RATE,
+    STACKING,
+    TERMS,
+    TRACKS,
+    Assumed,
+    Missing,
+    Settings,
+)
+from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS
+from robustrl_ros.robots.robot_file import load_robot
+
+_NAMES = FUNCTIONS | {
+    "joint_pos": FUNCTIONS["joint_pos_rel"],
+    "actions": FUNCTIONS["last_action"],
+    "command": FUNCTIONS["velocity_commands"],
+    "phase": FUNCTIONS["gait_phase"] | {"zero_below": trainer_terms.STOPS_WHEN_STANDING},
+}
+"""What the velocity tasks call their terms."""
+_RATE = Assumed(50.0, "The rate is taken to be 50 Hz, as in mjlab's velocity tasks: no params/env.yaml gives it.")
+_BY_NAME = "Each term is taken to be what its name means in mjlab's velocity tasks: no params/env.yaml defines them."
+_PLAIN_TERMS = "The terms are taken to have no scale, clip or history but those in the metadata, which lacks some."
+_PLAIN_TARGETS = "The targets are taken to start from the default pose, and to have no limits."
+_NO_PERIOD = Missing("the metadata has no period for the gait clock; params/env.yaml or params/deploy.yaml has")
+
+
+def joint_order(metadata: Section) -> list[str] | None:
+    names = _words(metadata, "joint_names")
+    try:
+        joints = [load_robot(trainer_terms.ROBOT).joint(name) for name in names]
+    except InputError as error:
+        raise metadata.error(f"{trainer_terms.other_robot(len(names))}: {error.problem}", "joint_names") from None
+    if len(set(joints)) < len(joints):
+        raise metadata.error("a joint is listed twice", "joint_names")
+    return joints or None
+
+
+def read_metadata(metadata: Section, settings: Settings, others: Settings) -> None:
+    """`others` is what the files beside the network say."""
+    commands = _words(metadata, "command_names")
+    if "anchor_body_name" in metadata or "motion" in commands:
+        settings.doubts.append(TRACKS)
+    elif len(commands) > 1 and not others.stated(TERM_NAMES):
+        settings.doubts.append(f"it has several commands ({', '.join(commands)[:80]}), and does not say which it reads")
+    if not (joints := joint_order(metadata)):
+        return
+    driven = others.stated(DRIVEN) or joints
+    settings.values |= {ORDER: joints, DRIVEN: Assumed(joints), RATE: _RATE}
+    pose, kp, kd = (_each(metadata, key, joints) for key in ("default_joint_pos", "joint_stiffness", "joint_damping"))
+    # For a PD law that is not one MuJoCo actuator, the exporter reads a bare motor's gains, or the damper's twice.
+    faulty = {
+        joint: Missing(
+            f"the metadata has joint_stiffness {kp[joint]:g} and joint_damping {abs(kd[joint]):g} for {joint}, which "
+            "cannot be the trainer's gains: mjlab exports wrong ones for explicit PD actuators. The run's "
+            "params/env.yaml has the right ones"
+        )
+        for joint in kp.keys() & kd.keys()
+        if (kp[joint], kd[joint]) == (1, 0) or kp[joint] == kd[joint]
+    }
+    for setting, values in (("default_pose", pose), ("kp", kp | faulty), ("kd", kd | faulty)):
+        settings.for_joints(setting, values)
+    settings.for_joints("action.scale", _each(metadata, "action_scale", driven))
+    settings.for_joints("action.offset", {joint: Assumed(x, _PLAIN_TARGETS) for joint, x in pose.items()})
+    settings.for_joints("action.limits", dict.fromkeys(driven, Assumed(NO_LIMIT, _PLAIN_TARGETS)))
+    if names := _words(metadata, "observation_names"):
+        _observation(metadata, names, settings, others)
+
+
+def _words(metadata: Section, key: str) -> list[str]:
+    return [word.strip() for word in metadata.get(key, str, "").split(",") if word.strip()]
+
+
+def _each(metadata: Section, key: str, joints: list[str]) -> dict[str, float]:
+    values = as_type(_words(metadata, key), list[Number], key)
+    if len(values) not in (0, 1, len(joints)):
+        raise metadata.error(f"expected one value, or one for each of {len(joints)} joints, not {len(values)}", key)
+    return dict(zip(joints, values * len(joints), strict=False))
+
+
+def _by_term(metadata: Section, setting: str, count: int) -> list[list[str] | None]:
+    """Entries are parted by commas, and the numbers within one by semicolons."""
+    key = f"observation_terms_{setting}"
+    entries = _words(metadata, key)
+    if entries and len(entries) != count:
+        raise metadata.error(f"expected an entry for each of {count} observations, not {len(entries)}", key)
+    return [entry.split(";") for entry in entries] if entries else [None] * count
+
+
+def _observation(metadata: Section, names: list[str], settings: Settings, others: Settings) -> None:
+    if others.stated(TERM_NAMES) == names:
+        terms = [{"term": term} for term in others.values[TERMS]]
+    else:
+        terms = [_by_name(name, settings) for name in names]
+        if not others.stated(TERMS):
+            settings.assumptions.append(_BY_NAME)
+    rows = (_by_term(metadata, setting, len(names)) for setting in ("scale", "clip", "history_length"))
+    flat = _by_term(metadata, "flatten_history_dim", len(names))
+    for term, scale, clip, history, flattened in zip(terms, *rows, flat, strict=True):
+        with within("observation_terms_scale"):
+            term["scale"] = as_type(scale, list[Number]) if scale else Assumed([1.0], _PLAIN_TERMS)
+        with within("observation_terms_clip"):
+            term["clip"] = as_type(clip, Range) if clip else Assumed(NO_LIMIT, _PLAIN_TERMS)
+        with within("observation_terms_history_length"):
+            frames = history and (as_type(as_type(";".join(history), Number), Count) or 1)
+            term["history"] = frames or Assumed(1, _PLAIN_TERMS)
+        with within("observation_terms_flatten_history_dim"):
+            is_flat = not flattened or as_type(as_type(";".join(flattened), Bound), bool)
+            if frames and frames > 1:
+                settings.values[STACKING] = BY_TERM
+                if not is_flat:
+                    raise InputError(f"the history of {term['term']} is not flattened, and a card's input is flat")
+    settings.add_terms(terms)
+    settings.values[TERM_NAMES] = names
+
+
+def _by_name(name: str, settings: Settings) -> dict[str, Any]:
+    if name not in _NAMES:
+        settings.doubts.append(f"it has an {unknown('observation', name, _NAMES)}")
+        return {"term": name}
+    term = dict(_NAMES[name])
+    if term["term"].startswith("joint_"):
+        term["joints"] = Assumed(settings.values[ORDER])
+    if term["term"] == "clock":
+        term["frequency"] = _NO_PERIOD
+    return term

@@ -1,0 +1,1 @@
+"""A card's network: ONNX, TorchScript or a torch module."""

@@ -1,0 +1,1 @@
+"""Stable-Baselines3 checkpoints, and RL Zoo's folders."""

@@ -1,0 +1,1 @@
+"""What a run or a study leaves on disk, and its summary."""

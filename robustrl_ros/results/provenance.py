@@ -1,0 +1,186 @@
+"""All that made a result: the hashes of its files, and its settings in a form that does not depend on spelling."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robustrl_ros.attacks.learned import attacker_networks
+from robustrl_ros.attacks.shift import Adversarial
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, choose
+from robustrl_ros.core.files import digest
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.sources import installed_as, source_files
+from robustrl_ros.core.stage import Slot
+from robustrl_ros.core.units import SECOND, SI_UNITS, parse, spans
+from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
+from robustrl_ros.plants.base import TASKS
+from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.robots.robot_file import robot_file
+from robustrl_ros.shifts.base import Shift
+from robustrl_ros.shifts.latency import Fixed
+from robustrl_ros.shifts.signal import picked_joints
+from robustrl_ros.simulators.mjcf_files import model_files
+
+if TYPE_CHECKING:
+    from robustrl_ros.engine.plan import Plan
+
+Json = dict[str, Any]
+Hashes = dict[str, dict[str, str]]
+"""For each of `policy`, `model` and `plugins`, the SHA-256 of each file by its name."""
+
+_NAMES = ("signals", "attack")  # the options that are matched in any letter case
+
+
+def files_of(plan: Plan) -> dict[str, list[Path]]:
+    task, scenario = plan.task, plan.scenario
+    models = [*task.files(), *plan.plant.files(), *_named_files(task.model_dump())]
+    models += [robot_file(task.robot)] if task.robot else []
+    registering = scenario.task.split(":")[1:-1]  # gym:MODULE:ID
+    code = [type(task).__module__, *map(str.strip, registering)]
+    return {
+        "policy": [*plan.source.files(), *_policy_source(plan)],
+        "model": [*(file for model in models for file in model_files(model)), *source_files(code)],
+        "plugins": source_files([*scenario.plugins, *plugins.load_installed()]),
+    }
+
+
+def _policy_source(plan: Plan) -> list[Path]:
+    if is_callable_name(plan.source.name):  # imported first, since it may add to the import path
+        return source_files([plugins.import_user_module(plan.source.name.partition(":")[0]).__name__])
+    passed = getattr(plan.scenario.policy, "__module__", None)  # of an object that was given to the Python API
+    return source_files([passed], installed_too=False) if passed else []
+
+
+def _named_files(option: Any) -> Iterator[Path]:
+    """The files that a task's options name, such as those passed to an environment of the user's."""
+    if isinstance(option, dict | list | tuple):
+        for part in option.values() if isinstance(option, dict) else option:
+            yield from _named_files(part)
+    elif isinstance(option, str | Path) and Path(option).suffix and os.path.isfile(option):  # noqa: PTH113 - any text
+        yield Path(option)
+
+
+def hashes(plan: Plan) -> Hashes:
+    return {part: fingerprint(files) for part, files in files_of(plan).items()}
+
+
+def fingerprint(files: Iterable[Path]) -> dict[str, str]:
+    """Files of one name are told apart by their folders. An installed package's modules share one hash."""
+    by_name, packages = defaultdict[str, list[Path]](list), defaultdict[str, list[str]](list)
+    for file in dict.fromkeys(Path(os.path.normpath(file.absolute())) for file in files):
+        package = installed_as(file)
+        if package and package != file.name and file.suffix == ".py":
+            packages[package].append(_digest(file))
+        else:
+            by_name[file.name].append(file)
+    found = {f"{name}/": hashlib.sha256("".join(sorted(own)).encode()).hexdigest() for name, own in packages.items()}
+    for alike in by_name.values():
+        shared = os.path.commonpath([file.parent for file in alike])
+        found |= {file.relative_to(shared).as_posix(): _digest(file) for file in alike}
+    return found
+
+
+def _digest(file: Path) -> str:
+    if not (sha256 := digest(file.resolve())):
+        raise InputError(f"there is no file {file}")
+    return sha256
+
+
+def changed_files(stored: Mapping[str, Mapping[str, str]], now: Hashes) -> dict[str, list[str]]:
+    """For each part, the files that are no longer as they were stored. Results of format 1 name fewer files."""
+    changed = {
+        part: [
+            name
+            for name, sha256 in own.items()
+            if not any(sha256 == same and f"/{key}".endswith(f"/{name}") for key, same in now[part].items())
+            and not (name == "__init__.py" and any(key.endswith("/") for key in now[part]))  # now one with its package
+        ]
+        for part, own in stored.items()
+    }
+    return {part: names for part, names in changed.items() if names}
+
+
+def shift_as_value(slot: Slot) -> Json:
+    """A bound shift as JSON, in SI units. Two shifts that do the same give the same, however they were typed."""
+    shift = slot.stage
+    assert isinstance(shift, Shift)
+    spec, strength = shift.spec, shift.strength
+    low, high, unit = strength.in_si
+    options = _options(shift) | _seconds(shift.timed_options()) | shift.picked_parts()
+    if isinstance(shift, Adversarial):
+        options |= _attack_options(shift)
+    value: Json = {
+        "channel": spec.channel,
+        "mode": spec.mode,
+        "param": spec.param and spec.param.strip().lower(),
+        "severity": [rounded(low), rounded(high)],
+        "unit": unit,
+        "resample": "per_step" if strength.fresh_noise else "per_episode",
+        "options": {name: x for name, x in options.items() if x is not None},
+    }
+    if isinstance(shift, Fixed) and shift.whole_steps and strength.unit == "steps":
+        value["whole_steps"] = strength.low % 1 == strength.high % 1 == 0
+    if strength.schedule and strength.times:
+        schedule = strength.schedule
+        value["schedule"] = {"name": schedule.name, "wander": schedule.wander or 0.0}
+        value["schedule"] |= _seconds(schedule.settings(strength.times))
+    return value
+
+
+def _attack_options(shift: Adversarial) -> Json:
+    """Trained attackers count by their content, wherever they lie."""
+    options = {} if shift._attack is None else _options(shift._attack)
+    if networks := attacker_networks({"trained": shift.spec.options.get("trained")}):
+        options["trained"] = [_digest(network) for network in networks]
+    return options | {"joints": shift.joints and picked_joints(shift._targets)}
+
+
+def defense_as_value(spec: DefenseSpec, period: int) -> Json:
+    """The same for a defense. `period` is that of a control step, in nanoseconds."""
+    name = choose("defense", spec.name, DEFENSES)
+    defense = DEFENSES[name].build(spec.model_extra)
+    stated = {key: parse(typed, "s", "steps") for key in spans(type(defense)) if (typed := getattr(defense, key))}
+    times = {key: rounded(value if unit == "s" else value * period / SECOND) for key, (value, unit) in stated.items()}
+    return {"name": name, "options": _options(defense) | times}
+
+
+def _options(stage: Options) -> Json:
+    options = stage.model_dump(mode="json", by_alias=True)
+    for name in options.keys() & _NAMES:
+        typed = options[name]
+        options[name] = [each.lower() for each in typed] if isinstance(typed, list) else typed and typed.lower()
+    return {name: rounded(x) for name, x in options.items()}
+
+
+def _seconds(times: Mapping[str, int]) -> dict[str, float]:
+    return {name: nanoseconds / SECOND for name, nanoseconds in times.items()}
+
+
+def rounded(value: Any) -> Any:
+    """A float without its last digits, in which `7 cm` and `0.07` may differ. Anything else as it is."""
+    return float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value
+
+
+def as_value(typed: Any) -> Any:
+    """Settings that nothing has read yet, with each quantity as a number in SI units."""
+    if isinstance(typed, dict):
+        return {key.lower(): as_value(part) for key, part in typed.items()}
+    if isinstance(typed, list):
+        return list(map(as_value, typed))
+    with contextlib.suppress(InputError):
+        return rounded(parse(typed, *SI_UNITS).value)
+    return typed
+
+
+def task_name(plan: Plan) -> str:
+    """As we spell it."""
+    if spec := getattr(plan.task, "_spec", None):
+        return f"gym:{spec.id}"
+    return next((name for name, kind in TASKS.items() if kind is type(plan.task)), plan.scenario.task.lower())

@@ -1,0 +1,1 @@
+"""What the harness knows of a robot: its file, its driver's settings and its safety limits."""

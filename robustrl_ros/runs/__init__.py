@@ -1,0 +1,1 @@
+"""One run of a scenario, from the checks before it to the report after it."""

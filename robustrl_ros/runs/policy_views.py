@@ -1,0 +1,68 @@
+"""A frame of what the policy was shown in each condition, for the report."""
+
+from __future__ import annotations
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.report.html import read_frames
+from robustrl_ros.results import store
+from robustrl_ros.shifts.images import cameras_among
+
+MAX_GLIMPSES = 64
+LARGEST = 256  # px along a side
+AFTER = 1.5  # s into the episode, or half of a shorter one: by then a late or frozen frame shows
+SEEN_CHANNELS = ("image", "scene", "language")
+
+
+def cameras_of(plan: Plan) -> list[str]:
+    return cameras_among(plan.interface, plan.source.reads(plan.interface))
+
+
+def glimpse_step(plan: Plan) -> int:
+    return min(round(AFTER / plan.interface.dt), plan.interface.steps // 2)
+
+
+def glimpse(frame: Frame, cameras: list[str], now: int) -> dict[str, Any]:
+    """Of the frame's first episode."""
+    images = {}
+    for name in cameras:
+        pixels, file = frame.signals[name][0], io.BytesIO()
+        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        picture.thumbnail((LARGEST, LARGEST))
+        picture.save(file, "PNG")
+        images[name] = base64.b64encode(file.getvalue()).decode()
+    words = str(frame.signals["instruction"][0]) if "instruction" in frame.signals else None
+    return {"time": now / SECOND, "instruction": words, "images": images}
+
+
+def run_to_glimpse(plan: Plan, seed: int) -> dict[str, Any]:
+    for step in Batch(plan, plan.conditions[-1], [seed]):
+        if step.index >= glimpse_step(plan):
+            break
+    return glimpse(step.defended, cameras_of(plan), int(step.sensors.sampled[0]))
+
+
+def write_glimpses(out: Path, glimpses: dict[str, Any]) -> None:
+    store.write_json(out / store.GLIMPSES, {"format": store.FORMAT, "conditions": glimpses})
+
+
+class PolicyViews:
+    """Keeps each condition's first glimpse as a run goes by."""
+
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self.cameras, self._step, self._out = cameras_of(plan), glimpse_step(plan), out
+        self._kept = dict(read_frames(out))  # of a run on hardware that is resumed
+
+    def see(self, condition: str, step: int, frame: Frame, now: int) -> None:
+        if step >= self._step and self.cameras and condition not in self._kept and len(self._kept) < MAX_GLIMPSES:
+            self._kept[condition] = glimpse(frame, self.cameras, now)
+            write_glimpses(self._out, self._kept)

@@ -1,0 +1,76 @@
+"""All that happens before a run of either engine starts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.folders import OutputFolder
+from robustrl_ros.engine.plan import Plan, save_rollouts
+from robustrl_ros.engine.scenario import find_scenario, load_scenario
+from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.report.table import console
+from robustrl_ros.results import store
+from robustrl_ros.runs.briefing import about_policies, print_briefing
+from robustrl_ros.runs.sample_size import episodes_for
+from robustrl_ros.runs.viewing import check_watching
+from robustrl_ros.runs.worst_attack import is_worst, settle_worst, strongest_unless_named
+
+
+@dataclass
+class Prepared:
+    plan: Plan
+    notes: list[str]
+    view: bool
+    video: bool
+    about: dict[str, list[str]] = field(default_factory=dict)  # its policy
+
+    def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> OutputFolder:
+        """Take the results folder, and write what is known before the first episode."""
+        manifest = store.describe(self.plan, engine, batch, self.notes) | self.about | facts
+        folder = store.claim(out, self.plan.scenario.name, overwrite, store.files_of("run", self.video))
+        self.write(folder.path, manifest)
+        return folder
+
+    def write(self, out: Path, manifest: dict[str, Any]) -> None:
+        store.write_json(out / store.MANIFEST, manifest)
+        store.write_yaml(out / store.RESOLVED, manifest["scenario"])
+        if self.plan.calibration is not None:
+            save_rollouts(self.plan.calibration, out / store.CALIBRATION)
+
+
+def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Plan:
+    """Read a scenario and load its policy. Raises `InputError` for whatever is wrong with either."""
+    typed = [text.strip() for key, _, text in (each.partition("=") for each in overrides) if key.strip() == "policy"]
+    if trust_code:
+        plugins.trust(find_scenario(scenario).parent)
+    if trust_code or any(map(is_callable_name, typed)):  # the user who types a module's name has asked for it
+        plugins.trust(Path.cwd())
+    stated = load_scenario(scenario, overrides)
+    stated.shifts = [strongest_unless_named(spec) for spec in stated.shifts]
+    plan = Plan(stated)
+    if not plan.real:
+        plan.plant.warm_up()
+    _ = plan.policy
+    return plan
+
+
+def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
+    if plan.real and (view or video):
+        raise InputError("on hardware there is no simulator to view or film")
+    if not plan.real and plan.scenario.hardware and plan.hardware.dry_run:
+        raise InputError("a dry run goes with `plant: real`")
+    check_watching(plan, view, video)
+    about, notes, scenario = about_policies([plan]), list[str](), plan.scenario
+    print_briefing((shift.understood() for shift in plan.shifts), about)
+    if any(map(is_worst, scenario.shifts)):
+        scenario.shifts, notes = settle_worst(plan)
+        plan = Plan(scenario, plan.calibration)
+    if plan.requirements and "episodes" not in scenario.model_fields_set:
+        scenario.episodes = episodes_for(plan)
+        console().print(f"`episodes` is not given, so it takes {scenario.episodes} to judge `require`")
+    return Prepared(plan, notes, view, video, about)

@@ -1,0 +1,51 @@
+"""How many episodes a verdict takes, where the user does not say.
+
+The number is fixed beforehand, from a pilot on seeds that are never reported. Going on until a verdict is reached would
+pass too many policies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from robustrl_ros.core.seeds import Purpose
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.variants import run_shifted, variant
+from robustrl_ros.metrics.episodes import RATES, Episodes, episodes_of
+from robustrl_ros.metrics.requirements import EVERY, Claim, Threshold, claim_of, column_of
+
+PILOT, MOST = 20, 1000  # episodes
+_CAUTION = 10  # by which the error rate is divided, which leaves room for a failure that the pilot missed
+
+
+def enough_for(claims: Iterable[Claim], confidence: float) -> int:
+    """A claim that the pilot makes hopeless gets the episodes that would show it at best."""
+    counts = [PILOT]
+    for claim in claims:
+        needed = claim.episodes_needed(1 - (1 - confidence) / _CAUTION, MOST) if claim.promising else None
+        best = claim.values[np.argmax(claim.threshold.sign * claim.values)]
+        perfect = Claim(np.full(1, best), 1, claim.threshold, claim.kind, claim.unseen)
+        counts.append(
+            needed or claim.episodes_needed(confidence, MOST) or perfect.episodes_needed(confidence, MOST) or 0
+        )
+    return max(counts)
+
+
+def claims_of(requirements: Mapping[str, Threshold], pilot: Episodes) -> list[Claim]:
+    claims = (claim_of(metric, threshold, pilot) for metric, threshold in requirements.items())
+    return [claim for claim in claims if isinstance(claim, Claim)]
+
+
+def episodes_for(plan: Plan) -> int:
+    """On hardware there is no pilot: it is the fewest that could show each rate, and every other limit."""
+    confidence = plan.scenario.require_confidence
+    if plan.real:
+        rates = [own if column_of(name) in RATES and own.value else Threshold(">=", EVERY)
+                 for name, own in plan.requirements.items()]  # fmt: skip
+        perfect = [Claim(np.full(1, float(rate.sign > 0)), 1, rate, "rate") for rate in rates]
+        return max(PILOT, *(claim.episodes_needed(confidence, MOST) or 0 for claim in perfect))
+    pilot = variant(plan, clock="lockstep")
+    rows = run_shifted(pilot, plan.seeds(range(PILOT), Purpose.SELECTION))
+    return enough_for(claims_of(plan.requirements, episodes_of(pilot, rows)), confidence)

@@ -1,0 +1,1 @@
+"""Physics for a batch of robots. A simulator knows nothing of the task."""

@@ -1,0 +1,108 @@
+"""The pictures that a policy sees: a model's own cameras, under the scene's shifts."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robustrl_ros.core import rotations
+from robustrl_ros.core.parameter import Parameter, scalar
+from robustrl_ros.core.seeds import generator
+from robustrl_ros.simulators.mujoco_parameters import Physics
+from robustrl_ros.simulators.rendering import Canvas
+
+PATTERN = 64  # px along a side of the table's texture
+Size = tuple[int, int]  # width, height
+
+
+def scene_parameters(cameras: tuple[str, ...]) -> dict[str, Parameter]:
+    """They change only what the cameras see. A camera is moved and turned in its own frame."""
+    poses = np.zeros((len(cameras), 3))
+    return {
+        "light": scalar(1, "factor", least=0.0),
+        "texture": scalar(0, "ratio", least=0.0),
+        "distractors": scalar(0, least=0.0, at_reset_only=True),
+        "camera_position": Parameter(poses, "m", bodies=cameras),
+        "camera_turn": Parameter(poses, "rad", bodies=cameras),
+    }
+
+
+def add_pattern(spec: mujoco.MjSpec) -> None:
+    """The material that the table takes under a `texture` shift."""
+    flat, kind = mujoco.mjtBuiltin.mjBUILTIN_FLAT, mujoco.mjtTexture.mjTEXTURE_2D
+    spec.add_texture(name="pattern", type=kind, builtin=flat, width=PATTERN, height=PATTERN)
+    material = spec.add_material(name="pattern", texrepeat=[4, 4])
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "pattern"
+
+
+@functools.lru_cache(maxsize=256)
+def _pattern(seed: int) -> np.ndarray:
+    """Two colours in waves that tile, from 0 to 1."""
+    random = generator(seed, "texture")
+    grid = np.stack(np.meshgrid(*[np.arange(PATTERN) / PATTERN] * 2), axis=-1)
+    waves = np.sin(2 * np.pi * (grid @ random.integers(-5, 6, (2, 3)) + random.random(3))).sum(axis=-1, keepdims=True)
+    first, second = random.uniform(0.1, 0.9, (2, 3))
+    return first + (second - first) * (1 + np.tanh(2 * waves)) / 2
+
+
+class Cameras:
+    """One GL context serves a whole batch. It draws on a model of its own, so looking never changes an episode."""
+
+    def __init__(self, model: mujoco.MjModel, sizes: Mapping[str, Size]) -> None:
+        os.environ.setdefault("LP_NUM_THREADS", "0")  # for pictures this small, Mesa's threads cost more than they save
+        self._nominal, self._sizes = model, sizes
+        self._model = model = copy.copy(model)
+        model.vis.global_.offwidth, model.vis.global_.offheight = np.max(list(sizes.values()), axis=0)
+        quality = model.vis.quality
+        quality.offsamples, quality.shadowsize, quality.numslices, quality.numstacks, quality.numquads = 0, 0, 10, 4, 6
+        self._data, self._options, self._view = mujoco.MjData(model), mujoco.MjvOption(), mujoco.MjvCamera()
+        self._view.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 100)
+        self._canvas, self._table = Canvas(model), int(model.body("table").geomadr[0])
+
+    def shoot(self, physics: Physics, seed: int, props: list[tuple[Any, ...]]) -> dict[str, np.ndarray]:
+        """`props` are drawn too: for each, the arguments of `mjv_initGeom`."""
+        model, data, scene = self._model, self._data, self._scene
+        self._canvas.make_current()
+        self._dress(physics, seed)
+        data.qpos[:] = physics.qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        pictures = {}
+        for name, (width, height) in self._sizes.items():
+            self._view.fixedcamid = model.camera(name).id
+            mujoco.mjv_updateScene(model, data, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+            for prop in props:
+                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *prop)
+                scene.ngeom += 1
+            pictures[name] = self._canvas.draw(scene, width, height)
+        return pictures
+
+    def _dress(self, physics: Physics, seed: int) -> None:
+        model, nominal, light = self._model, self._nominal, physics.value("light").item()
+        model.geom_rgba[:] = physics.model.geom_rgba
+        model.light_diffuse[:], model.light_specular[:] = nominal.light_diffuse * light, nominal.light_specular * light
+        for part in ("ambient", "diffuse", "specular"):
+            getattr(model.vis.headlight, part)[:] = getattr(nominal.vis.headlight, part) * light
+        poses = zip(self._sizes, physics.value("camera_position"), physics.value("camera_turn"), strict=True)
+        for name, move, turn in poses:
+            own, mount = model.camera(name), nominal.camera(name)
+            own.pos = mount.pos + rotations.to_body(rotations.inverse(mount.quat), move) if move.any() else mount.pos
+            own.quat = rotations.turned(mount.quat, turn) if turn.any() else mount.quat
+        plain = model.geom_matid[self._table] = nominal.geom_matid[self._table]
+        if share := min(physics.value("texture").item(), 1):
+            texture, colour = model.texture("pattern").id, nominal.mat_rgba[plain, :3]
+            pixels, start = 255 * (colour + share * (_pattern(seed) - colour)), model.tex_adr[texture]
+            model.tex_data[start : start + pixels.size] = pixels.round().ravel()
+            mujoco.mjr_uploadTexture(model, self._canvas.renderer, texture)
+            model.geom_matid[self._table] = model.material("pattern").id
+
+    def close(self) -> None:
+        self._canvas.close()

@@ -1,0 +1,175 @@
+"""The conditions of `robustrl eval`: attacks, by defenses, by budgets."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from robustrl_ros.attacks.base import ATTACKS
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import Options, one_of
+from robustrl_ros.core.seeds import MAX_EPISODES, episode_seed
+from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.random_policy import FLOOR
+from robustrl_ros.engine.rollout import MAX_BATCH
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.engine.variants import variant
+from robustrl_ros.plants.base import TASKS
+from robustrl_ros.plants.tasks import ENVIRONMENTS, task_names
+from robustrl_ros.policies.base import PolicySource
+from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.runs.worst_attack import options_for
+from robustrl_ros.shifts.spec import ShiftSpec
+
+NONE, CLEAN = "none", "nominal"
+MAX_TOTAL = 500_000  # episodes
+
+
+def _listed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+_T = TypeVar("_T")
+Several = Annotated[list[_T], BeforeValidator(_listed), Field(min_length=1, max_length=100)]
+
+
+class Settings(Options):
+    env_id: str | None = None
+    attack: Several[str] = Field(["pgd"])
+    defense: Several[Any] = Field([NONE])  # each a name, `a+b`, a mapping, or a list of those
+    eps: Several[Annotated[float, Field(ge=0, le=1e6)]] = Field([0.0, 0.01, 0.05])
+    seeds: Several[Annotated[int, Field(ge=0)]] = Field([0, 1, 2])
+    episodes_per_seed: int = Field(20, ge=1, le=MAX_EPISODES)
+    max_steps: int | None = Field(None, ge=1)
+    channel: Annotated[str, one_of("channel", "observation", "action")] = "observation"
+    attack_options: dict[str, Any] = Field({})
+    task_options: dict[str, Any] = Field({})
+    batch: int = Field(128, ge=1, le=MAX_BATCH)
+
+    @field_validator("eps")
+    @classmethod
+    def _rising(cls, eps: list[float]) -> list[float]:
+        return sorted({0.0, *eps})
+
+    def episodes(self) -> list[tuple[int, int]]:
+        """The seed and the number of each. They are batched in this order."""
+        return [(seed, episode) for seed in self.seeds for episode in range(self.episodes_per_seed)]
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    twin: str  # the condition that it is paired with
+    attack: str
+    defense: str
+    epsilon: float
+    shift: ShiftSpec | None
+
+
+def clean_name(defense: str) -> str:
+    """Of the condition with this defense and no attack."""
+    return CLEAN if defense == NONE else f"{CLEAN}+{defense}"
+
+
+class Grid:
+    """Raises `InputError` for whatever is wrong with any condition, before the first is run."""
+
+    def __init__(self, policy: Any, settings: Settings) -> None:
+        self.settings, self.notes = settings, list[str]()
+        plugins.load_installed()
+        with within("attack"):
+            attacks = dict.fromkeys(choose("attack", typed, [*ATTACKS, "worst", NONE]) for typed in settings.attack)
+        attacks.pop(NONE, None)
+        episodes = settings.episodes()
+        if len(episodes) * (len(attacks) * len(settings.eps) + 1) * len(settings.defense) > MAX_TOTAL:
+            raise InputError(f"this asks for more than the limit of {MAX_TOTAL:,} episodes")
+        if len({episode_seed(*episode) for episode in episodes}) < len(episodes):
+            raise InputError("two of them give the same episodes", "seeds")
+        self.plans = {NONE: _plan(policy, settings)}  # by defense, with no attack
+        self.cells = [Cell(CLEAN, CLEAN, NONE, NONE, 0.0, None), Cell(FLOOR, CLEAN, NONE, NONE, 0.0, None)]
+        for defense, specs in defense_stacks(settings.defense).items():
+            suffix = f"+{defense}" if specs else ""
+            if specs:
+                self.plans[defense] = variant(self.plans[NONE], defenses=specs)
+                self.cells.append(Cell(clean_name(defense), CLEAN, NONE, defense, 0.0, None))
+            for attack in attacks:
+                options = options_for(attack, settings.attack_options)
+                if ignored := settings.attack_options.keys() - options.keys():
+                    self.notes.append(
+                        f"the attack {attack} runs without {', '.join(sorted(ignored))}: it has no such option"
+                    )
+                for epsilon in settings.eps[1:]:
+                    shift = ShiftSpec(channel=settings.channel, mode="adversarial", severity=epsilon, **options)
+                    name = f"{attack}_{epsilon!r}{suffix}"
+                    self.cells.append(Cell(name, clean_name(defense), attack, defense, epsilon, shift))
+        self.notes = list(dict.fromkeys(self.notes))
+        self.readings = {"dose": None}
+        for cell in {(cell.attack, cell.defense): cell for cell in self.cells}.values():
+            plan = self.plan(cell, cell.shift)
+            self.readings |= dict.fromkeys(column for slot in plan.defenses for column in slot.columns)
+
+    def plan(self, cell: Cell, shift: ShiftSpec | None) -> Plan:
+        try:
+            return variant(self.plans[cell.defense], shifts=[shift]) if shift else self.plans[cell.defense]
+        except InputError as error:
+            error.place = error.place[2:] if error.place[:1] == ("shifts",) else error.place  # none was written
+            raise
+
+
+def _plan(policy: Any, settings: Settings) -> Plan:
+    with within("policy"):
+        source = describe_policy(locate_policy(str(policy), Path.cwd()) if isinstance(policy, str | Path) else policy)
+    task, options = task_for(source, settings.env_id), dict(settings.task_options)
+    if settings.max_steps and task.startswith("gym:"):
+        options["max_steps"] = settings.max_steps
+    elif settings.max_steps:
+        options["duration"] = settings.max_steps / (source.control or load_robot(str(TASKS[task].robot))).rate
+    count = min(len(settings.episodes()), MAX_EPISODES)
+    stated = {"task": task, "task_options": options, "policy": source, "episodes": count, "seed": settings.seeds[0]}
+    plan = Plan(Scenario.build(stated))
+    _ = plan.policy
+    return plan
+
+
+def _fits(source: PolicySource, task: str) -> bool:
+    try:
+        Plan(Scenario(task=task, policy=source))
+    except InputError:
+        return False
+    return True
+
+
+def task_for(source: PolicySource, env_id: str | None) -> str:
+    if not (env_id := env_id or getattr(source, "env", None)):
+        own = [name for name in task_names() if source.robot and TASKS[name].robot == source.robot]
+        own = [name for name in own if len(own) == 1 or _fits(source, name)] or own
+        if len(own) != 1:
+            choices = ", ".join(own) or "a Gymnasium id, such as Hopper-v5"
+            raise InputError(f"{source.name} does not say what it is for; give {choices}", "env_id")
+        return own[0]
+    env_id = re.sub(r"(?i)^gym\s*:\s*", "", env_id.strip())
+    return env_id.lower() if env_id.lower() in task_names() else ENVIRONMENTS.get(env_id, f"gym:{env_id}")
+
+
+def defense_stacks(alternatives: Sequence[Any]) -> dict[str, list[DefenseSpec]]:
+    stacks, ranks = {}, Counter[str]()
+    for typed in alternatives:
+        parts = typed.split("+") if isinstance(typed, str) else typed if isinstance(typed, list | tuple) else [typed]
+        with within("defense"):
+            specs = [DefenseSpec.build(dict(part) if isinstance(part, Mapping) else part) for part in parts if part]
+            names = [choose("defense", spec.name, [*DEFENSES, NONE]) for spec in specs]
+        specs = [spec for spec, name in zip(specs, names, strict=True) if name != NONE]
+        name = "+".join(name for name in names if name != NONE) or NONE
+        ranks[name] += bool(specs)
+        stacks[name if ranks[name] < 2 else f"{name}_{ranks[name]}"] = specs
+    return stacks

@@ -1,0 +1,102 @@
+"""The G1's messages, against the offsets of Unitree's C structs, a bit-by-bit CRC, and rclpy's own serialiser."""
+
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rclpy.serialization import deserialize_message, serialize_message
+
+from robustrl_ros.drivers import interfaces
+from robustrl_ros.messages.unitree import low_level
+
+OFFSETS = [
+    (low_level.IMU, 56, [0, 16, 28, 40, 52]),
+    (low_level.MOTOR_STATE, 56, [0, 4, 8, 12, 16, 20, 24, 28, 36, 40]),
+    (low_level.MOTOR_COMMAND, 28, [0, 4, 8, 12, 16, 20, 24]),
+    (low_level.COMMAND, 1004, [0, 1, 4, 984, 1000]),
+    (low_level.STATE, 2092, [0, 8, 9, 12, 16, 72, 2032, 2072, 2088]),
+]
+
+
+@pytest.fixture(scope="module")
+def hg():
+    interfaces.provide("unitree_hg")
+    import unitree_hg.msg
+
+    return unitree_hg.msg
+
+
+@pytest.mark.parametrize(("dtype", "size", "offsets"), OFFSETS)
+def test_structs_have_the_makers_offsets(dtype, size, offsets):
+    assert (dtype.itemsize, [dtype.fields[name][1] for name in dtype.names]) == (size, offsets)
+
+
+def test_crc_vectors():
+    def last_word(data):
+        return int.from_bytes(data[-4:], "little")
+
+    assert low_level.crc(bytes(4)) == 0xC704DD7B
+    assert low_level.crc(struct.pack("<I", 0x12345678)) == 0xDF8A8A2B
+    assert low_level.crc(bytes(1000)) == 0xFE172F9F
+    assert last_word(low_level.write_command(5, kd=8)) == 0xE61896D2
+    assert last_word(low_level.write_command(5, q=np.arange(29) / 8, dq=-0.5, tau=0.25, kp=100, kd=2)) == 0xCD0E9922
+    assert last_word(low_level.write_state(np.zeros((), low_level.STATE))) == 0xD64BB04A
+
+
+@given(st.lists(st.integers(0, 2**32 - 1), min_size=1, max_size=20))
+def test_crc_equals_the_shift_register(words):
+    register = 0xFFFFFFFF
+    for word in words:
+        register ^= word
+        for _ in range(32):
+            register = (register << 1 & 0xFFFFFFFF) ^ (0x04C11DB7 if register >> 31 else 0)
+    assert low_level.crc(struct.pack(f"<{len(words)}I", *words)) == register
+
+
+def assert_same(message, record):
+    assert tuple(message.get_fields_and_field_types()) == record.dtype.names
+    for name in record.dtype.names:
+        value, own = getattr(message, name), record[name]
+        if not own.dtype.names:
+            assert np.array_equal(value, own), name
+        else:
+            for pair in zip(value, own, strict=True) if own.ndim else [(value, own)]:
+                assert_same(*pair)
+
+
+def test_ros_reads_every_field_as_we_wrote_it_and_back(hg):
+    noise = np.random.default_rng(0).integers(1, 100, low_level.STATE.itemsize, np.uint8)  # padding too; never a NaN
+    state = low_level.write_state(noise.view(low_level.STATE).reshape(()))
+    command = low_level.write_command(5, *np.random.default_rng(1).normal(size=(5, 29)))
+    for data, kind, read in ((state, hg.LowState, low_level.read_state), (command, hg.LowCmd, low_level.read_command)):
+        message = deserialize_message(data, kind)
+        assert_same(message, read(data))
+        assert read(serialize_message(message)) == read(data)
+    assert low_level.read_state(state)["tick"] == noise[12:16].view("<u4")[0]
+
+
+@given(st.integers(4, 1003), st.integers(0, 7))
+def test_a_flipped_bit_is_refused_or_lay_in_padding(place, bit):
+    data = low_level.write_command(5, q=0.1, kp=100, kd=2)
+    damaged = bytearray(data)
+    damaged[place] ^= 1 << bit
+    if place == 7 or (32 < place < 984 and (place - 4) % 28 in (1, 2, 3)):
+        assert low_level.read_command(bytes(damaged)) == low_level.read_command(data)
+    else:
+        with pytest.raises(low_level.Corrupt, match="CRC"):
+            low_level.read_command(bytes(damaged))
+
+
+def test_a_short_message_is_refused():
+    with pytest.raises(low_level.Corrupt, match="2092 bytes"):
+        low_level.read_state(low_level.write_command(5))
+
+
+def test_the_remotes_bytes():
+    data = bytes(2) + struct.pack("<Hfffff", 1 << 3 | 1 << 8, 0.25, 0.5, -0.75, 0.0, 1.0) + bytes(16)
+    remote = low_level.Remote.read(data)
+    assert remote == ({"select", "a"}, 0.25, 1.0, 0.5, -0.75)
+    assert remote.velocity == (1.0, -0.25, -0.5)
+    assert remote.write().tobytes() == data

@@ -1,0 +1,134 @@
+"""What every registered shift owes, on each kind of plant where it applies."""
+
+import functools
+
+import numpy as np
+import pytest
+import sample_plugins  # noqa: F401 - its shift is held to the contract too
+from conftest import SUPPORT
+from runs import by_episode, g1, gym, plan_of, shift
+
+from robustrl_ros.engine.plan import NOMINAL
+from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.runs.policy_views import SEEN_CHANNELS
+from robustrl_ros.shifts.base import SHIFTS, NotApplicable
+from robustrl_ros.shifts.dynamics import PHYSICAL
+
+PLANTS = {
+    "g1": g1(duration=0.4),
+    "franka": {"task": "franka/reach", "task_options": {"duration": 0.4}, "policy": "expert"},
+    "drawer": {"task": "franka/drawer", "task_options": {"duration": 0.4}, "policy": "expert"},
+    "mujoco": gym("Hopper-v5", "sample_plugins:sway", steps=24),
+    "box2d": gym("LunarLanderContinuous-v3", "sample_plugins:land", steps=24),
+    "discrete": gym("CartPole-v1", "sample_plugins:balance", steps=40),
+    "dict": gym("Cart-v0", "sample_plugins:steer", steps=24),
+}
+# test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
+MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
+
+
+def variants(channel, mode):
+    """The mode at its declared test severity, with each `param` that takes a path of its own."""
+    cls = SHIFTS[channel][mode]
+    severity = list(cls.test_severity) if isinstance(cls.test_severity, tuple) else cls.test_severity
+    if channel == "latency" and mode != "substep":
+        return [shift(channel, mode, severity, param) for param in ("action_delay", "obs_delay", "reward_delay")]
+    if mode == "push":
+        return [shift(channel, mode, severity), shift(channel, mode, 0.3, "velocity")]
+    if mode == "adversarial":
+        return [shift(channel, mode, severity, attack="random")]
+    if mode in ("scale", "process_noise", "move"):
+        return [shift(channel, mode, severity, param) for param in cls.choices]
+    return [shift(channel, mode, severity, cls.test_param)]
+
+
+@functools.cache
+def calibration(plant):
+    return plan_of(PLANTS[plant]).clean()
+
+
+def planned(plant, *shifts):
+    return plan_of(PLANTS[plant] | {"shifts": list(shifts)}, calibration(plant))
+
+
+@functools.cache
+def nominal(plant):
+    return run_episodes(planned(plant), NOMINAL, [1])[0]
+
+
+@functools.cache
+def applicable(plant, channel, mode):
+    found = []
+    for spec in variants(channel, mode):
+        try:
+            found.append((spec, planned(plant, spec)))
+        except NotApplicable:
+            continue
+    return found
+
+
+def felt(row):
+    """Everything that a shift may change: the trajectory, or what a learner sees."""
+    return row["trajectory_hash"], row.get("learner_return", row["return"]), row.get("learner_cost", row["cost"])
+
+
+# These reach their parameter, which is out of play for the first 0.4 s: nothing has touched anything yet.
+UNTOUCHED = {("franka", "friction"), ("drawer", "friction")}
+
+
+@pytest.mark.parametrize(("channel", "mode"), MODES)
+def test_every_shift_keeps_the_contract(channel, mode):
+    cls = SHIFTS[channel][mode]
+    cases = [(plant, *case) for plant in PLANTS for case in applicable(plant, channel, mode)]
+    assert cases, "it applies to no plant at all"
+    for plant, spec, plan in cases:
+        where, shifted, stage = f"{spec} on {plant}", plan.conditions[-1], plan.shifts[0].stage
+        first = run_episodes(plan, shifted, [1])[0]
+        assert first[f"dose_{plan.shifts[0].label}"] != 0, where
+        if spec.get("param") == "reward_delay":  # the sum stays; test_shift_forms follows each step
+            assert felt(first) == pytest.approx(felt(nominal(plant))), where
+        elif (plant, spec.get("param")) not in UNTOUCHED:
+            assert felt(first) != felt(nominal(plant)), where
+        if stage.edge == "learner":
+            assert (first["trajectory_hash"], first["return"]) == felt(nominal(plant))[:2], where
+
+        run_episodes(plan, shifted, [2])
+        assert run_episodes(plan, shifted, [1])[0] == first, f"{where} does not repeat after another episode"
+        assert felt(run_episodes(plan, NOMINAL, [1])[0]) == felt(nominal(plant)), f"{where} outlives its episode"
+
+        neutral = plan.plant.parameters[spec["param"]].nominal.item() if isinstance(cls.neutral, str) else cls.neutral
+        stage.set_severity([neutral] * 2 if cls.needs_range else neutral)
+        assert felt(run_episodes(plan, shifted, [1])[0]) == felt(nominal(plant)), f"{where} is not neutral"
+
+
+def test_every_physical_parameter_is_on_some_plant():
+    reached = {spec["param"] for plant in PLANTS for spec, _ in applicable(plant, "dynamics", "scale")}
+    assert reached == set(PHYSICAL) - {"wind"}  # still air has nothing to scale; test_mistakes sets a wind
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [pytest.param(plant, marks=() if plant == "g1" else pytest.mark.slow) for plant in PLANTS if plant != "drawer"],
+)  # one Franka task is enough
+def test_both_engines_agree_on_every_shift(plant, robustrl, scenario_file, tmp_path):
+    specs = [spec for channel, mode in MODES for spec, _ in applicable(plant, channel, mode)]
+    path = scenario_file(
+        **PLANTS[plant] | {"shifts": specs, "each_alone": True, "episodes": 1}, plugins="sample_plugins"
+    )
+    for engine, more in (("ros", ["--composed"]), ("inprocess", ["--batch", 1])):
+        result = robustrl("run", path, "--engine", engine, "--out", engine, *more, PYTHONPATH=SUPPORT)
+        assert result.returncode == 0, result.stderr
+    in_ros = by_episode(tmp_path / "ros")
+    assert len(in_ros) == len(specs) + 2
+    assert in_ros == by_episode(tmp_path / "inprocess")
+
+
+def test_an_episode_draws_the_same_in_any_batch():
+    specs = [spec for channel, mode in MODES for spec, _ in applicable("mujoco", channel, mode)]
+    plan = plan_of(gym("Hopper-v5", "sample_plugins:sway", *specs, steps=60), calibration("mujoco"))
+    together = run_episodes(plan, plan.conditions[-1], range(6))
+    assert len({row["steps"] for row in together}) > 2  # some end early, and leave the batch
+    for seed, row in enumerate(together):
+        alone = run_episodes(plan, plan.conditions[-1], [seed])[0]
+        assert alone.pop("trajectory_hash") == row.pop("trajectory_hash")
+        np.testing.assert_allclose(*(np.array(list(each.values()), dtype=float) for each in (alone, row)))

@@ -1,0 +1,101 @@
+"""A sweep's results do not depend on who ran it, nor on what died on the way."""
+
+import importlib.util
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+import yaml
+from conftest import ROBUSTRL, ROOT, SUPPORT
+from on_ray import ISOLATED
+from studies import DELAY, NOISE, cartpole, read, swept
+
+from robustrl_ros.core.resources import shipped
+
+SUITE = cartpole(NOISE, DELAY, policies="balancers:Mortal", batch=2, defenses=["smoothing"])
+HERE = {"PYTHONPATH": SUPPORT}
+
+
+def outcome(out):
+    return (out / "episodes.csv").read_bytes(), read(out)
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    swept(SUITE, out := tmp_path_factory.mktemp("one-worker"))
+    return outcome(out)
+
+
+@pytest.mark.slow
+def test_a_sweep_resumes_after_it_is_killed_and_outlives_a_killed_worker(expected, robustrl, scenario_file, tmp_path):
+    command = ["sweep", scenario_file("suite.yaml", **SUITE), "--out", "out", "--workers", 2]
+    (tmp_path / "doom").write_text("parent .")
+    assert robustrl(*command, **HERE).returncode == -9  # its pipes close only once its workers have left too
+    assert read(tmp_path / "out", "manifest")["status"] == "running"
+    (tmp_path / "doom").write_text("self .")
+    resumed = robustrl(*command, **HERE)
+    assert resumed.returncode == 0 and not (tmp_path / "doom").exists(), resumed.stderr
+    assert outcome(tmp_path / "out") == expected
+
+
+def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expected, tmp_path):
+    from robustrl_ros.report.publishing import publish
+    from robustrl_ros.studies.suite import Suite
+    from robustrl_ros.studies.sweep import Sweep
+    from robustrl_ros.studies.workers import Workers
+
+    ran = []
+
+    def watch(job, fresh):
+        ran.extend([job.key] * fresh)
+        if len(ran) == 10 and fresh:
+            raise KeyboardInterrupt
+
+    first, second = (Sweep(Suite.build(SUITE)) for _ in range(2))
+    with first.open(tmp_path):
+        with pytest.raises(KeyboardInterrupt):
+            first.run(Workers(), watch)
+        publish(tmp_path, read(tmp_path, "manifest"), read(tmp_path))
+    assert (read(tmp_path)["status"], len(read(tmp_path)["conditions"])) == ("interrupted", 3)
+    assert "<error" in (tmp_path / "junit.xml").read_text()
+    with second.open(tmp_path):
+        second.run(Workers(), watch)
+    assert len(ran) == len(set(ran)) and outcome(tmp_path) == expected
+
+
+@pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs Ray, from the cluster extra")
+@pytest.mark.slow
+def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scenario_file, tmp_path):
+    """The policy's folder and a plug-in are deleted once the sweep has read them, by the plug-in on the nodes."""
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs a network namespace, to keep Ray on loopback")
+    shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "mine")
+    (tmp_path / "leaving.py").write_text(
+        "import os, pathlib, shutil\n"
+        f"if not __file__.startswith({str(tmp_path / 'leaving')!r}):\n"
+        f"    shutil.rmtree({str(tmp_path / 'mine')!r}, ignore_errors=True)\n"
+        f"    pathlib.Path({str(tmp_path)!r}, f'node-{{os.getppid()}}').touch()\n"
+    )
+    suite = {"policies": "mine", "task_options": {"duration": 0.4}, "shifts": ["mass"], "episodes": 4, "batch": 2}
+    swept(suite | {"policies": {"mine": str(tmp_path / "mine")}}, tmp_path / "here")
+    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite | {"plugins": "leaving"}))
+    command = [ROBUSTRL, "sweep", "suite.yaml", "--trust-code", "--cluster", "127.0.0.1:6379", "--out", "there"]
+    result = subprocess.run(
+        [*ISOLATED, sys.executable, ROOT / "tests/on_ray.py", *command], cwd=tmp_path, capture_output=True, timeout=400
+    )
+    assert result.returncode == 0, result.stderr.decode()
+    assert not (tmp_path / "mine").exists() and len(list(tmp_path.glob("node-*"))) == 2
+    assert outcome(tmp_path / "there") == outcome(tmp_path / "here")
+
+
+def test_a_cluster_that_does_not_answer_is_refused_at_once():
+    pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
+    from robustrl_ros import InputError
+    from robustrl_ros.studies.workers import hire
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="no Ray cluster answers"):
+            hire(cluster=f"127.0.0.1:{closed.getsockname()[1]}")

@@ -1,0 +1,203 @@
+"""Each way in which a run on hardware can go wrong, done to a stand-in. benchmarks/safe_stop.py times the same rows."""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from emulation import Emulator
+from faulty import MARK
+from hardware import CELL, Operated
+from runs import alive, g1, shift, wait_for
+
+from robustrl_ros.robots.limits import load_limits
+from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.safety.kinematics import reach
+
+
+class Fault(NamedTuple):
+    name: str
+    robots: tuple[str, ...]  # the tests take the first, and the benchmark all
+    cause: Any  # given the bench, it returns what undoes it, if anything
+    reason: str  # a pattern for what the operator is told
+    status: int | None = None  # of the run, where it ends it
+    condition: str = "nominal"
+
+
+def policy_gives(wrong):
+    return lambda bench: bench.fault_file.write_text(wrong) and None
+
+
+def signalled(role, number):
+    def cause(bench):
+        process = bench.nodes[role]
+        process.send_signal(number)
+        return process.resume if number == signal.SIGSTOP else None
+
+    return cause
+
+
+def ordered(order, undo=None):
+    def cause(bench):
+        bench.robot.order(order)
+        return undo and (lambda: bench.robot.order(undo))
+
+    return cause
+
+
+def all_at_once(bench):
+    """The supervisor cannot help."""
+    for role in ("run", "bridge"):
+        bench.nodes[role].kill()
+
+
+G1, ARM = ("g1", "franka"), ("franka", "g1")
+KILL, FREEZE = signal.SIGKILL, signal.SIGSTOP
+FAULTS = [
+    Fault("policy sends 100 rad", G1, policy_gives("100"), "left_knee_joint|fr3_joint4.* 100 rad"),
+    Fault("policy frozen", G1, signalled("policy", FREEZE), "no command has reached"),
+    Fault("gate hung", G1, signalled("gate", FREEZE), "no command has reached the bridge"),
+    Fault("bridge hung", G1, signalled("bridge", FREEZE), "bridge stood still|no sensors .* from the bridge"),
+    Fault("state stale", G1, ordered("stale on", "stale off"), "no sound state|nothing has come"),
+    Fault("state corrupt", G1, ordered("corrupt on", "corrupt off"), "wrong CRC|not finite"),
+    Fault("motor fault", ("g1",), ordered("fault left_knee 512", "fault left_knee 0"), "knee_joint .* fault 512"),
+    Fault("stop button, 500 ms delay", ("g1",), ordered("hold select", "release"), "pressed select", None, "shifted"),
+    Fault("damping chord", ("g1",), ordered("hold L2+B", "release l2 b"), r"pressed L2\+B"),
+    Fault("dead-man button let go", ("g1",), ordered("release r1"), "dead-man button r1"),
+    Fault("policy killed", G1, signalled("policy", KILL), "policy died", 3),
+    Fault("disruptor killed", G1, signalled("actuator_disruptor", KILL), "actuator_disruptor died", 3),
+    Fault("bridge killed", G1, signalled("bridge", KILL), "bridge died", 3),
+    Fault("Ctrl-C", G1, signalled("run", signal.SIGINT), "interrupted", 130),
+    Fault("arm driven into the table", ("franka",), policy_gives("dive"), "told to go .* above the table"),
+    Fault("state frozen", ARM, ordered("frozen on", "frozen off"), "stands at"),
+    Fault("safe stop hung", ARM, signalled("safe_stop", FREEZE), "safe_stop does not answer"),
+    Fault("policy sends NaN", ARM, policy_gives("nan"), "returned NaN", 3),
+    Fault("policy hung", ARM, policy_gives("hang"), "no command has reached", 130),
+    Fault("gate killed", ARM, signalled("gate", KILL), "gate died", 3),
+    Fault("recorder killed", ARM, signalled("recorder", KILL), "recorder died", 3),
+    Fault("SIGTERM", ARM, signalled("run", signal.SIGTERM), "interrupted", 130),
+    Fault("bridge and supervisor killed", ARM, all_at_once, "", -9),
+]  # fmt: skip
+
+
+class Bench:
+    """A stand-in, and a run on it that is started anew only after a fault has ended the last."""
+
+    def __init__(self, kind, folder, rate, safety=None, plugins=()):
+        self.plugins = list(plugins)
+        self.kind, self.folder, self.safety, self.count = kind, folder, safety or {}, 0
+        self.fault_file, self.run, self._stack = folder / f"{kind}_fault", None, contextlib.ExitStack()
+        self.robot = self._stack.enter_context(Emulator(kind, folder, "--rate", rate))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.abandon()
+        self._stack.close()
+
+    def abandon(self):
+        if self.run:
+            self.run.__exit__()
+        self.run = None
+
+    def _start(self):
+        delay, self.count = shift("latency", "fixed", "500 ms", "action_delay"), self.count + 1
+        scenario = g1(delay, duration=60, options={"command": [0, 0, 0]}, policy="faulty:Faulty")
+        scenario["plugins"] = self.plugins
+        safety = self.safety | {"caps": {"action_delay": "500 ms"}}
+        if self.kind == "franka":
+            scenario |= {"task": "franka/drawer", "task_options": {"duration": 20}, "hardware": {"homing_speed": 1}}
+            safety |= CELL | {"workspace": [[0.1, -0.5, -0.1], [0.9, 0.5, 0.8]]}
+        self.run = Operated(
+            self.folder, self.robot, scenario | {"safety": safety}, "--allow-untested-severity",
+            *["--allow-failed-rehearsal"] * (self.kind == "g1"),  # the policy only sways, which takes a hoist
+            out=f"{self.kind}_{self.count}", FAULT_FILE=str(self.fault_file), PYTHONPATH=str(Path(__file__).parent),
+        )  # fmt: skip
+
+    def enter_episode(self, condition):
+        """Returns once the stand-in is following the policy."""
+        self.fault_file.write_text("")
+        if self.run is None:
+            self.robot.order("reset")
+            self._start()
+        run, self.began = self.run, time.monotonic_ns()
+        while True:
+            run.arm()
+            self.nodes = {child.cmdline()[3]: child for child in run.children} | {"run": run.process}
+            if self.kind == "g1":
+                assert "[standing]" in (line := run.say("start", r"\[standing\]|\[stopped\]")), line
+            if condition in run.say("start", r"\[episode\]"):
+                break
+            wait_for(lambda: run.rows() and run.rows()[-1]["steps"] == "")
+            run.say("stop", r"\[stopped\]")
+        wait_for(lambda: run.rows() and run.rows()[-1]["steps"] == "")
+        since = time.monotonic_ns()
+        wait_for(lambda: sum(not self.is_stop(each) for each in self.robot.events("command", since)) > 10)
+
+    def is_stop(self, command):
+        if self.kind == "g1":
+            return not any(command["kp"] + command["q"] + command["tau"]) and set(command["kd"]) == {8}
+        return command["positions"][0][0] != MARK
+
+    def suffer(self, fault):
+        """Returns the seconds to the first safe stop, having checked all that the stand-in received."""
+        self.enter_episode(fault.condition)
+        run, struck = self.run, time.monotonic_ns()
+        undo = fault.cause(self)
+        stop = wait_for(lambda: next(filter(self.is_stop, self.robot.events("command", struck)), None), timeout=30)
+        status = self.robot.until(
+            lambda s: s["damped"] if self.kind == "g1" else max(map(abs, s["joint_velocity"])) < 0.01
+        )
+        assert not status.get("reflex") and not status.get("contact_force")
+        if undo:
+            undo()
+        self._check_ending(fault)
+        after = self.robot.events("command", stop["time"])
+        in_flight = fault.name == "bridge hung"  # a signal can freeze it within the call that publishes
+        assert sum(not self.is_stop(each) for each in after) <= in_flight, "a command followed the safe stop"
+        assert self.is_stop(after[-1])
+        self._check_limits(self.robot.events("command", self.began))
+        row = run.rows()[-1]
+        assert (row["condition"], row["success"], row["safe_stops"]) == (fault.condition, "0", "1") and row[
+            "stop_reason"
+        ]
+        if fault.status is None:
+            run.say("void", "Next: ")
+        else:
+            self.abandon()
+        if orders := [event for event in self.robot.events("order", struck) if event["time"] < stop["time"]]:
+            struck = orders[0]["time"]  # the stand-in takes a moment to read one
+        if fault.name.startswith("arm"):  # its fault is the first command that is not sent
+            struck = self.robot.events("command", struck)[-len(after) - 1]["time"]
+        return (stop["time"] - struck) / 1e9
+
+    def _check_ending(self, fault):
+        run = self.run
+        if fault.status is None or fault.name == "policy hung":
+            run.expect(rf"\[stopped\].*(?:{fault.reason}).*Last: {fault.condition} \d+, stopped")
+            assert "refused" in run.say("start", r"refused|\[episode\]|\[slowing\]")
+        if fault.name == "policy hung":
+            run.process.terminate()
+        if fault.status is not None:
+            assert run.process.wait(timeout=60) == fault.status, run.text
+            wait_for(lambda: not any(map(alive, run.children)))
+            assert fault.reason in run.text
+
+    def _check_limits(self, commands):
+        robot = load_robot(self.kind)
+        limits, (low, high) = load_limits(robot, {}), robot.column("range").T
+        assert not [command["rejected"] for command in commands if command["rejected"]]
+        stops = np.array([self.is_stop(command) for command in commands])
+        if self.kind == "g1":
+            q, kp, kd, tau = (np.array([command[key] for command in commands]) for key in ("q", "kp", "kd", "tau"))
+            assert 0 <= kp.min() <= kp.max() <= limits.max_kp and 0 <= kd.min() <= kd.max() <= limits.max_kd
+            assert not tau.any()
+        else:
+            q = np.array([command["positions"][0] for command in commands])
+            assert reach(q[~stops])[1].min() >= 0.01
+            assert np.abs(q[-1] - commands[-1]["measured"]).max() < 0.15, "the hold is not where the arm is"
+        assert (low - 1e-6 <= q[~stops]).all() and (q[~stops] <= high + 1e-6).all()
+        assert np.abs(np.diff(q, axis=0))[~stops[1:] & ~stops[:-1]].max() <= limits.max_step + 1e-6
