@@ -21,7 +21,8 @@ from sensor_msgs.msg import Imu, JointState
 
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import load_scenario
-from robustrl_ros.messages.cdr import MARK, Stencil
+from robustrl_ros.messages.frames import axes
+from robustrl_ros.messages.serialised import Template
 from robustrl_ros.robots.robot_file import load_robot
 
 ROBUSTRL = str(Path(sys.executable).with_name("robustrl"))
@@ -63,16 +64,15 @@ def accuracy(folder):
 
 def messages():
     """A G1's joints and IMU at 500 Hz, without end: noise of 0.01, 8 ms late, with 3 % lost."""
-    marks, imu = (MARK + np.arange(87)).reshape(3, 29).tolist(), Imu()
-    imu.angular_velocity.x, imu.angular_velocity.y, imu.angular_velocity.z = marks[0][:3]
-    joints = JointState(name=list(load_robot("g1").joints), position=marks[0], velocity=marks[1], effort=marks[2])
-    stencils, random, stamp = (Stencil(joints, 87), Stencil(imu, 3)), np.random.default_rng(0), 1_700_000_000 * 10**9
+    fields = dict.fromkeys(("position", "velocity", "effort"), (0.0,) * 29)
+    joints = Template(JointState(name=list(load_robot("g1").joints), **fields), list(fields))
+    imu, random, stamp = Template(Imu(), axes("angular_velocity")), np.random.default_rng(0), 1_700_000_000 * 10**9
     while True:
         stamp += 2_000_000
         if random.random() >= 0.03:
             numbers = np.sin(stamp % 10**15 / 1e9 * 3 + np.arange(87)) + random.normal(0, 0.01, 87)
-            for topic, stencil in enumerate(stencils, 1):
-                yield topic, stamp + 8_000_000, stencil.write(numbers, stamp)
+            yield 1, stamp + 8_000_000, joints.write(numbers, stamp)
+            yield 2, stamp + 8_000_000, imu.write(numbers[:3], stamp)
 
 
 def a_gigabyte(path):

@@ -20,7 +20,7 @@ from mcap.reader import make_reader
 from measuring import awake
 from runs import g1, shift
 
-from robustrl_ros.messages.cdr import first_status
+from robustrl_ros.messages.cdr import statuses
 
 HOPS = ("sampling", "policy", "actuator_disruptor", "gate", "bridge")
 
@@ -31,7 +31,7 @@ def delays(bag):
     with bag.open("rb") as file:
         for _, channel, message in make_reader(file).iter_messages():
             *_, edge, part = channel.topic.split("/")
-            if part == "frame" and edge in sent and (facts := first_status(message.data))["episode"] == "0":
+            if part == "frame" and edge in sent and (facts := next(statuses(message.data)))["episode"] == "0":
                 sent[edge][facts["condition"], facts["step"]] = int(facts["sent"])
     taken = {key: (when - sent["command"][key]) / 1e6 for key, when in sent["actuators"].items()}
     return [np.array([ms for key, ms in taken.items() if key[0] == name]) for name in ("nominal", "shifted")]

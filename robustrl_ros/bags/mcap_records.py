@@ -29,7 +29,7 @@ Message = tuple[Topic, int, bytes]
 """With the time in nanoseconds at which the recorder got it."""
 
 
-class Cut(Exception):
+class Unreadable(Exception):
     """Nothing can be read beyond this point."""
 
 
@@ -50,10 +50,10 @@ def read_mcap(path: Path) -> Iterator[Message]:
                 elif (new := Channel.read(ReadDataStream(io.BytesIO(body)))).message_encoding == "cdr":
                     own = schemas[new.schema_id]
                     topics.setdefault(new.id, Topic(new.topic, own.name, own.encoding, own.data.decode()))
-        except Cut:
+        except Unreadable:
             raise
         except Exception as error:  # what the libraries raise depends on which bytes are wrong
-            raise Cut("is damaged") from error
+            raise Unreadable("is damaged") from error
 
 
 def _records(stream: IO[bytes], outermost: bool) -> Iterator[tuple[int, bytes]]:
@@ -67,27 +67,27 @@ def _records(stream: IO[bytes], outermost: bool) -> Iterator[tuple[int, bytes]]:
             stream.seek(length, io.SEEK_CUR)
             continue
         if length > MAX_RECORD:
-            raise Cut(f"has a record over the limit of {MAX_RECORD // 2**20} MB")
+            raise Unreadable(f"has a record over the limit of {MAX_RECORD // 2**20} MB")
         body = stream.read(length)
         if opcode == Opcode.CHUNK and outermost and len(body) > _CHUNK.size + 16:
             yield from _records(io.BytesIO(_unpacked(body, whole=len(body) == length)), outermost=False)
         elif len(body) == length and opcode != Opcode.CHUNK:
             yield opcode, body
     if outermost:
-        raise Cut("is cut short")
+        raise Unreadable("is cut short")
 
 
 def _unpacked(chunk: bytes, whole: bool) -> bytes:
     size, crc, length = _CHUNK.unpack_from(chunk)
     compression, data = chunk[_CHUNK.size : _CHUNK.size + length], chunk[_CHUNK.size + length + 8 :]
     if size > MAX_RECORD:
-        raise Cut(f"has a chunk over the limit of {MAX_RECORD // 2**20} MB")
+        raise Unreadable(f"has a chunk over the limit of {MAX_RECORD // 2**20} MB")
     if compression == b"zstd":
         data = zstandard.ZstdDecompressor().stream_reader(data).read(size)
     elif compression == b"lz4":
         data = lz4.frame.LZ4FrameDecompressor().decompress(data, size)
     elif compression:
-        raise Cut(f"is compressed with {compression[:20]!r}")
+        raise Unreadable(f"is compressed with {compression[:20]!r}")
     if whole and crc and zlib.crc32(data) != crc:
-        raise Cut("is damaged")
+        raise Unreadable("is damaged")
     return data

@@ -12,7 +12,7 @@ from pathlib import Path
 import zstandard
 
 from robustrl_ros.bags.definitions import Topic
-from robustrl_ros.bags.mcap_records import MAGIC, MAX_RECORD, Cut, Message, read_mcap
+from robustrl_ros.bags.mcap_records import MAGIC, MAX_RECORD, Message, Unreadable, read_mcap
 from robustrl_ros.bags.sqlite_pages import salvage
 from robustrl_ros.core.errors import InputError
 
@@ -46,8 +46,8 @@ class BagReader:
                     if data.startswith(_ZSTD):  # rosbag2 can compress message by message
                         data = zstandard.ZstdDecompressor().stream_reader(data).read(MAX_RECORD)
                     yield topic, time, data
-            except (Cut, zstandard.ZstdError) as cut:
-                why = cut if isinstance(cut, Cut) else "is damaged"
+            except (Unreadable, zstandard.ZstdError) as error:
+                why = error if isinstance(error, Unreadable) else "is damaged"
                 self.warnings.append(f"{file} {why}; the {count:,} messages up to there were read")
 
 
@@ -81,6 +81,6 @@ def _read_sqlite(path: Path) -> Iterator[Message]:
                 if key in topics and isinstance(time, int) and isinstance(data, bytes):
                     yield topics[key], time, data
     except sqlite3.Error as error:
-        raise Cut("is cut short" if short else f"is damaged ({error})") from None
+        raise Unreadable("is cut short" if short else f"is damaged ({error})") from None
     if short:
-        raise Cut("is cut short")
+        raise Unreadable("is cut short")

@@ -10,27 +10,25 @@ import numpy as np
 
 from robustrl_ros.bags.definitions import Topic
 from robustrl_ros.bags.edges import EDGES, Edges
-from robustrl_ros.bags.frames import Frames, signal_in, stamp_in
+from robustrl_ros.bags.frames import Frames
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.bags.streams import MAX_WAITING, Fit, Pairing, Sample, Stream
 from robustrl_ros.core.errors import InputError, unknown
-from robustrl_ros.messages.serialised import Malformed, Shape
-from robustrl_ros.messages.unitree.low_level import MOTORS
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.messages.cdr import Malformed
+from robustrl_ros.messages.frames import STANDARD_SIGNALS
+from robustrl_ros.messages.makers import RobotState, traits_of
+from robustrl_ros.messages.serialised import FieldMap
 from robustrl_ros.robots.robot_file import load_robot
 
-JOINT_STATE, LOWSTATE = "sensor_msgs/msg/JointState", "unitree_hg/msg/LowState"
-IMU = "sensor_msgs/msg/Imu"
+JOINT_STATE, IMU = "sensor_msgs/msg/JointState", "sensor_msgs/msg/Imu"
+LOWSTATE = "unitree_hg/msg/LowState"
 MAX_PUBLISHERS = 100  # that are measured at once
 _SIGNALS = {
     JOINT_STATE: ("joint_position", "joint_velocity"),
     IMU: ("orientation", "angular_velocity"),
     "nav_msgs/msg/Odometry": ("linear_velocity",),
-    LOWSTATE: (),
 }
-_IN_LOWSTATE = {
-    "joint_position": "motor_state.q", "joint_velocity": "motor_state.dq",
-    "orientation": "imu_state.quaternion", "angular_velocity": "imu_state.gyroscope",
-}  # fmt: skip
 _NOT_SENSED = re.compile(r"cmd|command|desired|target|goal|external")
 _TRUTH = "/emulator/truth/"
 
@@ -38,31 +36,38 @@ Publisher = tuple[str, str, frozenset[str]]
 """A bag does not say who sent a message, so this goes by its topic, its frame and the joints that it names."""
 
 
-def _joint_state(shape: Shape, data: bytes) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+def _joint_state(signals: dict[str, np.ndarray], names: Sequence[str]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """A field may be empty. One of another length than the names cannot be matched with them."""
-    fields = {name: signal_in(name, shape, data) for name in _SIGNALS[JOINT_STATE]}
-    joints = tuple(shape.texts.get("name") or (f"#{n}" for n in range(max(map(len, fields.values())))))
+    joints = tuple(names or (f"#{n}" for n in range(max(map(len, signals.values())))))
     if len(set(joints)) < len(joints):
         raise Malformed("it names a joint twice")
     unknown = np.full(len(joints), np.nan)
-    return {name: x if len(x) == len(joints) else unknown for name, x in fields.items() if len(x)}, joints
+    return {name: x if len(x) == len(joints) else unknown for name, x in signals.items() if len(x)}, joints
 
 
-def _sample(topic: Topic, shape: Shape, time: int, data: bytes) -> Sample:
+def _robot_state(state: RobotState, fields: FieldMap, time: int, data: bytes) -> Sample:
+    joints = tuple(load_robot(state.robot).joints)
+    signals = {name: fields.numbers[path].read(data).copy() for name, path in state.signals.items()}
+    signals |= {name: x[: len(joints)] for name, x in signals.items() if name.startswith("joint_")}
+    return Sample(int(fields.numbers[state.tick].read(data)[0]) * state.tick_length, time, signals, joints)
+
+
+def _sample(topic: Topic, fields: FieldMap, time: int, data: bytes) -> Sample:
+    def read(*paths: str) -> np.ndarray:
+        return np.concatenate([fields.numbers[path].read(data) for path in paths])
+
     try:
-        if topic.kind == LOWSTATE:
-            signals = {name: shape.numbers[path].read(data)[:MOTORS].copy() for name, path in _IN_LOWSTATE.items()}
-            return Sample(
-                int(shape.numbers["tick"].read(data)[0]) * 1_000_000, time, signals, (*load_robot("g1").joints,)
-            )
+        if state := traits_of(topic.kind).state:
+            return _robot_state(state, fields, time, data)
+        sampled = int(read("header.stamp.sec")[0]) * SECOND + int(read("header.stamp.nanosec")[0]) or time
+        signals = {name: read(*STANDARD_SIGNALS[name][1]) for name in _SIGNALS.get(topic.kind, ())}
         if topic.kind == JOINT_STATE:
-            return Sample(stamp_in(shape, data) or time, time, *_joint_state(shape, data))
-        signals = {name: signal_in(name, shape, data) for name in _SIGNALS.get(topic.kind, ())}
+            return Sample(sampled, time, *_joint_state(signals, fields.texts.get("name", ())))
         if topic.kind == IMU:  # a covariance that starts with -1 says that this IMU does not estimate the signal
-            given = {name: shape.numbers[f"{name}_covariance"].read(data)[0] != -1 for name in signals}
+            given = {name: read(f"{name}_covariance")[0] != -1 for name in signals}
             given["orientation"] &= bool(np.count_nonzero(signals["orientation"]))
             signals = {name: x for name, x in signals.items() if given[name]}
-        return Sample(stamp_in(shape, data) or time, time, signals)
+        return Sample(sampled, time, signals)
     except (KeyError, IndexError):
         raise Malformed("it has no header, or not the fields of its type") from None
 
@@ -94,7 +99,7 @@ class Survey:
                 if topic.name not in self.kinds:
                     self.kinds[topic.name] = topic.kind
                     if topic.kind == JOINT_STATE:
-                        self.joints.update(topic.shapes.of(data).texts.get("name", ()))
+                        self.joints.update(topic.fields.of(data).texts.get("name", ()))
                 if not self._chosen and (recorded := frames.add(topic, time, data)):
                     self.edges.add(recorded)
                 if not self.edges.conditions:
@@ -105,6 +110,11 @@ class Survey:
         for name in (*self._chosen, *references.values()):
             if name not in self.kinds:
                 raise InputError(unknown("topic", name, self.kinds))
+
+    @property
+    def robot(self) -> str | None:
+        """The robot that the bag is of, where it holds a maker's state message."""
+        return next((state.robot for kind in self.kinds.values() if (state := traits_of(kind).state)), None)
 
     def fits(self) -> list[Fit]:
         fits, mixed = list[Fit](), list[Fit]()
@@ -126,13 +136,14 @@ class Survey:
             self._warnings.append(problem)
         return fits
 
-    def _meet(self, topic: Topic) -> list[tuple[str, bool]]:
+    def _roles_of(self, topic: Topic) -> list[tuple[str, bool]]:
         name = topic.name
         shifted = name.replace(_TRUTH, "/")  # a stand-in records the true copy first
         if shifted != name and name not in self._chosen and (shifted in self._chosen or not self._chosen):
             self._references.setdefault(shifted, name)
         roles = [(seen, True) for seen, true in self._references.items() if true == name]
-        usual = not self._chosen and not roles and topic.kind in _SIGNALS and not _NOT_SENSED.search(name)
+        sensed = topic.kind in _SIGNALS or traits_of(topic.kind).state
+        usual = not self._chosen and not roles and sensed and not _NOT_SENSED.search(name)
         return [*roles, (name, False)] if name in self._chosen or name in self._references or usual else roles
 
     def _open(self, publisher: Publisher, topic: Topic, joints: tuple[str, ...]) -> None:
@@ -147,14 +158,14 @@ class Survey:
             for earlier in self._true[name]:
                 pairing.add(earlier, True)
         else:
-            stream.one_clock = topic.kind != LOWSTATE
+            stream.one_clock = not traits_of(topic.kind).state
 
     def _add(self, topic: Topic, time: int, data: bytes) -> None:
         if topic.name not in self._roles:
-            self._roles[topic.name] = self._meet(topic)
+            self._roles[topic.name] = self._roles_of(topic)
         for name, true in self._roles[topic.name]:
-            shape = topic.shapes.of(data)
-            sample = _sample(topic, shape, time, data)
+            fields = topic.fields.of(data)
+            sample = _sample(topic, fields, time, data)
             if topic.kind == JOINT_STATE:
                 self.joints.update(sample.joints)
             if true:
@@ -163,7 +174,7 @@ class Survey:
                     if publisher[0] == name:
                         pairing.add(sample, True)
                 continue
-            frame = " ".join(text for key in ("header.frame_id", "child_frame_id") for text in shape.texts.get(key, ()))
+            frame = " ".join([*fields.texts.get("header.frame_id", ()), *fields.texts.get("child_frame_id", ())])
             if (publisher := (name, frame, frozenset(sample.joints))) not in self._streams:
                 self._open(publisher, topic, sample.joints)
             if publisher in self._pairings:

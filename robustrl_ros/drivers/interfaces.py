@@ -18,7 +18,7 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.plugins import require
-from robustrl_ros.messages.field_lists import FIELD_LISTS
+from robustrl_ros.messages.makers import interface_text, packages
 
 # Only what rclpy loads. The default generators add C++ libraries, which take most of the time.
 _CMAKE = """cmake_minimum_required(VERSION 3.20)
@@ -39,10 +39,10 @@ _MANIFEST = """<package format="3"><name>{package}</name><version>0.0.0</version
 </package>"""
 
 
-def provide(*packages: str) -> None:
+def provide(*names: str) -> None:
     """Make these importable in this process. A package that is installed, the maker's own, always comes first."""
-    for package in packages:
-        found = importlib.util.find_spec(choose("message package", package, FIELD_LISTS))
+    for package in names:
+        found = importlib.util.find_spec(choose("message package", package, packages()))
         if found is None or found.origin is None:  # a folder of that name in the working directory is no package
             prefix = _cached(package)
             if not prefix.is_dir():
@@ -56,7 +56,8 @@ def _cached(package: str) -> Path:
 
     import numpy as np
 
-    depends_on = (FIELD_LISTS[package], _CMAKE, sysconfig.get_config_var("SOABI"), np.__version__.partition(".")[0])
+    field_lists = packages()[package].field_lists
+    depends_on = (field_lists, _CMAKE, sysconfig.get_config_var("SOABI"), np.__version__.partition(".")[0])
     try:
         ros = version("ros-rclpy")
     except ImportError:
@@ -94,11 +95,12 @@ def _build_once(package: str, prefix: Path) -> None:
 
 def _build(package: str, work: Path) -> Path:
     source, install, files = work / "source", work / "install", []
-    for name, fields in FIELD_LISTS[package].items():
+    field_lists = packages()[package].field_lists
+    for name, fields in field_lists.items():
         files.append(f"{name}.{name.partition('/')[0]}")
         (source / name).parent.mkdir(parents=True, exist_ok=True)
-        (source / files[-1]).write_text(re.sub(r" *\| *", "\n---\n", fields).replace(", ", "\n") + "\n")
-    uses = " ".join(sorted(set(re.findall(r"(\w+)/", " ".join(FIELD_LISTS[package].values())))))
+        (source / files[-1]).write_text(interface_text(fields))
+    uses = " ".join(sorted(set(re.findall(r"(\w+)/", " ".join(field_lists.values())))))
     (source / "CMakeLists.txt").write_text(_CMAKE.format(package=package, files=" ".join(files), uses=uses))
     (source / "package.xml").write_text(_MANIFEST.format(package=package))
     settings = {
@@ -117,4 +119,4 @@ def _build(package: str, work: Path) -> Path:
 
 
 if __name__ == "__main__":
-    provide(*(sys.argv[1:] or FIELD_LISTS))
+    provide(*(sys.argv[1:] or packages()))

@@ -1,133 +1,124 @@
-"""Serialised messages, read and written in place.
+"""CDR, the encoding of ROS 2 messages.
 
-rclpy builds a Python object for every field of every message, which costs a step more than its physics does. An edge's
-messages differ from step to step only in their stamp and their doubles, so those are all that is touched.
+Four bytes name the encoding. After them, each number is aligned to its own size, counted from their end. A string or
+a sequence starts with its length. A message with a header starts with its stamp.
 """
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.messages.definitions import SEQUENCE, Types, types_of
 
-_LITTLE_ENDIAN = b"\x00\x01"
-_STAMP = struct.Struct("<iI")  # it follows the four bytes that name the encoding, to whose end all else is aligned
-_COUNT = struct.Struct("<I")
-_NUMBERS = {"double": "<f8", "int32": "<i4", "uint32": "<u4", "uint8": "u1", "boolean": "u1"}
-MARK = 2.0**52 + 2.0**31  # MARK + n is a double that no message has of itself
-
-
-def stamp_in(data: bytes) -> int:
-    if not data.startswith(_LITTLE_ENDIAN):
-        raise RunError("a message came in another encoding than little-endian CDR")
-    seconds, nanoseconds = _STAMP.unpack_from(data, 4)
-    return int(seconds * SECOND + nanoseconds)
+LITTLE_ENDIAN = b"\0\1\0\0"
+NUMBERS = {
+    "bool": "u1", "boolean": "u1", "byte": "u1", "octet": "u1", "char": "u1", "float": "f4", "double": "f8",
+    "float32": "f4", "float64": "f8", **{f"{u}int{8 * n}": f"{u or 'i'}{n}" for u in ("", "u") for n in (1, 2, 4, 8)},
+}  # fmt: skip
+STAMP = struct.Struct("<iI")
+_BYTE_ORDERS = {b"\0\0": ">", b"\0\1": "<"}
+_LENGTHS = {order: struct.Struct(f"{order}I") for order in "<>"}
+_PADDING = [bytes(-size % 4) for size in range(4)]
 
 
-def _doubles(data: bytes | bytearray) -> np.ndarray:
-    return np.frombuffer(data, "<f8", (len(data) - 4) // 8, 4)
+class Malformed(ValueError):
+    """Bytes that are not a message of their type."""
+
+
+class Reader:
+    def __init__(self, data: bytes) -> None:
+        if len(data) < 4 or data[:2] not in _BYTE_ORDERS:
+            raise Malformed("it is not plain CDR")
+        self.data, self.order, self.at = data, _BYTE_ORDERS[data[:2]], 4
+
+    def skip(self, size: int, count: int = 1) -> int:
+        """Pass over `count` numbers of `size` bytes, and give the offset of the first."""
+        start = self.at + ((4 - self.at) % size if count else 0)
+        self.at = start + size * count
+        if self.at > len(self.data):
+            raise Malformed("it ends before its fields do")
+        return start
+
+    def length(self) -> int:
+        return int(_LENGTHS[self.order].unpack_from(self.data, self.skip(4))[0])
+
+    def strings(self, count: int) -> list[str]:
+        data, at, unpack, texts = self.data, self.at, _LENGTHS[self.order].unpack_from, []
+        for _ in range(count):
+            at += -at % 4 + 4
+            if at > len(data):
+                break
+            start, at = at, at + unpack(data, at - 4)[0]
+            texts.append(data[start : at - 1].decode("utf-8", "replace"))
+        self.skip(1, at - self.at)
+        return texts
+
+
+def _put_length(data: bytearray, length: int) -> None:
+    data += _PADDING[len(data) % 4] + _LENGTHS["<"].pack(length)
+
+
+def _put_strings(data: bytearray, texts: Iterable[str]) -> None:
+    pack = _LENGTHS["<"].pack
+    for text in map(str.encode, texts):
+        data += b"".join((_PADDING[len(data) % 4], pack(len(text) + 1), text, b"\0"))
+
+
+def _put_message(data: bytearray, message: Any, types: Types, name: str) -> None:
+    for own, kind, length in types[name]:
+        values = [getattr(message, own)] if length is None else getattr(message, own)
+        if length == SEQUENCE:
+            _put_length(data, len(values))
+        if kind in NUMBERS:
+            numbers = np.asarray(values, f"<{NUMBERS[kind]}")
+            data += bytes((4 - len(data)) % numbers.itemsize if numbers.size else 0) + numbers.tobytes()
+        elif kind == "string":
+            _put_strings(data, values)
+        else:
+            for value in values:
+                _put_message(data, value, types, kind)
 
 
 def serialise(message: Any) -> bytearray:
-    """rclpy's own leaves the padding and a tail uninitialised, which bag readers refuse and a stencil could misread."""
-    data = bytearray(_LITTLE_ENDIAN + bytes(2))
-
-    def put(value: Any, kind: str) -> None:
-        element, bracket, _ = kind.removeprefix("sequence<").replace(">", "[").partition("[")
-        if kind.startswith("sequence<"):
-            put(len(value), "uint32")
-        if element in _NUMBERS:
-            numbers = np.asarray(value, _NUMBERS[element])
-            data.extend(bytes((4 - len(data)) % numbers.itemsize if numbers.size else 0) + numbers.tobytes())
-        elif bracket:
-            for each in value:
-                put(each, element)
-        elif element == "string":
-            put(len(value.encode()) + 1, "uint32")
-            data.extend(value.encode() + bytes(1))
-        else:
-            for field, own in value.get_fields_and_field_types().items():
-                put(getattr(value, field), own)
-
-    put(message, "")
+    """rclpy's own serialiser leaves the padding and a tail uninitialised, which bag readers refuse."""
+    data, message_class = bytearray(LITTLE_ENDIAN), message.__class__
+    _put_message(data, message, types_of(message_class), "")
     return data
 
 
-class Stencil:
-    """Where a frame's numbers lie in one message, found by serialising it with number n as MARK + n."""
-
-    def __init__(self, marked: Any, count: int) -> None:
-        self._data = serialise(marked)
-        self._words = _doubles(self._data)
-        self._slots = np.flatnonzero((self._words >= MARK) & (self._words < MARK + count))
-        self.numbers = (self._words[self._slots] - MARK).astype(int)
-        self._rest = self._blank(self._data)
-
-    def write(self, numbers: np.ndarray, stamp: int) -> bytes:
-        self._words[self._slots] = numbers[self.numbers]
-        _STAMP.pack_into(self._data, 4, *divmod(stamp, SECOND))
-        return bytes(self._data)
-
-    def read(self, data: bytes) -> np.ndarray | None:
-        """The values of `numbers`, or None unless every other byte of `data`, but for the stamp, is as we write it."""
-        if len(data) != len(self._rest) or self._blank(data) != self._rest:
-            return None
-        return _doubles(data)[self._slots]
-
-    def _blank(self, data: bytes | bytearray) -> bytearray:
-        blank = bytearray(data)
-        words = _doubles(blank)
-        words[0] = words[self._slots] = 0
-        return blank
-
-
-def _string(text: str) -> bytes:
-    encoded = text.encode()
-    return _COUNT.pack(len(encoded) + 1) + encoded + bytes(4 - len(encoded) % 4)
+def stamp_in(data: bytes) -> int:
+    if data[:2] not in _BYTE_ORDERS:
+        raise RunError("a message came in another encoding than plain CDR")
+    seconds, nanoseconds = STAMP.unpack_from(data, 4) if data[1] else struct.unpack_from(">iI", data, 4)
+    return int(seconds * SECOND + nanoseconds)
 
 
 def pack_diagnostics(stamp: int, statuses: Sequence[tuple[str, Mapping[str, object]]]) -> bytes:
-    """A `DiagnosticArray` of named statuses, each at level OK with these values."""
-    empty = _string("")
-    parts = [_LITTLE_ENDIAN, bytes(2), _STAMP.pack(*divmod(stamp, SECOND)), empty, _COUNT.pack(len(statuses))]
+    """A `DiagnosticArray` of named statuses, each at level OK. One goes with every frame, so no object is built."""
+    data = bytearray(LITTLE_ENDIAN + STAMP.pack(*divmod(stamp, SECOND)))
+    _put_strings(data, [""])  # frame_id
+    _put_length(data, len(statuses))
     for name, values in statuses:
-        last = parts[-1]  # a level is one byte, so it takes the padding after a string where there is any
-        level = bytes(4) if len(last) == 4 or _COUNT.unpack_from(last)[0] % 4 == 0 else b""
-        parts += [level, _string(name), empty, empty, _COUNT.pack(len(values))]
-        parts += [_string(text) for key, value in values.items() for text in (key, str(value))]
-    return b"".join(parts)
-
-
-def first_status(data: bytes) -> dict[str, str]:
-    return next(statuses(data))
+        data.append(0)  # level
+        _put_strings(data, (name, "", ""))  # name, message, hardware_id
+        _put_length(data, len(values))
+        _put_strings(data, [text for key, value in values.items() for text in (key, str(value))])
+    return bytes(data + _PADDING[len(data) % 4])
 
 
 def statuses(data: bytes) -> Iterator[dict[str, str]]:
     """The values of each status of a `DiagnosticArray`."""
-    at = 12
-    texts: list[bytes] = []
-
-    def count() -> int:
-        nonlocal at
-        at += -at % 4 + 4
-        return int(_COUNT.unpack_from(data, at - 4)[0])
-
-    def take_strings(number: int) -> None:
-        nonlocal at
-        for _ in range(number):
-            length = count()
-            texts.append(data[at : at + length - 1])
-            at += length
-
-    take_strings(1)  # frame_id
-    for _ in range(count()):
-        at += 1  # level
-        take_strings(3)  # name, message, hardware_id
-        texts.clear()
-        take_strings(2 * count())
-        yield dict(zip(map(bytes.decode, texts[::2]), map(bytes.decode, texts[1::2]), strict=True))
+    reader = Reader(data)
+    reader.skip(4, 2)  # stamp
+    reader.strings(1)  # frame_id
+    for _ in range(reader.length()):
+        reader.skip(1)  # level
+        reader.strings(3)  # name, message, hardware_id
+        texts = reader.strings(2 * reader.length())
+        yield dict(zip(texts[::2], texts[1::2], strict=True))

@@ -25,7 +25,7 @@ from robustrl_ros.core.units import parse
 from robustrl_ros.drivers.disrupt.disruption import Disruption, read_shift
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import load_scenario
-from robustrl_ros.messages.serialised import Field
+from robustrl_ros.messages.definitions import Field
 from robustrl_ros.results.store import read_episodes
 from robustrl_ros.robots.robot_file import load_robot
 

@@ -23,9 +23,9 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.disrupt.disruption import Disruption, read_shift
-from robustrl_ros.drivers.disrupt.fields import types_of
 from robustrl_ros.drivers.disrupt.sensor_topics import require_sensor_names, require_sensor_type
-from robustrl_ros.messages.serialised import Malformed, Shape
+from robustrl_ros.messages.definitions import types_of
+from robustrl_ros.messages.serialised import FieldMap, Malformed
 from robustrl_ros.messages.unitree import low_level
 
 RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
@@ -228,9 +228,9 @@ def test_fields_are_found_where_ros_put_them(names, points, data):
         joint_names=names, points=[JointTrajectoryPoint(positions=p, effort=e) for p, e in points]
     )
     serialised = serialize_message(message)
-    shape = Shape(types_of(JointTrajectory), "", serialised)
+    shape = FieldMap(types_of(JointTrajectory), "", serialised)
     assert shape.texts["joint_names"] == names and shape.fits(serialised)
     if points:
         assert shape.numbers["points.effort"].read(serialised).tolist() == [x for _, effort in points for x in effort]
     with pytest.raises(Malformed):
-        Shape(types_of(JointTrajectory), "", serialised[: data.draw(st.integers(0, 24))])
+        FieldMap(types_of(JointTrajectory), "", serialised[: data.draw(st.integers(0, 24))])

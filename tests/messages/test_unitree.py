@@ -10,12 +10,14 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree.structs import crc
+from robustrl_ros.messages.unitree.unitree_hg import LOW_CMD
 
 OFFSETS = [
-    (low_level.IMU, 56, [0, 16, 28, 40, 52]),
-    (low_level.MOTOR_STATE, 56, [0, 4, 8, 12, 16, 20, 24, 28, 36, 40]),
-    (low_level.MOTOR_COMMAND, 28, [0, 4, 8, 12, 16, 20, 24]),
-    (low_level.COMMAND, 1004, [0, 1, 4, 984, 1000]),
+    (low_level.STATE["imu_state"], 56, [0, 16, 28, 40, 52]),
+    (low_level.STATE["motor_state"].base, 56, [0, 4, 8, 12, 16, 20, 24, 28, 36, 40]),
+    (LOW_CMD.dtype["motor_cmd"].base, 28, [0, 4, 8, 12, 16, 20, 24]),
+    (LOW_CMD.dtype, 1004, [0, 1, 4, 984, 1000]),
     (low_level.STATE, 2092, [0, 8, 9, 12, 16, 72, 2032, 2072, 2088]),
 ]
 
@@ -37,9 +39,9 @@ def test_crc_vectors():
     def last_word(data):
         return int.from_bytes(data[-4:], "little")
 
-    assert low_level.crc(bytes(4)) == 0xC704DD7B
-    assert low_level.crc(struct.pack("<I", 0x12345678)) == 0xDF8A8A2B
-    assert low_level.crc(bytes(1000)) == 0xFE172F9F
+    assert crc(bytes(4)) == 0xC704DD7B
+    assert crc(struct.pack("<I", 0x12345678)) == 0xDF8A8A2B
+    assert crc(bytes(1000)) == 0xFE172F9F
     assert last_word(low_level.write_command(5, kd=8)) == 0xE61896D2
     assert last_word(low_level.write_command(5, q=np.arange(29) / 8, dq=-0.5, tau=0.25, kp=100, kd=2)) == 0xCD0E9922
     assert last_word(low_level.write_state(np.zeros((), low_level.STATE))) == 0xD64BB04A
@@ -52,7 +54,7 @@ def test_crc_equals_the_shift_register(words):
         register ^= word
         for _ in range(32):
             register = (register << 1 & 0xFFFFFFFF) ^ (0x04C11DB7 if register >> 31 else 0)
-    assert low_level.crc(struct.pack(f"<{len(words)}I", *words)) == register
+    assert crc(struct.pack(f"<{len(words)}I", *words)) == register
 
 
 def assert_same(message, record):

@@ -14,7 +14,7 @@ from emulation import Emulator
 from machines import machine, two_machines
 from runs import g1, started, wait_for
 
-from robustrl_ros.messages.field_lists import FIELD_LISTS
+from robustrl_ros.messages.makers import packages
 
 DOMAIN = os.environ["ROS_DOMAIN_ID"]
 IDL_TYPES = {"float32": "float", "uint8": "octet"}
@@ -22,7 +22,7 @@ IDL_TYPES = {"float32": "float", "uint8": "octet"}
 
 def idl_of(package):
     structs = []
-    for name, fields in FIELD_LISTS[package].items():
+    for name, fields in packages()[package].field_lists.items():
         members = []
         for kind, size, field in re.findall(r"(\w+)(\[\d+\])? (\w+)", fields):
             members.append(f"{IDL_TYPES.get(kind, kind + '_' * kind[0].isupper())} {field}{size};")

@@ -179,17 +179,26 @@ def test_without_gl_a_camera_is_refused_before_the_run(scenario_file, tmp_path):
 
 
 def test_an_image_of_the_wrong_size_or_encoding_is_refused_on_the_wire():
-    from robustrl_ros.nodes.wire import Entry, Part
+    from rclpy.serialization import deserialize_message, serialize_message
 
-    part = Part("image/scene", [Entry("scene", "image/scene", "uint8", IMAGE.shape)], INTERFACE.observations, 1)
-    message = part.write({"scene": IMAGE}, 0)
-    np.testing.assert_array_equal(part.read(message)["scene"], IMAGE)
+    from robustrl_ros.nodes import codec, wire
+
+    frame = Frame({"scene": IMAGE[None]}, np.array([0]), np.array([0]))
+    parts = dict(codec.Encoder(INTERFACE.observations, 1).encode(frame, wire.Tick(0, "", 0, 0, 0, 0, 0), {}))
+    message = deserialize_message(parts["image/scene"], wire.message_type("image/scene"))
+
+    def read(message):
+        decoder = codec.Decoder(INTERFACE.observations, 1)
+        decoder.add("frame", parts["frame"])
+        return decoder.add("image/scene", serialize_message(message))[0].signals
+
+    np.testing.assert_array_equal(read(message)["scene"][0], IMAGE)
     message.encoding = "bgr8"
     with pytest.raises(RunError, match=r"came as 64×48 bgr8. Publish it as 64×48 rgb8"):
-        part.read(message)
+        read(message)
     message.encoding, message.width, message.height = "rgb8", 48, 64
     with pytest.raises(RunError, match="came as 48×64 rgb8"):
-        part.read(message)
+        read(message)
 
 
 def test_the_graph_agrees_with_the_in_process_engine_and_shows_its_frames(gl, robustrl, scenario_file, tmp_path):  # noqa: F811

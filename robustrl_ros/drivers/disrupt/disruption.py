@@ -14,9 +14,10 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.stage import Setup
 from robustrl_ros.core.units import LONGEST, parse
-from robustrl_ros.drivers.disrupt.fields import Source, sources_of
+from robustrl_ros.drivers.disrupt.fields import SignalFields, signals_in
 from robustrl_ros.drivers.link import Link
-from robustrl_ros.messages.serialised import Shape, Shapes, Types
+from robustrl_ros.messages.definitions import Types
+from robustrl_ros.messages.serialised import FieldMap, TopicFields
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
 from robustrl_ros.shifts.binding import BoundShift, bind_shifts
 from robustrl_ros.shifts.signal import SignalShift
@@ -71,9 +72,9 @@ class Disruption:
     """The shifts are bound at the first message, which shows how long the arrays are, and again when one grows."""
 
     def __init__(self, specs: Sequence[ShiftSpec], types: Types, seed: int) -> None:
-        self._specs, self._shapes, self._seed = specs, Shapes(types, ""), seed
+        self._specs, self._topic, self._seed = specs, TopicFields(types), seed
         self._links: list[Link] = []  # the last is in use, and the others still hold delayed messages
-        self._shape: Shape | None = None
+        self._fields: FieldMap | None = None
         self._held: dict[str, np.ndarray] = {}  # what stands in for a value that is not finite, or is not there
         self._labels: dict[str, tuple[str, ...]] = {}
         self._began = 0
@@ -87,8 +88,8 @@ class Disruption:
 
     def put(self, data: bytes, now: int) -> None:
         """Raises `Malformed`, or `InputError` for a shift that this type cannot take."""
-        if (shape := self._shapes.of(data)) is not self._shape:
-            self._shape, self._sources, self._began = shape, sources_of(shape, data), self._began or now
+        if (fields := self._topic.of(data)) is not self._fields:
+            self._fields, self._sources, self._began = fields, signals_in(fields, data), self._began or now
             if not self._links or any(self._outgrown(name, data) for name in self._held):
                 self._bind(data)
         values = {name: self._sources[name].read(data) for name in self._held if name in self._sources}
@@ -148,7 +149,7 @@ class Disruption:
         return [BoundShift(b.stage, f"{b.label}_{index + 1}" if b.label in taken else b.label, index) for b in bound]
 
 
-def _with_axis(spec: ShiftSpec, sources: dict[str, Source]) -> ShiftSpec:
+def _with_axis(spec: ShiftSpec, sources: dict[str, SignalFields]) -> ShiftSpec:
     """`linear.x` is the element `x` of the signal `linear`."""
     vector, _, axis = (spec.param or "").rpartition(".")
     if vector in sources and axis in sources[vector].labels:

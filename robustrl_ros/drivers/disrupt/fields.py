@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from robustrl_ros.core.interface import Signal
-from robustrl_ros.messages.serialised import SEQUENCE, Field, Numbers, Shape
+from robustrl_ros.messages.serialised import FieldMap, Numbers
 
 _GROUPS = {"Vector3": "xyz", "Point": "xyz", "Point32": "xyz", "Quaternion": "wxyz"}
 _UNITS = {
@@ -19,28 +18,7 @@ _UNITS = {
 _DESCRIBES = re.compile(r"variance$|(^|[._])(min|max)($|_)|increment$|scan_time$|field_of_view$")
 
 
-def types_of(kind: Any) -> dict[str, list[Field]]:
-    """The definitions of a message class and of all that it holds. Its own is under ""."""
-    types: dict[str, list[Field]] = {}
-
-    def define(name: str, cls: Any) -> None:
-        types[name] = []
-        for own, slot in zip(cls.get_fields_and_field_types(), cls.SLOT_TYPES, strict=True):
-            element = getattr(slot, "value_type", slot)
-            length = None if element is slot else getattr(slot, "size", SEQUENCE)
-            if hasattr(element, "namespaces"):
-                held = "/".join((*element.namespaces, element.name))
-                if held not in types:
-                    define(held, getattr(importlib.import_module(".".join(element.namespaces)), element.name))
-            else:
-                held = getattr(element, "typename", "wstring" if "WString" in type(element).__name__ else "string")
-            types[name].append(Field(own, held, length))
-
-    define("", kind)
-    return types
-
-
-class Source(NamedTuple):
+class SignalFields(NamedTuple):
     """The fields behind one signal: one field, or the axes of a vector or a quaternion."""
 
     parts: list[Numbers]
@@ -61,21 +39,23 @@ class Source(NamedTuple):
         return Signal((size,), self.unit, "orientation" if self.orientation else "vector", labels=labels)
 
 
-def sources_of(shape: Shape, data: bytes) -> dict[str, Source]:
+def signals_in(fields: FieldMap, data: bytes) -> dict[str, SignalFields]:
     """Times are left alone, and so are the quaternions in an array, since noise on their parts is no rotation."""
-    sources, names = {}, shape.texts.get("name") or shape.texts.get("joint_names") or []
-    for path, numbers in shape.numbers.items():
+    found, names = {}, fields.texts.get("name") or fields.texts.get("joint_names") or []
+    for path, numbers in fields.numbers.items():
         parent, _, leaf = path.rpartition(".")
-        package, _, holder = shape.kinds.get(parent, "").partition("/msg/")
+        package, _, holder = fields.kinds.get(parent, "").partition("/msg/")
         axes = _GROUPS.get(holder, "") if package == "geometry_msgs" else ""
-        count, real = len(numbers.read(data)), numbers.dtype.kind == "f"
+        count = len(numbers.read(data))
         if package == "builtin_interfaces" or (holder == "Quaternion" and count != 1):
             continue
         if axes:
             unit = "rad" if holder == "Quaternion" else "m" if holder != "Vector3" else ""
-            parts, unit = [shape.numbers[f"{parent}.{axis}"] for axis in axes], _UNITS.get(parent.split(".")[-1], unit)
-            sources[parent] = Source(parts, tuple(axes) * count, unit, holder == "Quaternion", True)
+            unit = _UNITS.get(parent.rpartition(".")[2], unit)
+            parts = [fields.numbers[f"{parent}.{axis}"] for axis in axes]
+            found[parent] = SignalFields(parts, tuple(axes) * count, unit, holder == "Quaternion", True)
         else:
             labels = tuple(names) * (count // len(names)) if names and count % len(names) == 0 else ()
-            sources[path] = Source([numbers], labels, _UNITS.get(leaf, ""), False, real and not _DESCRIBES.search(path))
-    return sources
+            measured = numbers.dtype.kind == "f" and not _DESCRIBES.search(path)
+            found[path] = SignalFields([numbers], labels, _UNITS.get(leaf, ""), False, measured)
+    return found

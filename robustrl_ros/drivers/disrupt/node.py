@@ -21,11 +21,10 @@ from rclpy.task import Future
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.disrupt.disruption import Disruption
-from robustrl_ros.drivers.disrupt.fields import types_of
 from robustrl_ros.drivers.disrupt.sensor_topics import require_sensor_type
-from robustrl_ros.messages.field_lists import FIELD_LISTS
-from robustrl_ros.messages.serialised import Malformed
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.cdr import Malformed
+from robustrl_ros.messages.definitions import types_of
+from robustrl_ros.messages.makers import packages, traits_of
 from robustrl_ros.nodes.process import new_executor
 from robustrl_ros.shifts.spec import ShiftSpec
 
@@ -34,7 +33,7 @@ DEPTH = 256
 
 def _message_class(type_name: str) -> Any:
     package, _, name = type_name.partition("/msg/")
-    if package in FIELD_LISTS:
+    if package in packages():
         interfaces.provide(package)
     try:
         return getattr(importlib.import_module(f"{package}.msg"), name)
@@ -45,17 +44,12 @@ def _message_class(type_name: str) -> Any:
 class Disruptor(Node):
     def __init__(self, source: str, destination: str, specs: Sequence[ShiftSpec], seed: int, commands: bool) -> None:
         super().__init__(f"robustrl_disrupt_{os.getpid()}", start_parameter_services=False)
-        self.source, self.destination, self._specs, self._seed, self._commands = (
-            source,
-            destination,
-            specs,
-            seed,
-            commands,
-        )
+        self.source, self.destination = source, destination
+        self._specs, self._seed, self._commands = specs, seed, commands
         self.counts = {"received": 0, "sent": 0, "unreadable": 0}
         self.disruption: Disruption | None = None
         self._reading: tuple[Any, Any] | None = None  # the subscription, and what it asks of publishers
-        self._alarm = self.every(3600.0, self._release)
+        self._release_timer = self.every(3600.0, self._release)
         self.every(0.1, self._match)
 
     def every(self, seconds: float, callback: Any) -> Any:
@@ -82,43 +76,42 @@ class Disruptor(Node):
         else:
             self.destroy_subscription(self._reading[0])
         qos = QoSProfile(depth=DEPTH, **wanted)
-        self._reading = (self.create_subscription(self._kind, self.source, self._hear, qos, raw=True), wanted)
+        self._reading = (self.create_subscription(self._kind, self.source, self._receive, qos, raw=True), wanted)
 
     def _open(self, type_names: set[str], qos: QoSProfile) -> None:
         if len(type_names) > 1:
             raise InputError(f"{self.source} has publishers of several types: {', '.join(sorted(type_names))}")
-        (self._type_name,) = type_names
+        (type_name,) = type_names
         if not self._commands:
-            require_sensor_type(self._type_name)
-        self._kind = _message_class(self._type_name)
+            require_sensor_type(type_name)
+        self._kind, self._checksum = _message_class(type_name), traits_of(type_name).checksum
         self.disruption = Disruption(self._specs, types_of(self._kind), self._seed)
         self._publisher = self.create_publisher(self._kind, self.destination, qos)
-        how = f"{self._type_name}, {qos.reliability.name}, {qos.durability.name}".replace("_EFFORT", " EFFORT")
+        how = f"{type_name}, {qos.reliability.name}, {qos.durability.name}".replace("_EFFORT", " EFFORT")
         print(f"{self.source} -> {self.destination}: {how}", file=sys.stderr, flush=True)
 
-    def _hear(self, data: bytes) -> None:
+    def _receive(self, data: bytes) -> None:
         assert self.disruption
         self.counts["received"] += 1
         try:
-            if self._type_name in low_level.CODECS:
-                low_level.CODECS[self._type_name].read(data)  # a new CRC must not make a corrupt message good
+            if self._checksum:
+                self._checksum.read(data)  # a new checksum must not make a corrupt message good
             self.disruption.put(data, time.monotonic_ns())
-        except (Malformed, low_level.Corrupt) as error:
+        except Malformed as error:
             self.counts["unreadable"] += 1
             self.get_logger().warning(f"dropped a message: {error}", throttle_duration_sec=5.0)
         self._release()
 
     def _release(self) -> None:
-        self._alarm.cancel()
+        self._release_timer.cancel()
         if self.disruption is None:
             return
-        codec = low_level.CODECS.get(self._type_name)
         for data in self.disruption.take(time.monotonic_ns()):
-            self._publisher.publish(codec.write(codec.read(data, checked=False)) if codec else data)
+            self._publisher.publish(self._checksum.renewed(data) if self._checksum else data)
             self.counts["sent"] += 1
         if (due := self.disruption.next_due) is not None:
-            self._alarm.timer_period_ns = max(due - time.monotonic_ns(), 1000)
-            self._alarm.reset()
+            self._release_timer.timer_period_ns = max(due - time.monotonic_ns(), 1000)
+            self._release_timer.reset()
 
 
 def disrupt(source: str, destination: str, specs: Sequence[ShiftSpec], seed: int, commands: bool) -> dict[str, float]:
@@ -126,12 +119,8 @@ def disrupt(source: str, destination: str, specs: Sequence[ShiftSpec], seed: int
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     with contextlib.ExitStack() as closing:
         closing.callback(rclpy.shutdown)
-        node, executor, done, signals = (
-            Disruptor(source, destination, specs, seed, commands),
-            new_executor(),
-            Future(),
-            list[int](),
-        )
+        node = Disruptor(source, destination, specs, seed, commands)
+        executor, done, signals = new_executor(), Future(), list[int]()
         closing.callback(node.destroy_node)
         closing.callback(executor.shutdown)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

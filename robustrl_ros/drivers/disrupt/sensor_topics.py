@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.messages.makers import traits_of
 
 FLAG = "--allow-commands"
 _SENSORS = {
@@ -17,7 +18,6 @@ _SENSORS = {
     "geometry_msgs": (
         "AccelWithCovarianceStamped", "PoseWithCovarianceStamped", "TwistWithCovarianceStamped", "WrenchStamped",
     ),
-    "unitree_hg": ("IMUState",),  # not LowState, which carries the stop button
 }  # fmt: skip
 # Controllers take a JointState or a WrenchStamped as a command too, and only the topic's name shows it.
 _COMMANDS = re.compile(
@@ -36,7 +36,7 @@ def _refusal(reason: str) -> InputError:
 
 def require_sensor_type(type_name: str) -> None:
     package, _, name = type_name.partition("/msg/")
-    if name not in _SENSORS.get(package, ()):
+    if name not in _SENSORS.get(package, ()) and not traits_of(type_name).sensor:
         raise _refusal(f"{type_name} is not a type that only sensors use. It")
 
 

@@ -1,0 +1,1 @@
+"""The messages of ros2_control, through which many arms are driven."""
