@@ -30,7 +30,7 @@ EMULATE = [
     "empy<4",
     "setuptools",
 ]
-RL = ["torch>=2.6", "stable-baselines3>=2.7", "gymnasium[box2d]", "tensorboard>=2.16"]
+RL = ["torch>=2.6", "stable-baselines3>=2.7,<2.10", "gymnasium[box2d]", "tensorboard>=2.16"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
 CLUSTER = ["ray>=2.52"]
@@ -90,6 +90,7 @@ setup(
         "pyyaml>=6",
         "rich>=13",
         "rosbags>=0.10",
+        "ruamel.yaml>=0.19.1,<0.20",  # core/documents.py extends its scanner
         "scipy>=1.11",
         "typer>=0.15",
         "zstandard>=0.20",

@@ -6,7 +6,7 @@ import itertools
 import re
 from typing import Any
 
-import yaml
+from ruamel.yaml.nodes import Node, ScalarNode, SequenceNode
 
 from robustrl_ros.core.errors import InputError
 
@@ -24,32 +24,29 @@ class Doubtful(list[Any]):
         return InputError(f"{self.typed} could be one number or two; {ADVICE}")
 
 
-yaml.SafeDumper.add_representer(Doubtful, yaml.SafeDumper.represent_list)
-
-
 def has_comma(typed: object) -> bool:
     return isinstance(typed, str) and re.search(r"\d,\s?\d", typed) is not None
 
 
-def _plain(node: yaml.Node) -> str:
-    return node.value if isinstance(node, yaml.ScalarNode) and not node.style else ""
+def _plain(node: Node) -> str:
+    return node.value if isinstance(node, ScalarNode) and not node.style else ""
 
 
-def _touch(before: yaml.Node, after: yaml.Node) -> bool:
+def _no_space_between(before: Node, after: Node) -> bool:
     return after.start_mark.index == before.end_mark.index + 1
 
 
-def check_split_value(value: yaml.Node, key: yaml.Node) -> None:
+def check_split_value(value: Node, key: Node) -> None:
     """`key` has no value of its own, and follows `value`: `{severity: 0,15 s}`."""
     if _plain(value)[-1:].isdigit() and _plain(key)[:1].isdigit():
         raise InputError(f"'{value.value},{key.value}' has a comma; {ADVICE}")
 
 
-def check_list(node: yaml.SequenceNode, items: list[Any]) -> list[Any]:
+def check_list(node: SequenceNode, items: list[Any]) -> list[Any]:
     """`items`, unless a comma among them looks like part of a number."""
     groups = [node.value[:1]]  # of the values that no space parts
     for before, after in itertools.pairwise(node.value):
-        if not _touch(before, after):
+        if not _no_space_between(before, after):
             groups.append([])
         groups[-1].append(after)
     pairs = []

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.scanner import Scanner
 
 from robustrl_ros.core import commas
 from robustrl_ros.core.errors import InputError, Place, within
@@ -19,12 +26,8 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # after aliases are expanded
 
-_INTEGER = re.compile(r"[-+]?\d{1,30}")
-_FLOAT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_WORDS = {
-    "": None, "~": None, "null": None, "true": True, "false": False,
-    ".inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan"),
-}  # fmt: skip
+_RULES = YAML(typ="safe", pure=True)
+_NAME = re.compile(r"_|^[-+]?0[box]|.{100}")  # as 2024_01_05, 0x1f or a long id, which YAML would take for a number
 _PASSED_ON = frozenset({"kwargs", "hyperparameters"})  # to a library, which would take `no` for true
 NO_VALUE = "this key has no value; give it one, or leave it out"
 
@@ -35,7 +38,24 @@ class WithBlanks(dict[str, Any]):
     blank: tuple[str, ...] = ()
 
 
-yaml.SafeDumper.add_representer(WithBlanks, yaml.SafeDumper.represent_dict)
+class _Dumper(yaml.SafeDumper):
+    """PyYAML quotes the text that YAML 1.1 would misread. This also quotes what `parse_document` would."""
+
+    def represent_text(self, text: str) -> yaml.Node:
+        plain = isinstance(_scalar(text), str) and not _passing_on_problem(text)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else "'")
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+for _dumper in (_Dumper, yaml.SafeDumper):
+    _dumper.add_representer(WithBlanks, yaml.SafeDumper.represent_dict)
+    _dumper.add_representer(commas.Doubtful, yaml.SafeDumper.represent_list)
+
+
+def yaml_text(data: Any, inline: bool = True, width: int = 80) -> str:
+    """YAML that reads back as `data` under 1.2 and 1.1. `inline` puts each list or mapping of scalars in brackets."""
+    style = None if inline else False
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, default_flow_style=style, width=width, allow_unicode=True)
 
 
 @dataclass
@@ -80,16 +100,20 @@ def parse_document(text: bytes | str, name: str, under: Place = ()) -> Document:
     with document.placing():
         if len(content) > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
+        parser = YAML(typ="safe", pure=True)
+        parser.Scanner, parser.composer.warn_double_anchors = _Scanner, False
         try:
-            root = yaml.compose(content, yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
+            root = parser.compose(content)
+        except MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "; YAML is indented with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
             if b"\xc2\xa0" in content:
                 hint += "; the file has no-break spaces, as text copied from a web page does"
             raise InputError(f"not valid YAML at line {line}: {error.problem}{hint}") from None
-        except yaml.YAMLError as error:
+        except YAMLError as error:
             raise InputError(f"not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None
+        except (AssertionError, OverflowError, ValueError) as error:  # a wrong %YAML line, or a wrong \U escape
+            raise InputError(f"not valid YAML: {error}") from None
         except RecursionError:
             raise InputError(f"nested deeper than the limit of {MAX_DEPTH}") from None
         document.data = None if root is None else _Builder(document.lines, under).build(root, ())
@@ -100,42 +124,76 @@ def _folded(place: Place) -> Place:
     return tuple(key.lower() if isinstance(key, str) else key for key in place)
 
 
+class _Scanner(Scanner):
+    """A colon ends a key in `{command:[1, 0, 0]}` and `*alias: 1`, though YAML 1.2 asks for another space in each."""
+
+    scanner_processing_version = (1, 2)  # which the library would look up again for every token
+
+    def check_value(self) -> bool:
+        return bool(self.flow_level or super().check_value())
+
+    def scan_plain(self) -> Any:
+        token = super().scan_plain()
+        return self._before_colon(token) if self.flow_level and self.reader.peek() in "[{,}]" else token
+
+    def scan_anchor(self, kind: Any) -> Any:
+        return self._before_colon(super().scan_anchor(kind))
+
+    def _before_colon(self, token: Any) -> Any:
+        if token.value.endswith(":"):
+            token.value, reader = token.value[:-1].rstrip(), self.reader
+            reader.pointer, reader.index, reader.column = reader.pointer - 1, reader.index - 1, reader.column - 1
+        return token
+
+    def fetch_flow_collection_start(self, *arguments: Any, **keys: Any) -> None:
+        if self.flow_level > MAX_DEPTH:  # each open bracket slows the scanning of all that follows
+            raise RecursionError
+        super().fetch_flow_collection_start(*arguments, **keys)
+
+
+@functools.lru_cache(maxsize=4096)
+def _scalar(text: str) -> Any:
+    """By YAML 1.2's rules, `1e-3` is a number, `010` is ten, and `no` and `12:30` are words. A date stays text too."""
+    spelt = "".join(str(unicodedata.decimal(letter, letter)) for letter in text.lower())  # in any case and script
+    spelt = re.sub(r"^([-+]?)\.(?=\d)", r"\g<1>0.", spelt)  # the library takes .5e3 for text
+    tag = str(_RULES.resolver.resolve(ScalarNode, spelt, (True, False)))
+    if not tag.endswith(("null", "bool", "int", "float")) or _NAME.search(spelt) or "\n" in text:
+        return text
+    return SafeConstructor.yaml_constructors[tag](_RULES.constructor, ScalarNode(tag, spelt))
+
+
 class _Builder:
-    """Builds data by YAML 1.2's rules, under which `1e-3` is a number, `010` is ten and `no` is a word."""
+    """Builds plain data from the parser's nodes, within the limits. Their tags are ignored."""
 
     def __init__(self, lines: dict[Place, int], under: Place) -> None:
         self.lines, self.under = lines, under
         self.values = 0
 
-    def build(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
+    def build(self, node: Node, place: Place, depth: int = 0) -> Any:
         self.values += 1
         if self.values > MAX_VALUES:
             raise InputError(f"holds more than the limit of {MAX_VALUES:,} values")
         if depth > MAX_DEPTH:
             raise InputError(f"nested deeper than the limit of {MAX_DEPTH}")
         self.lines.setdefault(_folded(place), node.start_mark.line + 1)
-        if isinstance(node, yaml.SequenceNode):
+        if isinstance(node, SequenceNode):
             items = [self.build(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
             with within(*place):
                 return commas.check_list(node, items)
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, MappingNode):
             return self._mapping(node, place, depth)
-        text = node.value
-        if getattr(node, "style", None):
-            return text
-        if not _PASSED_ON.isdisjoint(_folded((*self.under, *place))):
-            with within(*place):
-                _check_passed_on(text)
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        return float(text) if len(text) < 100 and _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+        if getattr(node, "style", None):  # in quotes, or a block of text
+            return node.value
+        if not _PASSED_ON.isdisjoint(_folded((*self.under, *place))) and (problem := _passing_on_problem(node.value)):
+            raise InputError(problem, *place)
+        return _scalar(node.value)
 
-    def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, place: Place, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         blank: list[str] = []
         for index, (key_node, value_node) in enumerate(node.value):
-            if not isinstance(key_node, yaml.ScalarNode):
+            if not isinstance(key_node, ScalarNode) or not (key_node.value or key_node.style):
                 raise InputError("a key must be a word", *place)
             key = key_node.value.strip()
             self.lines[_folded((*place, key))] = key_node.start_mark.line + 1
@@ -161,8 +219,9 @@ class _Builder:
         return marked
 
 
-def _check_passed_on(text: str) -> None:
+def _passing_on_problem(text: str) -> str:
     if re.fullmatch(r"[-+]?\d+(,\d+)+(\.\d*)?([eE][-+]?\d+)?", text):
-        raise InputError(f"{text!r} has a comma; {commas.ADVICE}")
+        return f"{text!r} has a comma; {commas.ADVICE}"
     if text.lower() in ("yes", "no", "on", "off", "none"):
-        raise InputError(f"{text} would be passed on as text; write true, false or null, or put it in quotes")
+        return f"{text} would be passed on as text; write true, false or null, or put it in quotes"
+    return ""
