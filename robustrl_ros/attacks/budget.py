@@ -11,56 +11,77 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import Streams
 from robustrl_ros.shifts.signal import Target
 
+Floats = NDArray[np.floating]
 
-def _length(x: np.ndarray) -> np.ndarray:
+
+def _l2(x: np.ndarray) -> np.ndarray:
     return np.sqrt((x * x).sum(axis=-1, keepdims=True))
 
 
 def _unit(x: np.ndarray) -> np.ndarray:
-    length = _length(x)
+    length = _l2(x)
     return x / np.where(length > 0, length, 1)
 
 
-def _shortened(x: np.ndarray, limit: np.ndarray) -> np.ndarray:
-    length = _length(x)
+def _clipped_norm(x: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    length = _l2(x)
     return x * np.where(length > limit, limit / np.where(length > 0, length, 1), 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Ball:
-    """The perturbations that are allowed at this step: within `epsilon`, and within the signals' bounds."""
+    """The perturbations that are allowed at this step: within `epsilon`, and within the signals' bounds.
+
+    :ivar norm: `linf` or `l2`.
+    :ivar epsilon: Each episode's budget, (batch, 1), in the severity's unit.
+    :ivar low: The furthest that each element can fall by itself, (batch, width), in that unit. It is zero or less.
+    :ivar high: The furthest that each element can rise by itself, (batch, width).
+    :ivar columns: By signal, its elements in a perturbation.
+    :ivar angles: The elements of each orientation: three, a rotation vector in the body's frame.
+    """
 
     norm: str
-    epsilon: np.ndarray  # (batch, 1)
-    low: np.ndarray  # (batch, width): the most that each element can fall, alone
-    high: np.ndarray
-    columns: Mapping[str, slice]  # each signal's elements
-    angles: tuple[slice, ...]  # those of orientations
+    epsilon: Floats
+    low: Floats
+    high: Floats
+    columns: Mapping[str, slice]
+    angles: tuple[slice, ...]
 
     @property
     def width(self) -> int:
+        """The number of elements in one episode's perturbation."""
         return int(self.low.shape[1])
 
-    def zeros(self) -> np.ndarray:
+    def zeros(self) -> Floats:
+        """No perturbation: (batch, width)."""
         return np.zeros(self.low.shape)
 
-    def project(self, delta: np.ndarray) -> np.ndarray:
-        """An allowed perturbation near `delta`, which may also be (candidates, batch, width)."""
+    def project(self, delta: Floats) -> Floats:
+        """Bring a perturbation into the ball.
+
+        :param delta: (batch, width) or (candidates, batch, width), in the severity's unit.
+        :return: An allowed perturbation near it, of the same shape and unit.
+        """
         if self.norm == "l2":
-            return np.minimum(np.maximum(_shortened(delta, self.epsilon), self.low), self.high)
+            return np.minimum(np.maximum(_clipped_norm(delta, self.epsilon), self.low), self.high)
         allowed = np.minimum(np.maximum(delta, self.low), self.high)
         for part in self.angles:
-            allowed[..., part] = _shortened(delta[..., part], self.epsilon)
+            allowed[..., part] = _clipped_norm(delta[..., part], self.epsilon)
         return allowed
 
-    def along(self, gradient: np.ndarray) -> np.ndarray:
-        """The step of size `epsilon` that gains most along `gradient`."""
+    def along(self, gradient: Floats) -> Floats:
+        """The step of size `epsilon` that gains most along a gradient. It may leave the signals' bounds.
+
+        :param gradient: (batch, width) or (candidates, batch, width). Only its direction counts.
+        :return: The step, of the same shape, in the severity's unit.
+        """
         if self.norm == "l2":
             return self.epsilon * _unit(gradient)
         step = np.sign(gradient)
@@ -68,31 +89,41 @@ class Ball:
             step[..., part] = _unit(gradient[..., part])
         return self.epsilon * step
 
-    def corner(self, random: Streams) -> np.ndarray:
-        """A random corner of an L∞ ball, or a random point on the surface of an L2 ball."""
+    def corner(self, random: Streams) -> Floats:
+        """Draw a corner of an L∞ ball, or a point on the surface of an L2 ball.
+
+        :param random: The attack's own random numbers, from `context.random()`.
+        :return: An allowed perturbation, (batch, width), in the severity's unit.
+        """
         return self.project(self.along(random.normal(self.width)))
 
-    def inside(self, random: Streams) -> np.ndarray:
+    def inside(self, random: Streams) -> Floats:
+        """Draw a point inside the ball.
+
+        :param random: The attack's own random numbers, from `context.random()`.
+        :return: An allowed perturbation, (batch, width), in the severity's unit.
+        """
         shares = random.uniform(self.width if self.norm == "linf" else 1)
         return self.project(self.along(random.normal(self.width)) * shares)
 
-    def size(self, delta: np.ndarray) -> np.ndarray:
+    def size(self, delta: Floats) -> Floats:
+        """The norm of each episode's perturbation: from (batch, width) to (batch,), in the severity's unit."""
         if self.norm == "l2":
-            return _length(delta)[:, 0]
-        return np.concatenate([np.abs(delta), *(_length(delta[:, part]) for part in self.angles)], axis=1).max(axis=1)
+            return _l2(delta)[:, 0]
+        return np.concatenate([np.abs(delta), *(_l2(delta[:, part]) for part in self.angles)], axis=1).max(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class AttackedSignal:
     target: Target
     columns: slice  # in a perturbation
     scale: np.ndarray
 
     @property
-    def turns(self) -> bool:
+    def is_orientation(self) -> bool:
         return self.target.signal.kind == "orientation"
 
-    def picked(self, whole: np.ndarray) -> np.ndarray:
+    def selected(self, whole: np.ndarray) -> np.ndarray:
         return whole.reshape(len(whole), -1)[:, self.target.columns]
 
     def replaced(self, whole: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -100,13 +131,13 @@ class Part:
         flat[:, self.target.columns] = values
         return flat.reshape(whole.shape)
 
-    def displaced(self, whole: np.ndarray, delta: np.ndarray) -> np.ndarray:
+    def perturbed(self, whole: np.ndarray, delta: np.ndarray) -> np.ndarray:
         change = delta[:, self.columns] * self.scale
-        if self.turns:
+        if self.is_orientation:
             return np.where(change.any(axis=1, keepdims=True), rotations.turned(whole, change), whole)
         if change.shape == whole.shape:
             return (whole + change).astype(whole.dtype)
-        return self.replaced(whole, self.picked(whole) + change)
+        return self.replaced(whole, self.selected(whole) + change)
 
 
 class Budget:
@@ -114,7 +145,7 @@ class Budget:
         self.norm, self.parts, self.width = norm, [], 0
         for target in targets:
             scale = target.pick(scales[target.name]).astype(float)
-            self.parts.append(Part(target, slice(self.width, self.width + len(scale)), scale))
+            self.parts.append(AttackedSignal(target, slice(self.width, self.width + len(scale)), scale))
             self.width += len(scale)
 
     def ball(self, signals: Signals, epsilon: np.ndarray) -> Ball:
@@ -123,12 +154,12 @@ class Budget:
         low = -high
         for part in self.parts:
             signal, columns = part.target.signal, part.columns
-            if signal.low is not None and signal.high is not None and not part.turns:
-                x = part.picked(signals[part.target.name])
+            if signal.low is not None and signal.high is not None and not part.is_orientation:
+                x = part.selected(signals[part.target.name])
                 low[:, columns] = np.clip((part.target.pick(signal.low) - x) / part.scale, -epsilon, 0)
                 high[:, columns] = np.clip((part.target.pick(signal.high) - x) / part.scale, 0, epsilon)
         columns_of = {part.target.name: part.columns for part in self.parts}
-        angles = tuple(part.columns for part in self.parts if part.turns)
+        angles = tuple(part.columns for part in self.parts if part.is_orientation)
         return Ball(self.norm, epsilon.copy(), low, high, columns_of, angles)
 
     def deliver(self, signals: Signals, delta: np.ndarray, epsilon: np.ndarray) -> tuple[Signals, np.ndarray]:
@@ -138,10 +169,10 @@ class Budget:
         changed, made = {}, np.zeros_like(delta)
         for part in self.parts:
             whole, asked = signals[part.target.name], delta[:, part.columns]
-            if part.turns:
-                changed[part.target.name], made[:, part.columns] = part.displaced(whole, delta), asked
+            if part.is_orientation:
+                changed[part.target.name], made[:, part.columns] = part.perturbed(whole, delta), asked
                 continue
-            x, change = part.picked(whole), asked * part.scale
+            x, change = part.selected(whole), asked * part.scale
             y = (x + change).astype(x.dtype)
             y = np.where(np.abs(y.astype(float) - x) > np.abs(change), np.nextafter(y, x), y)  # rounding went outwards
             signal = part.target.signal

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from robustrl_ros.attacks.base import Attack, register_attack
 from robustrl_ros.attacks.budget import Ball
-from robustrl_ros.attacks.victim import LOSSES, Knowledge, Loss, Victim
+from robustrl_ros.attacks.knowledge import Knowledge, Loss, LossName
+from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.options import one_of
 from robustrl_ros.core.stage import Context
 
 MAX_STEPS = 1000
-LossName = Annotated[str, one_of("loss", *LOSSES)]
 
 
 class GradientAttack(Attack):
     needs_gradient = True
 
-    loss: LossName = "auto"
+    loss: Annotated[LossName, one_of("loss", *get_args(LossName))] = "auto"
 
     def check(self, knowledge: Knowledge) -> None:
         knowledge.loss(self.loss)
@@ -37,7 +37,7 @@ class GradientAttack(Attack):
         return 0.1 * ball.project(context.state["previous"] + 0.1 * nudge if "previous" in context.state else nudge)
 
 
-def climb(victim: Victim, ball: Ball, delta: np.ndarray, loss: Loss, sizes: np.ndarray, keep: str) -> np.ndarray:
+def ascend(victim: Victim, ball: Ball, delta: np.ndarray, loss: Loss, sizes: np.ndarray, keep: str) -> np.ndarray:
     """Projected steps of `sizes` times epsilon from `delta`. Each episode keeps its `best` point, or the `last`."""
     best, highest = delta, np.full(len(delta), -np.inf)
     for size in sizes:
@@ -55,7 +55,7 @@ def climb(victim: Victim, ball: Ball, delta: np.ndarray, loss: Loss, sizes: np.n
 class Fgsm(GradientAttack):
     """One step of the whole budget along the gradient."""
 
-    paper_settings: ClassVar[dict[str, Any]] = {"loss": "paper"}
+    paper_settings: ClassVar[dict[str, object]] = {"loss": "paper"}
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
         gradient = victim.gradient(self.near_clean(victim, ball, context), self.loss)[1]
@@ -67,7 +67,7 @@ class Fgsm(GradientAttack):
 class Pgd(GradientAttack):
     """Projected gradient ascent. Its first step is FGSM's and it keeps its best point, so it never does less."""
 
-    paper_settings: ClassVar[dict[str, Any]] = {"loss": "paper", "start": "random", "keep": "last"}
+    paper_settings: ClassVar[dict[str, object]] = {"loss": "paper", "start": "random", "keep": "last"}
 
     steps: int = Field(10, ge=1, le=MAX_STEPS)
     step_size: float | None = Field(None, gt=0, le=100)  # as a share of epsilon
@@ -89,7 +89,7 @@ class Pgd(GradientAttack):
             delta = self.near_clean(victim, ball, context)
             if self.start != "clean":
                 delta, count = ball.project(ball.along(victim.gradient(delta, self.loss)[1])), count - 1
-        delta = context.state["previous"] = climb(victim, ball, delta, self.loss, self.sizes(count), self.keep)
+        delta = context.state["previous"] = ascend(victim, ball, delta, self.loss, self.sizes(count), self.keep)
         return delta
 
 
@@ -97,9 +97,9 @@ class Pgd(GradientAttack):
 class Critic(Pgd):
     """PGD that lowers the policy's own estimate of the return."""
 
-    paper_settings: ClassVar[dict[str, Any]] = {}
+    paper_settings: ClassVar[dict[str, object]] = {}
 
-    loss: Annotated[str, one_of("loss", "critic")] = "critic"
+    loss: Annotated[Literal["critic"], one_of("loss", "critic")] = "critic"
 
 
 @register_attack("mad")
@@ -107,16 +107,16 @@ class Mad(Pgd):
     """Maximal action difference: PGD that moves the action's distribution furthest."""
 
     channels = ("observation",)
-    paper_settings: ClassVar[dict[str, Any]] = {}
+    paper_settings: ClassVar[dict[str, object]] = {}
 
-    loss: Annotated[str, one_of("loss", "kl")] = "kl"
+    loss: Annotated[Literal["kl"], one_of("loss", "kl")] = "kl"
 
 
 @register_attack("jsma")
 class Jsma(GradientAttack):
     """Each step moves only the most salient `features`, of those that have room to move."""
 
-    paper_settings: ClassVar[dict[str, Any]] = {"loss": "paper", "fixed_step": 0.01, "skip_spent": False}
+    paper_settings: ClassVar[dict[str, object]] = {"loss": "paper", "fixed_step": 0.01, "skip_spent": False}
 
     steps: int = Field(10, ge=1, le=MAX_STEPS)
     features: int = Field(2, ge=1)

@@ -6,7 +6,7 @@ import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +14,8 @@ from pydantic import Field
 from robustrl_ros.attacks.base import Attack, register_attack
 from robustrl_ros.attacks.budget import Ball
 from robustrl_ros.attacks.first_order import MAX_STEPS
-from robustrl_ros.attacks.victim import Knowledge, Victim
+from robustrl_ros.attacks.knowledge import Knowledge
+from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.frame import Signals
@@ -22,10 +23,8 @@ from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.stage import Context
 from robustrl_ros.policies.base import PolicySource
+from robustrl_ros.policies.networks.network import Network
 from robustrl_ros.shifts.base import NotApplicable
-
-if TYPE_CHECKING:
-    from robustrl_ros.policies.networks.base import Network
 
 FORMAT = 1
 ATTACKER, NETWORK = "attack.yaml", "attack.onnx"
@@ -141,7 +140,7 @@ class Optimal(Learned):
         shares = dict(zip(moves, np.split(output, np.cumsum(list(moves.values()))[:-1], axis=1), strict=True))
         for part in victim.budget.parts:
             if (own := shares.get(part.target.name)) is not None:
-                delta[:, part.columns] = own if part.turns else part.picked(own)
+                delta[:, part.columns] = own if part.is_orientation else part.selected(own)
         return np.asarray(ball.epsilon * delta)
 
 

@@ -8,23 +8,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
+from robustrl_ros.attacks.knowledge import Knowledge
 from robustrl_ros.core.errors import RunError, blaming
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State, mapped
 from robustrl_ros.policies.gradients import forward_of
 
-if TYPE_CHECKING:
-    from robustrl_ros.attacks.victim import Knowledge
-
 Function = Callable[[Signals], torch.Tensor]
 
 
-class Model:
+class DifferentiablePolicy:
     """The policy's differentiable methods, each called from the victim's state."""
 
     def __init__(self, knowledge: Knowledge, state: State, time: torch.Tensor, clean: Signals, seen: Signals) -> None:
@@ -40,7 +38,7 @@ class Model:
     def output(self, signals: Signals) -> torch.Tensor:
         """The flat action before its clip, or the scores."""
         knowledge = self.knowledge
-        parts = knowledge.by_name(signals if knowledge.channel == "action" else self.call("forward", signals))
+        parts = knowledge.ordered_actions(signals if knowledge.channel == "action" else self.call("forward", signals))
         rows = len(self._time)
         if not all(map(torch.is_tensor, parts)) or sum(x.numel() for x in parts) != rows * knowledge.outputs:
             given = ", ".join(f"{type(x).__name__} {tuple(np.shape(x))}" for x in parts)
@@ -84,13 +82,13 @@ class Model:
         return lambda signals: (view(self.output(signals)) * direction).sum(dim=1)
 
 
-def _distance(model: Model) -> Function:
+def _distance(model: DifferentiablePolicy) -> Function:
     low, high, _, per_scale = (x.to(model.reference.dtype) for x in model.limits)
     clean, weights = model.reference.clamp(low, high), per_scale * per_scale
     return lambda signals: (model.output(signals).clamp(low, high) - clean).square() @ weights
 
 
-def _margin(model: Model) -> Function:
+def _margin(model: DifferentiablePolicy) -> Function:
     """By how much the best other choice beats the clean one. Unlike a cross-entropy, it never saturates."""
     chosen = model.best(model.reference)
     barred = chosen * -1e9
@@ -102,11 +100,11 @@ def _margin(model: Model) -> Function:
     return loss
 
 
-def _cross_entropy(model: Model) -> Function:
+def _cross_entropy(model: DifferentiablePolicy) -> Function:
     return model.toward(-model.best(model.reference))
 
 
-def _kl(model: Model) -> Function:
+def _kl(model: DifferentiablePolicy) -> Function:
     """KL(clean ‖ attacked). For a policy that gives only its mean, it is the distance."""
     if model.knowledge.discrete:
         clean = model.log_probabilities(model.reference.double())
@@ -124,7 +122,7 @@ def _kl(model: Model) -> Function:
     return loss
 
 
-def _critic(model: Model) -> Function:
+def _critic(model: DifferentiablePolicy) -> Function:
     """Less the Q of the attacked action in the true state, or, where there is only V, less the V of what is seen."""
     if "action_value" not in model.knowledge.methods:
         return lambda signals: -model.call("value", signals)
@@ -137,12 +135,12 @@ def _critic(model: Model) -> Function:
     return loss
 
 
-def _oppose(model: Model) -> Function:
+def _oppose(model: DifferentiablePolicy) -> Function:
     """Against what the policy asks for, where no critic can say what is worst."""
     return model.toward(-model.scaled(model.reference))
 
 
-def _paper(model: Model) -> Function:
+def _paper(model: DifferentiablePolicy) -> Function:
     """RoAd-RL's: less the best Q, less the log of the largest probability, or the log of the deviation."""
     if not model.knowledge.discrete:
         # PPO's deviation does not depend on the observation. Adding nothing keeps its gradient, which is zero.
@@ -151,11 +149,7 @@ def _paper(model: Model) -> Function:
     return lambda s: -model.each(lambda x: x.max(dim=1, keepdim=True).values, view(model.output(s))).sum(dim=1)
 
 
-_LOSSES = {
+LOSSES = {
     "distance": _distance, "margin": _margin, "cross_entropy": _cross_entropy, "kl": _kl, "critic": _critic,
     "oppose": _oppose, "paper": _paper,
 }  # fmt: skip
-
-
-def make_loss(name: str, model: Model) -> Function:
-    return _LOSSES[name](model)

@@ -13,8 +13,9 @@ from pydantic import Field
 
 from robustrl_ros.attacks.base import Attack, register_attack
 from robustrl_ros.attacks.budget import Ball
-from robustrl_ros.attacks.first_order import MAX_STEPS, climb
-from robustrl_ros.attacks.victim import Knowledge, Victim
+from robustrl_ros.attacks.first_order import MAX_STEPS, ascend
+from robustrl_ros.attacks.knowledge import Knowledge
+from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.stage import Context
@@ -35,7 +36,7 @@ class Steering(Attack):
         raise NotImplementedError
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
-        return climb(victim, ball, ball.zeros(), self.direction(victim, context), np.ones(self.steps), "last")
+        return ascend(victim, ball, ball.zeros(), self.direction(victim, context), np.ones(self.steps), "last")
 
 
 @register_attack("steer")

@@ -19,6 +19,7 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import find_user_module, import_user_module
 from robustrl_ros.core.state import State, flattened, nested
 from robustrl_ros.policies.base import OPTIONAL_METHODS, Policy, PolicySource, named_actions
+from robustrl_ros.policies.flat_policy import FlatPolicy
 from robustrl_ros.policies.ports import Ports
 from robustrl_ros.policies.preprocessing import Preprocessing
 
@@ -104,7 +105,7 @@ class PythonSource(PolicySource):
         policy = import_callable(self._policy) if isinstance(self._policy, str) else self._policy
         if not is_sb3_model(policy):
             return policy
-        from robustrl_ros.policies.sb3.source import ModelSource
+        from robustrl_ros.policies.sb3.model import ModelSource
 
         return ModelSource(policy, self.name)
 
@@ -132,7 +133,6 @@ class PythonSource(PolicySource):
         if isinstance(policy, Policy):
             return policy
         if is_torch_module(policy):
-            from robustrl_ros.policies.flat import FlatPolicy
             from robustrl_ros.policies.networks.module_network import ModuleNetwork
 
             preprocessing = Preprocessing(Ports(interface))

@@ -10,7 +10,7 @@ from sb3_models import GOAL, TORQUES, VECTOR, model_of, registered
 from torch import nn
 from victims import TASKS, attack, attacked, clean_states, episodes, plan_of, scripted  # noqa: F401 - a fixture
 
-from robustrl_ros.attacks.shortcut import Shortcut
+from robustrl_ros.attacks.closed_form import ClosedFormGradient
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.policies.base import Policy
 
@@ -63,7 +63,7 @@ def test_autograd_agrees_with_the_closed_form(name, monkeypatch):
     plan = plan_of(name, attack(0.05, attack="fgsm", norm="l2"), steps=20)
     signals = clean_states(plan)
     closed = attacked(plan, signals)[0]["observation"]
-    monkeypatch.setattr(Shortcut, "suits", lambda *_: False)
+    monkeypatch.setattr(ClosedFormGradient, "suits", lambda *_: False)
     np.testing.assert_allclose(attacked(plan, signals)[0]["observation"], closed, atol=1e-4)
     assert np.abs(closed - signals["observation"]).max() > 0.01
 

@@ -19,7 +19,7 @@ _DIRECTION = {"in", "input", "out", "output", "next", "new", "prev", "previous",
 _LARGE = 1e3
 
 
-class Port(NamedTuple):
+class TensorSpec(NamedTuple):
     name: str
     shape: tuple[int, ...]
 
@@ -31,7 +31,7 @@ def _stem(name: str) -> tuple[str, ...]:
     return tuple(word for word in re.findall(r"[a-z]+|\d+", name) if word not in _DIRECTION)
 
 
-def _by_name(taken: Sequence[Port], given: Sequence[Port]) -> dict[int, int]:
+def _by_name(taken: Sequence[TensorSpec], given: Sequence[TensorSpec]) -> dict[int, int]:
     stems, pairs = [_stem(port.name) for port in taken], {}
     for index, (port, stem) in enumerate(zip(taken, stems, strict=True)):
         same = [n for n, other in enumerate(given) if (_stem(other.name), other.shape) == (stem, port.shape)]
@@ -40,7 +40,7 @@ def _by_name(taken: Sequence[Port], given: Sequence[Port]) -> dict[int, int]:
     return pairs
 
 
-def _as_lstm(taken: Sequence[Port], given: Sequence[Port], step: Step) -> dict[int, int]:
+def _as_lstm(taken: Sequence[TensorSpec], given: Sequence[TensorSpec], step: Step) -> dict[int, int]:
     """An LSTM's h is a share of tanh(c), and only its c carries a large value from one step to the next."""
     if len(taken) != 2 or taken[0].shape != taken[1].shape:
         return {}
@@ -55,7 +55,9 @@ def _as_lstm(taken: Sequence[Port], given: Sequence[Port], step: Step) -> dict[i
     return found[0] if len(found) == 1 else {}
 
 
-def pair_memory(path: Path, taken: Sequence[Port], given: Sequence[Port], step: Step) -> tuple[list[int], list[str]]:
+def pair_memory(
+    path: Path, taken: Sequence[TensorSpec], given: Sequence[TensorSpec], step: Step
+) -> tuple[list[int], list[str]]:
     """For each input, the index of its output; and what had to be assumed."""
     named, shown = _by_name(taken, given), _as_lstm(taken, given, step)
     for index in named.keys() & shown.keys():

@@ -14,8 +14,8 @@ import onnxruntime
 from robustrl_ros.core.arrays import Array, namespace
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
-from robustrl_ros.policies.networks.base import Network, batch_axis
-from robustrl_ros.policies.networks.memory import Port, pair_memory
+from robustrl_ros.policies.networks.memory import TensorSpec, pair_memory
+from robustrl_ros.policies.networks.network import Network
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 _RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
@@ -90,7 +90,8 @@ class OnnxNetwork(Network):
         self._outputs = [action.name, *self._pair(memories, returned)]
         self._last_operator = _last_operator(model, action.name)
         self.memory_shapes = [_shape(port) for port in memories]
-        self._axes = [batch_axis(shape) for shape in self.memory_shapes]
+        # The batch's axis: torch's recurrent states are (layers, batch, units), and a cell's (batch, units).
+        self._axes = [int(len(shape) == 3 and shape[1] == 1) for shape in self.memory_shapes]
         self._row_shapes = [tuple(np.delete(s, a)) for s, a in zip(self.memory_shapes, self._axes, strict=True)]
         self.inputs, self._batched = self._input_shape[-1], None
         try:
@@ -114,8 +115,8 @@ class OnnxNetwork(Network):
             outputs = step([np.zeros(_shape(port)) for port in memories]) if names else []
         except Exception as error:
             raise InputError(f"{self.path} fails with zeros in {', '.join(self._inputs[1:])}: {error}") from None
-        taken = [Port(port.name, _shape(port)) for port in memories]
-        given = [Port(name, np.shape(value)) for name, value in zip(names, outputs, strict=True)]
+        taken = [TensorSpec(port.name, _shape(port)) for port in memories]
+        given = [TensorSpec(name, np.shape(value)) for name, value in zip(names, outputs, strict=True)]
         order, self.assumptions = pair_memory(self.path, taken, given, step)
         return [names[index] for index in order]
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from robustrl_ros.core.state import State, mapped
-from robustrl_ros.policies.networks.base import Network
+from robustrl_ros.policies.networks.network import Network
 
 _SAME_VALUES = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone", "ToCopy", "Alias")
 

@@ -13,7 +13,7 @@ import torch
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
-from robustrl_ros.policies.networks.memory import Port, pair_memory
+from robustrl_ros.policies.networks.memory import TensorSpec, pair_memory
 from robustrl_ros.policies.networks.torch_network import TorchNetwork
 
 MAX_CODE = 4_000_000  # bytes of TorchScript source
@@ -77,10 +77,9 @@ class TorchScriptNetwork(TorchNetwork):
             with torch.no_grad():
                 return [y.numpy() for y in self._forward(x, [torch.tensor(m).float() for m in memory])[1:]]
 
-        taken = [Port(f"argument {index + 2}", tuple(m.shape)) for index, m in enumerate(self._passed)]
-        given = [
-            Port(f"result {index + 2}", y.shape) for index, y in enumerate(step([m.numpy() for m in self._passed]))
-        ]
+        taken = [TensorSpec(f"argument {index + 2}", tuple(m.shape)) for index, m in enumerate(self._passed)]
+        returned = step([m.numpy() for m in self._passed])
+        given = [TensorSpec(f"result {index + 2}", y.shape) for index, y in enumerate(returned)]
         order, self.assumptions = pair_memory(path, taken, given, step)
         return order
 

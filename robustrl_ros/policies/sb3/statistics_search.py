@@ -38,14 +38,14 @@ def check_against_zoo(file: StatisticsFile | None, side: SideFiles) -> None:
             raise InputError(f"{side.zoo.config} gives normalize's {key} as {stated}, but {other}")
 
 
-def _lead(file: StatisticsFile, checkpoint: Checkpoint) -> float:
+def _extra_observations(file: StatisticsFile, checkpoint: Checkpoint) -> float:
     """How many more observations the statistics have taken in than the checkpoint had, with those of its reset."""
     return file.count - checkpoint.last.steps - checkpoint.envs
 
 
 def _reproduces(file: StatisticsFile, checkpoint: Checkpoint) -> bool:
     """Whether normalising by `file` gives the last observation that the network saw."""
-    last, statistics, lead = checkpoint.last, file.statistics, _lead(file, checkpoint)
+    last, statistics, extra = checkpoint.last, file.statistics, _extra_observations(file, checkpoint)
     if not last.seen:
         return False
     if not statistics.mean:  # it normalised only rewards
@@ -67,8 +67,8 @@ def _reproduces(file: StatisticsFile, checkpoint: Checkpoint) -> bool:
     if own and np.allclose(*own, atol=1e-5):
         return True
     if last.on_policy:  # a callback saves statistics that are one step ahead of the model's observation
-        return bool(own and abs(lead) < 0.5 and not checkpoint.between_rollouts and resemble(*own))
-    drift = min(0.05, 20 * (abs(lead) + checkpoint.envs * (not checkpoint.between_rollouts)) / max(file.count, 1))
+        return bool(own and abs(extra) < 0.5 and not checkpoint.between_rollouts and resemble(*own))
+    drift = min(0.05, 20 * (abs(extra) + checkpoint.envs * (not checkpoint.between_rollouts)) / max(file.count, 1))
     return bool((kept := pairs(last.original)) and np.allclose(*kept, atol=1e-5 + drift, rtol=drift))
 
 
@@ -85,7 +85,7 @@ def _belongs(file: StatisticsFile, checkpoint: Checkpoint) -> bool:
 
 def _check_named(file: StatisticsFile, checkpoint: Checkpoint, side: SideFiles) -> list[str]:
     """Of a file that a name or a card ties to the checkpoint. It returns what had to be assumed."""
-    path, lead = checkpoint.path, _lead(file, checkpoint)
+    path, extra = checkpoint.path, _extra_observations(file, checkpoint)
     if not file.statistics.mean:
         if checkpoint.last.normalised():
             raise InputError(f"{path} was trained on normalised observations, but {file.path} has norm_obs: False")
@@ -99,10 +99,10 @@ def _check_named(file: StatisticsFile, checkpoint: Checkpoint, side: SideFiles) 
         )
     # Statistics that were saved later may have moved on. Those of the same step, or of an earlier one, have no cause.
     comparable = checkpoint.last.seen and checkpoint.between_rollouts and file.training
-    if comparable and (abs(lead) < 0.5 or (lead < 0 and not side.statistics)):
+    if comparable and (abs(extra) < 0.5 or (extra < 0 and not side.statistics)):
         raise InputError(
             f"{file.path} belongs to another run: after {file.count:,.0f} observations, it does not give the last one "
-            f"that {path.name} saw, after {file.count - lead:,.0f}"
+            f"that {path.name} saw, after {file.count - extra:,.0f}"
         )
     if side.statistics:
         return []
@@ -139,10 +139,10 @@ def find_statistics(checkpoint: Checkpoint, side: SideFiles) -> tuple[Statistics
         return None, [f"{file.name} is not used: {path.name} was trained on raw observations." for file in others]
     if not last.steps and not files:
         return None, [f"{path.name} holds no observation from training. It is taken to need no VecNormalize."]
-    raise InputError(_question(checkpoint, side, others))
+    raise InputError(_why_undecided(checkpoint, side, others))
 
 
-def _question(checkpoint: Checkpoint, side: SideFiles, others: list[Path]) -> str:
+def _why_undecided(checkpoint: Checkpoint, side: SideFiles, others: list[Path]) -> str:
     path, last, names = checkpoint.path, checkpoint.last, " or ".join(file.name for file in others)
     known = last.normalised() or last.wrapped
     if known:

@@ -1,39 +1,39 @@
 """The commonest gradients in closed form: an undefended perceptron, under a default loss or a direction.
 
-They are those of `WhiteBox`, at a fraction of the cost, which is mostly autograd's bookkeeping.
+They are those of `AutogradGradient`, at a fraction of the cost, which is mostly autograd's bookkeeping.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from robustrl_ros.attacks.victim import Loss, Victim
+from robustrl_ros.attacks.budget import Budget
+from robustrl_ros.attacks.knowledge import Knowledge, Loss
+from robustrl_ros.core.frame import Signals
 
 
-class Shortcut:
-    def __init__(self, victim: Victim) -> None:
-        self._knowledge, (self._part,) = victim.knowledge, victim.budget.parts
-        self._policy: Any = victim.knowledge.policy
-        self._clean = victim.signals["observation"]
+class ClosedFormGradient:
+    def __init__(self, knowledge: Knowledge, budget: Budget, signals: Signals) -> None:
+        self._knowledge, (self._part,) = knowledge, budget.parts
+        self._policy: Any = knowledge.policy
+        self._clean = signals["observation"]
         self._reference: np.ndarray | None = None
 
     @staticmethod
-    def suits(victim: Victim, loss: Loss) -> bool:
-        knowledge = victim.knowledge
+    def suits(knowledge: Knowledge, loss: Loss) -> bool:
         if knowledge.channel != "observation" or knowledge.defenses or len(knowledge.choices) > 1:
             return False
         known = knowledge.loss(loss) in ("distance", "margin") if isinstance(loss, str) else not knowledge.choices
         return known and getattr(knowledge.policy, "is_perceptron", False)
 
     def evaluate(self, delta: np.ndarray, loss: Loss, differentiate: bool) -> tuple[np.ndarray, np.ndarray]:
-        output, pullback = self._policy.linearised(self._part.displaced(self._clean, delta))
+        output, pullback = self._policy.linearised(self._part.perturbed(self._clean, delta))
         if self._reference is None and isinstance(loss, str):
             self._reference = self._policy.linearised(self._clean)[0]
         values, slope = self._margin(output) if self._knowledge.choices else self._continuous(output, loss)
-        return values, self._part.picked(pullback(slope)) * self._part.scale if differentiate else delta
+        return values, self._part.selected(pullback(slope)) * self._part.scale if differentiate else delta
 
     def _margin(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         options = np.arange(scores.shape[1])

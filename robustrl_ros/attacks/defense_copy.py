@@ -14,7 +14,7 @@ from robustrl_ros.core.stage import Context, Slot
 from robustrl_ros.core.state import State, mapped
 
 
-class _Draws:
+class _SharedDraws:
     """Stands in for a defense's `Streams`."""
 
     def __init__(self, draw: Callable[[str, int, tuple[int, ...]], np.ndarray]) -> None:
@@ -27,36 +27,37 @@ class _Draws:
         return self._draw("uniform", next(self._count), shape)
 
 
-class _Scratch(Context):
-    def __init__(self, replica: Replica, label: str, candidates: int) -> None:
-        self._replica, self._label, self._candidates = replica, label, candidates
-        self._draws: dict[str, _Draws] = {}
-        self.interface, self.step = replica.context.interface, replica.context.step
-        self.now = replica.rows(replica.context.now, candidates)
+class _CopyContext(Context):
+    def __init__(self, defenses: DefenseCopy, label: str, candidates: int) -> None:
+        self._defenses, self._label, self._candidates = defenses, label, candidates
+        self._draws: dict[str, _SharedDraws] = {}
+        self.interface, self.step = defenses.context.interface, defenses.context.step
+        self.now = defenses.rows(defenses.context.now, candidates)
         self.severity, self.victim = np.zeros((len(self.now), 1)), {}
 
     def random(self, use: str = "") -> Any:
         def draw(method: str, index: int, shape: tuple[int, ...]) -> np.ndarray:
-            noise = self._replica.noise(f"{self._label}/{use}", method, index, shape)
+            noise = self._defenses.noise(f"{self._label}/{use}", method, index, shape)
             return np.concatenate([noise] * self._candidates)
 
-        return self._draws.setdefault(use, _Draws(draw))
+        return self._draws.setdefault(use, _SharedDraws(draw))
 
     def record(self, name: str, values: Any, weight: Any = 1.0) -> None:
         """The attacker's trials are no part of the results."""
 
 
-class Replica:
+class DefenseCopy:
     """For one step. Its rows are ordered by candidate perturbation, then by sample of the noise, then by episode.
 
     The attacker knows a defense's distribution, never its draws. Within a step every candidate meets the same
     `samples` draws, from the attacker's own streams, so that their losses can be compared.
     """
 
-    def __init__(self, slots: list[Slot], states: State, frame: Frame, context: Context, samples: int) -> None:
-        self.slots, self.context, self._states, self._frame = slots, context, states, frame
+    def __init__(self, slots: list[Slot], frame: Frame, context: Context, samples: int) -> None:
+        self.slots, self.context, self._frame = slots, context, frame
+        self._states: State = context.victim.get("defenses", {})
         self._noise: dict[tuple[Any, ...], np.ndarray] = {}
-        self._most, self.samples = samples, 1
+        self._max_samples, self.samples = samples, 1
         if slots:
             self.defended(mapped(frame.signals, np.copy), 1)
             self.samples = samples if self._noise else 1
@@ -68,17 +69,17 @@ class Replica:
     def noise(self, use: str, method: str, index: int, shape: tuple[int, ...]) -> np.ndarray:
         key = (use, method, index, shape)
         if key not in self._noise:
-            self._noise[key] = getattr(self.context.random(f"replica/{use}"), method)(self._most, *shape)
+            self._noise[key] = getattr(self.context.random(f"replica/{use}"), method)(self._max_samples, *shape)
         return self._noise[key][:, : self.samples].swapaxes(0, 1).reshape(-1, *shape)
 
     def apply(
         self, slot: Slot, signals: Signals, candidates: int, convert: Callable[[Any], Any] = np.asarray
     ) -> Signals:
-        scratch = _Scratch(self, slot.label, candidates)
-        scratch.state = mapped(self._states.get(slot.label, {}), lambda x: convert(self.rows(x, candidates)))
-        slot.stage.begin(scratch)
+        context = _CopyContext(self, slot.label, candidates)
+        context.state = mapped(self._states.get(slot.label, {}), lambda x: convert(self.rows(x, candidates)))
+        slot.stage.begin(context)
         frame = Frame(signals, self.rows(self._frame.sampled, candidates), self.rows(self._frame.due, candidates))
-        return (slot.stage.apply(frame, scratch) or frame).signals
+        return (slot.stage.apply(frame, context) or frame).signals
 
     def defended(self, signals: Signals, candidates: int) -> Signals:
         for slot in self.slots:
