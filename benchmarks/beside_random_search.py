@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robustrl_ros.runs.preparation import checked_plan
+from robustrl_ros.runs.preparation import load_runner
 from robustrl_ros.studies.margins import BATCH, Margins
 from robustrl_ros.studies.search import Search
 from robustrl_ros.studies.workers import hire
@@ -44,16 +44,16 @@ def main():
         with study.open(folder / name):
             return study.run(workers)
 
-    def plan(seed):
-        return checked_plan("g1_walk", ["task_options.duration=4s", f"seed={seed}"])
+    def runner(seed):
+        return load_runner("g1_walk", ["task_options.duration=4s", f"seed={seed}"])
 
     axes = ["action_delay", "obs_delay", "mass_up", "friction", "push", "joint_noise"]
-    margins = run(Margins(plan(0), axes, metric="upright"), "margins")["margins"]
+    margins = run(Margins(runner(0), axes, metric="upright"), "margins")["margins"]
     print({name: own["holds"] for name, own in margins.items()}, flush=True)
     mildness = {"search": [], "random": []}
     for attempt in range(TRIES):
         ours, theirs = (
-            kind(plan(100 * (attempt + 1)), ENVELOPE, folder / "margins", metric="upright")
+            kind(runner(100 * (attempt + 1)), ENVELOPE, folder / "margins", metric="upright")
             for kind in (Search, RandomSearch)
         )
         for name, study in (("search", ours), ("random", theirs)):

@@ -12,6 +12,8 @@ import sys
 import time
 from pathlib import Path
 
+from robustrl_ros.engine.runner import Runner
+
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import gymnasium
@@ -21,9 +23,7 @@ import torch
 
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import episode_seed
-from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.variants import run_shifted, variant
 from robustrl_ros.metrics.intervals import mean_interval
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.policies.loading import describe_policy
@@ -56,22 +56,24 @@ def theirs(name, attack, seeds, given):
     return episodes, time.process_time() - start
 
 
-def plan_for(name, attack, given):
+def runner_for(name, attack, given):
     shift = {"channel": "observation", "mode": "adversarial", "severity": given.eps, "norm": given.norm}
     task = {"task": f"gym:{describe_policy(name).env}", "task_options": {"max_steps": given.max_steps}}
     shifts = [shift | {"attack": attack}] if attack else []
-    return Plan(Scenario.build(task | {"policy": name, "shifts": shifts, "episodes": given.episodes}))
+    return Runner.load(Scenario.build(task | {"policy": name, "shifts": shifts, "episodes": given.episodes}))
 
 
 def speed(given):
     print(f"Steps a CPU-second. Ours: {given.episodes} episodes as one batch, making their environments included.")
     for name in given.policies:
         for attack, peer, count in ((None, None, 12), ("pgd", PGDAttack(steps=10, norm=given.norm), 2)):
-            plan = plan_for(name, attack, given)
-            seeds = plan.seeds(range(given.episodes))
-            _ = plan.policy
+            runner = runner_for(name, attack, given)
+            seeds = runner.plan.seeds(range(given.episodes))
+            _ = runner.policy
             start = time.process_time()
-            ours = sum(row["steps"] for row in run_shifted(plan, seeds)) / (time.process_time() - start)
+            ours = sum(row["steps"] for row in runner.episodes(runner.plan.shifted, seeds)) / (
+                time.process_time() - start
+            )
             episodes, seconds = theirs(name, peer, seeds[:count], given)
             rate = sum(episode.length for episode in episodes) / seconds
             print(f"{name} {attack or 'no attack'}: {ours:.0f} against {rate:.0f}, {ours / rate:.1f} times", flush=True)
@@ -100,10 +102,15 @@ def strength(given):
     }
     weaker = False
     for name, returns in peers.items():
-        plan = plan_for(name, "worst", given)
-        chosen, notes = settle_worst(plan, judged={"return": Threshold(">=", 0)})
-        attacked = variant(plan, shifts=chosen)
-        ours = np.array([row["return"] for row in run_shifted(attacked, plan.seeds(range(given.episodes)))])
+        runner = runner_for(name, "worst", given)
+        chosen, notes = settle_worst(runner, judged={"return": Threshold(">=", 0)})
+        attacked = runner.variant(shifts=chosen)
+        ours = np.array(
+            [
+                row["return"]
+                for row in attacked.episodes(attacked.plan.shifted, runner.plan.seeds(range(given.episodes)))
+            ]
+        )
         print(f"{name}: worst leaves {ours.mean():.0f}", *notes, sep="\n  ")
         for label, peer in returns.items():
             change = mean_interval((ours - peer).tolist())

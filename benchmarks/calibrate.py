@@ -15,15 +15,16 @@ import numpy as np
 import yaml
 from mcap.writer import CompressionType, Writer
 
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.robots.robot_file import load_robot
+
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="57")
 
 from sensor_msgs.msg import Imu, JointState
 
-from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.messages.frames import axes
 from robustrl_ros.messages.serialised import Template
-from robustrl_ros.robots.robot_file import load_robot
 
 ROBUSTRL = str(Path(sys.executable).with_name("robustrl"))
 SHIFTS = [
@@ -36,7 +37,7 @@ SHIFTS = [
 
 
 def severities(path):
-    return {shift.label: shift.stage.strength.high for shift in Plan(load_scenario(path)).shifts}
+    return {shift.label: shift.stage.strength.high for shift in Runner.load(load_scenario(path)).plan.shifts}
 
 
 def accuracy(folder):

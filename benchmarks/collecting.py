@@ -16,7 +16,6 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from robustrl_ros import make_shifted_env
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.training.experience import Collector
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.run import Run
@@ -42,20 +41,23 @@ def main():
     stated = {"method": "dr_ppo", "from": "g1_walk", "task_options": TASK, "shifts": SHIFTS, "steps": 1, "batch": BATCH}
     method = Run(Recipe.build(stated | {"hyperparameters": {"policy_kwargs": {"log_std_init": -3}}}), 0).method
     method.warm_start(None, print)
-    collector, plan, wires = Collector(method, np.random.default_rng(0)), method.ground.plan, method.seat.wires
-    envs, sizes = SubprocVecEnv([environment] * PROCESSES), [s.size for s in plan.interface.observations.values()]
+    collector, runner, wires = Collector(method, np.random.default_rng(0)), method.ground.plan, method.seat.wires
+    envs, sizes = (
+        SubprocVecEnv([environment] * PROCESSES),
+        [s.size for s in runner.plan.interface.observations.values()],
+    )
 
     def theirs():
         flat, memory = envs.reset(), {}
         for _ in range(STEPS):
             parts = np.split(flat.astype(float), np.cumsum(sizes)[:-1], axis=1)
-            signals = dict(zip(plan.interface.observations, parts, strict=True)) | {"time": np.zeros(PROCESSES)}
+            signals = dict(zip(runner.plan.interface.observations, parts, strict=True)) | {"time": np.zeros(PROCESSES)}
             memory["last_action"] = method.act({"seen": wires.observe(signals, memory).astype(np.float32)})
             flat = envs.step(0.25 * memory["last_action"])[0]
         return PROCESSES * STEPS
 
-    batch = Batch(plan, NOMINAL, [0])
-    model, start = copy.copy(plan.plant.mujoco()[0]), plan.plant.mujoco()[1].qpos.copy()
+    batch = runner.rollout(NOMINAL, [0])
+    model, start = copy.copy(runner.plant.mujoco()[0]), runner.plant.mujoco()[1].qpos.copy()
     targets, data = [step.actuators.signals["joint_target"][0] for step in batch], mujoco.MjData(model)
 
     def bare():
@@ -64,7 +66,7 @@ def main():
             data.qpos = start
             for target in targets:
                 data.ctrl = target
-                mujoco.mj_step(model, data, plan.interface.substeps)
+                mujoco.mj_step(model, data, runner.plan.interface.substeps)
             assert data.qpos[2] > 0.6, "the replay fell"
         return BATCH * len(targets)
 

@@ -6,6 +6,8 @@ memory: the nodes' resident size over 100,000 steps in one process, and over 8,0
 
 import os
 
+from robustrl_ros.engine.runner import Runner
+
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="93")
 os.environ.pop("ROS_STATIC_PEERS", None)
 
@@ -25,8 +27,7 @@ import yaml
 from mcap.reader import make_reader
 from measuring import report
 
-from robustrl_ros.engine.plan import NOMINAL, Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.nodes.graph import OUTPUTS, ROLES
 
@@ -94,16 +95,16 @@ def relay_step(folder):
 
 
 def physics_and_inference():
-    plan = Plan(Scenario.build(SCENARIO))
-    batch = Batch(plan, NOMINAL, [0])
-    model, data = plan.plant.mujoco()
+    runner = Runner.load(Scenario.build(SCENARIO))
+    batch = runner.rollout(NOMINAL, [0])
+    model, data = runner.plant.mujoco()
     qpos, targets = data.qpos.copy(), [step.actuators.signals["joint_target"][0] for step in batch]
     mujoco.mj_resetData(model, data)
-    data.qpos, x, begun = qpos, np.zeros((1, plan.policy.wires.width), np.float32), time.monotonic()
+    data.qpos, x, begun = qpos, np.zeros((1, runner.policy.wires.width), np.float32), time.monotonic()
     for target in targets:
         data.ctrl = target
         mujoco.mj_step(model, data, 10)
-        plan.policy.network(x, {})
+        runner.policy.network(x, {})
     return (time.monotonic() - begun) / len(targets)
 
 

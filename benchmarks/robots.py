@@ -3,8 +3,7 @@
 import argparse
 
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.episodes import episodes_of
 
@@ -31,9 +30,9 @@ TABLES = {
 
 
 def measure(keys: dict) -> list[str]:
-    plan = Plan(Scenario.build({"episodes": 20} | keys))
-    rows = run_episodes(plan, plan.conditions[-1], plan.seeds(range(plan.scenario.episodes)))
-    own = episodes_of(plan, rows)
+    runner = Runner.load(Scenario.build({"episodes": 20} | keys))
+    rows = runner.episodes(runner.plan.conditions[-1], runner.plan.seeds(range(runner.plan.scenario.episodes)))
+    own = episodes_of(runner, rows)
     return [
         "{mean:.0%} ({low:.0%} to {high:.0%})".format(**own.estimate("success")).replace("%", " %"),
         "{mean:.2f} ({low:.2f} to {high:.2f})".format(**own.estimate("return")),

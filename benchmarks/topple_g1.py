@@ -7,13 +7,14 @@ python benchmarks/topple_g1.py POLICY defenses --epsilon 0.2
 import argparse
 import os
 
+from robustrl_ros.engine.runner import Runner
+
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
 from robustrl_ros.core.seeds import Purpose
-from robustrl_ros.engine.plan import NOMINAL, Plan
-from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.scenario import Scenario
 
 EPISODES, SELECTION_EPISODES = 20, 6
@@ -24,23 +25,23 @@ DEFENSES = [
 ATTACKERS = [{"attack": "damp"}, {"attack": "damp", "adaptive": False}, {"attack": "fgsm"}]
 
 
-def plan_of(policy, epsilon, options, defenses=(), calibration=None):
+def runner_of(policy, epsilon, options, defenses=(), calibration=None):
     shift = {"channel": "observation", "mode": "adversarial", "severity": epsilon, **options}
     keys = {"task": "g1/walk", "task_options": {"command": [0.5, 0, 0], "duration": 10}, "policy": policy}
-    return Plan(Scenario.build(keys | {"shifts": [shift], "defenses": list(defenses)}), calibration)
+    return Runner.load(Scenario.build(keys | {"shifts": [shift], "defenses": list(defenses)}), calibration)
 
 
-def run(plan, count=EPISODES, purpose=Purpose.REPORTING, condition=None):
+def run(runner, count=EPISODES, purpose=Purpose.REPORTING, condition=None):
     """The falls, and the mean seconds upright."""
-    rows = run_episodes(plan, condition or plan.conditions[-1], plan.seeds(range(count), purpose))
-    return sum(row["terminated"] for row in rows), np.mean([row["steps"] for row in rows]) * plan.interface.dt
+    rows = runner.episodes(condition or runner.plan.conditions[-1], runner.plan.seeds(range(count), purpose))
+    return sum(row["terminated"] for row in rows), np.mean([row["steps"] for row in rows]) * runner.plan.interface.dt
 
 
 def thresholds(policy, attacks):
     """Downwards in steps of a tenth, since an episode that falls is short."""
     for attack, epsilon in attacks:
         while True:
-            falls, seconds = run(plan_of(policy, epsilon, {"attack": attack}))
+            falls, seconds = run(runner_of(policy, epsilon, {"attack": attack}))
             budget = f"{0.1 * epsilon:.4f} rad, {epsilon:.3f} rad/s"
             print(f"{attack:8} ε {epsilon:.3f} ({budget}): {falls} of {EPISODES} fall, {seconds:.1f} s up", flush=True)
             if 2 * falls < EPISODES or epsilon < 0.01:
@@ -50,20 +51,20 @@ def thresholds(policy, attacks):
 
 def defenses(policy, epsilon, names):
     """Each defense meets the attackers in turn on selection seeds, until one fells it every time."""
-    calibration, results = plan_of(policy, epsilon, {"attack": "random"}).clean(), []
+    calibration, results = runner_of(policy, epsilon, {"attack": "random"}).clean_episodes(), []
     for name in names:
         trials = []
         for options in ATTACKERS:
-            plan = plan_of(policy, epsilon, options, [name], calibration)
-            falls, seconds = run(plan, SELECTION_EPISODES, Purpose.SELECTION)
+            runner = runner_of(policy, epsilon, options, [name], calibration)
+            falls, seconds = run(runner, SELECTION_EPISODES, Purpose.SELECTION)
             print(f"{name:22} {options}: {falls} of {SELECTION_EPISODES} fall, {seconds:.1f} s up", flush=True)
-            trials.append((seconds, name, options, plan))
+            trials.append((seconds, name, options, runner))
             if falls == SELECTION_EPISODES:
                 break
         results.append(min(trials, key=lambda trial: trial[0]))
-    _, name, options, plan = max(results, key=lambda trial: trial[0])
+    _, name, options, runner = max(results, key=lambda trial: trial[0])
     for label, condition in ((f"under {options}", None), ("with no attack", NOMINAL)):
-        falls, seconds = run(plan, condition=condition)
+        falls, seconds = run(runner, condition=condition)
         print(f"best is {name}; {label}: {falls} of {EPISODES} fall, {seconds:.1f} s up", flush=True)
 
 

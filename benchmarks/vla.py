@@ -6,6 +6,8 @@ images: a frame's round trip through a disruptor node with a 224 px image, less 
 
 import os
 
+from robustrl_ros.engine.runner import Runner
+
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="94")
 os.environ.pop("ROS_STATIC_PEERS", None)
 
@@ -24,9 +26,8 @@ import yaml
 from rclpy.executors import SingleThreadedExecutor
 
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import load_scenario
-from robustrl_ros.engine.shifted_plant import ShiftedPlant, observed
+from robustrl_ros.engine.shifted_plant import observed
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.codec import Decoder, Encoder
 
@@ -60,13 +61,17 @@ def round_trips(folder, side):
     card = {"rate": 10, "backend": {"name": "openpi"}, "images": {"image": "scene"}}
     (folder / "card.yaml").write_text(yaml.safe_dump(card | {"action": {"space": "joint", "kind": "delta"}}))
     (path := folder / "scenario.yaml").write_text(yaml.safe_dump(scenario | {"shifts": shifts}))
-    plan = Plan(load_scenario(path))
+    runner = Runner.load(load_scenario(path))
     signals, first = (
-        plan.interface.observations,
-        observed(ShiftedPlant(plan, plan.conditions[0], [0]).frame, plan.interface),
+        runner.plan.interface.observations,
+        observed(runner.loop(runner.plan.conditions[0], [0]).frame, runner.plan.interface),
     )
     node, executor = rclpy.create_node("camera", namespace=f"/images_{side}"), SingleThreadedExecutor()
-    encoder, decoder, heard = Encoder(signals, plan.interface.period), Decoder(signals, plan.interface.period), []
+    encoder, decoder, heard = (
+        Encoder(signals, runner.plan.interface.period),
+        Decoder(signals, runner.plan.interface.period),
+        [],
+    )
     publishers, subscriptions = {}, []
     for part in wire.parts_of(signals):
         publishers[part] = node.create_publisher(wire.message_type(part), f"sensors/{part}", 256)
@@ -81,9 +86,9 @@ def round_trips(folder, side):
         while not all(each.get_subscription_count() for each in publishers.values()):
             time.sleep(0.1)
         time.sleep(2)
-        for trial, condition in enumerate(each for each in plan.conditions if each.name != "shifted"):
+        for trial, condition in enumerate(each for each in runner.plan.conditions if each.name != "shifted"):
             for step in range(FRAMES):
-                stamp, now = stamp + plan.interface.period, np.array([step * plan.interface.period])
+                stamp, now = stamp + runner.plan.interface.period, np.array([step * runner.plan.interface.period])
                 frame = Frame({**first.signals, "scene": np.roll(first.signals["scene"], step, 2)}, now, now)
                 messages = encoder.encode(frame, wire.Tick(trial, condition.name, 0, 0, step, int(now[0]), stamp), {})
                 began, whole = time.perf_counter(), None

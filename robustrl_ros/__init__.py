@@ -54,9 +54,9 @@ def __dir__() -> list[str]:
 def _register_environments() -> None:
     import gymnasium
 
-    from robustrl_ros.plants.tasks import ENVIRONMENTS
+    from robustrl_ros.core.resources import gymnasium_names
 
-    for name, task in ENVIRONMENTS.items():
+    for name, task in gymnasium_names()["ids"].items():
         gymnasium.register(name, f"{__name__}:make_shifted_env", kwargs={"env": task})
 
 

@@ -5,7 +5,7 @@ import yaml
 from conftest import ROOT
 
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,4 +49,4 @@ def test_the_example_scenarios_are_valid(page, robustrl, scenario_file):
 @pytest.mark.parametrize("name", shipped("scenarios"))
 def test_a_shipped_scenario_suits_its_task_and_policy_and_says_what_it_is(name):
     brief = ["task_options.duration=0.2"] * bool(load_scenario(name).level)  # a level calibrates on whole episodes
-    assert Plan(load_scenario(name, brief)).scenario.description
+    assert Runner.load(load_scenario(name, brief)).plan.scenario.description

@@ -3,6 +3,8 @@
 # give the ankles and the waist's roll and pitch 35 N m and 30 rad/s, where its MJCF gives 50 N m. The hip's roll has
 # 88 N m on mode_machine 2, and the hip's pitch 20 rad/s on 11 and 15. The simulated motors' limits are in sim/g1/g1.xml.
 format: 1
+replaces: [43dedcc8412cf8b008a3902564c3c6e12193872a36a902923e6173bfffc9d9ac]  # delete this line if you change the robot
+model: ../../sim/g1/g1.xml
 rate: 50
 joints:
   left_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-2.5307, 2.8798]}
@@ -34,6 +36,18 @@ joints:
   right_wrist_roll_joint: {position: -0.15, kp: 40, kd: 10, max_effort: 25, max_speed: 37, range: [-1.97222, 1.97222]}
   right_wrist_pitch_joint: {position: 0, kp: 40, kd: 10, max_effort: 5, max_speed: 22, range: [-1.61443, 1.61443]}
   right_wrist_yaw_joint: {position: 0, kp: 40, kd: 10, max_effort: 5, max_speed: 22, range: [-1.61443, 1.61443]}
+groups:
+  legs: ["*_hip_*", "*_knee", "*_ankle_*"]
+  waist: waist_*
+  arms: ["*_shoulder_*", "*_elbow", "*_wrist_*"]
+cost_joints: [legs, waist]
+trunk: torso_link
+floating: true
+imu: [0.04525, 0, -0.08339]
+feet: [left_ankle_roll_link, right_ankle_roll_link]
+fall: {height: 0.5 m}
+levels: g1
+examples: {task: walk, policy: g1_walk, scenario: g1_delay, harden: harden_g1}
 hardware: {driver: unitree_g1, state_topic: lowstate, command_topic: lowcmd}
 safety:
   max_step: 0.75 rad

@@ -106,7 +106,7 @@ class Knowledge:
         ]
         return np.concatenate(rows, axis=1, dtype=float) if not self.choices else np.zeros((4, 0))
 
-    def comparable(self, answer: Signals | Array, rows: int) -> np.ndarray:
+    def scaled_actions(self, answer: Signals | Array, rows: int) -> np.ndarray:
         """A policy's answer in the columns of `Victim.actions`."""
         parts = []
         for x, signal in zip(self.ordered_actions(answer), self.interface.driven.values(), strict=True):

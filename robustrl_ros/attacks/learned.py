@@ -49,7 +49,7 @@ def weights_of(source: PolicySource) -> str:
     return hashlib.sha256(b"".join(contents) or source.name.encode()).hexdigest()
 
 
-def watched(signals: Signals, names: Sequence[str]) -> np.ndarray:
+def flat_input(signals: Signals, names: Sequence[str]) -> np.ndarray:
     return np.concatenate([signals[name].reshape(len(signals[name]), -1) for name in names], axis=1, dtype=np.float32)
 
 
@@ -136,7 +136,7 @@ class Optimal(Learned):
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
         moves, delta = self._attacker.moves, ball.zeros()
-        output = np.clip(self.network(watched(victim.signals, self._attacker.reads), {}), -1, 1)
+        output = np.clip(self.network(flat_input(victim.signals, self._attacker.reads), {}), -1, 1)
         shares = dict(zip(moves, np.split(output, np.cumsum(list(moves.values()))[:-1], axis=1), strict=True))
         for part in victim.budget.parts:
             if (own := shares.get(part.target.name)) is not None:
@@ -159,7 +159,7 @@ class RobustSarsa(Learned):
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
         import torch
 
-        true, tried = torch.tensor(watched(victim.signals, self._attacker.reads)), []
+        true, tried = torch.tensor(flat_input(victim.signals, self._attacker.reads)), []
 
         def lowest(delta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Of all that were tried and this, the perturbation with the least Q, and Q's slope in the action."""

@@ -13,7 +13,7 @@ from robustrl_ros.core.arrays import per_row
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import one_of
-from robustrl_ros.core.stage import Context, Setup
+from robustrl_ros.core.stage import Context, Setup, Severity
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.images import ImageDefense
 from robustrl_ros.shifts.base import NotApplicable, register_shift
@@ -120,12 +120,14 @@ class PixelNoiseAttack(PixelAttack):
 
     test_severity: ClassVar[Any] = "8/255"
 
-    def set_severity(self, severity: Any) -> None:
+    def read_severity(self, severity: Any) -> Severity:
         def share(typed: Any) -> Any:
             levels = re.fullmatch(r"\s*(\d{1,9})\s*/\s*255\s*", str(typed))
             return int(levels[1]) / 255 if levels else typed
 
-        super().set_severity(list(map(share, severity)) if isinstance(severity, list | tuple) else share(severity))
+        return super().read_severity(
+            list(map(share, severity)) if isinstance(severity, list | tuple) else share(severity)
+        )
 
     def bounds(self, name: str, clean: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
         budget = per_row(np.floor(255 * context.severity + 1e-6).astype(np.int16), clean)

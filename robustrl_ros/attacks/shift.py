@@ -144,10 +144,9 @@ class Adversarial(Shift):
         unit = units.pop() if len(units) == 1 else ""
         return ("", unit) if unit and (self._normalised or self.scales) else (unit,)
 
-    @property
-    def budget(self) -> Budget:
-        """The one that the severity's unit picks."""
-        return self._budgets[bool(self.strength.unit) and self.strength.unit != self.units()[0]]
+    def budget(self, unit: str) -> Budget:
+        """The one for a severity in that unit."""
+        return self._budgets[bool(unit) and unit != self.units()[0]]
 
     def apply(self, frame: Frame, context: Context) -> Frame:
         if self._attack is None:
@@ -158,7 +157,7 @@ class Adversarial(Shift):
         if not epsilon.any():
             context.record("dose", np.zeros(len(epsilon)))
             return frame
-        budget = self.budget
+        budget = self.budget(context.range.unit)
         # The attack gets nothing through which it could change the frame, the victim, its budget or its dose.
         own = copy.copy(context)
         own.state, own.severity, own._totals = context.state.setdefault("attack", {}), epsilon.copy(), {}

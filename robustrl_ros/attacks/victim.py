@@ -97,7 +97,7 @@ class Victim:
     def _answer(self, signals: Signals, rows: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         knowledge, time = self.knowledge, rows(self.time)
         if knowledge.channel == "action":
-            return knowledge.comparable(signals, len(time))
+            return knowledge.scaled_actions(signals, len(time))
         with blaming(f"the policy {knowledge.source.name}"):
             state = mapped(self._context.victim.get("policy", {}), rows)
-            return knowledge.comparable(knowledge.policy.act({**signals, "time": time}, state), len(time))
+            return knowledge.scaled_actions(knowledge.policy.act({**signals, "time": time}, state), len(time))

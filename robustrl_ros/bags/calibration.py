@@ -10,16 +10,16 @@ from typing import Any
 from robustrl_ros.bags.noise import NoiseFit
 from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.bags.streams import Fit
-from robustrl_ros.bags.survey import LOWSTATE, Survey
+from robustrl_ros.bags.survey import Survey
 from robustrl_ros.bags.timing import LEAST
 from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.results import store
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.robot_file import bundled_robots, load_robot
 
-_USUAL = {"g1": "g1_delay", "franka": "franka_reach"}  # for their task and policy
 _REPLACED = {"format", "description", "task_options", "plant", "clock", "each_alone"}
 _NOTHING = 1e-6  # SI; float32 rounds by less
 
@@ -63,18 +63,17 @@ def _among(joints: Sequence[str], named: Sequence[str]) -> list[str]:
 def usual_scenario(bag: BagReader, survey: Survey) -> str | Path:
     if (bag.folder / store.RESOLVED).is_file():
         return bag.folder / store.RESOLVED
-    for robot, scenario in _USUAL.items():
-        if all(any(name.endswith(joint) for name in survey.joints) for joint in load_robot(robot).joints):
-            return scenario
-    if LOWSTATE in survey.kinds.values():
-        return _USUAL["g1"]
+    for robot in bundled_robots():
+        named = all(any(name.endswith(joint) for name in survey.joints) for joint in robot.joints)
+        if robot.examples.scenario and (named or survey.robot == robot.name):
+            return robot.examples.scenario
     raise InputError("the bag does not show which robot it is from; name a task and a policy with --scenario")
 
 
 def unshifted_plan(scenario: str | Path, overrides: Sequence[str]) -> Plan:
     loaded = load_scenario(scenario, ["plant=sim", "clock=lockstep", *overrides])
     loaded.shifts, loaded.level, loaded.level_schedule = [], None, None
-    return Plan(loaded)
+    return Runner.load(loaded).plan
 
 
 def _rounded(value: float) -> float:
@@ -101,7 +100,10 @@ class Draft:
 
     def _of_the_robot(self) -> list[Fit]:
         """The fits without the joints that the robot lacks, such as a gripper's. `fits` loses them too, where mixed."""
-        robot, named = self.plan.task.robot, list(dict.fromkeys(joint for fit in self.fits for joint in fit.joints))
+        robot, named = (
+            self.plan.interface.robot,
+            list(dict.fromkeys(joint for fit in self.fits for joint in fit.joints)),
+        )
         own = _among(list(load_robot(robot).joints), named) if robot else []
         if not own:
             if robot and (first := next((fit for fit in self.fits if fit.joints), None)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, load_scenario
 from robustrl_ros.engine.scoring import Scorekeeper
 from robustrl_ros.messages.serialised import Malformed
@@ -23,30 +24,24 @@ from robustrl_ros.results import store
 Row = dict[str, Any]
 
 
-class _Scoring(Plan):
-    """The task alone, so that a run can be scored where its policy's files are not."""
-
-    def __init__(self, resolved: Path, metrics: dict[str, str]) -> None:
-        scenario, self._metrics = load_scenario(resolved, [f"policy={EXPERT}"]), metrics
-        scenario.policy, scenario.shifts, scenario.defenses, scenario.require = None, [], [], {}
-        scenario.level = scenario.level_schedule = None
-        scenario.task_options.pop("physics_step", None)  # it may suit the policy's rate alone
-        super().__init__(scenario)
-
-    @property
-    def metrics(self) -> dict[str, str]:
-        return self._metrics
+def _task_alone(resolved: Path) -> Plan:
+    """So that a run can be scored where its policy's files are not."""
+    scenario = load_scenario(resolved, [f"policy={EXPERT}"])
+    scenario.policy, scenario.shifts, scenario.defenses, scenario.require = None, [], [], {}
+    scenario.level = scenario.level_schedule = None
+    scenario.task_options.pop("physics_step", None)  # it may suit the policy's rate alone
+    return Runner.load(scenario).plan
 
 
 def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[str, Any]]:
     if scenario:
-        plan = Plan(load_scenario(scenario))
+        plan = Runner.load(load_scenario(scenario)).plan
         return plan, store.describe(plan, "ros", 1)
     if not all((bag.folder / name).is_file() for name in (store.MANIFEST, store.RESOLVED)):
         raise InputError(f"{bag.folder} is not the folder of a `run`; for a run's bag alone, give its --scenario")
     manifest = store.read_manifest(bag.folder)
     with reading_stored():
-        return _Scoring(bag.folder / store.RESOLVED, manifest["metrics"]), manifest
+        return _task_alone(bag.folder / store.RESOLVED), manifest
 
 
 def _sensor_frames(bag: BagReader, plan: Plan) -> Iterator[Recorded]:
@@ -70,7 +65,7 @@ def _not_numbers(signals: Signals, first: Signals, plan: Plan) -> list[str]:
     return [n for n, x in floats.items() if np.isinf(x).any() or (n in sensed - unknown and np.isnan(x).any())]
 
 
-def scored(bag: BagReader, plan: Plan) -> Iterator[Row]:
+def scored(bag: BagReader, plan: Plan, metrics: Collection[str]) -> Iterator[Row]:
     """A row for each whole episode. One with a step missing gets a warning, never a score."""
     keeper, name, trial = None, "", None
     first: Signals = {}
@@ -79,7 +74,7 @@ def scored(bag: BagReader, plan: Plan) -> Iterator[Row]:
         if step == 0 or facts["trial"] != trial:
             if keeper:
                 bag.warnings.append(f"{name} is left out: it ends at step {keeper.steps}, before its last")
-            keeper, trial, first = Scorekeeper(plan, 1), facts["trial"], recorded.frame.signals
+            keeper, trial, first = Scorekeeper(plan, 1, metrics), facts["trial"], recorded.frame.signals
             name = f"episode {facts['episode']} ({facts['condition']})"
         if keeper and step != keeper.steps + 1:
             bag.warnings.append(f"{name} is left out: step {keeper.steps + 1} is missing")

@@ -22,7 +22,6 @@ from robustrl_ros.messages.serialised import FieldMap
 from robustrl_ros.robots.robot_file import load_robot
 
 JOINT_STATE, IMU = "sensor_msgs/msg/JointState", "sensor_msgs/msg/Imu"
-LOWSTATE = "unitree_hg/msg/LowState"
 MAX_PUBLISHERS = 100  # that are measured at once
 _SIGNALS = {
     JOINT_STATE: ("joint_position", "joint_velocity"),

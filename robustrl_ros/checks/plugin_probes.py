@@ -14,8 +14,7 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.stage import Context, Stage
 from robustrl_ros.core.state import State, flattened
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.policies.base import Policy, PolicySource
 
 SEEDS = (0, 1, 2)
@@ -93,9 +92,10 @@ class GuardedPolicy(Policy):
         return _guarded(lambda: self.policy.act(signals, state), signals, state, len(signals["time"]))
 
 
-def trace(plan: Plan, seeds: tuple[int, ...] = SEEDS, shifted: bool = True) -> Trace:
+def trace(runner: Runner, seeds: tuple[int, ...] = SEEDS, shifted: bool = True) -> Trace:
     traces: Trace = {seed: [] for seed in seeds}
-    for step in Batch(plan, plan.conditions[-1 if shifted else 0], seeds):
+    plan = runner.plan
+    for step in runner.rollout(plan.conditions[-1 if shifted else 0], seeds):
         seen = (*plan.interface.sensed, "learner_reward", "learner_cost")
         parts = [x for name, x in step.sensors.signals.items() if name in seen]
         parts += [*(step.defended.signals[name] for name in plan.interface.sensed), *step.actuators.signals.values()]
@@ -113,16 +113,16 @@ def same(first: Trace, second: Mapping[int, list[np.ndarray]], tolerance: float 
     )
 
 
-def broken_rule(make: Callable[[], Plan]) -> str | None:
+def broken_rule(make: Callable[[], Runner]) -> str | None:
     """`make` builds the plug-in anew. Raises `RunError` for a rule that is broken within a step."""
-    plan = make()
-    first = trace(plan)
+    runner = make()
+    first = trace(runner)
     if not same(first, trace(make())):
         return (
             "a seed does not repeat. Draw from context.random(), and keep nothing in a global or on the class: "
             "nothing may outlive an episode"
         )
-    if not same(first, trace(plan)):
+    if not same(first, trace(runner)):
         return "something outlives an episode: the same object gives other results a second time. Keep it in `state`"
     if not same(first, trace(make(), SEEDS[1:2]), tolerance=1e-4):
         return "an episode depends on the others in its batch; the first axis is the episode"

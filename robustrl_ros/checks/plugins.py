@@ -14,15 +14,16 @@ from robustrl_ros.core.errors import InputError, RunError, blaming
 from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.defenses.base import DEFENSES, Defense
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.plan import NOMINAL
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.base import METRICS, Metric, Outcome
 from robustrl_ros.policies.base import Policy
+from robustrl_ros.robots.robot_file import bundled_robots
 from robustrl_ros.shifts.base import SHIFTS, Shift
 
-STAGE_TASKS = ("gym:CartPole-v1", "gym:Pendulum-v1", "g1/walk")  # the first ends its episodes at different steps
-POLICY_TASKS = (*STAGE_TASKS, "gym:Hopper-v5", "gym:LunarLander-v3", "gym:LunarLanderContinuous-v3", "franka/reach")
+_SMALL = ("gym:CartPole-v1", "gym:Pendulum-v1")  # the first ends its episodes at different steps
+_LARGER = ("gym:Hopper-v5", "gym:LunarLander-v3", "gym:LunarLanderContinuous-v3")
 _BASES = {Defense: "register_defense", Attack: "register_attack", Metric: "register_metric", Shift: "register_shift"}
 
 
@@ -34,7 +35,9 @@ def check_plugin(module: str, task: str | None = None) -> list[str]:
         kind = thing if inspect.isclass(thing) else type(thing)
         return f"{kind.__module__}.".startswith(f"{module}.")
 
-    tasks = [task] if task else STAGE_TASKS
+    walks = [f"{robot.name}/walk" for robot in bundled_robots() if robot.floating]
+    reaches = [f"{robot.name}/reach" for robot in bundled_robots() if "reach" in robot.scenes]
+    tasks = [task] if task else [*_SMALL, *walks[:1]]
     registries: list[Any] = [DEFENSES, ATTACKS, METRICS, *SHIFTS.values()]
     found: dict[str, Iterator[str]] = {}
     found |= {f"defense {n}": _stage(tasks, defenses=[n]) for n, kind in DEFENSES.items() if its(kind)}
@@ -53,7 +56,7 @@ def check_plugin(module: str, task: str | None = None) -> list[str]:
     objects = [member for member in members if isinstance(member, Policy) and its(member)]
     for policy in (*objects, *(k for k in leaves if issubclass(k, Policy) and k not in map(type, objects))):
         name = getattr(policy, "__name__", type(policy).__name__)
-        found[f"policy {name}"] = _policy([task] if task else POLICY_TASKS, policy)
+        found[f"policy {name}"] = _policy([task] if task else [*_SMALL, *walks, *_LARGER, *reaches], policy)
     for kind in leaves:
         for base, decorator in _BASES.items():
             if issubclass(kind, base) and not any(kind in registry.values() for registry in registries):
@@ -63,13 +66,13 @@ def check_plugin(module: str, task: str | None = None) -> list[str]:
     return [f"{title}: {problem}" for title, problems in found.items() for problem in problems]
 
 
-def _plan(task: str, policy: Any = None, **keys: Any) -> Plan:
+def _runner(task: str, policy: Any = None, **keys: Any) -> Runner:
     length = {"max_steps": 30} if task.startswith("gym:") else {"duration": 0.3}
-    plan = Plan(Scenario.build({"task": task, "task_options": length, "policy": policy or Probe(), **keys}))
-    for slot in (*plan.shifts, *plan.defenses):
+    runner = Runner.load(Scenario.build({"task": task, "task_options": length, "policy": policy or Probe(), **keys}))
+    for slot in (*runner.plan.shifts, *runner.plan.defenses):
         guard_stage(slot.stage)
-    plan.policy = GuardedPolicy(plan.policy)
-    return plan
+    runner.policy = GuardedPolicy(runner.policy)
+    return runner
 
 
 def _stage(tasks: Sequence[str], more: Callable[[str], str | None] = lambda task: None, **keys: Any) -> Iterator[str]:
@@ -78,7 +81,7 @@ def _stage(tasks: Sequence[str], more: Callable[[str], str | None] = lambda task
     for task in tasks:
         try:
             with blaming("it"):
-                problem = broken_rule(lambda task=task: _plan(task, **keys)) or more(task)  # type: ignore[misc]
+                problem = broken_rule(lambda task=task: _runner(task, **keys)) or more(task)  # type: ignore[misc]
         except InputError as error:
             refusals.append(f"{task} ({error})")
             continue
@@ -95,10 +98,10 @@ def _shift(tasks: Sequence[str], spec: dict[str, Any], neutral: Any) -> Iterator
     changed = []
 
     def more(task: str) -> str | None:
-        plan = _plan(task, shifts=[spec])
-        nominal = trace(plan, shifted=False)
-        changed.append(not same(nominal, trace(plan)))
-        if not same(nominal, trace(_plan(task, shifts=[spec | {"severity": neutral}]))):
+        runner = _runner(task, shifts=[spec])
+        nominal = trace(runner, shifted=False)
+        changed.append(not same(nominal, trace(runner)))
+        if not same(nominal, trace(_runner(task, shifts=[spec | {"severity": neutral}]))):
             return f"its neutral severity, {neutral}, does not give the nominal trajectory exactly"
         return None
 
@@ -113,9 +116,9 @@ def _policy(tasks: Sequence[str], policy: Any) -> Iterator[str]:
     misfits = []
     for task in tasks:
         try:
-            plan = _plan(task, policy)
-            plan.policy = plan.source.load(plan.interface)
-            next(iter(Batch(plan, plan.conditions[0], [0])))
+            runner = _runner(task, policy)
+            runner.policy = runner.plan.source.load(runner.plan.interface)
+            next(iter(runner.rollout(NOMINAL, [0])))
         except (InputError, RunError) as error:
             misfits.append(f"{task} ({error})")
             continue

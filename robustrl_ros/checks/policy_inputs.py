@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,10 +10,9 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.state import State
-from robustrl_ros.engine.plan import UNDEFENDED, Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.plan import UNDEFENDED
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.plants.bare import BareTask
 from robustrl_ros.policies.card_policy import CardPolicy, CardSource, Wires
 from robustrl_ros.policies.networks.normalisers import Normaliser
 
@@ -25,29 +24,29 @@ MOVING = 0.2  # the other terms' median variation, below which the robot is at r
 SMALL = 1 / 3  # of that median. Right cards have 0.55 and more
 
 
-def unlike_training(plan: Plan) -> list[str]:
+def unlike_training(runner: Runner) -> list[str]:
     """A sentence for each term that lies far from what the network was trained on, the earliest first.
 
     A mistake in a card shows under any task options. So where only the scenario's own options take the inputs far,
     as a very fast command does, nothing is named.
     """
-    source = plan.source
-    if not isinstance(source, CardSource) or isinstance(plan.task, BareTask):
+    plan, source = runner.plan, runner.plan.source
+    if not isinstance(source, CardSource) or not plan.simulated:
         return []
-    policy = plan.policy
+    policy = runner.policy
     if not isinstance(policy, CardPolicy) or not (normaliser := source.normaliser(policy.wires)):
         return []
-    found = _findings(plan, policy, normaliser)
+    found = _findings(runner, policy, normaliser)
     if found and plan.scenario.task_options:
         try:
-            usual = Plan(Scenario(task=plan.scenario.task, policy=source))
+            usual = Runner.load(Scenario(task=plan.scenario.task, robot=plan.scenario.robot, policy=source))
         except InputError:  # the card needs those options
             return found
         return _findings(usual, policy, normaliser) and found
     return found
 
 
-def _inputs(plan: Plan, policy: CardPolicy) -> tuple[list[np.ndarray], bool]:
+def _inputs(runner: Runner, policy: CardPolicy) -> tuple[list[np.ndarray], bool]:
     """Each episode's (steps, inputs), and whether all failed early. Simulated, with no shift, defense or gate."""
     seen: list[np.ndarray] = []
 
@@ -56,25 +55,27 @@ def _inputs(plan: Plan, policy: CardPolicy) -> tuple[list[np.ndarray], bool]:
         output: np.ndarray = policy.network(x, state)
         return output
 
-    trial = copy.copy(plan)
-    trial.gate, trial.policy = None, CardPolicy(policy.wires, network)
+    plan = dataclasses.replace(runner.plan, gate=None)
+    trial = Runner(plan, runner.plant)
+    trial.policy = CardPolicy(policy.wires, network)
     episodes: list[list[np.ndarray]] = [[] for _ in range(EPISODES)]
     steps = min(SECONDS / plan.interface.dt, MAX_STEPS)
-    batch = Batch(trial, UNDEFENDED, [episode_seed(0, n, Purpose.CALIBRATION) for n in range(EPISODES)])
+    rollout = trial.rollout(UNDEFENDED, [episode_seed(0, n, Purpose.CALIBRATION) for n in range(EPISODES)])
     try:
-        for step in batch:
+        for step in rollout:
             for episode, x in zip(step.episodes, seen.pop(), strict=True):
                 episodes[episode].append(x)
             if step.index + 1 >= steps:
                 break
     except RunError:  # the inputs so far may say why; the run itself reports the failure
         pass
-    failed = [row for row in batch.rows.values() if not row["success"] and row["steps"] < plan.interface.steps]
+    failed = [row for row in rollout.rows.values() if not row["success"] and row["steps"] < plan.interface.steps]
     return [np.array(rows) for rows in episodes if rows], len(failed) == EPISODES
 
 
-def _findings(plan: Plan, policy: CardPolicy, normaliser: Normaliser) -> list[str]:
-    episodes, fell = _inputs(plan, policy)
+def _findings(runner: Runner, policy: CardPolicy, normaliser: Normaliser) -> list[str]:
+    plan = runner.plan
+    episodes, fell = _inputs(runner, policy)
     if not episodes:
         return []
     terms = [_Term(policy.wires, index, normaliser, episodes) for index in range(len(policy.wires.terms))]

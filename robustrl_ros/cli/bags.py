@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import DONE, UNMET, InputError
 from robustrl_ros.core.files import refuse_unsigned, signed, write_file
 
@@ -62,7 +63,6 @@ def calibrate(
     trust_code: TrustCode = False,
 ) -> None:
     """Fit noise, bias, delay, jitter and loss to a bag, and write the scenario that has them."""
-    import yaml
 
     from robustrl_ros.bags import calibration
     from robustrl_ros.bags.reading import BagReader
@@ -99,7 +99,7 @@ def calibrate(
     lines = [line for fit in draft.fits for line in _describe(fit)]
     content = draft.scenario(f"Noise and timing as in {reader.path.resolve().name}.")
     text = "".join(f"# {line}\n" for note in (*lines, *reader.warnings, *draft.notes) for line in note.splitlines())
-    text += yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    text += yaml_text(content, width=120)
     if out:
         write_file(out, signed(text, "# {}"))
     print("\n".join([*lines, *draft.notes, f"wrote {out}", ""]) if out else text, end="")
@@ -125,7 +125,7 @@ def score(
     if trust_code:
         _trust(scenario)
     plan, manifest = rescoring.plan_and_manifest(reader, scenario)
-    rows = [*rescoring.scored(reader, plan)]
+    rows = [*rescoring.scored(reader, plan, manifest["metrics"])]
     rows, agreeing = rescoring.with_the_record(rows, reader.folder, manifest["format"], reader.warnings)
     _warn(reader.warnings)
     if not rows:

@@ -16,6 +16,7 @@ from robustrl_ros.core.units import show
 
 if TYPE_CHECKING:
     from robustrl_ros.engine.plan import Plan
+    from robustrl_ros.engine.runner import Runner
 
 STEPS = 3  # of each condition: enough for the last action and any memory to be fed back
 
@@ -42,13 +43,16 @@ def check(
         raise InputError("--set, --plant and --recording need a scenario or a policy")
     problems = _check_plugin(plugin, task) if plugin else []
     if what:
-        plan = _plan(what, None if plugin and _is_scenario(what) else task, with_plant(overrides, plant), trust_code)
-        failures = [] if plan.real else _first_steps(plan)  # a real plant has its rehearsal
+        runner = _runner(
+            what, None if plugin and _is_scenario(what) else task, with_plant(overrides, plant), trust_code
+        )
+        plan = runner.plan
+        failures = [] if plan.real else _first_steps(runner)  # a real plant has its rehearsal
         _describe(plan, fits=not failures)
         differences = _check_recording(plan, recording) if recording else []
         vouched_for = (recording and not differences) or (plan.real and failed_rehearsal)
-        problems += failures + differences + _check_inputs(plan, bool(vouched_for))
-        problems += _check_robot(plan, wait, untested, failed_rehearsal, unsafe_network) if plan.real else []
+        problems += failures + differences + _check_inputs(runner, bool(vouched_for))
+        problems += _check_robot(runner, wait, untested, failed_rehearsal, unsafe_network) if plan.real else []
     if problems:
         raise InputError("\n".join(problems if len(problems) == 1 else [f"{len(problems)} problems", *problems]))
 
@@ -75,22 +79,21 @@ def _is_scenario(what: str) -> bool:
         return what.lower() in shipped("scenarios")
     if path.suffix.lower() not in (".yaml", ".yml") or is_side_file(path):
         return False
-    of_cards = {"robot", "model", "observation", "backend", "checkpoint"}
+    of_cards = {"model", "observation", "backend", "checkpoint"}
     return of_cards.isdisjoint(key.lower() for key in read_document(path).data)
 
 
-def _plan(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Plan":
-    from robustrl_ros.engine.plan import Plan
+def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool) -> "Runner":
+    from robustrl_ros.engine.runner import Runner
     from robustrl_ros.engine.scenario import Scenario, override
-    from robustrl_ros.plants.bare import BareTask
-    from robustrl_ros.plants.base import TASKS
-    from robustrl_ros.plants.tasks import task_names
+    from robustrl_ros.plants.loading import tasks_of
     from robustrl_ros.policies.callables import is_callable_name
     from robustrl_ros.policies.loading import describe_policy, locate_policy
-    from robustrl_ros.runs.preparation import checked_plan
+    from robustrl_ros.robots.robot_file import load_robot
+    from robustrl_ros.runs.preparation import load_runner
 
     if _is_scenario(what):
-        return checked_plan(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
+        return load_runner(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
     if trust_code:
         plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
     if trust_code or is_callable_name(what):
@@ -103,29 +106,35 @@ def _plan(what: str, task: str | None, overrides: list[str], trust_code: bool) -
         raise InputError(f"--plant real takes a scenario, which {what} is not; name one, and add --set policy={what}")
     if not (tasks := [keys["task"]] if "task" in keys else []):
         source = describe_policy(keys["policy"])
-        simulated = [name for name in task_names() if not issubclass(TASKS[name], BareTask)]
+        robot = source.robot and load_robot(source.robot)
         own = [f"gym:{env_id}"] if (env_id := getattr(source, "env", None)) else []
-        tasks = own or [name for name in simulated if TASKS[name].robot == source.robot]
+        tasks = (
+            own or [f"{robot.name}/" * (robot.name == robot.reference) + name for name in tasks_of(robot)]
+            if robot
+            else own
+        )
     if not tasks:
         raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
     with document.placing():
+        refusals = []
         for name in tasks:
             try:
-                plan = Plan(Scenario.build(keys | {"task": name}))
+                runner = Runner.load(Scenario.build(keys | {"task": name}))
                 break
-            except InputError:
-                if name == tasks[-1]:
-                    raise
-        plan.plant.warm_up()
-        _ = plan.policy
-    return plan
+            except InputError as error:
+                refusals += [error] * (error.place != ("plant",) and error.place[-1:] != ("instruction",))
+        else:
+            raise refusals[-1] if refusals else InputError(f"{what} has no task that is simulated; give a scenario")
+        runner.plant.warm_up()
+        _ = runner.policy
+    return runner
 
 
-def _first_steps(plan: "Plan") -> list[str]:
+def _first_steps(runner: "Runner") -> list[str]:
     """Steps each condition's loop. An attack that a run has yet to pick is left out."""
     from robustrl_ros.core.seeds import Purpose
-    from robustrl_ros.engine.rollout import Batch
 
+    plan = runner.plan
     unpicked = {
         slot.label
         for slot in plan.shifts
@@ -135,7 +144,7 @@ def _first_steps(plan: "Plan") -> list[str]:
     for condition in plan.conditions:
         tried = replace(condition, shifts=condition.shifts - unpicked)
         try:
-            list(islice(Batch(plan, tried, plan.seeds(range(1), Purpose.CALIBRATION)), STEPS))
+            list(islice(runner.rollout(tried, plan.seeds(range(1), Purpose.CALIBRATION)), STEPS))
         except RunError as error:
             return [f"it cannot run: {error}"]
     return []
@@ -152,29 +161,30 @@ def _describe(plan: "Plan", fits: bool) -> None:
         typer.echo(f"Defenses: {', '.join(slot.label for slot in plan.defenses)}")
     for reason in plan.left_out:
         typer.echo(f"Left out {reason}")
-    for sentence in plan.source.assumptions(interface):
+    for sentence in plan.assumptions():
         typer.echo(f"Assumed: {sentence}")
 
 
-def _check_inputs(plan: "Plan", vouched_for: bool) -> list[str]:
+def _check_inputs(runner: "Runner", vouched_for: bool) -> list[str]:
     """Where the card is known to be right, inputs that are far from training's are no fault of the card's."""
     from robustrl_ros.checks.policy_inputs import unlike_training
 
-    found = unlike_training(plan)
+    found = unlike_training(runner)
     for sentence in found if vouched_for else ():
         typer.echo(sentence)
     return [] if vouched_for else found
 
 
-def _check_robot(plan: "Plan", wait: float, untested: bool, failed_rehearsal: bool, unsafe_network: bool) -> list[str]:
-    from robustrl_ros.drivers.rehearsal import check_fit, clear, rehearse
+def _check_robot(
+    runner: "Runner", wait: float, untested: bool, failed_rehearsal: bool, unsafe_network: bool
+) -> list[str]:
+    from robustrl_ros.drivers.rehearsal import check_fit, rehearse, simulated_pass
     from robustrl_ros.nodes.network import robot_network
 
     plugins.require("rclpy", "ros", "a real plant")
-    check_fit(plan)
+    check_fit(plan := runner.plan)
     network = robot_network(plan.hardware.state_name, unsafe_network)
     network.join()
-    from robustrl_ros.drivers.diagnosis import deadman_of
     from robustrl_ros.drivers.examination import examine
 
     typer.echo(f"Listening on {network}")
@@ -182,17 +192,17 @@ def _check_robot(plan: "Plan", wait: float, untested: bool, failed_rehearsal: bo
     if heard:
         typer.echo(heard)
     try:
-        if record := rehearse(plan, failed_rehearsal):
+        if record := rehearse(runner, failed_rehearsal):
             outcome = record["failure"] or f"the gate stopped none of {record['episodes']} episodes"
             typer.echo(f"The policy was rehearsed in simulation: {outcome}")
-        if record := clear(plan, untested):
+        if record := simulated_pass(runner, untested):
             typer.echo(
                 f"The shifts pass in simulation: {record['successes']} of {record['episodes']} episodes succeeded"
             )
     except InputError as error:
         problems.append(str(error))
     if not problems:
-        button = deadman_of(plan)
+        button = plan.limits.deadman_button(plan.hardware.dry_run)
         typer.echo("Nothing stands in the way of arming" + (f", while {button.upper()} is held" if button else ""))
     return problems
 

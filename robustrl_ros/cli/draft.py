@@ -1,8 +1,8 @@
 """`robustrl draft`."""
 
-from __future__ import annotations
-
+import os
 import re
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -13,38 +13,63 @@ from robustrl_ros.core.errors import InputError, within
 
 def draft(
     source: Annotated[
-        Path, typer.Argument(metavar="EXPORT", help="A run's folder, a file in its params/, or an mjlab .onnx.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A robot's MJCF or URDF; or a run's folder, a file in its params/, or an mjlab .onnx."
+        ),
     ],
     joints: Annotated[
-        str | None, typer.Option(help="The articulation's joint_names in order, as Isaac Lab prints them.")
+        str | None, typer.Option(help="For a card: the articulation's joint_names in order, as Isaac Lab prints them.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Where to save the card. By default it is printed.")] = None,
+    floating: Annotated[
+        bool | None,
+        typer.Option("--floating/--fixed", help="For a robot: whether its base is free. A URDF does not say."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Where to save the file. By default it is printed.")] = None,
 ) -> None:
-    """Draft a policy card from a trainer's settings, and name what is left to fill in."""
-    from robustrl_ros.policies.exports.files import find_export
-    from robustrl_ros.policies.exports.to_card import draft_export
+    """Draft a robot file from a model, or a policy card from a trainer's settings."""
+    from robustrl_ros.robots.robot_file import MODEL_SUFFIXES
 
     if not source.exists():
         raise InputError(f"there is no {source}")
-    result = draft_export(find_export(source.resolve()), None if joints is None else _order(joints))
+    is_model, folder = source.suffix.lower() in MODEL_SUFFIXES, out.resolve().parent if out else Path.cwd()
+    if joints is not None if is_model else floating is not None:
+        raise InputError("--joints goes with a trainer's export, and --floating and --fixed with a robot's model")
+    text, remarks = _robot_file(source, floating, folder) if is_model else _card(source, joints, folder)
     if out is None:
-        typer.echo(result.text(Path.cwd()), nl=False)
+        typer.echo(text, nl=False)
     else:
         try:
             with out.open("x", encoding="utf-8") as file:
-                file.write(result.text(out.resolve().parent))
+                file.write(text)
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}", "--out") from None
         typer.echo(f"Wrote {out}.", err=True)
-    for line in result.remarks():
+    for line in remarks:
         typer.echo(line, err=True)
 
 
-def _order(typed: str) -> list[str]:
+def _robot_file(model: Path, floating: bool | None, folder: Path) -> tuple[str, list[str]]:
+    from robustrl_ros.core.documents import OneLine, yaml_text
+    from robustrl_ros.robots.drafting import draft_robot
+
+    keys, guesses = draft_robot(model, floating)
+    keys["model"] = os.path.relpath(keys["model"], folder)
+    keys["joints"] = {name: OneLine(joint) for name, joint in keys.pop("joints").items()}
+    lines = [line for sentence in ("Check these guesses:", *guesses) for line in textwrap.wrap(sentence, 118)]
+    text = "".join(f"# {line}\n" for line in lines) + yaml_text(keys, width=200)
+    return text, [f"Assumed: {guess}" for guess in guesses]
+
+
+def _card(source: Path, joints: str | None, folder: Path) -> tuple[str, list[str]]:
+    from robustrl_ros.policies.exports.files import find_export
+    from robustrl_ros.policies.exports.to_card import draft_export
+    from robustrl_ros.policies.exports.trainer_terms import ROBOT
     from robustrl_ros.robots.robot_file import load_robot
 
     with within("--joints"):
-        order = [load_robot("g1").joint(name) for name in re.findall(r"[^\s,'\"\[\]]+", typed)]
-        if not order or len(set(order)) < len(order):
+        order = [load_robot(ROBOT).joint(name) for name in re.findall(r"[^\s,'\"\[\]]+", joints or "")]
+        if joints is not None and (not order or len(set(order)) < len(order)):
             raise InputError("expected each of the articulation's joints once")
-    return order
+    result = draft_export(find_export(source.resolve()), order or None)
+    return result.text(folder), list(result.remarks())

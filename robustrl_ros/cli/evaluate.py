@@ -33,7 +33,7 @@ def _parser() -> _Parser:
     def several(flag: str, metavar: str, meaning: str) -> None:
         add(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
 
-    add("--env-id", metavar="ID", help="a Gymnasium id or a task such as g1/walk; by default, the policy's own")
+    add("--env-id", metavar="ID", help="a Gymnasium id or a task as ROBOT/TASK; by default, the policy's own")
     add("--policy-path", metavar="POLICY", help="a path, a bundled name or module:callable")
     add("--algorithm", help=f"{', '.join(_ALGORITHMS)}: checked, or without --policy-path, picks a bundled policy")
     several("--attack", "NAME", "attacks, `worst` or `none`; default pgd")

@@ -1,15 +1,17 @@
-"""What the launch file does besides making actions: read its arguments, and close the run when its nodes are gone."""
+"""Starting a run of the ROS engine, for `robustrl run` and for the launch file, which also closes it through this."""
 
 from __future__ import annotations
 
+import dataclasses
 import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, RunError, choose, within
-from robustrl_ros.drivers.run import HardwareFlags, ros_run
-from robustrl_ros.runs.preparation import checked_plan, prepare
+from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, InputError, RunError, choose, within
+from robustrl_ros.nodes.network import simulation_network
+from robustrl_ros.nodes.run import RosRun
+from robustrl_ros.runs.preparation import Prepared, load_runner, prepare
 
 ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("scenario", None, "A path, or the name of a shipped scenario"),
@@ -31,6 +33,29 @@ ARGUMENTS: list[tuple[str, str | None, str]] = [
 ]
 
 
+@dataclasses.dataclass(frozen=True)
+class HardwareFlags:
+    resume: bool = False
+    untested: bool = False  # --allow-untested-severity
+    failed_rehearsal: bool = False  # --allow-failed-rehearsal
+
+
+def ros_run(
+    prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None,
+    unsafe_network: bool, flags: HardwareFlags,
+) -> RosRun:  # fmt: skip
+    """The run that the scenario's `plant` asks for."""
+    if not prepared.plan.real:
+        if flags != HardwareFlags():
+            raise InputError("--resume, --allow-untested-severity and --allow-failed-rehearsal go with `plant: real`")
+        return RosRun(prepared, simulation_network(unsafe_network), out, overwrite, composed, namespace)
+    if composed:
+        raise InputError("on hardware every node needs a process of its own, so that it can fail alone")
+    from robustrl_ros.drivers.run import HardwareRun
+
+    return HardwareRun(prepared, out, overwrite, namespace, unsafe_network, **dataclasses.asdict(flags))
+
+
 class Launched:
     """`ros2 launch` has no exit status of ours to give, so this ends it with `SystemExit` where that is not zero."""
 
@@ -42,8 +67,8 @@ class Launched:
                     flags[name] = choose("value", given[name], ("true", "false", "1", "0")) in ("true", "1")
             overrides = shlex.split(given["set"]) + [f"{key}={given[key]}" for key in ("policy", "plant") if given[key]]
             overrides += ["hardware.dry_run=true"] * flags["dry_run"]
-            plan = checked_plan(given["scenario"], overrides, flags["trust_code"])
-            prepared, out = prepare(plan, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
+            runner = load_runner(given["scenario"], overrides, flags["trust_code"])
+            prepared, out = prepare(runner, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
             self.run = ros_run(
                 prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None,
                 flags["unsafe_network"],

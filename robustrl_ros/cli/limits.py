@@ -35,12 +35,12 @@ def margins(
     trust_code: TrustCode = False,
 ) -> None:
     """Find how much of each shift a policy can take."""
-    from robustrl_ros.runs.preparation import checked_plan
+    from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.margins import Margins
 
-    plan = checked_plan(scenario, overrides or (), trust_code)
+    runner = load_runner(scenario, overrides or (), trust_code)
     with flags("target", "confidence", "steps", "metric"):
-        study = Margins(plan, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
+        study = Margins(runner, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
 
 
@@ -64,14 +64,14 @@ def search(
     trust_code: TrustCode = False,
 ) -> None:
     """Find the mildest combination of shifts that makes a policy fail."""
-    from robustrl_ros.runs.preparation import checked_plan
+    from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.search import Search
 
-    plan = checked_plan(scenario, overrides or (), trust_code)
+    runner = load_runner(scenario, overrides or (), trust_code)
     if known and out and known.resolve() == out.resolve():
         raise InputError("this is the folder with the margins; choose another", "--out")
     with flags("target", "confidence", "steps", "metric"):
-        study = Search(plan, axis or (), known, target=target, confidence=confidence, steps=steps, metric=metric)
+        study = Search(runner, axis or (), known, target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(conduct(study, out, overwrite, workers, cluster))
 
 
@@ -88,7 +88,7 @@ def preflight(
     has: Annotated[list[str] | None, typer.Option(metavar="INPUT", help="An input that you supply.")] = None,
     limit: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
     episodes: Annotated[int | None, typer.Option(help="Of each manoeuvre: 29, which shows a rate of 90 %.")] = None,
-    duration: Annotated[str | None, typer.Option(help="Of each of the G1's manoeuvres: 10 s.")] = None,
+    duration: Annotated[str | None, typer.Option(help="Of each of a walker's manoeuvres: 10 s.")] = None,
     out: Out = None,
     overwrite: Overwrite = False,
     workers: WorkerCount = None,

@@ -48,6 +48,19 @@ def shift_table() -> Table:
     return ["channel", "mode", "unit", "neutral", "options", "what it does"], rows
 
 
+def _robots() -> Table:
+    from robustrl_ros.plants.loading import tasks_of
+    from robustrl_ros.robots.hardware import driver_of
+    from robustrl_ros.robots.robot_file import load_robot, robot_files
+
+    robots = {name: load_robot(name) for name in robot_files()}
+    rows = [
+        [name, str(len(own.joints)), ", ".join(tasks_of(own)), driver_of(own) * bool(own.hardware)]
+        for name, own in robots.items()
+    ]
+    return ["name", "joints", "tasks", "driver"], rows
+
+
 def _axes() -> Table:
     from robustrl_ros.engine.levels import load_levels
 
@@ -66,19 +79,22 @@ def _axes() -> Table:
 
 
 def _tables() -> dict[str, Callable[[], Table]]:
-    import robustrl_ros.engine.plan  # noqa: F401 - registers the built-in stages
+    import robustrl_ros.engine.planning  # noqa: F401 - registers the built-in stages
     from robustrl_ros.attacks.base import ATTACKS
     from robustrl_ros.defenses.base import DEFENSES
     from robustrl_ros.metrics.base import METRICS
-    from robustrl_ros.plants.base import TASKS
-    from robustrl_ros.plants.tasks import task_names
+    from robustrl_ros.plants.loading import task_names
     from robustrl_ros.policies.terms import TERMS
+    from robustrl_ros.robots.hardware import DRIVERS
+    from robustrl_ros.tasks.base import TASKS
 
     return {
         "scenarios": lambda: _described("scenarios", "description"),
         "suites": lambda: _described("suites", "description"),
         "policies": lambda: _described("policies", "description"),
-        "tasks": lambda: _registered({name: TASKS[name] for name in task_names()}),
+        "tasks": lambda: _registered({name: TASKS[name.partition("/")[2]] for name in task_names()} | dict(TASKS)),
+        "robots": _robots,
+        "drivers": lambda: _registered(DRIVERS),
         "shifts": shift_table,
         "attacks": lambda: _registered(ATTACKS),
         "defenses": lambda: _registered(DEFENSES),
@@ -98,7 +114,8 @@ def list_things(
     what: Annotated[
         str | None,
         typer.Argument(
-            help="scenarios, suites, policies, tasks, shifts, attacks, defenses, metrics, terms, recipes, axes."
+            help="scenarios, suites, policies, tasks, robots, drivers, shifts, attacks, defenses, metrics, terms, "
+            "recipes, axes."
         ),
     ] = None,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,

@@ -1,15 +1,11 @@
 """`robustrl run` and `robustrl node`."""
 
-import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from robustrl_ros.core.errors import InputError, RunError, choose
-
-if TYPE_CHECKING:
-    from robustrl_ros.runs.preparation import Prepared
+from robustrl_ros.core.errors import InputError, choose
 
 Overrides = Annotated[
     list[str] | None,
@@ -60,77 +56,29 @@ def run(
 ) -> None:
     """Run a scenario and its nominal twin."""
     from robustrl_ros.engine.rollout import DEFAULT_BATCH
-    from robustrl_ros.runs.preparation import checked_plan, prepare
+    from robustrl_ros.runs.in_process import run_in_process
+    from robustrl_ros.runs.preparation import load_runner, prepare
 
     in_ros = choose("engine", engine, ("ros", "inprocess")) == "ros"
     if in_ros and batch not in (None, 1):
         raise InputError("the ROS engine runs one episode at a time; --batch goes with --engine inprocess")
     if not in_ros and (composed or namespace or unsafe_network):
         raise InputError("--composed, --namespace and --unsafe-network go with the ROS engine")
-    plan = checked_plan(scenario, with_plant(overrides, plant) + ["hardware.dry_run=true"] * dry_run, trust_code)
-    if not in_ros and (plan.real or resume or untested or failed_rehearsal):
+    runner = load_runner(scenario, with_plant(overrides, plant) + ["hardware.dry_run=true"] * dry_run, trust_code)
+    if not in_ros and (runner.plan.real or resume or untested or failed_rehearsal):
         raise InputError("a real plant needs the ROS engine")
-    if not in_ros and plan.scenario.clock == "realtime":
+    if not in_ros and runner.plan.scenario.clock == "realtime":
         raise InputError("`clock: realtime` needs the ROS engine; the in-process engine runs in lockstep only")
-    prepared = prepare(plan, view, video)
+    prepared = prepare(runner, view, video)
     if in_ros:
-        from robustrl_ros.drivers.run import HardwareFlags, ros_run
+        from robustrl_ros.cli.launching import HardwareFlags, ros_run
         from robustrl_ros.nodes.supervisor import supervise
 
         flags = HardwareFlags(resume, untested, failed_rehearsal)
         raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, unsafe_network, flags)))
     batch = batch or (1 if view else DEFAULT_BATCH)
     with prepared.begin(out, overwrite, "inprocess", batch) as folder:
-        raise typer.Exit(_run_in_process(prepared, folder.path, batch))
-
-
-def _run_in_process(prepared: "Prepared", out: Path, batch: int) -> int:
-    from robustrl_ros.engine.plan import Condition
-    from robustrl_ros.engine.rollout import Step, run_plan
-    from robustrl_ros.report.table import console, print_results, progress_bar
-    from robustrl_ros.results import store
-    from robustrl_ros.results.summary import conclude
-    from robustrl_ros.runs.policy_views import PolicyViews
-    from robustrl_ros.runs.viewing import Watcher
-
-    plan, written, steps_run = prepared.plan, 0, 0
-    writer = store.EpisodeWriter(out, store.columns(store.read_manifest(out)))
-    watcher = Watcher(plan, prepared.view, out / store.VIDEO if prepared.video else None)
-    progress, glimpses = progress_bar(), PolicyViews(plan, out)
-    bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
-
-    def watch(condition: Condition, episodes: range, step: Step) -> None:
-        nonlocal steps_run
-        steps_run += len(step.episodes)
-        if step.episodes[0] == 0:
-            watcher.see(condition.name, episodes[0], int(step.sensors.sampled[0]))
-            glimpses.see(condition.name, step.index, step.defended, int(step.sensors.sampled[0]))
-        if step.index % 10 == 0:
-            writer.space.check()
-            left = len(step.episodes) * (1 - step.index / plan.interface.steps)
-            progress.update(bar, completed=written + len(episodes) - left, description=f"{condition.name:8}")
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    outcome, reason = "done", ""
-    try:
-        with progress:
-            for row in run_plan(plan, batch, watch):
-                writer.add(row)
-                written += 1
-    except KeyboardInterrupt:
-        outcome = "interrupted"
-    except (RunError, InputError) as error:
-        outcome, reason = "failed", str(error)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    watcher.close()
-    if outcome == "interrupted":
-        store.update_manifest(out, steps_run=steps_run)
-    status = conclude(out, outcome, reason)
-    print_results(out)
-    if outcome != "done":
-        console(stderr=True).print(f"error: {reason}" if reason else outcome, soft_wrap=True)
-    return status
+        raise typer.Exit(run_in_process(prepared, folder.path, batch))
 
 
 def node(context: typer.Context) -> None:

@@ -16,6 +16,7 @@ from robustrl_ros.core.files import writing
 from robustrl_ros.core.options import check_format
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.robots.robot_file import load_robot
 
 PLAIN = ("dqn", "ppo", "a2c", "sac", "td3")  # these take an `env`
 
@@ -94,7 +95,11 @@ def _hardening(start: str | None, against: list[Path] | None) -> str:
         raise InputError("give a recipe from `robustrl list recipes`, or both --from POLICY and --against RESULTS")
     source = _source(start)
     return (
-        "harden_g1" if source.robot == "g1" else "harden_sac" if getattr(source, "algorithm", "") == "sac" else "harden"
+        load_robot(source.robot).examples.harden
+        if source.robot
+        else "harden_sac"
+        if getattr(source, "algorithm", "") == "sac"
+        else "harden"
     )
 
 

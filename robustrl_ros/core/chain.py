@@ -9,17 +9,27 @@ import numpy as np
 from robustrl_ros.core.errors import RunError, blaming
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import RECENT, Interface
-from robustrl_ros.core.stage import Context, Slot
+from robustrl_ros.core.stage import Context, Severities, Slot
 from robustrl_ros.core.state import State
 
 
 class Stages:
     """Some stages, each with its context for one batch."""
 
-    def __init__(self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int], severities: Severities | None = None
+    ) -> None:
         self.slots = list(slots)
         self.interface = interface
         self.contexts = [Context(interface, seeds, slot.label) for slot in slots]
+        for slot, context in zip(slots, self.contexts, strict=True):
+            context.range = (severities or {}).get(slot.label) or slot.stage.stated_range()
+
+    def set_severities(self, severities: Severities) -> None:
+        """Change them in the middle of the episodes."""
+        for slot, context in zip(self.slots, self.contexts, strict=True):
+            if slot.label in severities:
+                context.set_range(severities[slot.label])
 
     def readings(self) -> dict[str, np.ndarray]:
         """Doses and whatever else the stages report, by column."""
@@ -49,8 +59,11 @@ class Chain(Stages):
     the actuators (`waits=False`) it goes on at once, for the plant to apply at the physics step when it is due.
     """
 
-    def __init__(self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int], waits: bool) -> None:
-        super().__init__(slots, interface, seeds)
+    def __init__(
+        self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int], waits: bool,
+        severities: Severities | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(slots, interface, seeds, severities)
         self.waits = waits
         self._emitted: list[Frame | None] = [None] * len(slots)
         self._waiting: list[list[Frame]] = [[] for _ in slots]

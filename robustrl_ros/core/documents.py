@@ -38,6 +38,10 @@ class WithBlanks(dict[str, Any]):
     blank: tuple[str, ...] = ()
 
 
+class OneLine(dict[str, Any]):
+    """A mapping that is written in braces."""
+
+
 class _Dumper(yaml.SafeDumper):
     """PyYAML quotes the text that YAML 1.1 would misread. This also quotes what `parse_document` would."""
 
@@ -47,9 +51,9 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
-for _dumper in (_Dumper, yaml.SafeDumper):
-    _dumper.add_representer(WithBlanks, yaml.SafeDumper.represent_dict)
-    _dumper.add_representer(commas.Doubtful, yaml.SafeDumper.represent_list)
+_Dumper.add_representer(OneLine, lambda dumper, data: dumper.represent_mapping("tag:yaml.org,2002:map", data, True))
+_Dumper.add_representer(WithBlanks, yaml.SafeDumper.represent_dict)
+_Dumper.add_representer(commas.Doubtful, yaml.SafeDumper.represent_list)
 
 
 def yaml_text(data: Any, inline: bool = True, width: int = 80) -> str:

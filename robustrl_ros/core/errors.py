@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 DONE, UNMET, BAD_INPUT, FAILED, INTERRUPTED = 0, 1, 2, 3, 130  # exit status
+MAX_NAMED = 6
 
 Place = tuple[str | int, ...]
 
@@ -72,3 +73,10 @@ def choose(what: str, value: object, choices: Iterable[str]) -> str:
         if option.lower() == str(value).strip().lower():
             return option
     raise InputError(unknown(what, value, options))
+
+
+def some(names: Sequence[str], of: int = 0) -> str:
+    """The first few of many names. `of` is how many there could be."""
+    if len(names) == of > 1:
+        return "every element"
+    return ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else "")

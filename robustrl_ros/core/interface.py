@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -55,7 +55,8 @@ class Interface:
     physics_step: int  # ns; the control period, for a plant without physics steps of its own
     substeps: int
     steps: int  # control steps in a full episode
-    robot: str | None = None
+    robot: str | None = None  # its name, or the path of its file
+    groups: Mapping[str, list[str]] = field(default_factory=dict)  # of the robot's joints or bodies, by name
 
     @property
     def period(self) -> int:
@@ -79,6 +80,15 @@ class Interface:
     def driven(self) -> dict[str, Signal]:
         """The actions that a policy must give. The others keep their `center` unless it gives them too."""
         return {name: signal for name, signal in self.actions.items() if signal.disturbable}
+
+    def whole_command(self, actions: Signals, batch: int) -> dict[str, np.ndarray]:
+        """Whatever `actions` leave out, such as the gains, keeps its center."""
+        return {
+            name: actions[name].reshape(batch, *signal.shape).astype(signal.dtype)
+            if name in actions
+            else np.full((batch, *signal.shape), signal.center, signal.dtype)
+            for name, signal in self.actions.items()
+        }
 
     def flat_observation(self, signals: Signals) -> Array:
         """A robot's observations as the one vector that its Gymnasium environment shows."""

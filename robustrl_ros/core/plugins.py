@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.metadata
 import importlib.util
+import pkgutil
 import re
 import sys
 from collections.abc import Iterable
@@ -59,6 +60,13 @@ def import_typed(typed: Iterable[str]) -> None:
 def load_installed() -> list[str]:
     """Import the plug-ins that installed packages declare, and give their modules' names."""
     return [import_user_module(entry.module).__name__ for entry in importlib.metadata.entry_points(group=ENTRY_POINTS)]
+
+
+def import_subpackages(package: str) -> None:
+    """For a package of ours whose folders each register something."""
+    for module in pkgutil.iter_modules(sys.modules[package].__path__, f"{package}."):
+        if module.ispkg:
+            importlib.import_module(module.name)
 
 
 def require(module: str, extra: str, purpose: str) -> None:

@@ -16,13 +16,17 @@ class Registry(Mapping[str, T], Generic[T]):
         self.what = what
         self._entries: dict[str, Any] = {}
 
+    def add(self, name: str, entry: Any) -> None:
+        """A name that is taken is an error, so that a plug-in never replaces an entry unnoticed."""
+        if self._entries.setdefault(name, entry) != entry:
+            raise InputError(f"a {self.what} named {name!r} is already registered")
+
     def register(self, *names: str) -> Callable[[_C], _C]:
-        """A decorator. A name that is taken is an error, so that a plug-in never replaces a stage unnoticed."""
+        """`add`, as a decorator."""
 
         def add(entry: _C) -> _C:
             for name in names:
-                if self._entries.setdefault(name, entry) is not entry:
-                    raise InputError(f"a {self.what} named {name!r} is already registered")
+                self.add(name, entry)
             return entry
 
         return add

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 from pathlib import Path
 
 
@@ -22,3 +23,9 @@ def resource(*parts: str) -> Path:
 def shipped(folder: str) -> dict[str, Path]:
     """The files or folders in `config/<folder>`, by name."""
     return {path.stem: path for path in sorted(resource("config", folder).iterdir())}
+
+
+@functools.cache
+def gymnasium_names() -> dict[str, dict[str, str]]:
+    """Our tasks by their Gymnasium `ids`, and by the names that `robustrllib` has for them."""
+    return dict(json.loads(resource("config", "gymnasium.json").read_bytes()))

@@ -74,3 +74,21 @@ def down(q: Array) -> Array:
     """The direction of gravity in the frame of a body whose orientation is `q`."""
     w, x, y, z = (q[..., i] for i in range(4))
     return namespace(q).stack([2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1], axis=-1)
+
+
+def tilt(q: Array) -> Array:
+    """The angle between a body's own up and the world's."""
+    return namespace(q).arccos(namespace(q).clip(-down(q)[..., 2], -1, 1))
+
+
+def heading(q: Array) -> Array:
+    """The yaw: the angle of a body's forward axis about the world's up."""
+    w, x, y, z = (q[..., i] for i in range(4))
+    return namespace(q).arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def to_heading(q: Array, horizontal: Array) -> Array:
+    """Vectors in the world's plane, as their parts along and across a body's heading."""
+    xp, east, north, yaw = namespace(q), horizontal[..., 0], horizontal[..., 1], heading(q)
+    cos, sin = xp.cos(yaw), xp.sin(yaw)
+    return xp.stack([cos * east + sin * north, cos * north - sin * east], axis=-1)

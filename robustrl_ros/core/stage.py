@@ -31,6 +31,27 @@ class Setup:
     real: bool = False  # the plant is hardware
 
 
+@dataclass(frozen=True, eq=False)
+class Severity:
+    """The range from which a shift draws its severity, in SI units or control steps.
+
+    Each end is one number, or an array of shape (batch, 1) with one for each episode.
+    """
+
+    low: Any = 0.0
+    high: Any = 0.0
+    unit: str = ""
+    place: np.ndarray | None = None  # in place of a draw: where in its range each episode lies, from 0 to 1
+
+    def take(self, rows: np.ndarray) -> Severity:
+        low, high, place = (x[rows] if isinstance(x, np.ndarray) else x for x in (self.low, self.high, self.place))
+        return Severity(low, high, self.unit, place)
+
+
+Severities = Mapping[str, Severity]
+"""By the shift's label."""
+
+
 class Context:
     """One stage's view of a batch of episodes. It is made anew for each batch, so nothing outlives an episode."""
 
@@ -40,12 +61,17 @@ class Context:
         self.step = 0
         self.share = 1.0  # of a shift's severity. Below 1 on the way up to it, on hardware
         self.now = np.zeros(len(seeds), dtype=np.int64)
+        self.range, self.revision = Severity(), 0  # of a shift; and how often that has been set anew
         self.severity = np.zeros((len(seeds), 1))  # of a shift: this step's, after its range and schedule
         # For a stage that `watches_victim`. Before the policy: {"policy": state, "defenses": {label: state}}, as the
         # last step left them. After it: {"policy": state, "seen": observations}. Entries that are empty may be absent.
         self.victim: State = {}
         self._streams = {"": Streams(seeds, key)}
         self._totals: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def set_range(self, severity: Severity) -> None:
+        """From the next step on."""
+        self.range, self.revision = severity, self.revision + 1
 
     def random(self, use: str = "") -> Streams:
         """This stage's own random numbers. Each `use`, such as a signal's name, has a stream apart."""
@@ -71,7 +97,7 @@ class Context:
         keep(self.state, rows)
         for streams in self._streams.values():
             streams.keep(rows)
-        self.now, self.severity = self.now[rows], self.severity[rows]
+        self.now, self.severity, self.range = self.now[rows], self.severity[rows], self.range.take(rows)
         self._totals = {name: (total[rows], count[rows]) for name, (total, count) in self._totals.items()}
 
 
@@ -92,8 +118,12 @@ class Stage(Options):
         """Make this step's draws. A delay returns its nanoseconds, so that the chain can pick the sample to send."""
         return None
 
-    def constant_lag(self) -> int | None:
-        """Of a delay whose `begin` always returns the same: that."""
+    def stated_range(self) -> Severity:
+        """Of a shift: the severity that the scenario gives it, which serves where a batch is given no other."""
+        return Severity()
+
+    def constant_lag(self, severity: Severity) -> np.ndarray | None:
+        """Of a delay whose `begin` always returns the same for an episode: that."""
         return None
 
     def apply(self, frame: Frame, context: Context) -> Frame | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
@@ -25,13 +25,11 @@ from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode
 from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, OPERATOR, RECORDER, SAFE_STOP
+from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.simulator import CONNECT_TIMEOUT
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
-from robustrl_ros.safety.watchdog import LOOK
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
+from robustrl_ros.safety.watchdog import CHECK_PERIOD
 
 
 class BridgeNode(HarnessNode):
@@ -43,8 +41,8 @@ class BridgeNode(HarnessNode):
             raise InputError("only `robustrl run` and the launch file start the bridge, with its gate and safe stop")
         self.side = Node("bridge_port", namespace=self.get_namespace(), start_parameter_services=False)
         self.port = diagnosis.open_port(self.plan, self.side, self)
-        self.conduct = Session(self, self.port)
-        self.desk = OperatorConsole(self, self.conduct)
+        self.session = Session(self, self.port)
+        self.console = OperatorConsole(self, self.session)
         self.operator = Operator(self.context.get_domain_id(), self.get_namespace(), self._obey)
         self.create_service(Trigger, f"{OPERATOR}/stop", self._serve_stop)
         gated, sensors = self.edges()
@@ -55,9 +53,11 @@ class BridgeNode(HarnessNode):
         self._pulse, self._echoes = self.create_publisher(String, PULSE, 1), Inbox(self.side, String, ECHO)
         self._echo, self._pulsed, self._waited = "", 0.0, 0.0
         self._give("connect", 0)
-        self._ticks_a_step = math.ceil(self.interface.dt / LOOK - 1e-6)  # a slow policy gets no slower watchdogs
+        self._ticks_a_step = math.ceil(
+            self.interface.dt / CHECK_PERIOD - 1e-6
+        )  # a slow policy gets no slower watchdogs
         self._zero, self._count, self.epoch = time.monotonic_ns(), -1, time.time_ns() - time.monotonic_ns()
-        self._alarm = Alarm(self, self._tick)
+        self._alarm = Alarm(self, self.guarded(self._tick))
         self._alarm.set(self._zero)
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
@@ -67,13 +67,13 @@ class BridgeNode(HarnessNode):
         def call(*message: Any) -> None:
             guarded(*message)
             if self.process.ended:
-                self.conduct.stop(self.process.reason or "the run was interrupted")
+                self.session.stop(self.process.reason or "the run was interrupted")
 
         return call
 
     def _obey(self, word: str) -> str:
         refusals: list[str] = []
-        self.guarded(lambda: refusals.append(self.desk.obey(word)))()
+        self.guarded(lambda: refusals.append(self.console.obey(word)))()
         return refusals[0] if refusals else "the run is ending"
 
     def _serve_stop(self, _: Any, response: Any) -> Any:
@@ -90,11 +90,11 @@ class BridgeNode(HarnessNode):
         if echo := self._echoes.newest():
             self._echo = echo.data
         if reason := self.lapse():
-            self.conduct.stop(reason)
-        self.conduct.look()
+            self.session.stop(reason)
+        self.session.monitor()
         self.pulse()
         if self._count // each > before // each:
-            self.conduct.step(self._zero + self._count // each * period)
+            self.session.step(self._zero + self._count // each * period)
         words, self.port.words = self.port.words, []
         for word in words:
             self.operator.hear(word)
@@ -104,9 +104,9 @@ class BridgeNode(HarnessNode):
         """A stall since the tick began must stop the robot now: after this pulse, nothing would show it."""
         now = time.monotonic()
         if stall := self.stall():
-            self.conduct.stop(stall)
+            self.session.stop(stall)
         self._pulsed = now
-        self._pulse.publish(String(data=f"{'armed' if self.conduct.armed else 'idle'} {self.conduct.arming}"))
+        self._pulse.publish(String(data=f"{'armed' if self.session.armed else 'idle'} {self.session.arming}"))
 
     def stall(self) -> str:
         silence = time.monotonic() - self._pulsed
@@ -116,30 +116,30 @@ class BridgeNode(HarnessNode):
         """Why the safe stop may have acted, or could not. After a hang, nothing that was queued may reach the robot."""
         if (stall := self.stall()) or self.plan.hardware.dry_run:
             return stall
-        if self._echo == f"tripped {self.conduct.arming}":
+        if self._echo == f"tripped {self.session.arming}":
             return f"{SAFE_STOP} stopped the robot: it lost the bridge, or was told to exit"
         return f"{SAFE_STOP} does not answer (`watchdog`)" if self._echoes.silence > self.plan.limits.watchdog else ""
 
     def guarded_by_safe_stop(self) -> bool:
-        return self.plan.hardware.dry_run or self._echo == f"armed {self.conduct.arming}"
+        return self.plan.hardware.dry_run or self._echo == f"armed {self.session.arming}"
 
     def publish(self, frame: Frame, tick: Tick, readings: Mapping[str, float]) -> None:
         self.trial, self.step, self.stamp = tick.trial, tick.step, tick.stamp
-        self.desk.revision += tick.last and tick.episode != wire.STANDING
+        self.console.revision += tick.last and tick.episode != wire.STANDING
         self.cameras.update(self.port.cameras)
         self._send(frame, tick, readings)
 
     def _hear_command(self, frame: Frame, tick: Tick) -> None:
-        stretch = self.conduct.stretch
-        if stretch is None or tick.trial != stretch.tick.trial or tick.step <= stretch.answered:
+        episode = self.session.current
+        if episode is None or tick.trial != episode.tick.trial or tick.step <= episode.answered:
             return
-        if reason := stretch.patience.overdue((time.monotonic_ns() - stretch.began - int(frame.due[0])) / SECOND):
-            if not self.conduct.taking_over():  # while the graph warms up, the robot holds its pose
-                self.conduct.stop(reason)
+        if reason := episode.watchdog.overdue((time.monotonic_ns() - episode.began - int(frame.due[0])) / SECOND):
+            if not self.session.taking_over():  # while the graph warms up, the robot holds its pose
+                self.session.stop(reason)
             return
-        self.conduct.command({name: x[0] for name, x in frame.signals.items()})
-        if self.conduct.stretch:
-            stretch.hear_answer(tick.step, int(frame.sampled[0]))
+        self.session.command({name: x[0] for name, x in frame.signals.items()})
+        if self.session.current:
+            episode.hear_answer(tick.step, int(frame.sampled[0]))
             facts = {key: getattr(tick, key) for key in ("trial", "condition", "episode", "step", "now")}
             facts |= {"due": frame.due[0], "sent": time.monotonic_ns()}
             self._applied.publish(cdr.pack_diagnostics(tick.stamp, [("frame", facts), ("readings", {})]))
@@ -162,25 +162,25 @@ class BridgeNode(HarnessNode):
     def heard(self, role: str, message: DiagnosticArray) -> None:
         for entry in message.status[2:] if role == GATE else ():
             fault = wire.values_of(entry)
-            if self.conduct.stretch and int(fault["trial"]) >= self.conduct.started_at:
-                self.conduct.stop(fault["reason"])
+            if self.session.current and int(fault["trial"]) >= self.session.started_at:
+                self.session.stop(fault["reason"])
         if self.asked and not self.outstanding():
             if self.asked == "stop":
                 self.process.finish(self.role)
             else:
                 self.asked = ""
         if role == RECORDER:
-            self.desk.prompt()
+            self.console.prompt()
 
     def facts(self) -> dict[str, Any]:
-        return {"phase": self.conduct.phase, "prompt": self.desk.said}
+        return {"phase": self.session.phase, "prompt": self.console.said}
 
     def blame_last_episode(self, reason: str) -> None:
-        self.desk.revision += 1
+        self.console.revision += 1
         self.announce(wire.status("late_stop", {"reason": reason}))
 
     def changed(self) -> None:
-        self.desk.prompt()
+        self.console.prompt()
 
     def beat(self) -> None:
         super().beat()
@@ -192,12 +192,12 @@ class BridgeNode(HarnessNode):
             if self._waited > CONNECT_TIMEOUT + self.plan.scenario.timeout:
                 raise RunError(f"{', '.join(self.outstanding())} did not get ready within {self._waited:.0f} s")
         else:
-            self.desk.look_over()
+            self.console.diagnose_when_idle()
 
     def close(self) -> None:
-        self.conduct.stop(self.process.reason or "the run was interrupted")
-        self.conduct.leave()
+        self.session.stop(self.process.reason or "the run was interrupted")
+        self.session.leave()
         for _ in range(3 if self.process.outcome == "done" else 0):
             self._pulse.publish(String(data="closed 0"))
-            time.sleep(LOOK)
+            time.sleep(CHECK_PERIOD)
         self.side.destroy_node()

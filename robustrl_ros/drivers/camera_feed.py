@@ -16,20 +16,20 @@ from robustrl_ros.drivers.camera_messages import Size, Unusable, fitted_intrinsi
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.messages.cdr import stamp_in
 from robustrl_ros.nodes.camera_info import camera_info
-from robustrl_ros.robots.hardware import CameraTopic, FrankaHardware
+from robustrl_ros.robots.hardware import CameraTopic, Hardware
 
 COMPRESSED = "/compressed"
 FROZEN_AFTER = 30  # messages in a row with one stamp
 
 
 class CameraFeed:
-    def __init__(self, node: Node, hardware: FrankaHardware, name: str, signal: Signal, dt: float) -> None:
-        own = hardware.cameras.get(name, CameraTopic())
+    def __init__(self, node: Node, hardware: Hardware, name: str, signal: Signal, dt: float) -> None:
+        own = hardware.camera_topics().get(name, CameraTopic())
         topic = hardware.topic(own.topic or f"cameras/{name}/image_raw")
         beside = topic.removesuffix(COMPRESSED).rpartition("/")[0] + "/camera_info"
         self.name, self._size, self._fit, self._gap = name, (signal.shape[1], signal.shape[0]), own.fit, dt / 3
         self.inbox = Inbox(node, CompressedImage if topic.endswith(COMPRESSED) else Image, topic)
-        self.inbox.advice = f". Start the camera {name}, or give its topic as `hardware.cameras.{name}`"
+        self.inbox.advice = f". Start the camera {name}, or give its topic as `hardware.camera_topics().{name}`"
         self._calibration = Inbox(node, CameraInfo, hardware.topic(own.info) if own.info else beside)
         self.frame, self.info = np.zeros(signal.shape, np.uint8), camera_info(name, *self._size, (0, 0, 0, 0))
         self.flaw = "no frame of it has been read yet"

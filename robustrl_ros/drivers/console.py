@@ -4,31 +4,25 @@ from __future__ import annotations
 
 import math
 import time
-from typing import TYPE_CHECKING
 
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.drivers.episode import given
-from robustrl_ros.drivers.franka.port import FrankaPort
+from robustrl_ros.drivers.episode import task_manager
 from robustrl_ros.drivers.operator import say
-from robustrl_ros.drivers.session import Session
-from robustrl_ros.drivers.unitree.port import G1Port
+from robustrl_ros.drivers.session import Bridge, Session
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import RECORDER
 from robustrl_ros.results import store
 
-if TYPE_CHECKING:
-    from robustrl_ros.drivers.bridge import BridgeNode
-
 IDLE = ("disarmed", "stopped")
 AT_REST = (*IDLE, "ready", "standing", "held")
-LOOK_EVERY = 4  # beats
+DIAGNOSE_EVERY = 4  # beats
 HOISTED_FOR = 60.0  # s for which `hoisted` holds, unless the robot is armed, started or released before
 
 
 class OperatorConsole:
-    def __init__(self, node: BridgeNode, conduct: Session) -> None:
+    def __init__(self, node: Bridge, session: Session) -> None:
         assert node.out
-        self.node, self.conduct, self.port, self.plan = node, conduct, conduct.port, node.plan
+        self.node, self.session, self.port, self.plan = node, session, session.port, node.plan
         self.revision, self.said = 0, ""  # how many episodes and verdicts the recorder has been sent
         self._problems: list[str] | None = None
         self._kind, self._beats, self._hoisted_at = "", 0, -math.inf
@@ -36,21 +30,21 @@ class OperatorConsole:
         self._earlier_kind = store.read_manifest(node.out)["robot"] if earlier else ""
 
     @property
-    def _ledger(self) -> dict[str, str] | None:
+    def _trials(self) -> dict[str, str] | None:
         """The recorder's, once it has all that it was sent."""
-        ledger = self.node.reports.get(RECORDER, {})
-        return ledger if ledger.get("revision") == str(self.revision) else None
+        trials = self.node.reports.get(RECORDER, {})
+        return trials if trials.get("revision") == str(self.revision) else None
 
     def _would_drop(self) -> list[str]:
         """The words that would leave the robot limp, while the operator has not said that it hangs."""
         if not self.port.balances or self.plan.hardware.dry_run or time.monotonic() < self._hoisted_at + HOISTED_FOR:
             return []
-        return {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(self.conduct.phase, [])
+        return {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(self.session.phase, [])
 
-    def look_over(self) -> None:
+    def diagnose_when_idle(self) -> None:
         """Asking DDS for its graph is too slow for a robot that is armed."""
         self._beats += 1
-        if self.conduct.phase in IDLE and self._beats % LOOK_EVERY == 0:
+        if self.session.phase in IDLE and self._beats % DIAGNOSE_EVERY == 0:
             self._diagnose()
             self.prompt()
 
@@ -67,15 +61,14 @@ class OperatorConsole:
 
     def words(self) -> list[str]:
         """Those that make sense now. `stop` always does."""
-        phase, ledger, port = self.conduct.phase, self._ledger, self.port
-        if ledger is None or phase not in AT_REST or self.node.asked:
+        phase, trials, port = self.session.phase, self._trials, self.port
+        if trials is None or phase not in AT_REST or self.node.asked:
             return []
-        outcome, moves = ledger["outcome"], not self.plan.hardware.dry_run
-        more = bool(ledger["next_condition"]) and outcome != "unmarked" and not ledger["cannot_record"]
+        outcome, moves = trials["outcome"], not self.plan.hardware.dry_run
+        more = bool(trials["next_condition"]) and outcome != "unmarked" and not trials["cannot_record"]
         offered = {
             "arm": phase in IDLE,
-            "release": phase == "disarmed" and moves and isinstance(port, G1Port),
-            "recover": phase in IDLE and moves and isinstance(port, FrankaPort),
+            **{word: moves and phase in phases for word, (_, phases) in port.procedures.items()},
             "home": phase == "held",
             "start": phase in ("ready", "standing") and more,
             "success": outcome in ("success", "failure", "unmarked"),
@@ -88,37 +81,35 @@ class OperatorConsole:
 
     def obey(self, word: str) -> str:
         """Returns why not, if it refuses."""
-        conduct, ledger, port = self.conduct, self._ledger, self.port
+        session, trials, port = self.session, self._trials, self.port
         if word == "stop":
-            conduct.stop("the operator said stop")
+            session.stop("the operator said stop")
         elif word in self._would_drop():
             return f"that drops the robot, unless it hangs. Hoist it{self._order('hoist up')}, then say `hoisted`"
-        elif word == "hoisted" and self.port.balances and conduct.phase in AT_REST:
+        elif word == "hoisted" and self.port.balances and session.phase in AT_REST:
             self._hoisted_at = time.monotonic()
             self.said = ""  # it is answered even if it changes nothing
             self.prompt()
-        elif word not in self.words() or ledger is None:
-            stopped = word == "success" and ledger is not None and ledger["outcome"] == "stopped"
+        elif word not in self.words() or trials is None:
+            stopped = word == "success" and trials is not None and trials["outcome"] == "stopped"
             return "a stop counts as a failure, though it can be voided" if stopped else f"not now. {self.said}".strip()
         elif word == "arm":
             if found := self._diagnose():
                 return "; ".join(found)
             self._earlier_kind = self._kind
-            conduct.arm()
-        elif word == "release" and isinstance(port, G1Port):
-            conduct.busy_with("releasing", port.release())
-        elif word == "recover" and isinstance(port, FrankaPort):
-            conduct.busy_with("recovering", port.recover())
+            session.arm()
+        elif word in port.procedures:
+            session.busy_with(port.procedures[word][0], getattr(port, word)())
         elif word == "home":
-            conduct.home()
-        elif word == "start" and port.balances and conduct.phase == "ready":
-            conduct.start()
+            session.home()
+        elif word == "start" and port.balances and session.phase == "ready":
+            session.start()
         elif word == "start":
             conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
-            conduct.start(conditions[ledger["next_condition"]], int(ledger["next_episode"]))
+            session.start(conditions[trials["next_condition"]], int(trials["next_episode"]))
         elif word == "finish":
             self.node.finish()
-            conduct.stop("the operator finished the run")
+            session.stop("the operator finished the run")
         else:
             self.revision, self.said = self.revision + 1, ""  # a mark that changes nothing is answered too
             self.node.announce(wire.status("verdict", {"verdict": word}))
@@ -127,20 +118,19 @@ class OperatorConsole:
         return ""
 
     def prompt(self) -> None:
-        phase, ledger = self.conduct.phase, self._ledger
-        if self._problems is None or self.node.asked or (ledger is None and phase in AT_REST):
+        phase, trials = self.session.phase, self._trials
+        if self._problems is None or self.node.asked or (trials is None and phase in AT_REST):
             return
         parts = [self._situation()]
-        if ledger and phase in AT_REST:
-            upcoming = f"{ledger['next_condition']} {ledger['next_episode']}" if ledger["next_condition"] else "none"
-            parts += [f"Last: {ledger['last']}, {ledger['outcome']}."] * bool(ledger["last"])
-            if ledger["next_condition"] and "instruction" in self.plan.interface.observations:
-                episode = int(ledger["next_episode"])
-                words = given(self.plan, self.plan.seeds(range(episode, episode + 1))[0])["instruction"]
+        if trials and phase in AT_REST:
+            upcoming = f"{trials['next_condition']} {trials['next_episode']}" if trials["next_condition"] else "none"
+            parts += [f"Last: {trials['last']}, {trials['outcome']}."] * bool(trials["last"])
+            if trials["next_condition"] and "instruction" in self.plan.interface.observations:
+                words = task_manager(self.plan, int(trials["next_episode"])).given["instruction"]
                 upcoming += f", {str(words[0])!r}"
-            parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.conduct.armed)}."]
-            if ledger["cannot_record"]:
-                parts += [f"\n  cannot start: {ledger['cannot_record']}. Finish, make room, and go on with --resume"]
+            parts += [f"Next: {upcoming}.", f"Say {', '.join(self.words() + ['stop'] * self.session.armed)}."]
+            if trials["cannot_record"]:
+                parts += [f"\n  cannot start: {trials['cannot_record']}. Finish, make room, and go on with --resume"]
             parts += [f"\n  cannot arm: {problem}" for problem in self._problems if phase in IDLE]
         text = f"[{phase}] {' '.join(parts)}"
         if _gist(text) != _gist(self.said):
@@ -153,7 +143,7 @@ class OperatorConsole:
         return f" (`{order}`, in the stand-in's terminal)" * (self._kind == "emulated")
 
     def _situation(self) -> str:
-        conduct, ledger, g1 = self.conduct, self.node.reports[RECORDER], self.port.balances
+        session, trials, balances = self.session, self.node.reports[RECORDER], self.port.balances
         dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
         robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
         lower, button = f"Lower it onto its feet{self._order('hoist auto')}", self.port.deadman
@@ -162,15 +152,15 @@ class OperatorConsole:
             self._would_drop()
         )
         return dry + {
-            "disarmed": robot + " Hang it from its hoist before you arm it." * g1 + hold,
+            "disarmed": robot + " Hang it from its hoist before you arm it." * balances + hold,
             "homing": "It is moving to the policy's default pose.",
-            "ready": f"{lower}; `start` hands it to the policy." if g1 else "Set the scene.",
+            "ready": f"{lower}; `start` hands it to the policy." if balances else "Set the scene.",
             "slowing": "The policy is bringing it to a stand, without shifts.",
             "standing": f"The policy keeps it standing, and `stop` drops it.{hoist}",
-            "episode": f"Running {ledger['next_condition']} {ledger['next_episode']}.",
+            "episode": f"Running {trials['next_condition']} {trials['next_episode']}.",
             "held": "It holds its pose. `home` opens any hand, and moves it back.",
-            "stopped": f"Safe stop ({self.port.stop_name}): {conduct.reason}.",
-        }.get(conduct.phase, "")
+            "stopped": f"Safe stop ({self.port.stop_name}): {session.reason}.",
+        }.get(session.phase, "")
 
 
 def _gist(text: str) -> str:

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile
 
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import STATE_DEPTH, Port, port_class
-from robustrl_ros.robots.limits import NO_DEADMAN, G1Limits
-from robustrl_ros.robots.robot_file import load_robot
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.plan import Plan
 
 EMULATOR = "robustrl_emulator"
 EXAMINER = "robustrl_check"
@@ -25,39 +20,23 @@ QUIET = 1.0  # s for which nobody else must have commanded the robot
 
 
 def open_port(plan: Plan, node: Node, spun: Node | None = None, mute: bool = False) -> Port:
-    port: Port = port_class(plan.hardware)(node, load_robot(str(plan.task.robot)), plan.hardware, STATE_DEPTH, mute)
-    port.deadman = deadman_of(plan)
+    port: Port = port_class(plan.hardware)(node, plan.robot, plan.hardware, STATE_DEPTH, mute)
+    port.deadman = plan.limits.deadman_button(plan.hardware.dry_run)
     port.equip(spun, list(plan.interface.observations), plan.reads, plan.interface.dt)
     port.watch({name: s for name, s in plan.interface.observations.items() if s.kind == "image"}, plan.interface.dt)
     return port
-
-
-def deadman_of(plan: Plan) -> str | None:
-    """A dry run moves nothing, so it needs the button only if the scenario names one."""
-    limits = plan.limits
-    if not isinstance(limits, G1Limits) or (plan.hardware.dry_run and "deadman" not in limits.model_fields_set):
-        return None
-    return None if limits.deadman == NO_DEADMAN else limits.deadman
-
-
-def state_of(port: Port, plan: Plan) -> dict[str, np.ndarray]:
-    """As the gate takes it."""
-    state = {name: x[None] for name, x in port.signals.items()}
-    if isinstance(plan.limits, G1Limits):
-        state["deadman"] = np.array([float(port.deadman in (None, *port.buttons))])
-    return state
 
 
 def danger(port: Port, plan: Plan) -> str:
     """Why the robot may not be commanded now. It is quick enough for every tick."""
     assert plan.gate
     if (age := time.monotonic() - port.fresh) > plan.limits.watchdog:
-        why = f": {port.flaw}" if port.flaw else ", as after a reflex" * (plan.hardware.driver == "franka")
+        why = f": {port.flaw}" if port.flaw else port.silence_hint
         return f"no sound state has come on {port.state.topic} for {1e3 * age:.0f} ms (`watchdog`){why}"
     for inbox in port.needed:
         if inbox.silence > plan.limits.sensor_timeout:
             return f"nothing has come on {inbox.topic} for {1e3 * inbox.silence:.0f} ms (`sensor_timeout`)"
-    return port.fault() or plan.gate.inspect(state_of(port, plan))[0]
+    return port.fault() or plan.gate.inspect(port.batched())[0]
 
 
 def robot_kind(port: Port) -> str:
@@ -82,7 +61,7 @@ def _type_name(message_type: Any) -> str:
 
 
 def _named(endpoint: Any) -> str:
-    """A G1's own endpoints belong to no node."""
+    """A robot's own endpoints may belong to no node."""
     nameless = endpoint.node_name.startswith("_")
     return "a program outside ROS" if nameless else f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
 
@@ -137,7 +116,7 @@ def _command_problems(port: Port, dry_run: bool) -> list[str]:
     if time.monotonic() - port.foreign < QUIET:
         advice = "; if it is the built-in controller, hoist the robot, say `hoisted`, and say `release`" * port.balances
         found.append(f"other publisher: {' or '.join(map(_named, writers)) or 'something'} commands {topic}{advice}")
-    else:  # a G1 keeps a silent one of its own
+    else:  # a robot may keep a silent one of its own
         rivals = [each for each in writers if not each.node_name.startswith("_") and each.node_name != EMULATOR]
         found += [f"other publisher: {_named(each)} can command {topic}; stop it first" for each in rivals]
     return found

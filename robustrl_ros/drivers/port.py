@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import math
+import pkgutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from rclpy.duration import Duration
@@ -15,15 +15,13 @@ from rclpy.node import Node
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.drivers.inbox import Inbox
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.hardware import Hardware
-from robustrl_ros.robots.robot_file import Robot
+
+if TYPE_CHECKING:
+    from robustrl_ros.robots.odometry import LegOdometry
 
 STATE_DEPTH = 128
-_PORTS = {
-    "unitree_g1": ("unitree.port", "G1Port"),
-    "franka": ("franka.port", "FrankaPort"),
-    "joint_trajectory": ("joint_trajectory.port", "TrajectoryPort"),
-}
 
 
 class Port:
@@ -33,6 +31,9 @@ class Port:
     balances: ClassVar[bool] = False  # it needs its policy even to stand still
     stop_repeats: ClassVar[float] = 3  # how often the safe stop is sent
     stop_name: ClassVar[str] = "holding its pose"
+    silence_hint: ClassVar[str] = ""  # what may have made its state stop
+    procedures: ClassVar[Mapping[str, tuple[str, tuple[str, ...]]]] = {}
+    """By the operator's word, which names a generator method: the phase meanwhile, and those that it may start from."""
 
     def __init__(
         self, node: Node, robot: Robot, hardware: Hardware, state_type: Any, command_type: Any, depth: int, mute: bool
@@ -53,15 +54,20 @@ class Port:
         self.buttons: frozenset[str] = frozenset()  # that are down on its remote
         self.words: list[str] = []  # what the operator has said through the robot
         self.deadman: str | None = None  # the button that must be held
+        self.odometry: LegOdometry | None = None
         self._own = 0
         self.forget()
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
         """Add all that the safe stop does without. Services and actions go on `spun`, where there is one."""
         self.commands = Inbox(self.node, self.command_type, self.command_topic, STATE_DEPTH)
+        if self.robot.feet:
+            from robustrl_ros.robots.odometry import LegOdometry  # which loads MuJoCo
+
+            self.odometry = LegOdometry(self.robot)
 
     def watch(self, cameras: Mapping[str, Signal], dt: float) -> None:
-        """Add the task's cameras. Only a Franka's tasks have any."""
+        """Add the task's cameras."""
 
     def decode(self, messages: list[bytes]) -> bool:
         """Put the newest sound state in `signals`, and say if there was one. Keeps `stamps`, `corrupt` and `work`."""
@@ -77,6 +83,14 @@ class Port:
     def prepare(self) -> Iterator[None]:
         """What comes before the move to the default pose. It yields while it waits, and raises `RunError`."""
         yield from ()
+
+    def batched(self) -> dict[str, np.ndarray]:
+        """Its signals as a batch of one, as the gate takes them."""
+        return {name: x[None] for name, x in self.signals.items()}
+
+    def steering(self) -> np.ndarray:
+        """The velocity that the operator asks for, where its settings have `steering_limits`."""
+        raise NotImplementedError
 
     def fault(self) -> str:
         """A reason to stop that the gate cannot see."""
@@ -140,7 +154,6 @@ def port_class(hardware: Hardware) -> Any:
     """Its message packages are importable afterwards."""
     from robustrl_ros.drivers.interfaces import provide
 
-    module, name = _PORTS[hardware.driver]
-    kind = getattr(importlib.import_module(f"robustrl_ros.drivers.{module}"), name)
+    kind = pkgutil.resolve_name(hardware.port)
     provide(*kind.packages)
     return kind

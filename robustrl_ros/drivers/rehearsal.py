@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -10,49 +9,45 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, RunError, within
 from robustrl_ros.core.state import State
+from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import NOMINAL, Plan
-from robustrl_ros.engine.rollout import Row, run_episodes
-from robustrl_ros.engine.variants import variant
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.requirements import Threshold
-from robustrl_ros.plants.bare import BareTask
-from robustrl_ros.plants.g1 import RandomCommands, Walk
-from robustrl_ros.robots.hardware import FrankaHardware, G1Hardware
-from robustrl_ros.robots.limits import G1Limits, load_limits
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.hardware import load_limits
+from robustrl_ros.robots.limits import LeggedLimits
 from robustrl_ros.safety.caps import UNTESTED, check_caps
-from robustrl_ros.simulators.kinematic import KinematicPlant
+from robustrl_ros.tasks.walk import RandomCommands, Walk
 
 FAILED_REHEARSAL = "--allow-failed-rehearsal"
 REHEARSALS = 10  # episodes
-STANDING, STEERED = 5.0, 20.0  # s of a rehearsal in which a G1 stands, and of one in which it is steered
+STANDING, STEERED = 5.0, 20.0  # s of a rehearsal in which a legged robot stands, and of one in which it is steered
 BLIND = 1.0  # s of a rehearsal on blank pictures, which show no more than how a policy takes over
 PASS = Threshold(">=", 0.9)  # where the scenario requires no success rate
 
 
 def check_fit(plan: Plan) -> None:
     """What no flag overrides."""
-    assert plan.gate
-    rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
-    robot = load_robot(str(plan.task.robot))
+    assert plan.gate and plan.robot
+    rest, robot = plan.interface.whole_command({}, 1), plan.robot
     with plan.scenario.document.placing():
         if reason := plan.gate.refuse(rest)[0]:
             raise InputError(f"the gate would refuse the policy's default pose: {reason}", "policy")
         gains = (np.allclose(rest[name], robot.column(name)) for name in ("kp", "kd"))
-        if isinstance(plan.hardware, FrankaHardware) and not all(gains):
+        if plan.hardware.fixed_gains and not all(gains):
             raise InputError("its gains are not those of the real arm's controller, which takes no others", "policy")
-        if isinstance(plan.hardware, G1Hardware) and plan.hardware.commands == "task":
+        if isinstance(plan.task, Walk) and not plan.hardware.steering_limits():
             with within("safety", "max_distance"):
                 _check_distance(plan)
 
 
 def _check_distance(plan: Plan) -> None:
-    assert isinstance(plan.task, Walk) and isinstance(plan.limits, G1Limits)
+    assert isinstance(plan.task, Walk) and isinstance(plan.limits, LeggedLimits)
     task, interface = plan.task, plan.interface
     seeds = plan.seeds(range(plan.scenario.episodes if task.random_commands else 1))
     state: State = {}
     distance = np.zeros(len(seeds))
     for step in range(interface.steps):
-        command = state["command"] = task.commands(seeds, np.full(len(seeds), step * interface.period), state)
+        command = task.commands(seeds, np.full(len(seeds), step * interface.period), state)["command"]
         distance += np.hypot(command[:, 0], command[:, 1]) * interface.dt
         if distance.max() > plan.limits.max_distance + 1e-6:
             raise InputError(
@@ -62,10 +57,9 @@ def _check_distance(plan: Plan) -> None:
 
 
 def _as_commanded(plan: Plan) -> Walk | None:
-    """The task of a G1 that the remote or `cmd_vel` steers: whatever those may ask for."""
-    if not isinstance(plan.hardware, G1Hardware) or plan.hardware.commands == "task":
+    """The task of a robot that the remote or `cmd_vel` steers: whatever those may ask for."""
+    if not (most := plan.hardware.steering_limits()):
         return None
-    most = plan.hardware.max_command
     commands = RandomCommands.build({"low": [-x for x in most], "high": most})
     return _walk(plan, random_commands=commands, duration=STEERED)
 
@@ -75,44 +69,46 @@ def _walk(plan: Plan, **options: Any) -> Walk:
     return plan.task.model_copy(update={"command": (0.0, 0.0, 0.0), "changes": [], "random_commands": None} | options)
 
 
-def _simulated(plan: Plan, task: Walk | None = None) -> Plan:
+def _simulated(runner: Runner, task: Walk | None = None) -> Runner:
     """The same run in front of the same gate, on a simulator. `task` takes the place of the scenario's."""
     changes = {"gate": True} | ({"max_distance": 1e6} if task else {})  # on the robot, steering ends at that distance
-    safety = {key.lower(): x for key, x in plan.scenario.safety.items()} | changes
-    simulated = variant(plan, task, plant="sim", clock="lockstep", safety=safety)
+    safety = {key.lower(): x for key, x in runner.plan.scenario.safety.items()} | changes
+    simulated = runner.variant(task, plant="sim", clock="lockstep", safety=safety)
     simulated.plant.warm_up()
     return simulated
 
 
-def _kinematic(plan: Plan) -> Plan:
-    assert isinstance(plan.task, BareTask)
-    other, interface = copy.copy(plan), plan.interface
+def _kinematic(runner: Runner) -> Runner:
+    plan, interface = runner.plan, runner.plan.interface
     if any(interface.observations[name].kind == "image" for name in plan.reads):
         interface = dataclasses.replace(interface, steps=min(interface.steps, round(BLIND / interface.dt)))
-    other.scenario, other.interface = plan.scenario.model_copy(update={"clock": "lockstep"}), interface
-    other.plant = KinematicPlant(plan.task, interface)
+    scenario = plan.scenario.model_copy(update={"clock": "lockstep"})
+    other = Runner(dataclasses.replace(plan, scenario=scenario, interface=interface), runner.plant)
+    other.policy = runner.policy
     return other
 
 
-def _rehearsals(plan: Plan) -> list[Row]:
-    if isinstance(plan.task, BareTask):  # every episode would be the same
-        return run_episodes(_kinematic(plan), NOMINAL, plan.seeds(range(1)))
+def _rehearsals(runner: Runner) -> list[Row]:
+    plan = runner.plan
+    if not plan.simulated:  # every episode would be the same
+        return _kinematic(runner).episodes(NOMINAL, plan.seeds(range(1)))
     tasks = [_as_commanded(plan)]
     if isinstance(plan.task, Walk):  # it stands under its policy before and between episodes, however short they are
         tasks.append(_walk(plan, duration=STANDING))
     seeds = plan.seeds(range(REHEARSALS))
-    return [row for task in tasks for row in run_episodes(_simulated(plan, task), NOMINAL, seeds)]
+    return [row for task in tasks for row in _simulated(runner, task).episodes(NOMINAL, seeds)]
 
 
-def rehearse(plan: Plan, allow_failure: bool) -> dict[str, Any] | None:
+def rehearse(runner: Runner, allow_failure: bool) -> dict[str, Any] | None:
     """Refuse a policy that, without shifts, falls or is stopped by the gate. It need not do its task well.
 
     Returns the record, except in a dry run, which arms nothing.
     """
+    plan = runner.plan
     if plan.hardware.dry_run:
         return None
     try:
-        rows = _rehearsals(plan)
+        rows = _rehearsals(runner)
         stops = [row["stop_reason"] or "the robot fell" for row in rows if row["terminated"]]
         failure = f"{len(stops)} of {len(rows)} episodes were stopped, the first because {stops[0]}" if stops else ""
     except (InputError, RunError) as error:  # a policy that gives NaN, or a camera that cannot be drawn here
@@ -125,19 +121,22 @@ def rehearse(plan: Plan, allow_failure: bool) -> dict[str, Any] | None:
     return {"episodes": len(rows), "failure": failure}
 
 
-def clear(plan: Plan, untested: bool) -> dict[str, Any] | None:
+def simulated_pass(runner: Runner, untested: bool) -> dict[str, Any] | None:
     """Refuse shifts that have not been shown to be safe. Returns the record of the simulated pass, if one was run."""
+    plan = runner.plan
+    assert plan.robot
     if untested or not plan.shifts or plan.hardware.dry_run:
         return None
     try:
-        check_caps(plan.shifts, plan.interface, load_limits(load_robot(str(plan.task.robot)), {}).caps)
+        check_caps(plan.shifts, plan.interface, load_limits(plan.robot, {}).caps)
     except InputError as error:
         raise InputError(f"{error} in the robot's file; the scenario's own cap needs {UNTESTED}") from None
-    if isinstance(plan.task, BareTask):
+    if not plan.simulated:
         return None
     steered = _as_commanded(plan)  # it need not follow every command that a remote can give
-    rows = run_episodes(_simulated(plan, steered), plan.conditions[1], plan.seeds(range(REHEARSALS)))
-    successes = sum(row["upright" if steered else "success"] for row in rows)
+    rows = _simulated(runner, steered).episodes(plan.shifted, plan.seeds(range(REHEARSALS)))
+    judged = [row["upright" if steered else "success"] for row in rows]
+    successes = sum(outcome != 0 for outcome in judged)  # where only an operator can judge, the gate alone does here
     stops = [row["stop_reason"] for row in rows if row["stop_reason"]]
     needed = plan.requirements.get("success_rate", PASS)
     needed = needed if needed.comparison.startswith(">") else PASS

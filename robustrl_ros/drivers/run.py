@@ -11,9 +11,9 @@ from typing import Any
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
-from robustrl_ros.drivers.rehearsal import FAILED_REHEARSAL, check_fit, clear, rehearse
+from robustrl_ros.drivers.rehearsal import FAILED_REHEARSAL, check_fit, rehearse, simulated_pass
 from robustrl_ros.nodes.graph import OPERATOR, SAFE_STOP, Graph
-from robustrl_ros.nodes.network import Network, loopback, robot_network, simulation_network
+from robustrl_ros.nodes.network import loopback, robot_network
 from robustrl_ros.nodes.run import RosRun, node_environment, python_command
 from robustrl_ros.report.table import console, new_table
 from robustrl_ros.results import store
@@ -26,51 +26,27 @@ from robustrl_ros.safety.caps import UNTESTED
 _MAY_CHANGE = ("episodes", "description", "timeout", "require", "require_confidence")  # when a run is resumed
 
 
-@dataclasses.dataclass(frozen=True)
-class HardwareFlags:
-    resume: bool = False
-    untested: bool = False  # --allow-untested-severity
-    failed_rehearsal: bool = False  # --allow-failed-rehearsal
-
-    def refuse_in_simulation(self) -> None:
-        if self != HardwareFlags():
-            raise InputError(f"--resume, {UNTESTED} and {FAILED_REHEARSAL} go with `plant: real`")
-
-
-def ros_run(
-    prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None,
-    unsafe_network: bool, flags: HardwareFlags,
-) -> RosRun:  # fmt: skip
-    """The run that the scenario's `plant` asks for."""
-    if not prepared.plan.real:
-        flags.refuse_in_simulation()
-        return RosRun(prepared, simulation_network(unsafe_network), out, overwrite, composed, namespace)
-    if composed:
-        raise InputError("on hardware every node needs a process of its own, so that it can fail alone")
-    if flags.resume and (out is None or overwrite):
-        raise InputError("--resume takes the run's folder as --out, and no --overwrite")
-    network = robot_network(prepared.plan.hardware.state_name, unsafe_network)
-    return HardwareRun(prepared, network, out, overwrite, namespace, flags)
-
-
 class HardwareRun(RosRun):
     poll = 0.01  # a node that dies stops the robot through us, sooner than through a watchdog
 
     def __init__(
-        self, prepared: Prepared, network: Network, out: Path | None, overwrite: bool, namespace: str | None,
-        flags: HardwareFlags,
+        self, prepared: Prepared, out: Path | None, overwrite: bool, namespace: str | None, unsafe_network: bool,
+        resume: bool, untested: bool, failed_rehearsal: bool,
     ) -> None:  # fmt: skip
+        if resume and (out is None or overwrite):
+            raise InputError("--resume takes the run's folder as --out, and no --overwrite")
+        network = robot_network(prepared.plan.hardware.state_name, unsafe_network)
         require("rclpy", "ros", "a real plant")
         from robustrl_ros.drivers.port import port_class
         from robustrl_ros.nodes.trials import hops_of
 
-        self.plan, self.resume, self.untested = prepared.plan, flags.resume, flags.untested
+        self.plan, self.resume, self.untested = prepared.plan, resume, untested
         self.hops, self.notes = hops_of(Graph.of(self.plan)), list(prepared.notes)
         check_fit(self.plan)
         if not self.plan.hardware.dry_run:
             console(stderr=True).print(f"Rehearsing {self.plan.source.name} in simulation", style="dim")
-        self.rehearsal = rehearse(self.plan, flags.failed_rehearsal)
-        self.simulated_pass = clear(self.plan, self.untested)
+        self.rehearsal = rehearse(prepared.runner, failed_rehearsal)
+        self.simulated_pass = simulated_pass(prepared.runner, self.untested)
         inherited = list(sys.path)
         port_class(self.plan.hardware)  # so that a missing message package is found before anything starts
         sys.path[:] = inherited  # one that we built needs its libraries too, which each process loads for itself
@@ -93,7 +69,7 @@ class HardwareRun(RosRun):
             "conditions": fresh["conditions"] + rungs,
             "readings": fresh["readings"] + hop_columns(self.hops),
             "hardware": {
-                "robot": plan.task.robot,
+                "robot": plan.interface.robot,
                 "settings": plan.hardware.model_dump(mode="json"),
                 "limits": plan.limits.model_dump(mode="json"),
                 "rehearsal": self.rehearsal,
@@ -137,15 +113,15 @@ class HardwareRun(RosRun):
 
     def conclude(self, outcome: str, reason: str) -> int:
         """A run that the operator finishes early is `interrupted`, so that no `require` is judged on a part of it."""
-        ledger = TrialLog(self.plan, self.out)
-        left = ledger.upcoming() is not None
-        with episodes_are_kept(self.out, len(ledger.rows)):
-            store.update_manifest(self.out, notes=self.notes + self._remarks(ledger, left))
-        self._print_hops(ledger)
+        log = TrialLog(self.plan, self.out)
+        left = log.upcoming() is not None
+        with episodes_are_kept(self.out, len(log.rows)):
+            store.update_manifest(self.out, notes=self.notes + self._remarks(log, left))
+        self._print_hops(log)
         return super().conclude("interrupted" if outcome == "done" and left else outcome, reason)
 
-    def _remarks(self, ledger: TrialLog, left: bool) -> list[str]:
-        rows, manifest = ledger.rows, store.read_manifest(self.out)
+    def _remarks(self, log: TrialLog, left: bool) -> list[str]:
+        rows, manifest = log.rows, store.read_manifest(self.out)
         marked, failure = sum(bool(row["mark"]) for row in rows), self.rehearsal and self.rehearsal["failure"]
         missed, lost = (
             max((float(row[column] or 0) for row in rows), default=0) for column in ("missed_deadlines", "state_loss")
@@ -155,8 +131,8 @@ class HardwareRun(RosRun):
             f"the policy failed its rehearsal ({failure}), and the operator gave {FAILED_REHEARSAL}": failure,
             f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
-            f"the operator voided {len(ledger.voided)} more, which {store.VOIDED} keeps. The figures leave them out, "
-            "and `require` counts those that had failed": ledger.voided,
+            f"the operator voided {len(log.voided)} more, which {store.VOIDED} keeps. The figures leave them out, "
+            "and `require` counts those that had failed": log.voided,
             f"an episode missed {missed:.1%} of its deadlines: this machine's load is in these results": missed > 0.01,
             f"an episode lost {lost:.1%} of the robot's state messages: see `state_loss`": lost > 0.01,
             "episodes are left: run it again with --resume and this folder as --out": left,
@@ -164,12 +140,12 @@ class HardwareRun(RosRun):
         stops = [f"{r['condition']} {r['episode']} was stopped: {r['stop_reason']}" for r in rows if r["stop_reason"]]
         return stops + [remark for remark, holds in remarks.items() if holds]
 
-    def _print_hops(self, ledger: TrialLog) -> None:
+    def _print_hops(self, log: TrialLog) -> None:
         table = new_table(
             "condition", "hop", "latency (ms)", "99th percentile", "jitter", "lost (%)", "late (%)", left=2
         )
         for condition in self.plan.conditions[:2]:
-            rows = [row for row in ledger.rows if row["condition"] == condition.name]
+            rows = [row for row in log.rows if row["condition"] == condition.name]
             for hop in self.hops:
                 if timed := [row for row in rows if row[f"{hop}_latency"]]:
                     means = (sum(float(row[f"{hop}_{measure}"]) for row in timed) / len(timed) for measure in MEASURES)

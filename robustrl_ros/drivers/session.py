@@ -1,7 +1,7 @@
 """What the bridge does with a robot, phase by phase, at the operator's word.
 
     disarmed ─arm─▶ homing ─▶ ready ─start─▶ episode ─▶ held ─home─▶ homing …        an arm
-                                    └start─▶ standing ─start─▶ episode ─▶ slowing ─▶ standing …   the G1
+                                    └start─▶ standing ─start─▶ episode ─▶ slowing ─▶ standing …   a legged robot
 
 A fault in any phase leads to `stopped`, which only `arm` leaves.
 """
@@ -9,43 +9,62 @@ A fault in any phase leads to `stopped`, which only `arm` leaves.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
 from robustrl_ros.core.errors import RunError
-from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.drivers.episode import SLOWING, RobotEpisode, given
+from robustrl_ros.drivers.episode import SLOWING, RobotEpisode, seed_of
 from robustrl_ros.drivers.operator import say
 from robustrl_ros.drivers.port import Port
-from robustrl_ros.engine.plan import NOMINAL, Condition
+from robustrl_ros.engine.plan import NOMINAL, Condition, Plan
 from robustrl_ros.nodes.wire import STANDING, Tick
 from robustrl_ros.robots.hardware import TrajectoryHardware
 
-if TYPE_CHECKING:
-    from robustrl_ros.drivers.bridge import BridgeNode
-
-RAMP = 2.0  # s from the measured pose to the default one, for the G1
+RAMP = 2.0  # s from the measured pose to the default one, for a legged robot
 SETTLING = 0.5  # s
 HOME_TOLERANCE = 0.1  # rad
 ARMED = ("homing", "ready", "standing", "episode", "slowing", "held")
 STALLED = "the bridge stood still"
 
 
+class Bridge(Protocol):
+    """What a session and its console need of the bridge node, which documents each."""
+
+    plan: Plan
+    out: Path | None
+    epoch: int
+    asked: str
+    reports: dict[str, dict[str, str]]
+
+    def stall(self) -> str: ...
+    def lapse(self) -> str: ...
+    def pulse(self) -> None: ...
+    def changed(self) -> None: ...
+    def finish(self) -> None: ...
+    def announce(self, *more: Any) -> None: ...
+    def guarded_by_safe_stop(self) -> bool: ...
+    def last_recorded_trial(self) -> int: ...
+    def blame_last_episode(self, reason: str) -> None: ...
+    def publish(self, frame: Frame, tick: Tick, readings: Mapping[str, float]) -> None: ...
+
+
 class Session:
-    def __init__(self, node: BridgeNode, port: Port) -> None:
+    def __init__(self, node: Bridge, port: Port) -> None:
         assert node.plan.gate
         self.node, self.port, self.plan, self.gate = node, port, node.plan, node.plan.gate
         self.phase, self.reason, self.arming = "disarmed", "", 0
-        self.stretch: RobotEpisode | None = None
+        self.current: RobotEpisode | None = None
         self.trial = self.started_at = -1  # the last trial, and the first since the policy last took over
-        self.rest = {name: np.full(s.shape, s.center) for name, s in node.interface.actions.items()}
+        self.rest = {name: np.full(s.shape, s.center) for name, s in node.plan.interface.actions.items()}
         self.applied = self.rest["joint_target"]
         self._job: Iterator[None] | None = None
-        self._asked: tuple[Condition, int, dict[str, np.ndarray]] | None = None
+        self._asked: tuple[Condition, int] | None = None
         self._commanded, self._stops, self._stamp = False, 0.0, 0
 
     @property
@@ -80,8 +99,7 @@ class Session:
 
     def start(self, condition: Condition = NOMINAL, episode: int = STANDING) -> None:
         """From the next control step."""
-        seed = self._seed(episode)
-        self._asked = (condition, episode, given(self.plan, seed))
+        self._asked = (condition, episode)
         self.enter("slowing" if episode == STANDING else "episode")
 
     def stop(self, reason: str) -> None:
@@ -93,12 +111,12 @@ class Session:
         if self._commanded:
             self._stops = self.port.stop_repeats
             self._keep_stopped()
-        after_episode = self.phase == "slowing" and self.stretch is not None and self.stretch.tick.continues
+        after_episode = self.phase == "slowing" and self.current is not None and self.current.tick.continues
         self.phase, self.reason, self._job, self._asked = "stopped", reason, None, None
         self.node.pulse()
         if after_episode:  # an episode from which the robot does not come to a stand is no success
             self.node.blame_last_episode(f"while slowing to a stand, {reason}")
-        if self.stretch:
+        if self.current:
             self._publish(time.monotonic_ns(), reason)
         self.enter("stopped")
 
@@ -114,18 +132,18 @@ class Session:
             time.sleep(0.005)
         self.port.flush()
 
-    def look(self) -> None:
+    def monitor(self) -> None:
         """At every tick, with the robot's newest state."""
         if self.armed:
             rival = self._commanded and time.monotonic() - self.port.foreign < diagnosis.QUIET
             reason = diagnosis.danger(self.port, self.plan)
             reason = reason or (f"something else has commanded {self.port.command_topic}" if rival else "")
-            if reason := reason or (self.stretch.patience.exhausted("the bridge") if self.stretch else ""):
+            if reason := reason or (self.current.watchdog.exhausted("the bridge") if self.current else ""):
                 self.stop(reason)
                 return
         else:
             self._keep_stopped()
-        if not (self.stretch and self.stretch.scored):
+        if not (self.current and self.current.scored):
             self.port.forget()  # only an episode's record is kept
 
     def step(self, when: int) -> None:
@@ -137,28 +155,28 @@ class Session:
                     self._job = None
             except RunError as error:
                 self.stop(str(error))
-        elif self.port.balances and self.armed and (not self.stretch or self.taking_over()):
+        elif self.port.balances and self.armed and (not self.current or self.taking_over()):
             self.command(self.rest)
         if self._asked:
-            (condition, episode, goals), self._asked = self._asked, None
-            continues = self.stretch is not None
-            if self.stretch:
+            (condition, episode), self._asked = self._asked, None
+            continues = self.current is not None
+            if self.current:
                 self._publish(when, cut=True)
-            self._begin(when, condition, episode, continues).given = goals
-        if stretch := self.stretch:
+            self._begin(when, condition, episode, continues)
+        if current := self.current:
             self._publish(when)
-            if stretch.tick.last and self.port.balances:
-                self._begin(when, NOMINAL, STANDING, continues=True).slowing_from = stretch.command
+            if current.tick.last and self.port.balances:
+                self._begin(when, NOMINAL, STANDING, continues=True).slowing_from = current.command
                 self._publish(when)
                 self.enter("slowing")
-            elif stretch.tick.last:
+            elif current.tick.last:
                 self.command({"joint_target": self.port.signals["joint_position"]}, hand=False)
                 self.enter("held")
-            elif self.phase == "slowing" and stretch.tick.now > (SLOWING + SETTLING) * SECOND:
+            elif self.phase == "slowing" and current.tick.now > (SLOWING + SETTLING) * SECOND:
                 self.enter("standing")
 
     def taking_over(self) -> bool:
-        return self.stretch is not None and self.trial == self.started_at and self.stretch.answered < 0
+        return self.current is not None and self.trial == self.started_at and self.current.answered < 0
 
     def command(self, command: Signals, hand: bool = True) -> None:
         """Every command passes the gate's limits here as well, so that none depends on another process for them."""
@@ -194,21 +212,18 @@ class Session:
             raise RunError(f"{joint} stayed {miss.max():.2g} rad from its default pose; is the controller active?")
         self.enter("ready")
 
-    def _seed(self, episode: int) -> int:
-        return 0 if episode == STANDING else self.plan.seeds(range(episode, episode + 1))[0]
-
     def _begin(self, when: int, condition: Condition, episode: int, continues: bool) -> RobotEpisode:
         self.trial = max(self.trial, self.node.last_recorded_trial()) + 1
         self.started_at = self.started_at if continues else self.trial
         stamp = max(when + self.node.epoch, self._stamp + 1)
-        first = Tick(self.trial, condition.name, episode, self._seed(episode), 0, 0, stamp, continues=continues)
-        self.stretch = RobotEpisode(self.plan, self.port, condition, first, when)
-        return self.stretch
+        first = Tick(self.trial, condition.name, episode, seed_of(self.plan, episode), 0, 0, stamp, continues=continues)
+        self.current = RobotEpisode(self.plan, self.port, condition, first, when)
+        return self.current
 
     def _publish(self, when: int, stop_reason: str = "", cut: bool = False) -> None:
-        stretch = self.stretch
-        assert stretch
-        frame, tick = stretch.frame(when, self.applied, stop_reason, cut)
-        self._stamp, self.stretch = tick.stamp, None if tick.last else stretch
-        link = self.port.link_readings() if tick.last and stretch.scored else {}
-        self.node.publish(frame, tick, {"began": stretch.began, **link})
+        current = self.current
+        assert current
+        frame, tick = current.frame(when, self.applied, stop_reason, cut)
+        self._stamp, self.current = tick.stamp, None if tick.last else current
+        link = self.port.link_readings() if tick.last and current.scored else {}
+        self.node.publish(frame, tick, {"began": current.began, **link})

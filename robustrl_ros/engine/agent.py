@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +14,13 @@ from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.state import State, keep, mapped
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import PolicyDefense
-from robustrl_ros.policies.base import named_actions
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.policies.base import Policy, named_actions
 
 
 class Agent:
-    def __init__(self, plan: Plan, condition: Condition, seeds: Sequence[int]) -> None:
-        self.policy, self.interface = plan.policy, plan.interface
+    def __init__(self, plan: Plan, policy: Policy, condition: Condition, seeds: Sequence[int]) -> None:
+        self.policy, self.interface = policy, plan.interface
         self.name = f"the policy {plan.source.name}"
         realtime = plan.scenario.clock == "realtime"
         self.state: State = self.policy.start(seeds, condition.name, realtime) if plan.source.reports else {}

@@ -8,9 +8,9 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.state import State
-from robustrl_ros.plants.base import Task
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.tasks.base import Scoring, Task
 
 
 class RandomActions(Policy):
@@ -28,16 +28,17 @@ class RandomActions(Policy):
         return actions
 
 
-class StandIn(PolicySource):
-    """Reads everything. Its clean episodes come from `g1_walk`, from the task's expert, or from random actions."""
+class DefaultPolicy(PolicySource):
+    """Reads everything, and acts as the task's expert, the robot's example policy, or at random."""
 
     name = "no policy"
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Scoring) -> None:
         self.task = task
 
     def load(self, interface: Interface) -> Policy:
         if hasattr(self.task, "expert"):
             expert: PolicySource = self.task.expert()
             return expert.load(interface)
-        return describe_policy("g1_walk").load(interface) if self.task.robot == "g1" else RandomActions(interface)
+        example = isinstance(self.task, Task) and self.task.robot.examples.policy
+        return describe_policy(example).load(interface) if example else RandomActions(interface)

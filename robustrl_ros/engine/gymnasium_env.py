@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.frame import Frame
+from robustrl_ros.core.resources import gymnasium_names
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.engine.agent import Agent
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.loop import Loop
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.scoring import Scorekeeper
-from robustrl_ros.engine.shifted_plant import ShiftedPlant, observed
 from robustrl_ros.plants.gym import space_signals
 from robustrl_ros.plants.gym.plant import GymPlant
 from robustrl_ros.plants.gym.task import task_of
-from robustrl_ros.plants.tasks import task_names
+from robustrl_ros.plants.loading import names_a_robot_task
+from robustrl_ros.robots.robot_file import locate_robot
 from robustrl_ros.shifts.spec import ShiftSpec
-
-_ALIASES = {"unitree-g1": "g1/walk", "g1": "g1/walk", "franka": "franka/drawer", "franka-drawer": "franka/drawer"}
 
 
 class ShiftedEnv(gymnasium.Env[Any, Any]):
@@ -35,14 +33,15 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
     order of `interface.observations`, and its action is an offset from the default pose.
     """
 
-    def __init__(self, plan: Plan, seed: int | None, render_mode: str | None) -> None:
+    def __init__(self, runner: Runner, seed: int | None, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode is None or 'rgb_array', not {render_mode!r}")
-        self.plan, self.interface, self.render_mode = plan, plan.interface, render_mode
+        plan = runner.plan
+        self.runner, self.interface, self.render_mode = runner, plan.interface, render_mode
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / self.interface.dt)}
         self.shifts = [shift.stage.spec for shift in plan.shifts]
         self.left_out = plan.left_out
-        self._gym = plan.plant if isinstance(plan.plant, GymPlant) else None
+        self._gym = runner.plant if isinstance(runner.plant, GymPlant) else None
         if self._gym:
             self.observation_space, self.action_space = self._gym.observation_space, self._gym.action_space
         else:
@@ -50,7 +49,7 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
             self.observation_space = spaces.Box(-np.inf, np.inf, (width,), np.float32)
             self.action_space = spaces.Box(-1.0, 1.0, (sum(s.size for s in self.interface.driven.values()),))
         self._seed, self._episode = seed, 0
-        self._rig: ShiftedPlant | None = None
+        self._loop: Loop | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -60,61 +59,49 @@ class ShiftedEnv(gymnasium.Env[Any, Any]):
             self._seed = int(self.np_random.integers(2**31))
         seeds = [episode_seed(self._seed, self._episode) if seed is None else seed]
         self._episode += 1
-        plan, condition = self.plan, self.plan.conditions[-1]
+        runner, plan = self.runner, self.runner.plan
         if self._gym:
             self._gym.reset_options = options
-        rig = self._rig = ShiftedPlant(plan, condition, seeds)
-        self._sensing = Chain(plan.shifts_on("observation", condition), self.interface, seeds, waits=True)
-        self._actuating = Chain(plan.shifts_on("action", condition), self.interface, seeds, waits=False)
-        self._score = Scorekeeper(plan, 1)
+        self._loop = runner.loop(plan.shifted, seeds)
         # An attacker needs its victim's memory, so a copy of the policy reads all that the real one does.
         watched = plan.scenario.policy is not None and any(shift.stage.watches_victim for shift in plan.shifts)
-        self._shadow = Agent(plan, condition, seeds) if watched else None
-        return self._observe(rig)
+        self._shadow = Agent(plan, runner.policy, plan.shifted, seeds) if watched else None
+        return self._observe(self._loop)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        rig, interface = self._rig, self.interface
-        if rig is None:
+        if (loop := self._loop) is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         if self._gym:
-            given = space_signals.stack([action], self.action_space, "action")
+            actions = space_signals.stack([action], self.action_space, "action")
         else:
-            given = interface.from_flat_action(np.clip(np.asarray(action, dtype=float), -1, 1).reshape(1, -1))
-        actions = {
-            name: given[name].reshape(1, *s.shape) if name in given else np.full((1, *s.shape), s.center)
-            for name, s in interface.actions.items()
-        }
-        victim = {"policy": self._shadow.state, "seen": dict(self._seen.signals)} if self._shadow else None
-        rig.send(self._actuating.lockstep(Frame(actions, self._seen.sampled, rig.now), rig.step, rig.now, victim))
-        signals = rig.advance().signals
-        observation, info = self._observe(rig)
+            actions = self.interface.from_flat_action(np.clip(np.asarray(action, dtype=float), -1, 1).reshape(1, -1))
+        loop.step(
+            actions, {"policy": self._shadow.state, "seen": dict(loop.observation.signals)} if self._shadow else None
+        )
+        signals, (observation, info) = loop.frame.signals, self._observe(loop)
         reward, cost = (float(signals.get(f"learner_{name}", signals[name])[0]) for name in ("reward", "cost"))
         info |= {"cost": cost, "true_reward": float(signals["reward"][0]), "true_cost": float(signals["cost"][0])}
-        if signals["done"][0]:
-            info["scores"] = self._score.scores([0])[0]
-            if info["scores"]["success"] is not None:
-                info["is_success"] = bool(info["scores"]["success"])
-            readings = rig.readings() | self._sensing.readings() | self._actuating.readings()
-            info["doses"] = {column.removeprefix("dose_"): float(x[0]) for column, x in readings.items()}
+        for scores in loop.scores().values():
+            info["scores"] = scores
+            if scores["success"] is not None:
+                info["is_success"] = bool(scores["success"])
+            info["doses"] = {column.removeprefix("dose_"): float(x[0]) for column, x in loop.readings().items()}
         return observation, reward, bool(signals["terminated"][0]), bool(signals["truncated"][0]), info
 
-    def _observe(self, rig: ShiftedPlant) -> tuple[Any, dict[str, Any]]:
-        self._score.tally(rig.frame)
-        victim = {"policy": self._shadow.state} if self._shadow else None
-        seen = self._seen = self._sensing.lockstep(observed(rig.frame, self.interface), rig.step, rig.now, victim)
+    def _observe(self, loop: Loop) -> tuple[Any, dict[str, Any]]:
+        seen = loop.observe({"policy": self._shadow.state} if self._shadow else None)
         if self._shadow:
-            self._shadow.act(seen, rig.step, rig.now)
+            self._shadow.act(seen, loop.plant.step, loop.plant.now)
         if self._gym:
-            return space_signals.unstack(seen.signals, 0, self.observation_space, "observation"), dict(
-                self._gym.infos[0]
-            )
+            observation = space_signals.unstack(seen.signals, 0, self.observation_space, "observation")
+            return observation, dict(self._gym.infos[0])
         return self.interface.flat_observation(seen.signals)[0].astype(np.float32), {}
 
     def render(self) -> Any:
-        return self.plan.plant.render() if self.render_mode else None
+        return self.runner.plant.render() if self.render_mode else None
 
     def close(self) -> None:
-        self.plan.plant.close()
+        self.runner.plant.close()
 
 
 def make_shifted_env(
@@ -151,13 +138,22 @@ def _build(
     env: Any, seed: int | None, policy: Any, render_mode: str | None, options: dict[str, Any], **keys: Any
 ) -> ShiftedEnv:
     if isinstance(env, str):
-        name = _ALIASES.get(env.lower(), env)
-        name = name if name.lower() in task_names() or name.startswith("gym:") else f"gym:{name}"
+        name = gymnasium_names()["robustrllib"].get(env.lower(), env)
+        name = name if names_a_robot_task(name) or name.startswith("gym:") else f"gym:{name}"
     elif options:
         raise InputError(f"an environment that is already made takes no {', '.join(options)}")
     else:
         name = f"gym:{env.spec.id if env.spec else type(env.unwrapped).__name__}"
         render_mode = render_mode or (env.render_mode if env.render_mode == "rgb_array" else None)
-    stated = Scenario.build({"task": name, "task_options": options, "policy": "", **keys})
+    robot = options.pop("robot", None)
+    stated = Scenario.build(
+        {
+            "task": name,
+            "robot": robot and locate_robot(str(robot), Path.cwd()),
+            "task_options": options,
+            "policy": "",
+            **keys,
+        }
+    )
     stated.policy = policy
-    return ShiftedEnv(Plan(stated, task=None if isinstance(env, str) else task_of(env)), seed, render_mode)
+    return ShiftedEnv(Runner.load(stated, task=None if isinstance(env, str) else task_of(env)), seed, render_mode)

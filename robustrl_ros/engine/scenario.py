@@ -19,6 +19,7 @@ from robustrl_ros.core.units import Seconds
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.policies.loading import locate_options, locate_policy
+from robustrl_ros.robots.robot_file import locate_robot
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import ShiftSpec
 
@@ -33,6 +34,7 @@ class Scenario(Options):
     description: str = ""
     plugins: Annotated[list[str], one_or_many] = Field([], max_length=MAX_STAGES)
     task: str
+    robot: str | None = None  # a name, a robot file or a model, where `task` does not say
     task_options: dict[str, Any] = Field({})
     policy: Any
     policy_options: dict[str, Any] | None = None  # changes to a VLA's card
@@ -90,10 +92,10 @@ def find_scenario(typed: str | Path) -> Path:
     raise InputError(f"there is no file {path}, and it is an {unknown('shipped scenario', typed, named)}")
 
 
-def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
+def load_scenario(typed: str | Path | Document, overrides: Sequence[str] = ()) -> Scenario:
     """Read a scenario by path or name. An override is `KEY=VALUE`; a path in one is relative to the working folder."""
-    path = find_scenario(typed)
-    document = read_document(path)
+    path = Path(typed.name or "scenario") if isinstance(typed, Document) else find_scenario(typed)
+    document = typed if isinstance(typed, Document) else read_document(path)
     for each in overrides:
         override(document, each)
     with document.placing():
@@ -105,6 +107,8 @@ def load_scenario(typed: str | Path, overrides: Sequence[str] = ()) -> Scenario:
             if not isinstance(scenario.policy, str):
                 raise InputError(f"expected a name or a path, not {scenario.policy!r}")
             scenario.policy = locate_unless_expert(scenario.policy, scenario.folder)
+        with within("robot"):
+            scenario.robot = scenario.robot and locate_robot(scenario.robot, scenario.folder)
         locate_options(scenario.policy_options or {}, scenario.folder)
     return scenario
 
@@ -129,6 +133,8 @@ def override(document: Document, typed: str) -> None:
             raise InputError("there is no value after `=`; for the key's default, write null")
         if path == ["policy"]:
             value = locate_unless_expert(text, Path.cwd())
+        elif path == ["robot"] and text.lower() != "null":
+            value = locate_robot(text, Path.cwd())
         elif path == ["task_options", "model"]:
             value = str(Path(text).expanduser().resolve())
         else:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.metrics.episodes import RATES
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
 
 _SUMS = {"return": "reward", "cost": "cost", "learner_return": "learner_reward", "learner_cost": "learner_cost"}
 
@@ -24,11 +23,12 @@ def _cell(name: str, value: Any) -> Any:
 
 
 class Scorekeeper:
-    def __init__(self, plan: Plan, batch: int) -> None:
+    def __init__(self, plan: Plan, batch: int, metrics: Collection[str] = ()) -> None:
+        """`metrics` are those of a stored run, in place of the plan's."""
         self.task = plan.task
         unhashed = ("text", "image") if plan.interface.robot else ("text",)  # a picture differs with the GL driver
         self._hashed = [name for name, s in plan.interface.observations.items() if s.kind not in unhashed] + ["reward"]
-        self._sums = {metric: signal for metric, signal in _SUMS.items() if metric in plan.metrics}
+        self._sums = {metric: signal for metric, signal in _SUMS.items() if metric in (metrics or plan.metrics)}
         self._hashes = [hashlib.blake2b(digest_size=16) for _ in range(batch)]
         self._totals: State = {name: np.zeros(batch) for name in (*self._sums, "latency", "answered", "time")}
         self._state: State = {}

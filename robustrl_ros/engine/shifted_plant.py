@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import RECENT, Interface
+from robustrl_ros.core.stage import Severities
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.plants.base import Plant
 from robustrl_ros.safety.simulated import SimulatedGate
 from robustrl_ros.shifts.plant import PlantShifts
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Condition, Plan
 
 _UNSAMPLED = -(2**62)  # the sample time of the command at rest, which answers no sample
 
@@ -27,30 +27,33 @@ def observed(frame: Frame, interface: Interface) -> Frame:
     return Frame(signals, frame.sampled, frame.due)
 
 
-def _ages_wanted(plan: Plan, condition: Condition, live: bool) -> frozenset[int]:
+def _ages_wanted(plan: Plan, condition: Condition, severities: Severities, live: bool) -> frozenset[int]:
     """The samples between control steps that the observation delays may pick. A constant delay picks just one."""
-    interface = plan.interface
-    lags = [slot.stage.constant_lag() for slot in plan.shifts_on("observation", condition) if slot.stage.delays]
-    if not lags or plan.scenario.clock == "realtime":
+    interface, delays = plan.interface, [s for s in plan.shifts_on("observation", condition) if s.stage.delays]
+    if not delays or plan.scenario.clock == "realtime":
         return frozenset()
-    if live or None in lags:
+    lags: list[Any] = [s.stage.constant_lag(severities.get(s.label) or s.stage.stated_range()) for s in delays]
+    if live or any(lag is None for lag in lags):
         return frozenset(range(1, interface.substeps))
-    return frozenset({sum(filter(None, lags)) % interface.period // interface.physics_step} - {0})
+    return frozenset(np.ravel(sum(lags) % interface.period // interface.physics_step).tolist()) - {0}
 
 
 class ShiftedPlant:
-    def __init__(self, plan: Plan, condition: Condition, seeds: Sequence[int], live: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, plant: Plant, condition: Condition, seeds: Sequence[int],
+        severities: Severities | None = None, live: bool = False,
+    ) -> None:  # fmt: skip
         """`live` is for the ROS engine, where a delay's severity can change at any time."""
-        self.plant, self.interface = plan.plant, plan.interface
-        self._shifts = PlantShifts(plan.shifts_on("plant", condition), self.interface, seeds)
-        self._learner = Chain(plan.shifts_on("learner", condition), self.interface, seeds, waits=False)
+        self.plant, self.interface = plant, plan.interface
+        self.shifts = PlantShifts(plan.shifts_on("plant", condition), self.interface, seeds, severities)
+        self._learner = Chain(plan.shifts_on("learner", condition), self.interface, seeds, False, severities)
         self._reports_learner = bool(plan.shifts_on("learner"))
         self._gate = SimulatedGate(plan.gate, len(seeds), self.interface.dt) if plan.gate else None
-        self.plant.recent_ages = _ages_wanted(plan, condition, live)
+        self.plant.recent_ages = _ages_wanted(plan, condition, severities or {}, live)
         self.step, self.now = 0, np.zeros(len(seeds), dtype=np.int64)
-        rest = {name: np.full((len(seeds), *s.shape), s.center, s.dtype) for name, s in self.interface.actions.items()}
+        rest = self.interface.whole_command({}, len(seeds))
         self._commands = [Frame(rest, self.now + _UNSAMPLED, self.now)]  # oldest first; the first is in force
-        self._values = self._shifts.values(0, self.now)
+        self._values = self.shifts.values(0, self.now)
         lasting = {name: x for name, x in self._values.items() if name != "extra_substeps"}
         signals = self.plant.reset(seeds, {n: x for n, x in lasting.items() if not self.plant.parameters[n].momentary})
         self.frame = self._frame(signals, np.full(len(seeds), -1.0))
@@ -65,7 +68,7 @@ class ShiftedPlant:
     def advance(self, force: np.ndarray | None = None) -> Frame:
         """Simulate one control period. `force` is an adversary's, on top of any push."""
         interface = self.interface
-        values = self._shifts.values(self.step, self.now) if self.step else self._values
+        values = self.shifts.values(self.step, self.now) if self.step else self._values
         if force is not None:
             values["force"] = values.get("force", 0.0) + force
         substeps = np.full(len(self.now), interface.substeps)
@@ -107,14 +110,15 @@ class ShiftedPlant:
             signals["learner_reward"], signals["learner_cost"] = seen.signals["reward"], seen.signals["cost"]
         return Frame(signals, self.now, self.now)
 
-    def severities(self) -> list[np.ndarray]:
-        return [context.severity for context in self._shifts.contexts]
+    def set_severities(self, severities: Severities) -> None:
+        self.shifts.set_severities(severities)
+        self._learner.set_severities(severities)
 
     def readings(self) -> dict[str, np.ndarray]:
-        return self._shifts.readings() | self._learner.readings() | (self._gate.readings() if self._gate else {})
+        return self.shifts.readings() | self._learner.readings() | (self._gate.readings() if self._gate else {})
 
     def keep(self, rows: np.ndarray) -> None:
-        for part in (self.plant, self._shifts, self._learner):
+        for part in (self.plant, self.shifts, self._learner):
             part.keep(rows)
         if self._gate:
             self._gate.keep(rows)

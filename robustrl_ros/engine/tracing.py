@@ -9,36 +9,37 @@ import numpy as np
 
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.engine.plan import Condition, Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.rollout import Rollout
+from robustrl_ros.engine.runner import Runner
 
 POINTS = 250  # of a trace, at most
 
 _OF_ROBOTS: dict[str, tuple[str, Callable[[np.ndarray], float]]] = {
-    "base_position": ("pelvis height (m)", lambda x: x[2]),
+    "base_position": ("base height (m)", lambda x: x[2]),
     "velocity_error": ("velocity error (m/s)", lambda x: np.hypot(x[0], x[1])),
     "drawer_opening": ("opening (m)", lambda x: x[0]),
     "tool_position": ("tool height (m)", lambda x: x[2]),
 }
 
 
-def follow(batch: Batch, index: int) -> Iterator[tuple[Frame, int]]:
+def follow(rollout: Rollout, index: int) -> Iterator[tuple[Frame, int]]:
     """The plant's frames while the episode at `index` runs, each with that episode's row in it."""
-    for step in batch:
-        if index in batch.rows:
+    for step in rollout:
+        if index in rollout.rows:
             return
         yield step.sensors, int(np.searchsorted(step.episodes, index))
 
 
-def trace_episode(plan: Plan, condition: Condition, seeds: Sequence[int], index: int) -> dict[str, Any]:
-    batch, times, values = Batch(plan, condition, seeds), [], []
-    shown = {name: how for name, how in _OF_ROBOTS.items() if name in batch.rig.frame.signals and plan.task.robot}
-    for frame, row in follow(batch, index):
+def trace_episode(runner: Runner, condition: Condition, seeds: Sequence[int], index: int) -> dict[str, Any]:
+    rollout, times, values = runner.rollout(condition, seeds), [], []
+    shown = {name: how for name, how in _OF_ROBOTS.items() if name in rollout.loop.frame.signals and runner.plan.robot}
+    for frame, row in follow(rollout, index):
         signals = frame.signals
         times.append(frame.sampled[row] / SECOND)
         own = [pick(signals[name][row]) for name, (_, pick) in shown.items()]
         values.append([signals["reward"][row], signals["cost"][row], *own])
-    scores = batch.rows[index]
+    scores = rollout.rows[index]
     columns = np.array(values, dtype=float)
     columns[0, :2] = 0  # the first frame follows no action
     columns[:, :2] = columns[:, :2].cumsum(axis=0)

@@ -6,7 +6,7 @@ import functools
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
@@ -17,20 +17,20 @@ from sensor_msgs.msg import CameraInfo
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Signal
-from robustrl_ros.engine.plan import Condition, Plan, load_rollouts
+from robustrl_ros.engine.calibration import load_rollouts
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
 from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
+from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.results import store
 from robustrl_ros.runs.worst_attack import is_worst, strongest_unless_named
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
 
 DEPTH = 256  # of every queue; the simulator never gets further than this ahead of the recorder
 BEAT = 0.25  # s
@@ -45,7 +45,8 @@ class HarnessNode(Node):
         self.managed: bool = self.setting("managed", False, "started by `robustrl run` or the launch file")
         out = self.setting("out", "", "the results folder")
         self.out = Path(out) if out else None
-        self.plan = self._plan()
+        self.runner = self._load()
+        self.plan = self.runner.plan
         self.graph, self.interface = Graph.of(self.plan), self.plan.interface
         if self.role in (SIMULATOR, BRIDGE, GATE) and self.role not in self.graph.roles:
             raise InputError(f"a scenario with `plant: {self.plan.scenario.plant}` has no {self.role}")
@@ -70,7 +71,7 @@ class HarnessNode(Node):
         described = ParameterDescriptor(description=description, read_only=True)
         return self.declare_parameter(name, default, described).value
 
-    def _plan(self) -> Plan:
+    def _load(self) -> Runner:
         scenario = self.setting("scenario", "", "a path, or the name of a shipped scenario")
         overrides = self.setting("set", [""], "KEY=VALUE overrides of the scenario")
         if not scenario:
@@ -80,7 +81,7 @@ class HarnessNode(Node):
         stated = load_scenario(scenario, list(filter(None, overrides)))
         if any(is_worst(strongest_unless_named(spec)) for spec in stated.shifts):
             raise InputError("nodes by themselves cannot choose the worst attack; name one, or use `robustrl run`")
-        return Plan(stated, calibration)
+        return Runner.load(stated, calibration)
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Whatever goes wrong in a callback ends the run, with this node's name."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +11,10 @@ from robustrl_ros.engine.plan import Condition
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import HarnessNode
 from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS
+from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
-from robustrl_ros.safety.watchdog import LOOK, CommandWatchdog
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
+from robustrl_ros.safety.watchdog import CHECK_PERIOD, CommandWatchdog
 
 
 class GateNode(HarnessNode):
@@ -35,12 +32,13 @@ class GateNode(HarnessNode):
         self.send = self.publish_edge(gated, self.interface.actions, self.readers())
         self.subscribe_edge(OUTPUTS[BRIDGE], self.interface.observations, self._hear_sensors)
         self.subscribe_edge(commands, self.interface.actions, self._hear_command)
-        every(self, LOOK, self.guarded(self._watch))
+        every(self, CHECK_PERIOD, self.guarded(self._watch))
 
     def reset(self, condition: Condition, seed: int) -> None:
         if not self.continues:
             self.fault, self._state = "", None
-        self._patience, self._passed, self._clipped = CommandWatchdog(self.plan, condition, self.continues), 0, 0
+        shifts, self._passed, self._clipped = self.plan.stages_of(condition), 0, 0
+        self._watchdog = CommandWatchdog(self.plan.limits, self.interface.dt, shifts, self.continues)
 
     def readings(self) -> dict[str, float]:
         return {"gate_clipped": self._clipped / max(self._passed, 1)}
@@ -66,17 +64,17 @@ class GateNode(HarnessNode):
             limited = self.gate.limit(command, self._state)
             self._clipped += bool((limited["joint_target"] != command["joint_target"]).any())
             self.step, self._passed = tick.step, self._passed + 1
-            self._patience.hear()
+            self._watchdog.hear()
             self.send(Frame(limited, frame.sampled, frame.due), tick, self.readings())
 
     def _stale(self) -> str:
         silence = time.monotonic() - self._sensed
-        stale = self._state is not None and silence > self._patience.usual
+        stale = self._state is not None and silence > self._watchdog.usual
         return f"no sensors have come from the bridge for {1e3 * silence:.0f} ms (`watchdog`)" if stale else ""
 
     def _watch(self) -> None:
         if self.running:
-            self._trip(self._stale() or self._patience.exhausted("the gate"))
+            self._trip(self._stale() or self._watchdog.exhausted("the gate"))
 
     def _trip(self, reason: str) -> None:
         if reason and not self.fault:

@@ -35,9 +35,9 @@ def main(roles: Sequence[str] = (), arguments: Sequence[str] | None = None, mana
         from rclpy.exceptions import ParameterException
         from rclpy.impl.implementation_singleton import rclpy_implementation as native
 
-        from robustrl_ros.nodes.process import Process
+        from robustrl_ros.nodes.executor import spin
 
         try:
-            sys.exit(Process(chosen).run(arguments[count:]))
+            sys.exit(spin(chosen, arguments[count:]))
         except (ParameterException, native.RCLError, native.UnknownROSArgsError) as error:
             raise InputError(str(error)) from None

@@ -1,6 +1,6 @@
 """Which ROS network a process joins. Every command that starts a node chooses it here, before rclpy is imported.
 
-ROS's own `setup.bash` opens a shell to the subnet, and a G1's shell points at the robot. So the environment is followed
+ROS's own `setup.bash` opens a shell to the subnet, and a shell may point at a robot. So the environment is followed
 only to reach a robot, or when the user passes the flag.
 """
 
@@ -17,7 +17,7 @@ from robustrl_ros.nodes.fastdds import PROFILE_VARIABLES, without_type_propagati
 from robustrl_ros.nodes.isolation import is_reserved
 
 FLAG = "--unsafe-network"
-DEFAULT_DOMAIN = 42  # a real G1 listens on domain 0
+DEFAULT_DOMAIN = 42  # a real robot may listen on domain 0
 MAX_DOMAIN = 232
 _DOMAIN, _RANGE, _LOCALHOST_ONLY = "ROS_DOMAIN_ID", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
 _CYCLONE = "rmw_cyclonedds_cpp"
@@ -105,7 +105,7 @@ def simulation_network(unsafe: bool = False, domain: int | None = None) -> Netwo
     if unsafe:
         return shell_network(domain)
     if domain == 0:
-        raise InputError(f"a real G1 listens on domain 0; choose another --domain, or pass {FLAG}")
+        raise InputError(f"a real robot may listen on domain 0; choose another --domain, or pass {FLAG}")
     ours = str(resource("config", "dds"))
     ignored = [name for name in _WAYS_OUT if ours not in (os.environ.get(name) or ours)]
     ignored += [f"{_DOMAIN}=0"] * (domain is None and shell_domain() == 0)
@@ -119,7 +119,9 @@ def robot_network(state_topic: str, unsafe: bool = False) -> Network:
         return shell_network()
     domain = shell_domain()
     practice = loopback(domain or DEFAULT_DOMAIN)
-    if is_reserved(practice.domain, state_topic):  # someone who practises in a G1's shell must not get the G1
+    if is_reserved(
+        practice.domain, state_topic
+    ):  # someone who practises in a real robot's shell must not get that robot
         return replace(practice, remark="a stand-in runs there")
     if domain is None:
         return replace(practice, remark=f"a robot needs its {_DOMAIN} set")

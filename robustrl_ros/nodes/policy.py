@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from robustrl_ros.core.frame import Frame
@@ -11,12 +9,10 @@ from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import POLICY
+from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.stages import state_publisher
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
 
 
 class PolicyNode(HarnessNode):
@@ -24,12 +20,12 @@ class PolicyNode(HarnessNode):
 
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self.policy = self.plan.policy  # loaded now, so that no episode waits for it
+        self.policy = self.runner.policy  # loaded now, so that no episode waits for it
         observations, commands = self.edges()
         self.send = self.publish_edge(commands, self.interface.actions, self.readers())
         self.tell = state_publisher(self)
         self.subscribe_edge(observations, self.interface.observations, self._hear)
-        self._wake = Alarm(self, self._act)
+        self._wake = Alarm(self, self.guarded(self._act))
         self._newest: tuple[Frame, Tick] | None = None
         self.agent: Agent
         self._origin: int | None = None  # the stamp at which the policy's clock began
@@ -37,7 +33,7 @@ class PolicyNode(HarnessNode):
     def reset(self, condition: Condition, seed: int) -> None:
         """A robot that is balancing cannot have its policy's history emptied, or its gait's clock set back."""
         state = self.agent.state if self.continues and self._origin is not None else None
-        self.agent, self._newest = Agent(self.plan, condition, [seed]), None
+        self.agent, self._newest = Agent(self.plan, self.policy, condition, [seed]), None
         if state is None:
             self._origin = None
         else:

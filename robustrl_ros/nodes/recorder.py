@@ -7,7 +7,7 @@ import functools
 import json
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
@@ -18,7 +18,6 @@ from robustrl_ros.core.files import WriteError
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.engine.plan import Condition
-from robustrl_ros.engine.rollout import identity
 from robustrl_ros.engine.scoring import Scorekeeper
 from robustrl_ros.messages.cdr import stamp_in
 from robustrl_ros.nodes import wire
@@ -27,15 +26,13 @@ from robustrl_ros.nodes.base import DEPTH, HarnessNode
 from robustrl_ros.nodes.camera_info import info_topics
 from robustrl_ros.nodes.codec import Decoder
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
+from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.table import print_results, progress_bar
 from robustrl_ros.results import store
 from robustrl_ros.runs.briefing import print_briefing
 from robustrl_ros.runs.policy_views import PolicyViews
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
 
 REPORT_EVERY = 32  # steps
 
@@ -57,7 +54,7 @@ class RecorderNode(HarnessNode):
         self._space = store.DiskSpace(self.folder)
         self.decoder = Decoder(self.interface.observations, self.interface.period)
         self.bag = Bag(store.bags(self.folder)[1])
-        self.trials = Trials(self) if self.plan.real else None
+        self.trials = Trials(self.plan, self.folder, self.announce) if self.plan.real else None
         if not self.trials:
             self.episodes = store.EpisodeWriter(self.folder, store.columns(store.read_manifest(self.folder)))
         for role in self.graph.roles[:-1]:
@@ -68,7 +65,7 @@ class RecorderNode(HarnessNode):
                 self._listen(f"{STATES[role]}/{part}", wire.message_type(part))
         for topic in info_topics(self.interface.observations).values():
             self._listen(f"{OUTPUTS[self.graph.leader]}/{topic}", CameraInfo)
-        self.glimpses, self._seen = (
+        self.views, self._seen = (
             PolicyViews(self.plan, self.folder),
             Decoder(self.interface.observations, self.interface.period),
         )
@@ -96,8 +93,8 @@ class RecorderNode(HarnessNode):
             self.trials.hear(role, data)
         if role == self.graph.leader and (whole := self.decoder.add(part, data)):
             self._tally(*whole)
-        if role == self._facing and self.glimpses.cameras and (seen := self._seen.add(part, data)):
-            self.glimpses.see(seen[1].condition, seen[1].step, seen[0], seen[1].now)
+        if role == self._facing and self.views.cameras and (seen := self._seen.add(part, data)):
+            self.views.see(seen[1].condition, seen[1].step, seen[0], seen[1].now)
 
     def reset(self, condition: Condition, seed: int) -> None:
         self.score = Scorekeeper(self.plan, 1)
@@ -122,7 +119,9 @@ class RecorderNode(HarnessNode):
         self.step, self._steps_run = tick.step, self._steps_run + 1
         self.score.tally(frame)
         if self.trials:
-            self.trials.follow(tick)
+            if tick.last:
+                self.bag.flush()
+            self.trials.follow(tick, self.row(), self.score.scores([0])[0] if tick.last else {})
         elif tick.last:
             self._row = self.score.scores([0])[0]
             self.obey()
@@ -147,7 +146,7 @@ class RecorderNode(HarnessNode):
     def row(self) -> dict[str, Any]:
         """The columns of this episode that do not depend on how it went."""
         changed = any(change["shift"] in self.condition.shifts for change in self._changes)
-        row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1))
+        row = store.identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1))
         return row | {"severity_changed": int(changed)}
 
     def settled(self) -> bool:

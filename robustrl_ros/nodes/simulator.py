@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -19,13 +18,11 @@ from robustrl_ros.engine.shifted_plant import ShiftedPlant
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode, first
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
-from robustrl_ros.nodes.severity import Severities
+from robustrl_ros.nodes.process import Process
+from robustrl_ros.nodes.severity import SeverityParameters
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.runs.viewing import Watcher, check_watching
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
 
 CONNECT_TIMEOUT = 60.0  # s, on top of the scenario's; nodes that are started by hand are waited for without end
 LEAD = DEPTH // 2  # steps that it may run ahead of the recorder
@@ -38,15 +35,15 @@ class SimulatorNode(HarnessNode):
         super().__init__(process)
         commands, sensors = self.edges()
         view, video = self.setting("view", False, "open MuJoCo's viewer"), self.setting("video", "", "an .mp4 to write")
-        check_watching(self.plan, view, bool(video))
-        self.plan.plant.warm_up()
-        self.watcher = Watcher(self.plan, view, Path(video) if video else None)
+        check_watching(self.runner, view, bool(video))
+        self.runner.plant.warm_up()
+        self.watcher = Watcher(self.runner, view, Path(video) if video else None)
         self.send = self.publish_edge(sensors, self.interface.observations, self.readers())
         self.subscribe_edge(commands, self.interface.actions, self._hear_command)
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10)
         self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
-        self._alarm = Alarm(self, self._tick)
-        Severities(self, ("plant", "learner"))
+        self._alarm = Alarm(self, self.guarded(self._tick))
+        self._severities = SeverityParameters(self, ("plant", "learner"), lambda new: self.plant.set_severities(new))
         self._orders, self._sequence, self._asked = self._programme(), -1, ""
         self._waited, self._held = 0.0, False
         self._next_order()
@@ -86,16 +83,17 @@ class SimulatorNode(HarnessNode):
             self._advance()
 
     def reset(self, condition: Condition, seed: int) -> None:
-        self.rig, self.seed = ShiftedPlant(self.plan, condition, [seed], live=True), seed
+        self.seed, severities = seed, self._severities.current
+        self.plant = ShiftedPlant(self.plan, self.runner.plant, condition, [seed], severities, live=True)
         self._origin, self._overruns = (self.stamp // SECOND + 1) * SECOND, 0
 
     def readings(self) -> dict[str, float]:
-        late = {} if self.lockstep else {"overruns": self._overruns / max(self.rig.step, 1)}
-        return first(self.rig.readings()) | late
+        late = {} if self.lockstep else {"overruns": self._overruns / max(self.plant.step, 1)}
+        return first(self.plant.readings()) | late
 
     def _publish(self) -> None:
-        frame, now = self.rig.frame, int(self.rig.now[0])
-        self.step, self.stamp, self._waited = self.rig.step, self._origin + now, 0.0
+        frame, now = self.plant.frame, int(self.plant.now[0])
+        self.step, self.stamp, self._waited = self.plant.step, self._origin + now, 0.0
         last = bool(frame.signals["done"][0])
         self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
         tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
@@ -116,7 +114,7 @@ class SimulatorNode(HarnessNode):
                 raise RunError(f"a command came without a {name} of shape {signal.shape}")
             signals[name] = x
         due = frame.due if self.lockstep else np.array([time.monotonic_ns() - self._began])
-        self.rig.send(Frame(signals, frame.sampled, due))
+        self.plant.send(Frame(signals, frame.sampled, due))
         if self.lockstep:
             self._advance()
 
@@ -124,16 +122,16 @@ class SimulatorNode(HarnessNode):
         recorder = self.reports.get(RECORDER) if RECORDER in self.peers else None
         self._held = recorder is not None and self.step - int(recorder["step"]) > LEAD
         if not self._held:
-            self.rig.advance()
+            self.plant.advance()
             self._publish()
 
     def _tick(self) -> None:
         """Real time: simulate the period that has just passed, with each command from the moment that it arrived."""
-        if self.rig.step == self.step:
+        if self.plant.step == self.step:
             elapsed = time.monotonic_ns() - self._began
-            self._overruns += elapsed - int(self.rig.now[0]) > 1.5 * self.interface.period
-            self.rig.advance()
-        if (when := self._began + int(self.rig.now[0])) > time.monotonic_ns():  # a period that a shift made longer
+            self._overruns += elapsed - int(self.plant.now[0]) > 1.5 * self.interface.period
+            self.plant.advance()
+        if (when := self._began + int(self.plant.now[0])) > time.monotonic_ns():  # a period that a shift made longer
             self._alarm.set(when)
         else:
             self._publish()

@@ -5,8 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,12 +17,10 @@ from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.shifted_plant import observed
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, DEFENSE, SENSOR_DISRUPTOR, STATES
-from robustrl_ros.nodes.severity import Severities
+from robustrl_ros.nodes.process import Process
+from robustrl_ros.nodes.severity import SeverityParameters
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
-
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.process import Process
 
 
 class StageNode(HarnessNode):
@@ -38,9 +35,9 @@ class StageNode(HarnessNode):
         self._victims = self.graph.watched.get(self.role, ())
         for victim in self._victims:
             self.subscribe_edge(STATES[victim], {}, lambda *state, victim=victim: self._hear_victim(victim, *state))
-        self._alarm, self._count = Alarm(self, self._release), itertools.count()
+        self._alarm, self._count = Alarm(self, self.guarded(self._release)), itertools.count()
 
-    def slots(self, condition: Condition) -> list[Slot]:
+    def slots(self, condition: Condition) -> Sequence[Slot]:
         raise NotImplementedError
 
     def reset(self, condition: Condition, seed: int) -> None:
@@ -109,7 +106,7 @@ class StageNode(HarnessNode):
 class DisruptorNode(StageNode):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self._severities = Severities(self, (self.edge,))
+        self._severities = SeverityParameters(self, (self.edge,), lambda new: self.chain.set_severities(new))
         for slot in self.plan.shifts_on(self.edge):
             slot.stage.warm_up()
 
@@ -117,10 +114,11 @@ class DisruptorNode(StageNode):
         if condition.shifts:
             self._severities.begin_episode()
         super().reset(condition, seed)
+        self.chain.set_severities(self._severities.current)
         for context in self.chain.contexts:
             context.share = condition.share
 
-    def slots(self, condition: Condition) -> list[Slot]:
+    def slots(self, condition: Condition) -> Sequence[Slot]:
         return self.plan.shifts_on(self.edge, condition)
 
 
@@ -139,7 +137,7 @@ class DefenseNode(StageNode):
         super().__init__(process)
         self.tell = state_publisher(self)
 
-    def slots(self, condition: Condition) -> list[Slot]:
+    def slots(self, condition: Condition) -> Sequence[Slot]:
         return self.plan.defenses_on(self.edge, condition)
 
     def emit(self, frame: Frame, tick: Tick) -> None:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
 from rclpy.timer import Timer
 
-if TYPE_CHECKING:
-    from robustrl_ros.nodes.base import HarnessNode
 
-
-def every(node: HarnessNode, seconds: float, callback: Callable[[], object]) -> Timer:
+def every(node: Node, seconds: float, callback: Callable[[], object]) -> Timer:
     # A clock for each timer: the events executor can fire a timer twice when others on its clock are due with it.
     # The lambda tells rclpy that the callback takes no `TimerInfo`.
     return node.create_timer(seconds, lambda: callback(), clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -22,9 +19,9 @@ def every(node: HarnessNode, seconds: float, callback: Callable[[], object]) -> 
 class Alarm:
     """A one-shot timer."""
 
-    def __init__(self, node: HarnessNode, callback: Callable[[], None]) -> None:
+    def __init__(self, node: Node, callback: Callable[[], None]) -> None:
         self._callback, self._when = callback, 0
-        self._timer = every(node, 3600.0, node.guarded(self._ring))
+        self._timer = every(node, 3600.0, self._ring)
         self._timer.cancel()
 
     def set(self, when: int) -> None:

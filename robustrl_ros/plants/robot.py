@@ -1,266 +1,127 @@
-"""A MuJoCo robot whose motors follow position targets by a PD law, evaluated at every physics step."""
+"""A robot in a simulator, with a task."""
 
 from __future__ import annotations
 
-import copy
-import math
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import RECENT, Control, Interface, Signal
-from robustrl_ros.core.parameter import Parameter
-from robustrl_ros.core.seeds import generator
-from robustrl_ros.core.state import State, keep
-from robustrl_ros.core.units import SECOND, show
-from robustrl_ros.plants.base import MAX_STEPS, Applied, Plant, Values
-from robustrl_ros.robots.robot_file import load_robot
-from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
-from robustrl_ros.simulators.rendering import Camera
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.plants.base import Plant
+from robustrl_ros.simulators.base import Simulator, Values
+from robustrl_ros.simulators.kinematic import KinematicSimulator
+from robustrl_ros.simulators.mujoco_robot import MujocoSimulator
+from robustrl_ros.tasks.base import MAX_STEPS, Task
+from robustrl_ros.tasks.manager import TaskManager
+from robustrl_ros.tasks.signals import ORIENTATION, POSITION, XYZ
 
-DEFAULT_PHYSICS_STEP = 0.002
-
-
-def read_model(path: Path) -> mujoco.MjSpec:
-    try:
-        spec = mujoco.MjSpec.from_file(str(path))
-        spec.compile()
-    except ValueError as error:
-        raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}", "model") from None
-    return spec
+_SCORED = ("joint_effort", "work", "base_position", "shove", "reflex")  # of a simulator's signals, those a frame keeps
+_IMU = {
+    "orientation": ORIENTATION,
+    "angular_velocity": Signal((3,), "rad/s", labels=XYZ, scale=1.0),
+    "linear_velocity": Signal((3,), "m/s", labels=XYZ, scale=0.5),
+}
 
 
-def joint_limit_cost(positions: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    """RobustRLlib's cost of a step: the mean depth of the joints into the last fifth of the way to a limit."""
-    reach = np.abs(positions - ranges.mean(axis=1)) / (np.ptp(ranges, axis=1) / 2)
-    return np.clip((reach - 0.8) / 0.2, 0, 1).mean(axis=1)
-
-
-class Motors(Physics):
-    """Physics with PD motors. Their gains come with each command; `kp`, `kd` and `gear` shifts scale them."""
-
-    def __init__(self, layout: Layout, model: mujoco.MjModel, data: mujoco.MjData) -> None:
-        super().__init__(layout, model, data)
-        self.commanded = (layout.parameters["kp"].nominal[:, 0], layout.parameters["kd"].nominal[:, 0])
-        self.force = data.actuator_force
-
-    def effective(self, name: str) -> np.ndarray:
-        """The `kp` or `kd` that the motors really have."""
-        nominal, gain = self.layout.parameters[name].nominal[:, 0], self.commanded[name == "kd"]
-        if name in self.values:
-            shifted = self.values[name][:, 0]
-            gain = np.where(nominal > 0, gain * shifted / np.where(nominal > 0, nominal, 1), gain + shifted)
-        return gain * self.value("gear")[:, 0]
-
-    def set_gains(self, kp: np.ndarray, kd: np.ndarray) -> None:
-        self.commanded = (kp, kd)
-        self.retune()
-
-    def retune(self, value: object = None) -> None:
-        model, count, kp = self.model, len(self.layout.driven), self.effective("kp")
-        model.actuator_gainprm[:count, 0], model.actuator_biasprm[:count, 1] = kp, -kp
-        model.actuator_biasprm[:count, 2] = -self.effective("kd")
-        limit = self.layout.strength * self.value("gear")[:, 0]
-        model.actuator_forcerange[:count, 0], model.actuator_forcerange[:count, 1] = -limit, limit
-
-    _set_kp = _set_kd = _set_gear = retune
+def interface_of(task: Task, control: Control, simulator: Simulator) -> Interface:
+    robot, joints, each = task.robot, tuple(task.robot.joints), (len(task.robot.joints),)
+    steps = round(task.duration * SECOND / (simulator.physics_step * simulator.substeps))
+    if not 1 <= steps <= MAX_STEPS:
+        raise InputError(f"an episode must have 1 to {MAX_STEPS:,} control steps, not {steps:,}", "duration")
+    observations = {
+        "joint_position": Signal(each, "rad", labels=joints, scale=0.1),
+        "joint_velocity": Signal(each, "rad/s", labels=joints, scale=1.0),
+        **(_IMU if robot.floating else {}),
+        **({"gripper_width": Signal((1,), "m", labels=("width",), scale=0.01)} if robot.gripper else {}),
+        **({"tool_position": POSITION, "tool_orientation": ORIENTATION} if robot.tool else {}),
+        **task.observations(),
+    }
+    target = Signal(each, "rad", labels=joints, center=control.pose)
+    if robot.tool and task.scene():  # a Gymnasium action in [-1, 1] must reach the whole scene
+        target = dataclasses.replace(target, scale=np.ptp(simulator.ranges, axis=1) / 2)
+    actions = {
+        "joint_target": target,
+        **({"gripper": Signal((1,), labels=("gripper",), low=np.zeros(1), high=np.ones(1))} if robot.gripper else {}),
+        "kp": Signal(each, labels=joints, disturbable=False, center=control.kp),
+        "kd": Signal(each, labels=joints, disturbable=False, center=control.kd),
+    }
+    groups = robot.groups | ({"feet": robot.feet} if robot.feet else {})
+    return Interface(observations, actions, simulator.physics_step, simulator.substeps, steps, robot.reference, groups)
 
 
 class RobotPlant(Plant):
-    """A subclass writes `place`, `sense` and `judge`.
+    def __init__(self, task: Task, control: Control | None, needs: frozenset[str]) -> None:
+        """Shifts will set the parameters in `needs`. A task without a scene gets joints that only follow."""
+        self.task, robot, scene = task, task.robot, task.scene()
+        self.control = control = task.default_control(control or robot.rest)
+        self._mujoco = MujocoSimulator(robot, scene, control, "roughness" in needs) if scene else None
+        self.simulator: Simulator = self._mujoco or KinematicSimulator(robot, control)
+        self.interface = interface_of(task, control, self.simulator)
+        self.parameters = self.simulator.parameters | task.parameters()
 
-    The model's own actuators give way to one motor for each joint, in the robot's order. `implicitfast` integrates
-    their damping implicitly, which keeps a stiff wrist stable at 2 ms.
-    """
-
-    physics_class = Motors
-
-    def __init__(
-        self, spec: mujoco.MjSpec, robot: str, trunk: str, control: Control | None, duration: float,
-        physics_step: float | None, observations: Mapping[str, Signal], actions: Mapping[str, Signal] | None = None,
-    ) -> None:  # fmt: skip
-        self.robot = load_robot(robot)
-        self.control = control = control or self.robot.rest
-        joints = tuple(self.robot.joints)
-        step, substeps = _divide(control.rate, physics_step)
-        steps = round(duration * SECOND / (step * substeps))
-        if not 1 <= steps <= MAX_STEPS:
-            raise InputError(f"an episode must have 1 to {MAX_STEPS:,} control steps, not {steps:,}", "duration")
-        spec.option.timestep, spec.option.integrator = step / SECOND, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        limits = self.motorise(spec)
-        model = spec.compile()
-        if trunk not in [model.body(body).name for body in range(model.nbody)]:
-            raise InputError(f"the model needs a body named {trunk}", "model")
-        driven = np.array([model.joint(name).id for name in joints])
-        self.layout = Layout(model, model.body(trunk).id, driven)
-        self.layout.strength = limits
-        self.positions, self.dofs = model.jnt_qposadr[driven], model.jnt_dofadr[driven]
-        self.ranges = model.jnt_range[driven]
-        self.parameters = self.layout.parameters
-        for name, gains in (("kp", control.kp), ("kd", control.kd)):
-            self.parameters[name] = Parameter(gains[:, None].astype(float), joints=joints, least=0.0)
-        each = (len(joints),)
-        self.interface = Interface(
-            {
-                "joint_position": Signal(each, "rad", labels=joints, scale=0.1),
-                "joint_velocity": Signal(each, "rad/s", labels=joints, scale=1.0),
-                **observations,
-            },
-            {
-                "joint_target": Signal(each, "rad", labels=joints, center=control.pose),
-                **(actions or {}),
-                "kp": Signal(each, labels=joints, disturbable=False, center=control.kp),
-                "kd": Signal(each, labels=joints, disturbable=False, center=control.kd),
-            },
-            step, substeps, steps, robot,
-        )  # fmt: skip
-        self.state: State = {}  # the subclass's own, for the episodes that are running
-        self._pool: list[Motors] = []
-        self._camera: Camera | None = None
-
-    @abstractmethod
-    def place(self, physics: Motors, random: np.random.Generator) -> None:
-        """Set an episode's first state. The joints are at the default pose already."""
-
-    @abstractmethod
-    def sense(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
-        """The sensed observations other than the joints', from rows that `snapshot` wrote."""
-
-    @abstractmethod
-    def judge(self, signals: dict[str, np.ndarray], snapshots: np.ndarray) -> dict[str, np.ndarray]:
-        """`reward`, `cost`, `terminated`, the observations that are not sensed, and what the task scores from.
-
-        `self.elapsed` is each episode's time in nanoseconds, and `self.dt` the last step's length in seconds.
-        """
-
-    def motorise(self, spec: mujoco.MjSpec) -> np.ndarray:
-        """Add the motors, and return their torque limits: the model's own where its joints have them."""
-        named = {joint.name: joint for joint in spec.joints}
-        if missing := [name for name in self.robot.joints if name not in named]:
-            raise InputError(f"the model has no joints named {', '.join(missing)}", "model")
-        sensors = [sensor for sensor in spec.sensors if sensor.objtype == mujoco.mjtObj.mjOBJ_ACTUATOR]
-        for element in [*sensors, *spec.keys, *spec.actuators]:
-            spec.delete(element)
-        limits = []
-        for name, joint in self.robot.joints.items():
-            limits.append(float(named[name].actfrcrange[1]) or joint.max_effort)
-            named[name].actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the motor holds it, so `gear` can raise it
-            motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-            motor.set_to_position(kp=1.0, kv=1.0)
-            motor.gear[0], motor.ctrllimited, motor.inheritrange = 1, mujoco.mjtLimited.mjLIMITED_FALSE, 0
-            motor.forcelimited, motor.forcerange = mujoco.mjtLimited.mjLIMITED_TRUE, [-limits[-1], limits[-1]]
-        return np.array(limits)
-
-    def snapshot_size(self) -> int:
-        return int(self.layout.model.nq + self.layout.model.nv + len(self.dofs))
-
-    def snapshot(self, physics: Motors, out: np.ndarray) -> None:
-        """Write qpos, qvel and the motors' torques, then whatever else a subclass needs."""
-        np.concatenate((physics.qpos, physics.qvel, physics.force), out=out)
-
-    def drive(self, physics: Motors, controls: Signals, row: int, substeps: int, trace: np.ndarray) -> None:
-        """Take one episode through a control period, with a snapshot in `trace` after each physics step."""
-        model, data, ctrl, snapshot = physics.model, physics.data, physics.ctrl, self.snapshot
-        targets, retunes = controls["joint_target"][row], self._retunes[row]
-        for k in range(substeps):
-            if retunes[k]:
-                physics.set_gains(controls["kp"][row, k], controls["kd"][row, k])
-            ctrl[:] = targets[k]
-            mujoco.mj_step(model, data)
-            snapshot(physics, trace[k])
+    @property
+    def physics(self) -> MujocoSimulator:
+        """Its simulator, for what only MuJoCo has."""
+        if self._mujoco is None:
+            raise InputError(f"this needs simulated episodes, and {self.task.name} has no simulator")
+        return self._mujoco
 
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
-        while len(self._pool) < len(seeds):
-            model = copy.copy(self.layout.model)
-            self._pool.append(self.physics_class(self.layout, model, mujoco.MjData(model)))
-        self.running, self.seeds, self.state = self.seated(self._pool, len(seeds)), list(seeds), {}
-        self._applied = Applied(self.parameters)
-        changes = self._applied.changes(values)
-        trace = np.zeros((len(seeds), 1, self.snapshot_size()))
-        for row, (physics, seed) in enumerate(zip(self.running, seeds, strict=True)):
-            physics.restore()
-            mujoco.mj_resetData(physics.model, physics.data)
-            physics.set_gains(self.control.kp, self.control.kd)
-            physics.apply(changes.get(row, {}))
-            physics.qpos[self.positions] = self.control.pose
-            self.place(physics, generator(seed, "initial state"))
-            self.snapshot(physics, trace[row, 0])
-        self.elapsed = np.zeros(len(seeds), dtype=np.int64)
-        self._gains = np.tile(np.concatenate([self.control.kp, self.control.kd]), (len(seeds), 1, 1))
-        rest = {name: np.full((len(seeds), 1, *s.shape), s.center) for name, s in self.interface.driven.items()}
-        return self._signals(trace, np.zeros(len(seeds), dtype=int), rest)
+        self.manager = TaskManager(self.task, seeds, self.simulator.ranges, values)
+        if self._mujoco:
+            self._mujoco.shown, self._mujoco.seeds = self.shown, list(seeds)
+        self.simulator.reset(self.manager.starts, self.manager.randoms, values)
+        self._now = np.zeros(len(seeds), dtype=np.int64)
+        return self._signals(np.zeros(len(seeds), dtype=int), np.tile(self.control.pose, (len(seeds), 1)))
 
     def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
-        for row, changes in self._applied.changes(values).items():
-            self.running[row].apply(changes)
-        gains = np.concatenate([self._gains, np.concatenate([controls["kp"], controls["kd"]], axis=2)], axis=1)
-        self._retunes = (gains[:, 1:] != gains[:, :-1]).any(axis=2).tolist()
-        self._gains = gains[np.arange(len(gains)), substeps][:, None]
-        trace = np.zeros((len(substeps), substeps.max(), self.snapshot_size()))
-        for row, (physics, count) in enumerate(zip(self.running, substeps.tolist(), strict=True)):
-            self.drive(physics, controls, row, count, trace[row])
-            physics.check()
-        self.elapsed = self.elapsed + substeps * self.interface.physics_step
-        return self._signals(trace, substeps, controls)
+        self.simulator.step(controls, substeps, values)
+        self._now = self._now + substeps * self.interface.physics_step
+        return self._signals(substeps, controls["joint_target"][np.arange(len(substeps)), substeps - 1])
 
-    def _signals(self, trace: np.ndarray, substeps: np.ndarray, controls: Signals) -> dict[str, np.ndarray]:
-        model, interface = self.layout.model, self.interface
-        rows, last = np.arange(len(trace)), np.maximum(substeps - 1, 0)
-        self.dt = substeps * (interface.physics_step / SECOND)
-        final, torques = trace[rows, last], slice(model.nq + model.nv, model.nq + model.nv + len(self.dofs))
-        signals = self._sensed(final)
-        signals["joint_effort"] = final[:, torques]
-        signals["applied_target"] = controls["joint_target"][rows, last]
-        power = np.abs(trace[..., torques] * trace[..., model.nq + self.dofs])
-        signals["work"] = power.sum(axis=(1, 2)) * (interface.physics_step / SECOND)
-        signals["truncated"] = np.zeros(len(trace), dtype=bool)
-        signals.update(self.judge(signals, final))
+    def _signals(self, substeps: np.ndarray, applied: np.ndarray) -> dict[str, np.ndarray]:
+        interface, batch, true = self.interface, len(substeps), self.simulator.sense()
+        true |= self.task.observe(true) | {"applied_target": applied}
+        judged = self.manager.judge(true, self._now, substeps * (interface.physics_step / SECOND))
+        signals = {  # with no simulator, a picture is blank
+            name: true[name] if name in true else np.zeros((batch, *signal.shape), signal.dtype)
+            for name, signal in interface.observations.items()
+            if name not in judged
+        }
+        signals |= {name: true[name] for name in (*_SCORED, "applied_target") if name in true}
         if self.recent_ages:
-            ages = np.arange(1, interface.substeps)
-            older = self._sensed(trace[rows[:, None], np.maximum(last[:, None] - ages, 0)].reshape(-1, trace.shape[2]))
+            older = self.simulator.sense(np.arange(1, interface.substeps))
+            older |= self.task.observe(older)
             packed = np.concatenate([older[name] for name in interface.sensed], axis=1)
-            signals[RECENT] = packed.reshape(len(trace), len(ages), -1)
-        return signals
+            signals[RECENT] = packed.reshape(batch, interface.substeps - 1, -1)
+        return signals | judged | {"truncated": np.zeros(batch, dtype=bool)}
 
-    def _sensed(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
-        velocities = snapshots[:, self.layout.model.nq + self.dofs]
-        return {"joint_position": snapshots[:, self.positions], "joint_velocity": velocities, **self.sense(snapshots)}
+    def get_state(self) -> np.ndarray:
+        return self.simulator.get_state()
+
+    def set_state(self, states: np.ndarray) -> None:
+        self.simulator.set_state(states)
 
     def keep(self, rows: np.ndarray) -> None:
-        self.running, self.seeds = [self.running[row] for row in rows], [self.seeds[row] for row in rows]
-        self.elapsed, self._gains = self.elapsed[rows], self._gains[rows]
-        keep(self.state, rows)
-        keep(self._applied.values, rows)
+        self._now = self._now[rows]
+        self.simulator.keep(rows)
+        self.manager.keep(rows)
 
-    def camera(self) -> Camera:
-        return Camera(self._pool[0].model, follow=int(self.layout.model.body_rootid[self.layout.trunk]))
+    def warm_up(self) -> None:
+        if self._mujoco:
+            self._mujoco.warm_up()
 
     def render(self) -> np.ndarray:
-        self._camera = self._camera or self.camera()
-        return self._camera.shoot(self._pool[0].data)
+        return self.physics.render()
 
-    def mujoco(self) -> tuple[Any, Any]:
-        return self._pool[0].model, self._pool[0].data
-
-    def simulations(self) -> list[Motors]:
-        return self.running
+    def mujoco(self) -> tuple[Any, Any] | None:
+        return (self._mujoco.viewed.model, self._mujoco.viewed.data) if self._mujoco else None
 
     def close(self) -> None:
-        if self._camera:
-            self._camera.close()
-            self._camera = None
-
-
-def _divide(rate: float, physics_step: float | None) -> tuple[int, int]:
-    """The physics step in nanoseconds, and how many make a control period. By default, the longest up to 2 ms."""
-    ratio = 1 / rate / (physics_step or DEFAULT_PHYSICS_STEP)
-    substeps = max(math.ceil(ratio - 1e-3), 1)
-    if physics_step and abs(ratio - substeps) > 1e-3:
-        raise InputError(f"must divide the policy's control period of {show(1 / rate, 's')}", "physics_step")
-    return round(SECOND / rate / substeps), substeps
+        if self._mujoco:
+            self._mujoco.close()

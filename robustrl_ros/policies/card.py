@@ -42,7 +42,7 @@ class Gripper(Options):
 
     scale: float = 0.5
     offset: float = 0.5
-    binary: bool = False  # closed above a half and open otherwise, which is all that a real Franka Hand is told
+    binary: bool = False  # closed above a half and open otherwise, which is all that a real hand may be told
 
     @field_validator("scale")
     @classmethod
@@ -94,7 +94,7 @@ class Card(Options):
     def _fits_the_robot(self) -> Card:
         with within("robot"):
             robot = load_robot(self.robot)
-        self.robot = self.robot.strip().lower()
+        self.robot = robot.reference
         names = []
         for index, typed in enumerate(self.joints or robot.joints):
             with within("joints", index):

@@ -10,7 +10,7 @@ import numpy as np
 
 from robustrl_ros.core.arrays import Array, like, namespace
 from robustrl_ros.core.documents import Document
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import InputError, choose, some, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import check_format
@@ -18,11 +18,10 @@ from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.card import FORMAT, Card
-from robustrl_ros.policies.mismatches import some
-from robustrl_ros.policies.networks.base import Network, load_network, network_files
+from robustrl_ros.policies.networks.loading import Network, load_network, network_files
 from robustrl_ros.policies.networks.normalisers import Normaliser, find_normaliser
 from robustrl_ros.policies.terms import TERMS, JointTerm, Term, Wiring
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.robot_file import load_robot, locate_robot
 
 
 @dataclass(frozen=True)
@@ -166,6 +165,13 @@ class CardSource(PolicySource):
             check_format(document.data, FORMAT, "cards")
             if unsettled := document.data.get("unsettled"):
                 raise InputError(f"this draft is not finished: {unsettled}", "unsettled")
+            with within("robot"):
+                robot = {
+                    k: locate_robot(x, folder)
+                    for k, x in document.data.items()
+                    if k.lower() == "robot" and isinstance(x, str)
+                }
+            document.data.update(robot)
             self.card = Card.build(document.data)
             with within("model"):
                 self._model_files = network_files(self.card.model, folder)

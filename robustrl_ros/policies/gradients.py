@@ -7,7 +7,7 @@ from typing import Any
 
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card_policy import CardPolicy, CardSource
-from robustrl_ros.policies.networks.base import why_no_gradient
+from robustrl_ros.policies.networks.loading import why_no_gradient
 
 
 def missing_gradient(source: PolicySource) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.policies.bare_network import ExportSource
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.exports.files import DEPLOY, find_export, is_side_file
 from robustrl_ros.policies.exports.to_card import read_export
-from robustrl_ros.policies.flat import ExportSource
-from robustrl_ros.policies.networks.base import TORCHSCRIPT
+from robustrl_ros.policies.networks.loading import TORCHSCRIPT
 from robustrl_ros.policies.sb3.source import read_checkpoint, read_checkpoint_card
 
 _PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")

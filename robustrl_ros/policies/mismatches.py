@@ -6,20 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from robustrl_ros.core.errors import MAX_NAMED, some
+
 # Exports round to three digits, and trainers compute in single precision.
 ABSOLUTE, RELATIVE = 1e-3, 0.01
-MAX_NAMED = 6
 
 
 def agree(ours: np.ndarray, theirs: np.ndarray, slack: float = 1.0) -> np.ndarray:
     """For each column. The tolerance follows how far it moves, so that a large offset hides nothing."""
     return np.abs(ours - theirs).max(axis=0) <= slack * (ABSOLUTE + RELATIVE * np.ptp(ours, axis=0))
-
-
-def some(names: Sequence[str], of: int = 0) -> str:
-    if len(names) == of > 1:
-        return "every element"
-    return ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else "")
 
 
 def unrevealing(ours: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, some
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.card_policy import CardSource, WiredTerm
-from robustrl_ros.policies.mismatches import agree, explain, some, unrevealing
+from robustrl_ros.policies.mismatches import agree, explain, unrevealing
 from robustrl_ros.policies.recording_file import read_recording
 from robustrl_ros.robots.robot_file import load_robot
 

@@ -12,7 +12,7 @@ from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import check_format
-from robustrl_ros.robots.robot_file import Robot
+from robustrl_ros.robots.description import Robot
 
 FORMAT = 1
 MIN_STEPS, MAX_STEPS = 10, 5000

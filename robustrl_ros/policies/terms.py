@@ -18,7 +18,7 @@ from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import measured_in
-from robustrl_ros.robots.robot_file import Robot
+from robustrl_ros.robots.description import Robot
 
 MAX_HISTORY = 1000
 Numbers = Annotated[list[float], one_or_many, Field(min_length=1)]
@@ -91,21 +91,21 @@ register_term = TERMS.register
 
 @register_term("base_linear_velocity")
 class BaseLinearVelocity(Term):
-    """The velocity of the pelvis IMU, in its own frame. A real G1 does not report it."""
+    """The velocity of the base's IMU, in its own frame. A real robot may not report it."""
 
     reads = ("linear_velocity",)
 
 
 @register_term("base_angular_velocity")
 class BaseAngularVelocity(Term):
-    """The pelvis gyroscope."""
+    """The base's gyroscope."""
 
     reads = ("angular_velocity",)
 
 
 @register_term("projected_gravity")
 class ProjectedGravity(Term):
-    """The unit vector that points down, in the pelvis's frame."""
+    """The unit vector that points down, in the base's frame."""
 
     reads = ("orientation",)
 

@@ -8,7 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robustrl_ros.attacks.learned import attacker_networks
 from robustrl_ros.attacks.shift import Adversarial
@@ -20,16 +20,13 @@ from robustrl_ros.core.sources import installed_as, source_files
 from robustrl_ros.core.stage import Slot
 from robustrl_ros.core.units import SECOND, SI_UNITS, parse, spans
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
-from robustrl_ros.plants.base import TASKS
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.policies.callables import is_callable_name
-from robustrl_ros.robots.robot_file import robot_file
+from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.shifts.base import Shift
 from robustrl_ros.shifts.latency import Fixed
 from robustrl_ros.shifts.signal import picked_joints
-from robustrl_ros.simulators.mjcf_files import model_files
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+from robustrl_ros.tasks.base import Task
 
 Json = dict[str, Any]
 Hashes = dict[str, dict[str, str]]
@@ -40,8 +37,9 @@ _NAMES = ("signals", "attack")  # the options that are matched in any letter cas
 
 def files_of(plan: Plan) -> dict[str, list[Path]]:
     task, scenario = plan.task, plan.scenario
-    models = [*task.files(), *plan.plant.files(), *_named_files(task.model_dump())]
-    models += [robot_file(task.robot)] if task.robot else []
+    models = [*task.files(), *plan.plant_files, *_named_files(task.model_dump())]
+    if robot := plan.robot:  # an arm's controller has a model of its own
+        models += [robot.file, robot.model] if robot.tool and robot.model and plan.simulated else [robot.file]
     registering = scenario.task.split(":")[1:-1]  # gym:MODULE:ID
     code = [type(task).__module__, *map(str.strip, registering)]
     return {
@@ -93,13 +91,15 @@ def _digest(file: Path) -> str:
     return sha256
 
 
-def changed_files(stored: Mapping[str, Mapping[str, str]], now: Hashes) -> dict[str, list[str]]:
+def changed_files(stored: Mapping[str, Mapping[str, str]], plan: Plan) -> dict[str, list[str]]:
     """For each part, the files that are no longer as they were stored. Results of format 1 name fewer files."""
+    now, replaced = hashes(plan), plan.robot.replaces if plan.robot else []
     changed = {
         part: [
             name
             for name, sha256 in own.items()
-            if not any(sha256 == same and f"/{key}".endswith(f"/{name}") for key, same in now[part].items())
+            if sha256 not in replaced
+            and not any(sha256 == same and f"/{key}".endswith(f"/{name}") for key, same in now[part].items())
             and not (name == "__init__.py" and any(key.endswith("/") for key in now[part]))  # now one with its package
         ]
         for part, own in stored.items()
@@ -183,4 +183,4 @@ def task_name(plan: Plan) -> str:
     """As we spell it."""
     if spec := getattr(plan.task, "_spec", None):
         return f"gym:{spec.id}"
-    return next((name for name, kind in TASKS.items() if kind is type(plan.task)), plan.scenario.task.lower())
+    return plan.task.name if isinstance(plan.task, Task) else plan.scenario.task.lower()

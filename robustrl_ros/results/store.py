@@ -14,8 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.files import (
     RESERVE,
@@ -28,9 +27,10 @@ from robustrl_ros.core.files import (
 )
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.options import check_format
+from robustrl_ros.core.seeds import episode_seed
 
 if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+    from robustrl_ros.engine.plan import Condition, Plan
 
 FORMAT = 2
 MANIFEST, EPISODES, SUMMARY, REPORT = "manifest.json", "episodes.csv", "summary.json", "report.html"
@@ -124,7 +124,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
-    write_file(path, yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True))
+    write_file(path, yaml_text(content))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -198,10 +198,10 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "scenario": resolved,
         "conditions": [condition.name for condition in plan.conditions],
         "shifts": shifts,
-        "left_out": plan.left_out,
+        "left_out": list(plan.left_out),
         "notes": list(notes),
         "severity_changes": [],
-        "assumptions": plan.source.assumptions(plan.interface),
+        "assumptions": plan.assumptions(),
         "metrics": plan.metrics,
         "extremes": plan.extremes,
         "require": {metric: [t.comparison, t.value] for metric, t in plan.requirements.items()},
@@ -290,3 +290,13 @@ def each_episode(out: Path, name: str = EPISODES) -> Iterator[dict[str, str]]:
 
 def read_episodes(out: Path, name: str = EPISODES) -> list[dict[str, str]]:
     return list(each_episode(out, name))
+
+
+def identity(plan: Plan, condition: Condition, episode: int, batch: range) -> dict[str, Any]:
+    """The columns that say which episode a row is, and in which batch it ran."""
+    seed = plan.scenario.seed
+    return {
+        "condition": condition.name, "training_seed": plan.source.training_seed, "seed": seed, "episode": episode,
+        "episode_seed": episode_seed(seed, episode), "batch_first": batch.start, "batch_size": len(batch),
+        "severity_changed": 0,
+    }  # fmt: skip

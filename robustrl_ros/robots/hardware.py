@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, model_validator
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, merged, one_of
-from robustrl_ros.core.units import Seconds, measured_in
-from robustrl_ros.robots.robot_file import Robot
-
-BUTTONS = ("r1", "l1", "start", "select", "r2", "l2", "f1", "f2", "a", "b", "x", "y", "up", "right", "down", "left")
-
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.limits import ArmLimits, LeggedLimits, Limits
 
 WORDS = ("arm", "start", "home", "success", "failure", "void", "stop", "hoisted", "finish", "release", "recover")
 """What an operator can say."""
@@ -31,7 +30,27 @@ Topic = Annotated[Namespace, Field(min_length=2, max_length=200)]
 """Under the robot's `namespace`, unless it starts with a slash."""
 
 
+class CameraTopic(Options):
+    topic: Topic | None = None  # cameras/NAME/image_raw. One that ends in /compressed is a CompressedImage
+    info: Topic | None = None  # camera_info, beside it
+    fit: Annotated[str, one_of("fit", "pad", "crop", "stretch")] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _topic_alone(cls, data: Any) -> Any:
+        return {"topic": data} if isinstance(data, str) else data
+
+
 class Hardware(Options):
+    """A driver's settings. It names its classes in `drivers/` as `module:Class`, since importing those needs ROS."""
+
+    port: ClassVar[str]
+    stand_in: ClassVar[str | None] = None
+    stand_in_packages: ClassVar[tuple[str, ...]] = ()  # of messages, which must be importable first
+    limits: ClassVar[type[Limits] | None] = None  # where it has more than any robot of its build
+    reports: ClassVar[tuple[str, ...]] = ("joint_position", "joint_velocity")  # of the robot's own sensors
+    fixed_gains: ClassVar[bool] = False  # its controller takes no gains but those in the robot's file
+
     driver: str
     namespace: Namespace = Field("", max_length=100)
     state_topic: Topic
@@ -47,56 +66,42 @@ class Hardware(Options):
         """The state topic's full name."""
         return self.topic(self.state_topic)
 
+    def camera_topics(self) -> Mapping[str, CameraTopic]:
+        return {}
 
-class G1Hardware(Hardware):
-    odometry_topic: Topic = "odom"  # read only where the policy needs the base's velocity
-    commands: Annotated[str, one_of("source of commands", "task", "remote", "cmd_vel")] = "task"
-    cmd_vel_topic: Topic = "cmd_vel"
-    max_command: tuple[Annotated[float, Field(ge=0, le=3)], ...] = Field((0.5, 0.3, 0.2), min_length=3, max_length=3)
+    def steering_limits(self) -> tuple[float, ...] | None:
+        """The largest velocity command, where an operator gives it in the task's place."""
+        return None
 
 
+DRIVERS: Registry[type[Hardware]] = Registry("driver")
+register_driver = DRIVERS.register
+
+
+@register_driver("joint_trajectory")
 class TrajectoryHardware(Hardware):
+    """Any robot that publishes `JointState` and follows `JointTrajectory`."""
+
+    port = "robustrl_ros.drivers.joint_trajectory.port:TrajectoryPort"
+
     prefix: str = Field("", max_length=100)  # that the driver puts before each joint's name
     lookahead: float = Field(1.0, ge=0, le=10)  # control periods in which the controller is to reach a target
     homing_speed: Annotated[float, measured_in("rad/s"), Field(gt=0, le=1)] = 0.3
 
 
-class CameraTopic(Options):
-    topic: Topic | None = None  # cameras/NAME/image_raw. One that ends in /compressed is a CompressedImage
-    info: Topic | None = None  # camera_info, beside it
-    fit: Annotated[str, one_of("fit", "pad", "crop", "stretch")] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _topic_alone(cls, data: Any) -> Any:
-        return {"topic": data} if isinstance(data, str) else data
-
-
-class FrankaHardware(TrajectoryHardware):
-    cameras: dict[str, CameraTopic] = Field({})
-    controller: Topic = "fr3_arm_controller"
-    gripper: Topic = "franka_gripper"
-    wrench_topic: Topic = "franka_robot_state_broadcaster/external_wrench_in_base_frame"
-    objects: Topic = "objects"
-    base_frame: str = "fr3_link0"
-    grip_force: Annotated[float, measured_in("N"), Field(gt=0, le=70)] = 40.0
-    action_timeout: Seconds = Field(15.0, ge=1)  # for the hand to open, and for each step of a recovery
-
-
-_DRIVERS: dict[str, type[Hardware]] = {
-    "unitree_g1": G1Hardware,
-    "franka": FrankaHardware,
-    "joint_trajectory": TrajectoryHardware,
-}
-
-
 def driver_of(robot: Robot) -> str:
     with within("driver"):
-        return choose("driver", merged({}, robot.hardware).get("driver", "joint_trajectory"), _DRIVERS)
+        return choose("driver", merged({}, robot.hardware).get("driver", "joint_trajectory"), DRIVERS)
 
 
 def load_hardware(robot: Robot, stated: Mapping[str, Any]) -> Hardware:
     driver, settings = driver_of(robot), merged(robot.hardware, stated)
     if str(settings.get("driver", driver)).lower() != driver:
         raise InputError(f"this robot's driver is {driver}, and only its file can name another", "driver")
-    return _DRIVERS[driver].build(settings | {"driver": driver})
+    return DRIVERS[driver].build(settings | {"driver": driver})
+
+
+def load_limits(robot: Robot, stated: Mapping[str, Any]) -> Limits:
+    """Each kind of robot has its own keys, so a limit that would not be enforced is an error."""
+    kind = DRIVERS[driver_of(robot)].limits or (LeggedLimits if robot.floating else ArmLimits if robot.tool else Limits)
+    return kind.build(merged({"caps": {}}, merged(robot.safety, stated)))

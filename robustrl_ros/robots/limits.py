@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field, field_validator
 
-from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.core.options import Options, merged
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, measured_in, parse
-from robustrl_ros.robots.hardware import BUTTONS, driver_of
-from robustrl_ros.robots.robot_file import Robot
+from robustrl_ros.robots.description import Length, Point
 
 Angle = Annotated[float, measured_in("rad"), Field(gt=0)]
-Length = Annotated[float, measured_in("m")]
 Share = Annotated[float, measured_in("ratio"), Field(gt=0, le=1)]
-Point = tuple[Length, Length, Length]
 
-NO_DEADMAN = "none"
+Check = tuple[np.ndarray, np.ndarray, str]
+"""Whether each value is allowed, the values, and a sentence with `{value}` and, for joints, `{joint}`."""
+
+
 CAPS = {
     "obs_delay": 0.1, "action_delay": 0.1, "obs_loss": 0.2, "action_loss": 0.2, "relative": 0.25,
     "joint_position": 0.01, "joint_velocity": 0.1, "joint_target": 0.01,
@@ -57,24 +59,22 @@ class Limits(Options):
         """The limits that have no default, and that the gate cannot do without."""
         return []
 
+    def deadman_button(self, dry_run: bool) -> str | None:
+        """The button that the operator must hold, where the driver has one."""
+        return None
 
-class G1Limits(Limits):
+    def driver_checks(self, state: Signals) -> Iterator[Check]:
+        """Of what only one maker's driver reports."""
+        yield from ()
+
+
+class LeggedLimits(Limits):
     max_tilt: Angle = 0.8
     max_body_rate: Annotated[float, measured_in("rad/s"), Field(gt=0)] = 6.0
-    max_casing_temperature: float = Field(85.0, le=85)  # °C. These two are Unitree's own limits
-    max_winding_temperature: float = Field(120.0, le=120)
     max_distance: Length = Field(10.0, gt=0)  # commanded, in one episode
-    deadman: str = "r1"
-
-    @field_validator("deadman", mode="before")
-    @classmethod
-    def _button_or_none(cls, typed: Any) -> str:
-        if str(typed).strip().lower() in ("off", "no", "false"):
-            return NO_DEADMAN
-        return choose("button", typed, [*(b for b in BUTTONS if b not in ("start", "select", "a")), NO_DEADMAN])
 
 
-class FrankaLimits(Limits):
+class ArmLimits(Limits):
     workspace: tuple[Point, Point] | None = None  # the lowest and highest corner of the tool point's box
     table: Length | None = None  # the height of its top
     table_margin: Length = Field(0.01, ge=0)  # that the arm keeps from it, to stop in
@@ -94,9 +94,3 @@ class FrankaLimits(Limits):
             for name in ("workspace", "table", "max_tool_speed", "max_contact_force")
             if getattr(self, name) is None
         ]
-
-
-def load_limits(robot: Robot, stated: Mapping[str, Any]) -> Limits:
-    """Each driver has its own keys, so a limit that would not be enforced is an error."""
-    kinds: dict[str, type[Limits]] = {"unitree_g1": G1Limits, "franka": FrankaLimits}
-    return kinds.get(driver_of(robot), Limits).build(merged({"caps": {}}, merged(robot.safety, stated)))

@@ -1,69 +1,92 @@
-"""A robot's joints, rest pose and gains, from `config/robots/`."""
+"""From what the user calls a robot to its description: a name, a robot file, or a model."""
 
 from __future__ import annotations
 
 import functools
 import os
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from pydantic import Field, model_validator
-
-from robustrl_ros.core.documents import read_document
-from robustrl_ros.core.errors import InputError, choose
-from robustrl_ros.core.interface import Control
-from robustrl_ros.core.options import Options, check_format
+from robustrl_ros.core.documents import Document, read_document
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import check_format
+from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.robots.description import FORMAT, Robot
+
+MODEL_SUFFIXES = (".xml", ".mjcf", ".urdf")
+_FILE_SUFFIXES = (".yaml", ".yml")
+
+_REGISTERED: Registry[Path] = Registry("robot")
 
 
-class Joint(Options):
-    position: float
-    kp: float = Field(0.0, ge=0)  # 0 where the robot's own controller keeps its gains to itself
-    kd: float = Field(0.0, ge=0)
-    max_effort: float = Field(gt=0)
-    max_speed: float = Field(gt=0)
-    range: tuple[float, float]
+def register_robot(file: str | os.PathLike[str]) -> None:
+    """Make a robot known by its file's name, so that `ant.yaml` gives `robot: ant` and `task: ant/walk`.
 
-    @model_validator(mode="after")
-    def _rests_in_range(self) -> Joint:
-        if not self.range[0] <= self.position <= self.range[1]:
-            raise InputError(f"{self.position:g} is not within the joint's range {list(self.range)}", "position")
-        return self
+    Args:
+        file: A robot file, or an MJCF or URDF model.
+    """
+    _REGISTERED.add(Path(file).stem, Path(file).resolve())
 
 
-class Robot(Options):
-    format: int
-    rate: float = Field(ge=1, le=2000)  # Hz, for a policy that states none
-    joints: dict[str, Joint] = Field(min_length=1, max_length=200)
-    hardware: dict[str, Any] = Field({})  # the defaults of a scenario's keys of these names
-    safety: dict[str, Any] = Field({})
-
-    def column(self, field: str) -> np.ndarray:
-        return np.array([getattr(joint, field) for joint in self.joints.values()])
-
-    @property
-    def rest(self) -> Control:
-        return Control(self.rate, self.column("position"), self.column("kp"), self.column("kd"))
-
-    def joint(self, typed: str) -> str:
-        """The joint's own name; the user may leave `_joint` off."""
-        known = {name.lower() for name in self.joints}
-        short = typed.lower() not in known and f"{typed.lower()}_joint" in known
-        return choose("joint", f"{typed}_joint" if short else typed, self.joints)
-
-
-def robot_file(name: str) -> Path:
-    """A shipped robot's, or one of the user's in the folder that `ROBUSTRL_ROBOTS` names."""
+def robot_files() -> dict[str, Path]:
+    """By name: those in the folder that `ROBUSTRL_ROBOTS` names, plug-ins' and the bundled ones."""
     folder = os.environ.get("ROBUSTRL_ROBOTS")
     own = {path.stem: path for path in sorted(Path(folder).expanduser().glob("*.yaml"))} if folder else {}
-    robots = own | shipped("robots")
-    return robots[choose("robot", name, robots)]
+    return own | dict(_REGISTERED) | shipped("robots")
+
+
+def bundled_robots() -> list[Robot]:
+    return [load_robot(name) for name in shipped("robots")]
+
+
+def locate_robot(typed: str, folder: Path) -> str:
+    """A name as it is, and a path made absolute, so that it means the same anywhere."""
+    path = folder / Path(typed.strip()).expanduser()
+    if path.suffix.lower() not in (*MODEL_SUFFIXES, *_FILE_SUFFIXES):
+        return typed.strip()
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    return str(path.resolve())
+
+
+def load_robot(typed: str) -> Robot:
+    """`typed` is a name or a path."""
+    located, named = locate_robot(typed, Path()), robot_files()
+    if Path(located).is_absolute() and Path(located).is_file():
+        return _read(located, Path(located), Path(located).read_bytes())
+    name = choose("robot", located, named)
+    return _read(name, named[name], named[name].read_bytes())
 
 
 @functools.cache
-def load_robot(name: str) -> Robot:
-    document = read_document(robot_file(name))
+def _read(reference: str, file: Path, content: bytes) -> Robot:
+    """`content` is there so that a file which has changed is read again."""
+    assumptions: list[str] = []
+    if file.suffix.lower() in MODEL_SUFFIXES:
+        from robustrl_ros.robots.drafting import draft_robot
+
+        keys, assumptions = draft_robot(file)
+        document = Document(f"the robot drafted from {file}", keys)
+    else:
+        document = read_document(file)
     with document.placing():
-        check_format(document.data, 1, "robots")
-        return Robot.build(document.data)
+        check_format(document.data, FORMAT, "robots")
+        robot = Robot.build(document.data)
+        with within("model"):
+            robot.model = robot.model and _beside(file, robot.model)
+        with within("scenes"):
+            robot.scenes = {task.lower(): _beside(file, scene) for task, scene in robot.scenes.items()}
+        with within("levels"):
+            if robot.levels and robot.levels.lower().endswith(_FILE_SUFFIXES):
+                robot.levels = str(_beside(file, Path(robot.levels)))
+            elif robot.levels:
+                robot.levels = choose("file of levels", robot.levels, shipped("levels"))
+    robot._reference, robot._file, robot._assumptions = reference, file, assumptions
+    return robot
+
+
+def _beside(file: Path, named: Path) -> Path:
+    path = Path(os.path.normpath(file.parent / named.expanduser()))
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    return path

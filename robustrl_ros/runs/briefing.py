@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from robustrl_ros.checks.policy_inputs import unlike_training
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.report import wording
 from robustrl_ros.report.table import console
 
 
-def about_policies(plans: Sequence[Plan]) -> dict[str, list[str]]:
+def about_policies(runners: Sequence[Runner]) -> dict[str, list[str]]:
     """The manifest's `assumptions` and `unlike_training`."""
     found: dict[str, dict[str, None]] = {"assumptions": {}, "unlike_training": {}}
-    several = len({plan.source.name for plan in plans}) > 1
-    for plan in plans:
-        who = f"{plan.source.name}: " * several
-        found["unlike_training"] |= dict.fromkeys(who + line for line in unlike_training(plan))
-        found["assumptions"] |= dict.fromkeys(who + line for line in plan.source.assumptions(plan.interface))
+    several = len({runner.plan.source.name for runner in runners}) > 1
+    for runner in runners:
+        who = f"{runner.plan.source.name}: " * several
+        found["unlike_training"] |= dict.fromkeys(who + line for line in unlike_training(runner))
+        found["assumptions"] |= dict.fromkeys(who + line for line in runner.plan.assumptions())
     return {key: list(lines) for key, lines in found.items()}
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.report.html import read_frames
 from robustrl_ros.results import store
 from robustrl_ros.shifts.images import cameras_among
@@ -44,8 +44,9 @@ def glimpse(frame: Frame, cameras: list[str], now: int) -> dict[str, Any]:
     return {"time": now / SECOND, "instruction": words, "images": images}
 
 
-def run_to_glimpse(plan: Plan, seed: int) -> dict[str, Any]:
-    for step in Batch(plan, plan.conditions[-1], [seed]):
+def run_to_glimpse(runner: Runner, seed: int) -> dict[str, Any]:
+    plan = runner.plan
+    for step in runner.rollout(plan.shifted, [seed]):
         if step.index >= glimpse_step(plan):
             break
     return glimpse(step.defended, cameras_of(plan), int(step.sensors.sampled[0]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
-from robustrl_ros.engine.plan import Plan, save_rollouts
+from robustrl_ros.engine.calibration import save_rollouts
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import find_scenario, load_scenario
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.report.table import console
@@ -23,11 +26,15 @@ from robustrl_ros.runs.worst_attack import is_worst, settle_worst, strongest_unl
 
 @dataclass
 class Prepared:
-    plan: Plan
+    runner: Runner
     notes: list[str]
     view: bool
     video: bool
     about: dict[str, list[str]] = field(default_factory=dict)  # its policy
+
+    @property
+    def plan(self) -> Plan:
+        return self.runner.plan
 
     def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> OutputFolder:
         """Take the results folder, and write what is known before the first episode."""
@@ -39,11 +46,11 @@ class Prepared:
     def write(self, out: Path, manifest: dict[str, Any]) -> None:
         store.write_json(out / store.MANIFEST, manifest)
         store.write_yaml(out / store.RESOLVED, manifest["scenario"])
-        if self.plan.calibration is not None:
-            save_rollouts(self.plan.calibration, out / store.CALIBRATION)
+        if self.runner.calibration is not None:
+            save_rollouts(self.runner.calibration, out / store.CALIBRATION)
 
 
-def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Plan:
+def load_runner(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Runner:
     """Read a scenario and load its policy. Raises `InputError` for whatever is wrong with either."""
     typed = [text.strip() for key, _, text in (each.partition("=") for each in overrides) if key.strip() == "policy"]
     if trust_code:
@@ -52,25 +59,27 @@ def checked_plan(scenario: str, overrides: Sequence[str] = (), trust_code: bool 
         plugins.trust(Path.cwd())
     stated = load_scenario(scenario, overrides)
     stated.shifts = [strongest_unless_named(spec) for spec in stated.shifts]
-    plan = Plan(stated)
-    if not plan.real:
-        plan.plant.warm_up()
-    _ = plan.policy
-    return plan
+    runner = Runner.load(stated)
+    if not runner.plan.real:
+        runner.plant.warm_up()
+    _ = runner.policy
+    return runner
 
 
-def prepare(plan: Plan, view: bool = False, video: bool = False) -> Prepared:
+def prepare(runner: Runner, view: bool = False, video: bool = False) -> Prepared:
+    plan = runner.plan
     if plan.real and (view or video):
         raise InputError("on hardware there is no simulator to view or film")
     if not plan.real and plan.scenario.hardware and plan.hardware.dry_run:
         raise InputError("a dry run goes with `plant: real`")
-    check_watching(plan, view, video)
-    about, notes, scenario = about_policies([plan]), list[str](), plan.scenario
+    check_watching(runner, view, video)
+    about, notes, scenario = about_policies([runner]), list[str](), plan.scenario
     print_briefing((shift.understood() for shift in plan.shifts), about)
     if any(map(is_worst, scenario.shifts)):
-        scenario.shifts, notes = settle_worst(plan)
-        plan = Plan(scenario, plan.calibration)
+        shifts, notes = settle_worst(runner)
+        runner = Runner.load(scenario := scenario.model_copy(update={"shifts": shifts}), runner.calibration)
     if plan.requirements and "episodes" not in scenario.model_fields_set:
-        scenario.episodes = episodes_for(plan)
+        scenario = scenario.model_copy(update={"episodes": episodes_for(runner)})
+        runner.plan = dataclasses.replace(runner.plan, scenario=scenario)
         console().print(f"`episodes` is not given, so it takes {scenario.episodes} to judge `require`")
-    return Prepared(plan, notes, view, video, about)
+    return Prepared(runner, notes, view, video, about)

@@ -11,8 +11,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from robustrl_ros.core.seeds import Purpose
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.variants import run_shifted, variant
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import RATES, Episodes, episodes_of
 from robustrl_ros.metrics.requirements import EVERY, Claim, Threshold, claim_of, column_of
 
@@ -38,14 +37,14 @@ def claims_of(requirements: Mapping[str, Threshold], pilot: Episodes) -> list[Cl
     return [claim for claim in claims if isinstance(claim, Claim)]
 
 
-def episodes_for(plan: Plan) -> int:
+def episodes_for(runner: Runner) -> int:
     """On hardware there is no pilot: it is the fewest that could show each rate, and every other limit."""
-    confidence = plan.scenario.require_confidence
+    plan, confidence = runner.plan, runner.plan.scenario.require_confidence
     if plan.real:
         rates = [own if column_of(name) in RATES and own.value else Threshold(">=", EVERY)
                  for name, own in plan.requirements.items()]  # fmt: skip
         perfect = [Claim(np.full(1, float(rate.sign > 0)), 1, rate, "rate") for rate in rates]
         return max(PILOT, *(claim.episodes_needed(confidence, MOST) or 0 for claim in perfect))
-    pilot = variant(plan, clock="lockstep")
-    rows = run_shifted(pilot, plan.seeds(range(PILOT), Purpose.SELECTION))
-    return enough_for(claims_of(plan.requirements, episodes_of(pilot, rows)), confidence)
+    pilot = runner.variant(clock="lockstep")
+    rows = pilot.episodes(pilot.plan.shifted, plan.seeds(range(PILOT), Purpose.SELECTION))
+    return enough_for(claims_of(plan.requirements, episodes_of(pilot.plan, rows)), confidence)

@@ -9,35 +9,33 @@ import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.files import SIGNATURE, note_growing, refuse_unsigned
 from robustrl_ros.core.units import SECOND
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 
 FRAME_RATE = 25
 
 
-def check_watching(plan: Plan, view: bool, video: bool) -> None:
+def check_watching(runner: Runner, view: bool, video: bool) -> None:
     """Refuse before the run what would fail during it."""
     if view or video:
-        plan.plant.reset([0], {})
-    if view and plan.plant.mujoco() is None:
+        runner.plant.reset([0], {})
+    if view and runner.plant.mujoco() is None:
         raise InputError("--view shows MuJoCo plants only; use --video")
     if view and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InputError("--view needs a screen, and DISPLAY is not set; use --video")
     if video:
-        plan.plant.render()
+        runner.plant.render()
 
 
 class Watcher:
-    def __init__(self, plan: Plan, view: bool, video: Path | None) -> None:
-        self.plant, self.view, self.video = plan.plant, view, video
+    def __init__(self, runner: Runner, view: bool, video: Path | None) -> None:
+        self.plant, self.view, self.video = runner.plant, view, video
         if video:
             refuse_unsigned(video)
             note_growing(video)

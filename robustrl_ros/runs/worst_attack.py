@@ -13,7 +13,7 @@ from robustrl_ros.attacks.learned import Learned
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.variants import run_shifted, variant
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.base import clearly_positive
 from robustrl_ros.metrics.episodes import RATES, Episodes, episodes_of
 from robustrl_ros.metrics.requirements import Threshold, binds_every_episode, column_of, scores_for
@@ -70,17 +70,17 @@ def selection_seeds(plan: Plan) -> list[int]:
 
 
 def settle_worst(
-    plan: Plan, seeds: Sequence[int] = (), judged: Requirements | None = None
+    runner: Runner, seeds: Sequence[int] = (), judged: Requirements | None = None
 ) -> tuple[list[ShiftSpec], list[str]]:
     """The scenario's shifts, with the strongest attack in place of each `worst`; and what to tell the user.
 
     Several are settled in order, each with the earlier ones in force.
     """
-    specs, notes = list(plan.scenario.shifts), []
+    plan, specs, notes = runner.plan, list(runner.plan.scenario.shifts), []
     for index in [index for index, spec in enumerate(specs) if is_worst(spec)]:
         others = specs[:index], [spec for spec in specs[index + 1 :] if not is_worst(spec)]
         with plan.scenario.document.placing(), within("shifts", index):
-            choice = pick_worst(plan, specs[index], others, seeds=seeds, judged=judged or plan.requirements)
+            choice = pick_worst(runner, specs[index], others, seeds=seeds, judged=judged or plan.requirements)
         specs[index] = restated(specs[index], choice.options)
         notes += [f"shifts[{index}]: {line}" for line in (choice.note, *choice.warnings)]
     return specs, notes
@@ -102,21 +102,21 @@ def options_for(attack: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def pick_worst(
-    plan: Plan,
+    runner: Runner,
     spec: ShiftSpec,
     others: tuple[list[ShiftSpec], list[ShiftSpec]] = ([], []),
     trying: Callable[[str], None] = lambda name: None,
     seeds: Sequence[int] = (),
     judged: Requirements | None = None,
 ) -> Choice:
-    """`spec` acts between the two lists of `others`, against the defenses of `plan`."""
-    seeds = seeds or selection_seeds(plan)
+    """`spec` acts between the two lists of `others`, against the defenses of `runner`."""
+    plan, seeds = runner.plan, seeds or selection_seeds(runner.plan)
 
-    def attacked(options: dict[str, Any], **fields: Any) -> Plan:
-        return variant(plan, shifts=[*others[0], restated(spec, options, **fields), *others[1]])
+    def attacked(options: dict[str, Any], **fields: Any) -> Runner:
+        return runner.variant(shifts=[*others[0], restated(spec, options, **fields), *others[1]])
 
-    def tried(trial: Plan) -> Episodes:
-        return episodes_of(trial, run_shifted(trial, seeds))
+    def tried(trial: Runner) -> Episodes:
+        return episodes_of(trial.plan, trial.episodes(trial.plan.shifted, seeds))
 
     trials, no_gradient = [], ""
     for name, options in _candidates(plan, spec):
@@ -134,7 +134,7 @@ def pick_worst(
         warnings.append("warning: no attacker in `trained` was trained against this policy, so none was tried")
     if not any(trial.white_box for trial in trials):
         warnings.append(f"warning: no gradient attack could be tried, so stronger ones may exist ({no_gradient})")
-    strength = next(s for s in attacked(trials[0].options).shifts if s.index == len(others[0])).stage.strength
+    strength = next(s for s in attacked(trials[0].options).plan.shifts if s.index == len(others[0])).stage.strength
     trying("half the budget")
     half = [f"{end / 2!r} {strength.unit}".strip() for end in (strength.low, strength.high)]
     if clearly_positive(trials[0].returns - (weaker := tried(attacked(trials[0].options, severity=half))["return"])):

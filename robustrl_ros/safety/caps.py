@@ -31,7 +31,7 @@ def exposure(shift: Shift, interface: Interface) -> dict[str, float]:
     if mode in _LOSSES:
         return {f"{side}_loss": most}
     if isinstance(shift, Adversarial):
-        return {part.target.name: most * float(part.scale.max()) for part in shift.budget.parts}
+        return {part.target.name: most * float(part.scale.max()) for part in shift.budget(strength.unit).parts}
     if isinstance(shift, SignalShift) and mode in _AMPLITUDES:
         grown = math.sqrt(max(interface.steps * interface.dt, 1)) if mode == "drift" else 1
         return {target.name: most * grown for target in shift.targets}
@@ -58,4 +58,6 @@ def check_caps(shifts: Sequence[BoundShift], interface: Interface, caps: Mapping
 
 def makes_gaps(shift: Shift) -> bool:
     """Whether commands come unevenly under it."""
-    return shift.spec.mode in ("drop", "burst_loss") or (shift.delays and shift.constant_lag() is None)
+    return shift.spec.mode in ("drop", "burst_loss") or (
+        shift.delays and shift.constant_lag(shift.stated_range()) is None
+    )

@@ -6,21 +6,19 @@ comparison is always written so that NaN fails it.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.robots.limits import FrankaLimits, G1Limits, Limits
-from robustrl_ros.robots.robot_file import Robot
-from robustrl_ros.safety.kinematics import reach
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.kinematics import Kinematics
+from robustrl_ros.robots.limits import ArmLimits, Check, LeggedLimits, Limits
 
 BEYOND_RANGE = 0.1  # rad by which a joint may be measured outside its range: stops give, and encoders have offsets
 DISTANCE_MARGIN = 0.1  # m
-
-Check = tuple[np.ndarray, np.ndarray, str]
-"""Whether each value is allowed, the values, and a sentence with `{value}` and, for joints, `{joint}`."""
 
 
 class Gate:
@@ -33,7 +31,8 @@ class Gate:
 
     def inspect(self, state: Signals) -> list[str]:
         """What only hardware reports is judged where it is there."""
-        return self._reasons(self._state_checks(state), len(state["joint_position"]))
+        checks = itertools.chain(self.limits.driver_checks(state), self._state_checks(state))
+        return self._reasons(checks, len(state["joint_position"]))
 
     def refuse(self, command: Signals) -> list[str]:
         """A command that is not merely too large, but shows that something has gone wrong."""
@@ -80,22 +79,14 @@ class Gate:
             yield (gain >= 0) & (gain <= most), gain, f"{{joint}} was given a {name} of {{value:.3g}} (`max_{name}`)"
 
 
-class G1Gate(Gate):
-    limits: G1Limits
+class LeggedGate(Gate):
+    limits: LeggedLimits
 
     def _state_checks(self, state: Signals) -> Iterator[Check]:
-        limits = self.limits
-        if "motor_fault" in state:
-            yield state["motor_fault"] == 0, state["motor_fault"], "the motor of {joint} reports fault {value:.0f}"
-            for part in ("casing", "winding"):
-                name = f"{part}_temperature"
-                sentence = f"the {part} of {{joint}} is at {{value:.0f}} °C (`max_{name}`)"
-                yield state[name] <= getattr(limits, f"max_{name}"), state[name], sentence
-            yield state["deadman"] != 0, state["deadman"], f"the dead-man button {limits.deadman} is not held"
-        tilt = np.arccos(np.clip(-rotations.down(state["orientation"])[:, 2], -1, 1))
-        yield tilt <= limits.max_tilt, tilt, "the pelvis is tilted by {value:.3g} rad (`max_tilt`)"
+        limits, tilt = self.limits, rotations.tilt(state["orientation"])
+        yield tilt <= limits.max_tilt, tilt, "the base is tilted by {value:.3g} rad (`max_tilt`)"
         rate = np.abs(state["angular_velocity"])
-        yield rate <= limits.max_body_rate, rate, "the pelvis turns at {value:.3g} rad/s (`max_body_rate`)"
+        yield rate <= limits.max_body_rate, rate, "the base turns at {value:.3g} rad/s (`max_body_rate`)"
         if "commanded_distance" in state:
             distance = state["commanded_distance"]
             sentence = "it has been told to walk {value:.3g} m (`max_distance`)"
@@ -103,8 +94,12 @@ class G1Gate(Gate):
         yield from super()._state_checks(state)
 
 
-class FrankaGate(Gate):
-    limits: FrankaLimits
+class ArmGate(Gate):
+    limits: ArmLimits
+
+    def __init__(self, robot: Robot, limits: Limits) -> None:
+        super().__init__(robot, limits)
+        self._kinematics = Kinematics(robot)
 
     def _state_checks(self, state: Signals) -> Iterator[Check]:
         yield from super()._state_checks(state)
@@ -114,14 +109,14 @@ class FrankaGate(Gate):
             yield force <= limits.max_contact_force, force, "the tool meets {value:.3g} N (`max_contact_force`)"
         # From the joints' speeds, since a difference between frames would take a late frame for a fast arm.
         q, ahead = state["joint_position"], 1e-4
-        tools, heights = reach(np.concatenate([q, q + ahead * state["joint_velocity"]]))
+        tools, heights = self._kinematics.reach(np.concatenate([q, q + ahead * state["joint_velocity"]]))
         speed = np.linalg.norm(tools[len(q) :] - tools[: len(q)], axis=1) / ahead
         yield speed <= limits.max_tool_speed, speed, "the tool moves at {value:.3g} m/s (`max_tool_speed`)"
         yield from self._place_checks(tools[: len(q)], heights[: len(q)], "is")
 
     def _command_checks(self, command: Signals) -> Iterator[Check]:
         yield from super()._command_checks(command)
-        yield from self._place_checks(*reach(command["joint_target"]), "was told to go")
+        yield from self._place_checks(*self._kinematics.reach(command["joint_target"]), "was told to go")
 
     def _place_checks(self, tool: np.ndarray, lowest: np.ndarray, verb: str) -> Iterator[Check]:
         assert self.limits.workspace is not None and self.limits.table is not None
@@ -133,7 +128,8 @@ class FrankaGate(Gate):
 
 
 def gate_for(robot: Robot, limits: Limits) -> Gate:
-    return {G1Limits: G1Gate, FrankaLimits: FrankaGate}.get(type(limits), Gate)(robot, limits)
+    kind = LeggedGate if isinstance(limits, LeggedLimits) else ArmGate if isinstance(limits, ArmLimits) else Gate
+    return kind(robot, limits)
 
 
 def first_of(*reasons: Sequence[str]) -> list[str]:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from robustrl_ros.robots.limits import Limits
 from robustrl_ros.safety.caps import makes_gaps
+from robustrl_ros.shifts.base import Shift
 
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Condition, Plan
-
-LOOK = 0.02  # s between looks at a watchdog, at most
+CHECK_PERIOD = 0.02  # s between checks of a watchdog, at most
 FIRST_ANSWER = 1.0  # s that a policy may take to warm up, while the robot still holds its pose
 
 
 class CommandWatchdog:
     """For one trial. The gaps that its shifts make on purpose are allowed for, and no others."""
 
-    def __init__(self, plan: Plan, condition: Condition, continues: bool) -> None:
-        limits, shifts = plan.limits, [shift.stage for shift in plan.shifts if shift.label in condition.shifts]
-        self.usual = max(limits.watchdog, 3 * plan.interface.dt)
+    def __init__(self, limits: Limits, dt: float, shifts: Sequence[Shift], continues: bool) -> None:
+        """`dt` is the control period. A trial that `continues` the last gives the policy no time to warm up."""
+        self.usual = max(limits.watchdog, 3 * dt)
         self._later = self.usual + limits.injected_gap * any(map(makes_gaps, shifts))
         sides = {"obs_delay" if shift.edge == "observation" else "action_delay" for shift in shifts if shift.delays}
         delay = sum(limits.caps[side] for side in sides)  # since a severity can be set anew, up to its cap

@@ -103,7 +103,7 @@ class Lag(ActuatorShift):
         return ("steps", "s")
 
     def perturb(self, x: np.ndarray, target: Target, context: Context) -> np.ndarray:
-        steps = context.severity * (SECOND / context.interface.period if self.strength.unit == "s" else 1)
+        steps = context.severity * (SECOND / context.interface.period if context.range.unit == "s" else 1)
         kept = np.exp(-1 / np.maximum(steps, 1e-3))
         last = context.state.get(target.name, target.pick(target.signal.center))
         followed: np.ndarray = x + kept * (last - x)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -10,13 +11,14 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.registry import Registry
-from robustrl_ros.core.stage import Context, Setup, Stage
+from robustrl_ros.core.stage import Context, Setup, Severity, Stage
 from robustrl_ros.core.units import SECOND, check_units_given, check_whole_steps, nanoseconds, parse, show, spans
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
 
 MAX_SEVERITY = 1e6
 _EDGES = {"reward": "learner", "cost": "learner", "image": "observation", "language": "observation"}
+_T = TypeVar("_T", bound="Shift")
 _S = TypeVar("_S", bound=Callable[..., Any])
 
 
@@ -24,9 +26,12 @@ class NotApplicable(InputError):
     """A valid shift that this plant cannot apply, or that reaches nothing that this policy reads."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Strength:
-    """A shift's severity as it is now, in SI units. `ros2 param set` changes it during a run."""
+    """A shift's severity as the scenario states it, in SI units, and how it is drawn.
+
+    A running shift reads `context.range` for the ends and the unit, since a batch may be given others.
+    """
 
     low: float = 0.0
     high: float = 0.0
@@ -37,12 +42,9 @@ class Strength:
     fresh_noise: bool = True
     schedule: Schedule | None = None
     times: dict[str, int] | None = None
-    revision: int = 0
-    places: np.ndarray | None = None  # a trainer's choice, in place of a draw: where in the range each episode lies
 
-    @property
-    def varies(self) -> bool:
-        return self.schedule is not None or (self.per_step and self.low != self.high)
+    def varies(self, severity: Severity) -> bool:
+        return self.schedule is not None or (self.per_step and bool(np.any(severity.low != severity.high)))
 
     @property
     def in_si(self) -> tuple[float, float, str]:
@@ -95,17 +97,35 @@ class Shift(Stage):
     def bind(self, spec: ShiftSpec, setup: Setup) -> None:
         self._spec = spec
         per_step = (spec.resample or self.resample) == "per_step"
-        self._strength = Strength(per_step=per_step and not self.random_itself, fresh_noise=per_step)
-        self._strength.period = setup.interface.period
-        if spec.schedule and spec.schedule.name != "constant":
-            with within("schedule"):
-                self.strength.schedule, self.strength.times = spec.schedule, spec.schedule.times(setup.interface)
+        schedule = spec.schedule if spec.schedule and spec.schedule.name != "constant" else None
+        with within("schedule"):
+            self._strength = Strength(
+                neutral=0.0 if isinstance(self.neutral, str) else self.neutral, period=setup.interface.period,
+                per_step=per_step and not self.random_itself, fresh_noise=per_step, schedule=schedule,
+                times=schedule.times(setup.interface) if schedule else None,
+            )  # fmt: skip
         self.prepare(setup)
         with within("severity"):
-            self.set_severity(spec.severity)
+            self._strength = self.at(spec.severity).strength
 
-    def set_severity(self, severity: Any) -> None:
-        """Check a severity and put it in force. One that is refused changes nothing."""
+    def at(self: _T, severity: Any) -> _T:
+        """A copy that states another severity, given as a scenario would."""
+        other, read = self.model_copy(), self.read_severity(severity)
+        other._strength = dataclasses.replace(self._strength, low=read.low, high=read.high, unit=read.unit)
+        return other
+
+    def stated_range(self) -> Severity:
+        return Severity(self._strength.low, self._strength.high, self._strength.unit)
+
+    def for_each_episode(self, severities: Sequence[Any]) -> Severity:
+        """A batch's input, from a severity for each of its episodes."""
+        read = [self.read_severity(severity) for severity in severities]
+        if len({each.unit for each in read}) > 1:
+            raise InputError(f"the severities of one batch need one unit, unlike {', '.join(map(str, severities))}")
+        return Severity(np.array([[each.low] for each in read]), np.array([[each.high] for each in read]), read[0].unit)
+
+    def read_severity(self, severity: Any) -> Severity:
+        """Check a severity as it was typed."""
         ranged = isinstance(severity, list | tuple)
         if self.needs_range and not ranged:
             raise InputError(f"{self.spec.mode} takes a range [low, high], not {severity}")
@@ -127,10 +147,7 @@ class Shift(Stage):
                 what = self.spec.param or self.spec.channel
                 raise InputError(f"{self.spec.mode} on {what} must be at {side} {bound:g}, not {show(value, unit)}")
             self.check_severity(value, unit)
-        strength = self.strength
-        strength.low, strength.high, strength.unit = first.value, last.value, unit
-        strength.neutral = 0.0 if isinstance(self.neutral, str) else self.neutral
-        strength.revision += 1
+        return Severity(first.value, last.value, unit)
 
     def check_severity(self, value: float, unit: str) -> None:
         """Refuse a value within `limits` that this plant cannot take."""
@@ -144,17 +161,17 @@ class Shift(Stage):
         """What the options that pick joints or bodies came to, however they were spelt. Called after `bind`."""
         return {}
 
-    def between(self, low: float, high: float, share: np.ndarray) -> np.ndarray:
+    def between(self, low: Any, high: Any, share: np.ndarray) -> np.ndarray:
         return low + (high - low) * share
 
     def begin(self, context: Context) -> np.ndarray | None:
-        strength, state = self._strength, context.state
-        if not strength.varies and "revision" in state and state["revision"][0] == strength.revision:
+        strength, state, ends = self._strength, context.state, context.range
+        if "revision" in state and state["revision"][0] == context.revision and not strength.varies(ends):
             return None
-        state["revision"] = np.full(len(context.now), strength.revision)
+        state["revision"] = np.full(len(context.now), context.revision)
         if strength.per_step or "place" not in state:
-            state["place"] = context.random("severity").uniform(1) if strength.places is None else strength.places
-        context.severity = self.between(strength.low, strength.high, state["place"])
+            state["place"] = context.random("severity").uniform(1) if ends.place is None else ends.place
+        context.severity = self.between(ends.low, ends.high, state["place"])
         if strength.schedule or context.share != 1:
             share = np.full((len(context.now), 1), context.share)
             if strength.schedule and strength.times:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.stage import Setup, Slot
@@ -98,7 +99,7 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                 name = re.sub(r"\W", "_", "_".join(filter(None, (part.channel, part.mode, part.param)))).lower()
                 if index >= written and schedule and _can_vary(cls, part, setup):
                     part = part.model_copy(update={"schedule": schedule})
-                shift = cls.build(part.options)
+                shift = cls.build(_with_groups(part.options, setup.interface.groups))
                 try:
                     if setup.real and issubclass(cls, PlantShift):
                         raise NotApplicable(f"{name} needs a simulator, and the plant is real")
@@ -116,6 +117,19 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                 ranks[name] += 1
                 binding.shifts.append(BoundShift(shift, name if ranks[name] == 1 else f"{name}_{ranks[name]}", index))
     return binding
+
+
+def _with_groups(options: dict[str, Any], groups: Mapping[str, list[str]]) -> dict[str, Any]:
+    """Among `joints` and `bodies`, the name of one of the robot's groups stands for its members."""
+    members = {name.lower(): own for name, own in groups.items()}
+
+    def spelt_out(typed: Any) -> Any:
+        picked = typed if isinstance(typed, list) else [typed]
+        if not any(str(each).lower() in members for each in picked):
+            return typed
+        return [member for each in picked for member in members.get(str(each).lower(), [each])]
+
+    return options | {key: spelt_out(x) for key, x in options.items() if key.lower() in ("joints", "bodies")}
 
 
 def _check_read(shift: Shift, setup: Setup) -> None:

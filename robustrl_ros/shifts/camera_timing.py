@@ -59,14 +59,14 @@ class Late(CameraShift):
 
     def apply(self, frame: Frame, context: Context) -> Frame:
         """Until there is a frame that old, it is the episode's first. The dose leaves those steps out."""
-        per_unit = SECOND / self._period if self.strength.unit == "s" else 1
+        per_unit = SECOND / self._period if context.range.unit == "s" else 1
         kept = context.state.setdefault("frames", {})
         kept[str(context.step)] = {name: frame.signals[name] for name in self._cameras}
         steps = np.array(sorted(map(int, kept)))
         wanted = context.step - np.ceil(context.severity[:, 0] * per_unit - 1e-4)
         picked = steps[np.maximum(np.searchsorted(steps, wanted, side="right") - 1, 0)]
         images = {n: np.stack([kept[str(step)][n][row] for row, step in enumerate(picked)]) for n in self._cameras}
-        for step in steps[steps <= context.step - np.ceil(self.strength.high * per_unit)][:-1]:
+        for step in steps[steps <= context.step - np.ceil(np.max(context.range.high) * per_unit)][:-1]:
             del kept[str(step)]
         context.record("dose", (context.step - picked) / per_unit, wanted >= 0)
         return self.deliver(frame, images, context)

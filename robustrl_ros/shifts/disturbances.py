@@ -149,7 +149,7 @@ class Substep(PlantShift):
 
     def change(self, values: np.ndarray, context: Context) -> np.ndarray:
         interface = context.interface
-        per_unit = (SECOND if self._strength.unit == "s" else interface.period) / interface.physics_step
+        per_unit = (SECOND if context.range.unit == "s" else interface.period) / interface.physics_step
         extra = exponential_grains(self, context, per_unit)
         context.record("dose", extra / per_unit)
         return values + extra[:, None, None]

@@ -93,7 +93,7 @@ class Scale(ParameterShift):
             return context.severity
         if self.strength.per_step or "places" not in context.state:
             context.state["places"] = context.random("rows").uniform(len(self._parameter.nominal))[:, self._rows]
-        drawn = self.between(self.strength.low, self.strength.high, context.state["places"])
+        drawn = self.between(context.range.low, context.range.high, context.state["places"])
         blended: np.ndarray = 1 + context.state.get("share", 1.0) * (drawn - 1)
         return blended
 

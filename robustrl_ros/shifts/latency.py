@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +11,7 @@ from robustrl_ros.core.arrays import per_row
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Interface
-from robustrl_ros.core.stage import Context, Setup
+from robustrl_ros.core.stage import Context, Setup, Severity
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.shifts.base import NotApplicable, Shift, register_shift
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -77,29 +76,29 @@ class Fixed(Latency):
 
     def grains(self, context: Context, per_unit: float) -> np.ndarray:
         """This step's delay, given the grains in one unit of severity."""
-        strength = self._strength
-        whole = self.whole_steps and strength.unit == "steps" and strength.low % 1 == strength.high % 1 == 0
-        stride = per_unit if whole else 1.0
-        low, high = (math.ceil(end * per_unit / stride - 1e-4) for end in (strength.low, strength.high))
+        ends = context.range
+        whole = self.whole_steps and ends.unit == "steps" and (ends.low % 1 == 0) & (ends.high % 1 == 0)
+        stride = np.where(whole, per_unit, 1.0)
+        low, high = (np.ceil(end * per_unit / stride - 1e-4) for end in (ends.low, ends.high))
         drawn = low + np.floor(context.state["place"] * (high - low + 1))  # both ends are as likely as the rest
         return np.ceil(drawn * stride * context.state.get("share", 1.0) - 1e-4)[:, 0]
 
-    def constant_lag(self) -> int | None:
-        strength = self.strength
-        if self.random_itself or strength.schedule or strength.low != strength.high:
+    def constant_lag(self, severity: Severity) -> np.ndarray | None:
+        if self.random_itself or self.strength.schedule or np.any(severity.low != severity.high):
             return None
-        return math.ceil(strength.low * (self.nanoseconds(strength.unit) / self.grain) - 1e-4) * self.grain
+        grains = np.ceil(np.ravel(severity.low) * (self.nanoseconds(severity.unit) / self.grain) - 1e-4)
+        return np.asarray(grains.astype(np.int64) * self.grain)
 
     def begin(self, context: Context) -> np.ndarray:
         super().begin(context)
-        unit, grain = self.nanoseconds(self._strength.unit), self.grain
+        unit, grain = self.nanoseconds(context.range.unit), self.grain
         lag: np.ndarray = self.grains(context, unit / grain).astype(np.int64) * grain
         context.state["lag"] = lag
         return lag
 
     def apply(self, frame: Frame, context: Context) -> Frame:
         lag = context.state["lag"]
-        context.record("dose", lag / self.nanoseconds(self._strength.unit))
+        context.record("dose", lag / self.nanoseconds(context.range.unit))
         if self.edge != "learner":
             return Frame(frame.signals, frame.sampled, frame.due + lag)
         return frame.with_signals({"reward": _owed(frame, lag // self.grain, context)})
@@ -157,10 +156,9 @@ class Interp(Latency):
             raise NotApplicable("rewards cannot be interpolated; use `mode: fixed`", "param")
 
     def apply(self, frame: Frame, context: Context) -> Frame:
-        interface, strength, state = context.interface, self._strength, context.state
-        unit = self.nanoseconds(strength.unit)
+        interface, state, unit = context.interface, context.state, self.nanoseconds(context.range.unit)
         lag = np.round(context.severity[:, 0] * unit).astype(np.int64)
-        length = int(strength.high * unit // interface.period) + 2
+        length = int(np.max(context.range.high) * unit // interface.period) + 2
         signals = interface.observations if self.edge == "observation" else interface.actions
 
         def remember(key: str, x: np.ndarray, before: np.ndarray) -> np.ndarray:

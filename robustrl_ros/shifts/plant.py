@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
@@ -13,7 +14,7 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.core.selection import select
-from robustrl_ros.core.stage import Context, Setup, Slot
+from robustrl_ros.core.stage import Context, Setup, Severities, Severity, Slot
 from robustrl_ros.core.stored import is_typed
 from robustrl_ros.shifts.base import NotApplicable, Shift
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -60,9 +61,8 @@ class PlantShift(Shift):
     def edge(self) -> str:
         return "plant"
 
-    @property
-    def varies(self) -> bool:
-        return self.every_step or self.strength.varies or (self.random_itself and self.strength.fresh_noise)
+    def varies(self, severity: Severity) -> bool:
+        return self.every_step or self.strength.varies(severity) or (self.random_itself and self.strength.fresh_noise)
 
     def prepare(self, setup: Setup) -> None:
         name = self.parameter_of(self.spec)
@@ -73,7 +73,7 @@ class PlantShift(Shift):
             place = "param" if self.spec.param else "mode"
             raise NotApplicable(f"this plant has no {self.spec.param or self.spec.mode} to shift{others}", place)
         parameter = self._parameter = setup.parameters[name]
-        if parameter.at_reset_only and self.varies:
+        if parameter.at_reset_only and self.varies(self.stated_range()):
             raise NotApplicable(f"{name} is settled when an episode starts: it takes no schedule, nor per_step")
         rows = np.arange(len(parameter.nominal))
         if self.joints is None and self.bodies is None and parameter.default is not None:
@@ -103,6 +103,7 @@ class PlantShift(Shift):
                 "no contact that it could reach has friction" if name == "friction" else "no joint would move otherwise"
             )
             raise NotApplicable(f"{name}{where} has no effect on this plant: {why}", "param" if spec.param else "mode")
+        self._parameter = dataclasses.replace(self._parameter, acts=None)  # which holds the plant's model
 
     def changed_entries(self) -> np.ndarray:
         """A mask of the parameter's values that it changes."""
@@ -123,14 +124,19 @@ def _ways_to_pick(parameter: Parameter) -> list[str]:
 class PlantShifts(Stages):
     """The plant shifts of a scenario, over one batch. Each parameter is built up from nominal, in the shifts' order."""
 
-    def __init__(self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int]) -> None:
-        super().__init__(slots, interface, seeds)
+    def __init__(
+        self, slots: Sequence[Slot], interface: Interface, seeds: Sequence[int], severities: Severities | None = None
+    ) -> None:
+        super().__init__(slots, interface, seeds, severities)
         self._groups: dict[str, list[tuple[int, PlantShift]]] = {}
         for index, slot in enumerate(slots):
             assert isinstance(slot.stage, PlantShift)
             self._groups.setdefault(slot.stage.parameter_of(slot.stage.spec), []).append((index, slot.stage))
-        self._strengths = {name: [shift.strength for _, shift in group] for name, group in self._groups.items()}
-        self._moving = {name for name, group in self._groups.items() if any(shift.varies for _, shift in group)}
+        self._moving = {
+            name
+            for name, group in self._groups.items()
+            if any(shift.varies(self.contexts[index].range) for index, shift in group)
+        }
         self._seen: dict[str, list[int]] = {}
         self._since: dict[str, int] = {}
 
@@ -138,7 +144,7 @@ class PlantShifts(Stages):
         """The parameters that may have changed since the last call, each of shape (batch, rows, columns)."""
         changed = {}
         for name, group in self._groups.items():
-            revisions = [strength.revision for strength in self._strengths[name]]
+            revisions = [self.contexts[index].revision for index, _ in group]
             if name not in self._moving and self._seen.get(name) == revisions:
                 continue
             parameter = group[0][1]._parameter

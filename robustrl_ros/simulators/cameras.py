@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -14,6 +13,8 @@ import numpy as np
 from robustrl_ros.core import rotations
 from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.seeds import generator
+from robustrl_ros.robots.description import CameraMount
+from robustrl_ros.simulators.base import Prop
 from robustrl_ros.simulators.mujoco_parameters import Physics
 from robustrl_ros.simulators.rendering import Canvas
 
@@ -33,8 +34,10 @@ def scene_parameters(cameras: tuple[str, ...]) -> dict[str, Parameter]:
     }
 
 
-def add_pattern(spec: mujoco.MjSpec) -> None:
-    """The material that the table takes under a `texture` shift."""
+def add_cameras(spec: mujoco.MjSpec, mounts: Mapping[str, CameraMount]) -> None:
+    """With them comes the material that the table takes under a `texture` shift."""
+    for name, mount in mounts.items():
+        spec.body(mount.body).add_camera(name=name, pos=mount.position, xyaxes=mount.axes, fovy=mount.field_of_view)
     flat, kind = mujoco.mjtBuiltin.mjBUILTIN_FLAT, mujoco.mjtTexture.mjTEXTURE_2D
     spec.add_texture(name="pattern", type=kind, builtin=flat, width=PATTERN, height=PATTERN)
     material = spec.add_material(name="pattern", texrepeat=[4, 4])
@@ -66,8 +69,7 @@ class Cameras:
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 100)
         self._canvas, self._table = Canvas(model), int(model.body("table").geomadr[0])
 
-    def shoot(self, physics: Physics, seed: int, props: list[tuple[Any, ...]]) -> dict[str, np.ndarray]:
-        """`props` are drawn too: for each, the arguments of `mjv_initGeom`."""
+    def shoot(self, physics: Physics, seed: int, props: Sequence[Prop]) -> dict[str, np.ndarray]:
         model, data, scene = self._model, self._data, self._scene
         self._canvas.make_current()
         self._dress(physics, seed)
@@ -79,8 +81,9 @@ class Cameras:
         for name, (width, height) in self._sizes.items():
             self._view.fixedcamid = model.camera(name).id
             mujoco.mjv_updateScene(model, data, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, scene)
-            for prop in props:
-                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *prop)
+            for shape, size, position, colour in props:
+                kind, rgba = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.upper()}"), np.array([*colour, 1], np.float32)
+                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], kind, np.full(3, size), position, np.eye(3).ravel(), rgba)
                 scene.ngeom += 1
             pictures[name] = self._canvas.draw(scene, width, height)
         return pictures

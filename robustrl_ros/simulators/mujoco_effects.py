@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
-from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 
 from robustrl_ros.core.errors import RunError
-
-if TYPE_CHECKING:
-    from robustrl_ros.simulators.mujoco_parameters import Physics
+from robustrl_ros.core.parameter import Parameter
+from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
 
 PROBED = ("gravity", "wind", "mass", "inertia", "com", "payload", "force", "damping", "armature")
+
+
+def with_effects(layout: Layout) -> dict[str, Parameter]:
+    """Its parameters, each able to say whether a change to it can have an effect."""
+    probe = Probe(layout.model, layout.trunk)
+    tests = {name: functools.partial(probe.acts, name) for name in PROBED}
+    tests["friction"] = functools.partial(friction_acts, layout.model)
+    layout.parameters |= {name: dataclasses.replace(layout.parameters[name], acts=acts) for name, acts in tests.items()}
+    return layout.parameters
 
 
 class Probe:
@@ -25,7 +33,6 @@ class Probe:
 
     @functools.cached_property
     def _physics(self) -> Physics:
-        from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
 
         model, random = copy.copy(self._model), np.random.default_rng(0)
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)

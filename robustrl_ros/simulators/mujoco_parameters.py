@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import logging
 from collections.abc import Mapping
@@ -13,19 +12,21 @@ import numpy as np
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.parameter import Parameter, scalar
-from robustrl_ros.simulators.mujoco_effects import PROBED, Probe, friction_acts
+from robustrl_ros.robots.model import lowest_points
 
 AIR_DENSITY = 1.2  # kg/m^3; MuJoCo's wind does nothing in a vacuum
 _INERTIAL = frozenset({"mass", "inertia", "com", "size", "payload", "armature"})
 _RESTORED = ("body_", "geom_", "dof_", "jnt_", "actuator_", "pair_", "bvh_", "site_", "tendon_", "cam_", "light_")
 _FREE, _SLIDE, _HINGE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "SLIDE", "HINGE"))
+_STATE_PARTS = ("QPOS", "QVEL", "ACT", "MOCAP_POS", "MOCAP_QUAT", "WARMSTART")
+_STATE = sum(int(getattr(mujoco.mjtState, f"mjSTATE_{part}")) for part in _STATE_PARTS)
 _UNSCALABLE = (int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_HFIELD), int(mujoco.mjtGeom.mjGEOM_SDF))
 
 # `Physics.check` reports these. MuJoCo's own handler would leave a log file in the working directory.
 mujoco.set_mju_user_warning(logging.getLogger("mujoco").debug)
 
 
-def _as_slice(indices: np.ndarray) -> np.ndarray | slice:
+def as_slice(indices: np.ndarray) -> np.ndarray | slice:
     """The same elements, several times faster to write where they lie together."""
     return slice(indices[0], indices[-1] + 1) if len(indices) and (np.diff(indices) == 1).all() else indices
 
@@ -39,9 +40,9 @@ class Layout:
         own = np.flatnonzero(model.body_rootid == model.body_rootid[trunk])
         on_joint = np.isin(model.actuator_trntype, [int(mujoco.mjtTrn.mjTRN_JOINT)])
         self.driven = model.actuator_trnid[on_joint, 0] if driven is None else driven
-        self.motors = _as_slice(np.flatnonzero(on_joint))
+        self.motors = as_slice(np.flatnonzero(on_joint))
         self.joints = np.flatnonzero(np.isin(model.jnt_type, (_SLIDE, _HINGE)))
-        self.dofs, self.positions = _as_slice(model.jnt_dofadr[self.joints]), _as_slice(model.jnt_qposadr[self.joints])
+        self.dofs, self.positions = as_slice(model.jnt_dofadr[self.joints]), as_slice(model.jnt_qposadr[self.joints])
         self.movers, self.lift = self._root(model.body_rootid[trunk])
         self.parameters = self._parameters(own)
         bounded = np.where(model.actuator_ctrllimited[self.motors], model.actuator_ctrlrange[self.motors, 1], 1.0)
@@ -82,18 +83,13 @@ class Layout:
             "com": by_body(model.body_ipos.copy(), "m", default=(self.trunk,)),
             "payload": by_body(np.zeros((model.nbody, 1)), "kg", default=(self.trunk,)),
             "force": by_body(np.zeros((model.nbody, width)), "N", default=(self.trunk,)),
-            "friction": Parameter(
-                friction, bodies=surfaces, least=0.0, acts=functools.partial(friction_acts, self.model)
-            ),
+            "friction": Parameter(friction, bodies=surfaces, least=0.0),
             "damping": by_joint(model.dof_damping[self.dofs, None].copy(), least=0.0),
             "dry_friction": by_joint(model.dof_frictionloss[self.dofs, None].copy(), "Nm", least=0.0),
             "armature": by_joint(model.dof_armature[self.dofs, None].copy(), least=0.0),
             "position_noise": by_joint(zeros, "rad", momentary=True),
             "velocity_noise": by_joint(zeros, "rad/s", momentary=True),
         }
-        probe = Probe(self.model, self.trunk)
-        for name in PROBED:
-            parameters[name] = dataclasses.replace(parameters[name], acts=functools.partial(probe.acts, name))
         if len(motors):
             parameters["gear"] = Parameter(np.ones((len(motors), 1)), "factor", joints=motors, least=0.0)
             parameters["torque_noise"] = Parameter(np.zeros((len(motors), 1)), "ratio", joints=motors)
@@ -103,14 +99,6 @@ class Layout:
             ones = np.ones((model.nbody, 1))
             parameters["size"] = by_body(ones, "factor", least=0.0, positive=True, at_reset_only=True)
         return parameters
-
-    @functools.cached_property
-    def colliders(self) -> np.ndarray:
-        """The robot's geoms that can touch anything."""
-        model = self.model
-        own = model.body_rootid[model.geom_bodyid] == model.body_rootid[self.trunk]
-        paired = np.isin(np.arange(model.ngeom), [*model.pair_geom1, *model.pair_geom2])
-        return np.flatnonzero(own & (paired | ((model.geom_contype | model.geom_conaffinity) != 0)))
 
     @functools.cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -152,22 +140,18 @@ class Physics:
         if not _INERTIAL.isdisjoint(changes):
             self._set_inertial()
 
-    def adopt(self, other: Physics) -> None:
-        """Take the state of another episode, and keep its own parameters."""
-        for name in ("qpos", "qvel", "act", "mocap_pos", "mocap_quat", "qacc_warmstart"):
-            getattr(self.data, name)[:] = getattr(other.data, name)
+    def get_state(self) -> np.ndarray:
+        state = np.empty(mujoco.mj_stateSize(self.model, _STATE))
+        mujoco.mj_getState(self.model, self.data, state, _STATE)
+        return state
+
+    def set_state(self, state: np.ndarray) -> None:
+        mujoco.mj_setState(self.model, self.data, state, _STATE)
 
     def clearance(self) -> float:
         """The height of the robot's lowest colliding point."""
-        model, data = self.model, self.data
-        mujoco.mj_kinematics(model, data)
-        geoms = self.layout.colliders
-        up, size, kind = data.geom_xmat[geoms, 6:], model.geom_size[geoms], model.geom_type[geoms]
-        centre, half = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
-        depth = (np.abs(up) * half - up * centre).sum(axis=1)
-        depth = np.where(kind == int(mujoco.mjtGeom.mjGEOM_SPHERE), size[:, 0], depth)
-        depth = np.where(kind == int(mujoco.mjtGeom.mjGEOM_CAPSULE), size[:, 0] + np.abs(up[:, 2]) * size[:, 1], depth)
-        return float((data.geom_xpos[geoms, 2] - depth).min(initial=np.inf))
+        _, heights = lowest_points(self.model, self.data, self.model.body_rootid[self.layout.trunk])
+        return float(heights.min(initial=np.inf))
 
     def check(self) -> None:
         """MuJoCo restarts a simulation that blows up, which would pass for a robot that stands."""

@@ -71,10 +71,10 @@ class Canvas:
 
 
 class Camera:
-    """Follows a body, or looks at a point."""
+    """Looks at a point, or follows a body at that point's height."""
 
     def __init__(
-        self, model: mujoco.MjModel, follow: int | None = None, lookat: tuple[float, float, float] = (0, 0, 0),
+        self, model: mujoco.MjModel, follow: int | None = None, lookat: tuple[float, ...] = (0, 0, 0),
         distance: float = 2.6, azimuth: float = 140, elevation: float = -12,
     ) -> None:  # fmt: skip
         model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
@@ -91,7 +91,7 @@ class Camera:
         posed.qpos[:], posed.mocap_pos[:] = data.qpos, data.mocap_pos
         mujoco.mj_forward(model, posed)
         if self._follow is not None:
-            self._view.lookat = [*posed.xpos[self._follow, :2], 0.65]
+            self._view.lookat = [*posed.xpos[self._follow, :2], self._view.lookat[2]]
         self._canvas.make_current()
         if not np.array_equal(self._ground, model.hfield_data):
             self._ground = model.hfield_data.copy()

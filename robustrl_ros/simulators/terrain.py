@@ -10,15 +10,24 @@ from robustrl_ros.simulators.mujoco_parameters import Physics
 CELL = 0.25  # m
 CELLS = 48  # along a tile; the height field holds two tiles each way
 _TILE = CELL * CELLS
-_NAME = "rough_ground"
+NAME = "rough_ground"
+
+
+def floor_of(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
+    """The model's own plane, or a new one that touches everything."""
+    planes = (geom for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE)
+    every = 2**31 - 1
+    return next(planes, None) or spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=every, conaffinity=every
+    )
 
 
 def add_terrain(spec: mujoco.MjSpec, floor: mujoco.MjsGeom) -> None:
     """It neither collides nor shows until `lay_terrain` gives it a height."""
     points = 2 * CELLS + 1
-    spec.add_hfield(name=_NAME, size=[_TILE, _TILE, 0.01, 0.1], nrow=points, ncol=points, userdata=np.zeros(points**2))
-    spec.worldbody.add_body(name=_NAME, mocap=True).add_geom(
-        name=_NAME, type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=_NAME, material=floor.material,
+    spec.add_hfield(name=NAME, size=[_TILE, _TILE, 0.01, 0.1], nrow=points, ncol=points, userdata=np.zeros(points**2))
+    spec.worldbody.add_body(name=NAME, mocap=True).add_geom(
+        name=NAME, type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=NAME, material=floor.material,
         contype=floor.contype, conaffinity=floor.conaffinity, friction=floor.friction,
     )  # fmt: skip
 
@@ -26,7 +35,7 @@ def add_terrain(spec: mujoco.MjSpec, floor: mujoco.MjsGeom) -> None:
 def lay_terrain(physics: Physics, height: float, random: np.random.Generator) -> None:
     """Heights within ± `height`, but for a level patch to start on. The plane sinks to the bottom of the hollows."""
     model, nominal = physics.model, physics.layout.model
-    geom, field = model.geom(_NAME).id, model.hfield(_NAME)
+    geom, field = model.geom(NAME).id, model.hfield(NAME)
     rough = height > 0
     model.geom_contype[geom] = nominal.geom_contype[geom] * rough
     model.geom_conaffinity[geom] = nominal.geom_conaffinity[geom] * rough

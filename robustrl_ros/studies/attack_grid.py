@@ -15,20 +15,20 @@ from robustrl_ros.attacks.base import ATTACKS
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_of
+from robustrl_ros.core.resources import gymnasium_names
 from robustrl_ros.core.seeds import MAX_EPISODES, episode_seed
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.random_policy import FLOOR
+from robustrl_ros.engine.random_agent import FLOOR
 from robustrl_ros.engine.rollout import MAX_BATCH
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.variants import variant
-from robustrl_ros.plants.base import TASKS
-from robustrl_ros.plants.tasks import ENVIRONMENTS, task_names
+from robustrl_ros.plants.loading import load_task, names_a_robot_task, tasks_of
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.runs.worst_attack import options_for
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.base import Task
 
 NONE, CLEAN = "none", "nominal"
 MAX_TOTAL = 500_000  # episodes
@@ -95,12 +95,12 @@ class Grid:
             raise InputError(f"this asks for more than the limit of {MAX_TOTAL:,} episodes")
         if len({episode_seed(*episode) for episode in episodes}) < len(episodes):
             raise InputError("two of them give the same episodes", "seeds")
-        self.plans = {NONE: _plan(policy, settings)}  # by defense, with no attack
+        self.runners = {NONE: _runner(policy, settings)}  # by defense, with no attack
         self.cells = [Cell(CLEAN, CLEAN, NONE, NONE, 0.0, None), Cell(FLOOR, CLEAN, NONE, NONE, 0.0, None)]
         for defense, specs in defense_stacks(settings.defense).items():
             suffix = f"+{defense}" if specs else ""
             if specs:
-                self.plans[defense] = variant(self.plans[NONE], defenses=specs)
+                self.runners[defense] = self.runners[NONE].variant(defenses=specs)
                 self.cells.append(Cell(clean_name(defense), CLEAN, NONE, defense, 0.0, None))
             for attack in attacks:
                 options = options_for(attack, settings.attack_options)
@@ -115,35 +115,37 @@ class Grid:
         self.notes = list(dict.fromkeys(self.notes))
         self.readings = {"dose": None}
         for cell in {(cell.attack, cell.defense): cell for cell in self.cells}.values():
-            plan = self.plan(cell, cell.shift)
+            plan = self.runner(cell, cell.shift).plan
             self.readings |= dict.fromkeys(column for slot in plan.defenses for column in slot.columns)
 
-    def plan(self, cell: Cell, shift: ShiftSpec | None) -> Plan:
+    def runner(self, cell: Cell, shift: ShiftSpec | None) -> Runner:
         try:
-            return variant(self.plans[cell.defense], shifts=[shift]) if shift else self.plans[cell.defense]
+            return self.runners[cell.defense].variant(shifts=[shift]) if shift else self.runners[cell.defense]
         except InputError as error:
             error.place = error.place[2:] if error.place[:1] == ("shifts",) else error.place  # none was written
             raise
 
 
-def _plan(policy: Any, settings: Settings) -> Plan:
+def _runner(policy: Any, settings: Settings) -> Runner:
     with within("policy"):
         source = describe_policy(locate_policy(str(policy), Path.cwd()) if isinstance(policy, str | Path) else policy)
     task, options = task_for(source, settings.env_id), dict(settings.task_options)
     if settings.max_steps and task.startswith("gym:"):
         options["max_steps"] = settings.max_steps
     elif settings.max_steps:
-        options["duration"] = settings.max_steps / (source.control or load_robot(str(TASKS[task].robot))).rate
+        loaded = load_task(task, options, of_policy=source.robot)
+        assert isinstance(loaded, Task)
+        options["duration"] = settings.max_steps / (source.control or loaded.robot).rate
     count = min(len(settings.episodes()), MAX_EPISODES)
     stated = {"task": task, "task_options": options, "policy": source, "episodes": count, "seed": settings.seeds[0]}
-    plan = Plan(Scenario.build(stated))
-    _ = plan.policy
-    return plan
+    runner = Runner.load(Scenario.build(stated))
+    _ = runner.policy
+    return runner
 
 
 def _fits(source: PolicySource, task: str) -> bool:
     try:
-        Plan(Scenario(task=task, policy=source))
+        Runner.load(Scenario(task=task, policy=source))
     except InputError:
         return False
     return True
@@ -151,14 +153,16 @@ def _fits(source: PolicySource, task: str) -> bool:
 
 def task_for(source: PolicySource, env_id: str | None) -> str:
     if not (env_id := env_id or getattr(source, "env", None)):
-        own = [name for name in task_names() if source.robot and TASKS[name].robot == source.robot]
+        robot = load_robot(source.robot) if source.robot else None
+        prefix = f"{robot.name}/" * (robot.name == robot.reference) if robot else ""  # else the policy gives the robot
+        own = [prefix + name for name in tasks_of(robot)] if robot else []
         own = [name for name in own if len(own) == 1 or _fits(source, name)] or own
         if len(own) != 1:
             choices = ", ".join(own) or "a Gymnasium id, such as Hopper-v5"
             raise InputError(f"{source.name} does not say what it is for; give {choices}", "env_id")
         return own[0]
     env_id = re.sub(r"(?i)^gym\s*:\s*", "", env_id.strip())
-    return env_id.lower() if env_id.lower() in task_names() else ENVIRONMENTS.get(env_id, f"gym:{env_id}")
+    return env_id.lower() if names_a_robot_task(env_id) else gymnasium_names()["ids"].get(env_id, f"gym:{env_id}")
 
 
 def defense_stacks(alternatives: Sequence[Any]) -> dict[str, list[DefenseSpec]]:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.seeds import episode_seed
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.random_policy import FLOOR, run_flailing
-from robustrl_ros.engine.rollout import Row
-from robustrl_ros.engine.variants import run_shifted
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.random_agent import FLOOR, random_episodes
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import read_table, worst_episodes
 from robustrl_ros.report.curves import write_curves_page
 from robustrl_ros.results import store
@@ -86,7 +85,7 @@ def _conclude(
 class Study:
     def __init__(self, policy: Any, settings: Settings) -> None:
         self.grid, self.settings = Grid(policy, settings), settings
-        plan = self.grid.plans[NONE]
+        plan = self.grid.runners[NONE].plan
         self.manifest: dict[str, Any] = store.describe(plan, "inprocess", settings.batch, self.grid.notes) | {
             "name": "eval",
             "eval": settings.model_dump(mode="json", exclude={"defense"}),
@@ -94,20 +93,20 @@ class Study:
             "seeds": [episode_seed(*episode) for episode in settings.episodes()],
             "readings": list(self.grid.readings),
             "defenses": {
-                name: {slot.label: slot.stage.model_dump(mode="json") for slot in defended.defenses}
-                for name, defended in self.grid.plans.items()
+                name: {slot.label: slot.stage.model_dump(mode="json") for slot in defended.plan.defenses}
+                for name, defended in self.grid.runners.items()
                 if name != NONE
             },
             "attacks": {},
             "selections": {},
         }
-        self.manifest |= about_policies([plan])
+        self.manifest |= about_policies([self.grid.runners[NONE]])
         if isinstance(policy, str | Path):
             self.manifest["scenario"]["policy"] = str(policy)
 
     def understood(self) -> list[str]:
         cells = {(cell.attack, cell.epsilon): cell for cell in self.grid.cells if cell.shift}.values()
-        return [slot.understood() for cell in cells for slot in self.grid.plan(cell, cell.shift).shifts]
+        return [slot.understood() for cell in cells for slot in self.grid.runner(cell, cell.shift).plan.shifts]
 
     def run(self, out: Path | None, watch: Watcher = lambda *_: None) -> dict[str, Any]:
         """`out` has been claimed. A run that is cut short still writes the conditions that it finished."""
@@ -122,7 +121,7 @@ class Study:
             watch(doing, len(rows), total)
 
         try:
-            latencies = manifest["latencies"] = {name: measure_latencies(x) for name, x in self.grid.plans.items()}
+            latencies = manifest["latencies"] = {name: measure_latencies(x) for name, x in self.grid.runners.items()}
             if out:
                 store.write_json(out / store.MANIFEST, manifest)
             for cell in self.grid.cells:
@@ -138,25 +137,26 @@ class Study:
             raise
         return _conclude(out, manifest, self.grid.cells, rows, latencies)
 
-    def _shifted(self, cell: Cell, tell: Callable[[str], None]) -> Plan:
+    def _shifted(self, cell: Cell, tell: Callable[[str], None]) -> Runner:
         shift = cell.shift
         if shift and cell.attack == "worst":
-            plan = self.grid.plans[cell.defense]
-            choice = pick_worst(plan, shift, trying=lambda name: tell(f"{cell.name}: trying {name}"))
+            runner = self.grid.runners[cell.defense]
+            choice = pick_worst(runner, shift, trying=lambda name: tell(f"{cell.name}: trying {name}"))
             shift = restated(shift, choice.options)
             self.manifest["selections"][cell.name] = {t.name: float(t.returns.mean()) for t in choice.trials}
             self.manifest["notes"] += [f"{cell.name}: {line}" for line in (choice.note, *choice.warnings)]
         if shift:
             self.manifest["attacks"][cell.name] = shift.model_dump(mode="json", exclude_none=True)
-        return self.grid.plan(cell, shift)
+        return self.grid.runner(cell, shift)
 
     def _rows(self, cell: Cell, tell: Callable[[str], None]) -> Iterator[Row]:
-        plan, episodes = self._shifted(cell, tell), self.settings.episodes()
+        runner, episodes = self._shifted(cell, tell), self.settings.episodes()
+        plan = runner.plan
         for first in range(0, len(episodes), self.settings.batch):
             own = episodes[first : first + self.settings.batch]
             seeds = [episode_seed(*episode) for episode in own]
             tell(cell.name)
-            rows = (run_flailing if cell.name == FLOOR else run_shifted)(plan, seeds)
+            rows = random_episodes(runner, seeds) if cell.name == FLOOR else runner.episodes(plan.shifted, seeds)
             for index, ((seed, episode), scores) in enumerate(zip(own, rows, strict=True)):
                 if plan.shifts:
                     scores["dose"] = scores.pop(plan.shifts[0].columns[0])

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.engine.random_policy import FLOOR
-from robustrl_ros.engine.rollout import Row
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.random_agent import FLOOR
 from robustrl_ros.metrics.base import METRICS, Columns, Outcome, clearly_positive, estimate_all
 from robustrl_ros.metrics.intervals import CONFIDENCE, change_span, mean_interval, rate_change_interval
 from robustrl_ros.studies.attack_grid import CLEAN, NONE, Cell

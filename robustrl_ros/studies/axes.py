@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.engine.levels import Axis, load_levels
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.dials import Dial
@@ -47,15 +47,15 @@ def shifted(base: Case, settings: Sequence[tuple[Direction, float]]) -> Case:
     return Case(base.subject, [*kept, *(direction.dial.at(value) for direction, value in settings)], base.defenses)
 
 
-def case_of(plan: Plan) -> Case:
+def case_of(runner: Runner) -> Case:
     """A scenario's policy and task, with all of its shifts and defenses."""
-    scenario = plan.scenario
+    plan, scenario = runner.plan, runner.plan.scenario
     for key, simulated in (("plant", "sim"), ("clock", "lockstep")):
         if getattr(scenario, key) != simulated:
             with scenario.document.placing():
                 raise InputError(f"this command runs many episodes in process; pass --set {key}={simulated}", key)
-    bare = Plan(Scenario.build(Subject.of(plan).scenario), plan.calibration)
-    bare.policy = plan.policy
+    bare = Runner.load(Scenario.build(Subject.of(runner).scenario), runner.calibration)
+    bare.policy = runner.policy
     return Case(Subject.of(bare), plain([slot.stage.spec for slot in plan.shifts]), plain(scenario.defenses))
 
 

@@ -64,7 +64,8 @@ def _unpack(subject: Subject, parcel: Parcel) -> Subject:
         return str(root) + path if Path(path).is_absolute() and Path(str(root) + path).exists() else path
 
     options = {key: moved(value) if key == "model" else value for key, value in stated["task_options"].items()}
-    return Subject(stated | {"policy": moved(stated["policy"]), "task_options": options}, subject.sha256)
+    robot = {"robot": moved(stated["robot"])} if "robot" in stated else {}
+    return Subject(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, subject.sha256)
 
 
 def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:

@@ -16,7 +16,7 @@ from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.metrics.episodes import RATES, Episodes, Table
 from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate
 from robustrl_ros.metrics.requirements import Claim
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import load_task
 from robustrl_ros.studies import bootstrap
 from robustrl_ros.studies.gates import Gate
 from robustrl_ros.studies.pairing import Side, check_alike, of_policy, policy_of

@@ -15,7 +15,8 @@ from robustrl_ros.core.stage import Rollouts, Slot
 from robustrl_ros.core.state import flattened
 from robustrl_ros.defenses.base import Defense
 from robustrl_ros.engine.agent import Agent
-from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.runner import Runner
 
 STEPS = 400
 _NUDGE = 1e-8
@@ -26,13 +27,13 @@ class Latency(TypedDict):
     lag: float | None  # seconds; None where its output does not follow small changes
 
 
-def measure_latencies(plan: Plan) -> dict[str, Latency]:
+def measure_latencies(runner: Runner) -> dict[str, Latency]:
     """For each of the plan's defenses, by its label, from the start of the longest clean episode."""
-    return {slot.label: _measure(plan, slot, plan.clean()) for slot in plan.defenses}
+    return {slot.label: _measure(runner, slot, runner.clean_episodes()) for slot in runner.plan.defenses}
 
 
-def _measure(plan: Plan, slot: Slot, rollouts: Rollouts) -> Latency:
-    defense, interface = slot.stage, plan.interface
+def _measure(runner: Runner, slot: Slot, rollouts: Rollouts) -> Latency:
+    defense, interface = slot.stage, runner.plan.interface
     assert isinstance(defense, Defense)
     episode = max(rollouts, key=lambda episode: len(next(iter(episode.values()))))
     signals = interface.actions if defense.edge == "action" else interface.observations
@@ -44,7 +45,7 @@ def _measure(plan: Plan, slot: Slot, rollouts: Rollouts) -> Latency:
     if defense.edge == "policy":
         if recorded.keys() != signals.keys():  # images and text are not kept
             return {"compute": None, "lag": 0.0}
-        more = _acting_time(plan, True, frames) - _acting_time(plan, False, frames)
+        more = _acting_time(runner, True, frames) - _acting_time(runner, False, frames)
         return {"compute": max(more, 0.0), "lag": 0.0}
     chain, start = Chain([slot], interface, [0], waits=False), time.process_time()
     for step, frame in enumerate(frames):
@@ -52,8 +53,8 @@ def _measure(plan: Plan, slot: Slot, rollouts: Rollouts) -> Latency:
     return {"compute": (time.process_time() - start) / len(frames), "lag": _lag(slot, interface, frames)}
 
 
-def _acting_time(plan: Plan, around: bool, frames: list[Frame]) -> float:
-    agent, start = Agent(plan, Condition("timed", defended=around), [0]), time.process_time()
+def _acting_time(runner: Runner, around: bool, frames: list[Frame]) -> float:
+    agent, start = Agent(runner.plan, runner.policy, Condition("timed", defended=around), [0]), time.process_time()
     for step, frame in enumerate(frames):
         agent.act(frame, step, frame.due)
     return (time.process_time() - start) / len(frames)

@@ -31,7 +31,7 @@ class Dial:
     def __init__(self, subject: Subject, shift: Json) -> None:
         """Raises `NotApplicable` if the shift does not suit the subject."""
         with unlisted():
-            plan = subject.under([shift])
+            plan = subject.under([shift]).plan
         stage, interface = plan.shifts[0].stage, plan.interface
         if stage.edge == "learner":
             raise NotApplicable("it changes only what a learner sees, and no score")

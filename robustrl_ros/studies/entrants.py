@@ -8,9 +8,8 @@ from pathlib import Path
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.seeds import MAX_EPISODES
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, Scenario
-from robustrl_ros.plants.base import Task
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.loading import describe_policy, locate_options
 from robustrl_ros.results import store
@@ -18,6 +17,7 @@ from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.checkpoints import Picked, pick
 from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.suite import Entrant, Suite
+from robustrl_ros.tasks.base import Scoring
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Entered:
         return next(iter(self.subjects.values()))
 
 
-def enter(suite: Suite, task: Task | None = None) -> dict[str, Entered]:
+def enter(suite: Suite, task: Scoring | None = None) -> dict[str, Entered]:
     """`task` takes the place of the one that is named."""
     plugins.load_installed()
     entered = {name: _enter(suite, name, entrant, task) for name, entrant in suite.policies.items()}
@@ -54,7 +54,7 @@ def _check_pair(own: Entered, base: Entered) -> None:
         )
 
 
-def _enter(suite: Suite, name: str, entrant: Entrant, task: Task | None) -> Entered:
+def _enter(suite: Suite, name: str, entrant: Entrant, task: Scoring | None) -> Entered:
     with within("policies", name):
         picks = [each for typed in entrant.checkpoints for each in pick(typed, suite.folder, suite.checkpoint)]
         if len(picks) * suite.episodes > MAX_EPISODES:
@@ -94,7 +94,7 @@ def _unfinished(name: str, picked: Picked) -> str:
     return "" if record.get("status") == "done" else said
 
 
-def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task | None) -> Subject:
+def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Scoring | None) -> Subject:
     try:
         named = entrant.task or suite.task
         if picked.policy == EXPERT and not named:
@@ -114,11 +114,11 @@ def _load(suite: Suite, name: str, entrant: Entrant, picked: Picked, task: Task 
         )
         scenario._folder = suite.folder
         locate_options(scenario.policy_options or {}, suite.folder)
-        plan = Plan(scenario, task=task)
-        _ = plan.policy
+        runner = Runner.load(scenario, task=task)
+        _ = runner.policy
     except InputError as error:
         if error.place[:1] in (("policy",), ("env_id",)):
             error.problem += " as its `task`" * (error.place[0] == "env_id")
             error.place = ("policies", name, *error.place[1:])
         raise
-    return Subject.of(plan)
+    return Subject.of(runner)

@@ -10,13 +10,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.random_policy import run_flailing
+from robustrl_ros.engine.random_agent import random_episodes
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.tracing import trace_episode
-from robustrl_ros.engine.variants import run_shifted
 from robustrl_ros.runs.policy_views import run_to_glimpse
 from robustrl_ros.runs.worst_attack import Requirements, settle_worst
-from robustrl_ros.studies.probes import run_probed
 from robustrl_ros.studies.subjects import Json, Subject, plain
 
 LOADED_SUBJECTS = 8  # in each worker
@@ -30,7 +28,7 @@ class Case:
     shifts: Sequence[Json] = ()
     defenses: Sequence[Json] = ()
 
-    def plan(self) -> Plan:
+    def runner(self) -> Runner:
         return self.subject.under(self.shifts, self.defenses)
 
 
@@ -65,24 +63,30 @@ class Job:
         return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
 
     def run(self) -> Any:
-        return _KINDS[self.kind](self.case.plan(), self)
+        return _KINDS[self.kind](self.case.runner(), self)
 
     def on(self, subject: Subject) -> Job:
         return dataclasses.replace(self, case=dataclasses.replace(self.case, subject=subject))
 
 
-def _settle(plan: Plan, job: Job) -> Json:
+def _probe(runner: Runner, job: Job) -> Any:
+    from robustrl_ros.studies.probes import run_probed  # which loads MuJoCo
+
+    return run_probed(runner, job.seeds)
+
+
+def _settle(runner: Runner, job: Job) -> Json:
     """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
-    specs, notes = settle_worst(plan, job.seeds, job.judged)
+    specs, notes = settle_worst(runner, job.seeds, job.judged)
     return {"shifts": plain(specs), "notes": notes}
 
 
-_KINDS: dict[str, Callable[[Plan, Job], Any]] = {
-    "episodes": lambda plan, job: run_shifted(plan, job.seeds),
-    "glimpse": lambda plan, job: run_to_glimpse(plan, job.seeds[0]),
-    "probed": lambda plan, job: run_probed(plan, job.seeds),
-    "random_actions": lambda plan, job: run_flailing(plan, job.seeds),
-    "trace": lambda plan, job: trace_episode(plan, plan.conditions[-1], job.seeds, job.index),
+_KINDS: dict[str, Callable[[Runner, Job], Any]] = {
+    "episodes": lambda runner, job: runner.episodes(runner.plan.shifted, job.seeds),
+    "glimpse": lambda runner, job: run_to_glimpse(runner, job.seeds[0]),
+    "probed": _probe,
+    "random_actions": lambda runner, job: random_episodes(runner, job.seeds),
+    "trace": lambda runner, job: trace_episode(runner, runner.plan.shifted, job.seeds, job.index),
     "worst": _settle,
 }
 

@@ -12,6 +12,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in, show
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import RATES, Table
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.results import store
@@ -61,15 +62,15 @@ class Bracketing(Study):
         self.manifest["left_out"] = directions.left_out
         self.manifest["policy"] = {"name": base.subject.plan.source.name, "sha256": base.subject.sha256["policy"]}
         if base.shifts:
-            labels = ", ".join(slot.label for slot in base.plan().shifts)
+            labels = ", ".join(slot.label for slot in base.runner().plan.shifts)
             self.manifest["notes"].append(
                 f"the scenario's shifts ({labels}) stay in force, but for the one being turned"
             )
 
     def understood(self) -> Iterator[str]:
-        yield from (slot.understood() for slot in self.base.plan().shifts)
+        yield from (slot.understood() for slot in self.base.runner().plan.shifts)
         for each in self.directions:
-            slots = self.base.subject.under([each.dial.at(each.end)]).shifts
+            slots = self.base.subject.under([each.dial.at(each.end)]).plan.shifts
             yield from (f"{each.name}, as far as {slot.understood()}" for slot in slots)
 
     def _case_at(self, direction: Direction, grid: Sequence[float], place: int) -> Course[tuple[Case, list[str]]]:
@@ -133,8 +134,8 @@ class Bracketing(Study):
 class Margins(Bracketing):
     kind = "margins"
 
-    def __init__(self, plan: Plan, axes: Sequence[str] = (), **standard: Any) -> None:
-        base, scenario, settings = case_of(plan), plan.scenario, Standard.build(standard).for_task(plan)
+    def __init__(self, runner: Runner, axes: Sequence[str] = (), **standard: Any) -> None:
+        base, scenario, settings = case_of(runner), runner.plan.scenario, Standard.build(standard).for_task(runner.plan)
         super().__init__(f"{scenario.name}-margins", base, scenario.seed, settings, Directions(base, axes), {})
 
     def work(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.engine.random_policy import FLOOR
+from robustrl_ros.engine.random_agent import FLOOR
 from robustrl_ros.metrics.episodes import Table, read_table
 from robustrl_ros.results import store
 from robustrl_ros.results.provenance import as_value

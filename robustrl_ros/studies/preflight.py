@@ -13,13 +13,14 @@ from pydantic import Field, field_validator
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, measured_in, show
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.episodes import Episodes, Table, read_table
 from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.metrics.requirements import EVERY, MET, Claim, Threshold, weigh
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import store
+from robustrl_ros.robots.hardware import DRIVERS, driver_of
 from robustrl_ros.studies import probes
 from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.axes import Directions
@@ -28,10 +29,9 @@ from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
 from robustrl_ros.studies.subjects import Json, Subject
 
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
+_ON_BOARD = ("joint_position", "joint_velocity", "orientation", "angular_velocity")  # where its file names no driver
 _WALK = (0.5, 0, 0)
 _MANOEUVRES = {"walk": _WALK, "stand": (0, 0, 0), "turn": (0.3, 0, 0.2), "reverse": (-0.3, 0, 0), "stop": _WALK}
-_UNREPORTED = {"g1": ("linear_velocity",), "franka": ()}  # what the robot's own driver does not give
-_PERCEIVED = ("handle_position", "drawer_opening", "object_position", "object_orientation")
 
 
 class Limits(Options):
@@ -52,7 +52,7 @@ class Flight(Options):
     has: list[str] = Field([])  # inputs that the user supplies from elsewhere
     limit: Limits = Limits.build({})
     episodes: int = Field(29, ge=1, le=1000)  # the fewest that show a check to hold for nine in ten
-    duration: Seconds = Field(10.0, ge=2, le=600)  # of each of the G1's manoeuvres
+    duration: Seconds = Field(10.0, ge=2, le=600)  # of each of a walker's manoeuvres
 
     @field_validator("latency")
     @classmethod
@@ -101,7 +101,7 @@ class Preflight(Bracketing):
         self.manifest["metrics"] |= probes.UNITS
 
     def _options(self, task: str) -> dict[str, Json]:
-        if task != "g1/walk":
+        if task.rpartition("/")[2] != "walk":
             return {task.rpartition("/")[2]: {}}
         duration = self.flight.duration
         options: dict[str, Json] = {name: {"command": x, "duration": duration} for name, x in _MANOEUVRES.items()}
@@ -109,9 +109,9 @@ class Preflight(Bracketing):
         return options
 
     def _case(self, task: str, options: Json) -> Case:
-        plan = Plan(Scenario.build({"task": task, "task_options": options, "policy": self.flight.policy}))
-        _ = plan.policy
-        return Case(Subject.of(plan))
+        runner = Runner.load(Scenario.build({"task": task, "task_options": options, "policy": self.flight.policy}))
+        _ = runner.policy
+        return Case(Subject.of(runner))
 
     def work(self) -> None:
         numbers, policy = [(0, episode) for episode in range(self.flight.episodes)], self.manifest["policy"]["name"]
@@ -144,7 +144,7 @@ class Preflight(Bracketing):
         for name, own in flown.items():
             count = int(own["success"].sum())
             yield _check(name, count == own.count, f"{count} of {own.count} episodes succeed", "all")
-            if self.base.subject.plan.task.robot != "g1":
+            if "command" not in self.base.subject.plan.interface.observations:
                 continue
             if "forward_error" not in own or np.isnan(own["forward_error"]).any():
                 yield _check(f"{name}: tracking", False, "it fell before it could be judged", "")
@@ -182,7 +182,9 @@ class Preflight(Bracketing):
 
     def _of_inputs(self) -> Json:
         plan = self.base.subject.plan
-        absent = (*_UNREPORTED.get(str(plan.task.robot), ()), *_PERCEIVED)
+        assert plan.robot
+        sensors = DRIVERS[driver_of(plan.robot)].reports if plan.robot.hardware else _ON_BOARD
+        absent = [name for name in plan.interface.sensed if name not in sensors]
         lacking = [name for name in absent if name in plan.source.reads(plan.interface) and name not in self.has]
         if lacking:
             flags = " ".join(f"--has {name}" for name in lacking)

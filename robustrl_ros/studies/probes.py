@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch, Row
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.plants.robot import RobotPlant
+from robustrl_ros.simulators.mujoco_robot import MujocoSimulator
 
 SETTLED = 0.6  # the share of an episode after which tracking is judged
 SATURATED = 0.98  # of a motor's torque limit
@@ -29,17 +31,15 @@ class SelfContact:
     Shapes that overlap in the robot's rest pose, or are two joints apart or fewer, are neighbours and do not count.
     """
 
-    def __init__(self, plant: Any) -> None:
-        import mujoco
-
-        self._mujoco, layout = mujoco, plant.layout
+    def __init__(self, simulator: MujocoSimulator) -> None:
+        layout = simulator.layout
         model = self.model = copy.copy(layout.model)
         self.data = mujoco.MjData(model)
         solid = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.body_rootid[layout.trunk])
         pairs = [pair for pair in itertools.combinations(solid, 2) if self._apart(*model.geom_bodyid[list(pair)]) > 2]
         self.pairs = np.array(pairs).reshape(-1, 2)
         rest = model.qpos0.copy()
-        rest[plant.positions] = plant.robot.rest.pose
+        rest[simulator.viewed.positions] = simulator.robot.rest.pose
         self.pairs = np.delete(self.pairs, self._touching(rest), axis=0)
 
     def _apart(self, one: int, other: int) -> int:
@@ -52,10 +52,10 @@ class SelfContact:
     def _touching(self, qpos: np.ndarray) -> list[int]:
         model, data = self.model, self.data
         data.qpos[:] = qpos
-        self._mujoco.mj_kinematics(model, data)
+        mujoco.mj_kinematics(model, data)
         gaps = np.linalg.norm(np.subtract(*data.geom_xpos[self.pairs.T]), axis=1)
         near = np.flatnonzero(gaps < model.geom_rbound[self.pairs].sum(axis=1)).tolist()
-        return [i for i in near if self._mujoco.mj_geomDistance(model, data, *self.pairs[i], 0.01, None) < 0]
+        return [i for i in near if mujoco.mj_geomDistance(model, data, *self.pairs[i], 0.01, None) < 0]
 
     def touches(self, qpos: np.ndarray) -> bool:
         return bool(self._touching(qpos))
@@ -68,12 +68,13 @@ def chatter(targets: np.ndarray) -> float:
     return float(np.sqrt((reversed_**2).mean(axis=0)).max()) if len(reversed_) else 0.0
 
 
-def run_probed(plan: Plan, seeds: Sequence[int]) -> list[Row]:
+def run_probed(runner: Runner, seeds: Sequence[int]) -> list[Row]:
     """One batch, with the columns of `UNITS` beside the scores. They are sampled once a control step."""
-    plant: Any = plan.plant
-    batch, contact = Batch(plan, plan.conditions[-1], seeds), SelfContact(plant)
+    assert isinstance(runner.plant, RobotPlant)
+    plan, simulator = runner.plan, runner.plant.physics
+    rollout, contact = runner.rollout(plan.shifted, seeds), SelfContact(simulator)
     histories = [defaultdict[str, list[Any]](list) for _ in seeds]
-    for step in batch:
+    for step in rollout:
         for at, episode in enumerate(step.episodes):
             history = histories[episode]
             for name in {"joint_effort", "joint_velocity", "applied_target", "velocity_error"} & {
@@ -81,12 +82,14 @@ def run_probed(plan: Plan, seeds: Sequence[int]) -> list[Row]:
             }:
                 history[name].append(step.sensors.signals[name][at])
             history["time"].append(step.sensors.sampled[at] / SECOND)
-            history["touching"].append(contact.touches(plant.running[at].qpos))
-    speeds, rows = load_robot(str(plan.task.robot)).column("max_speed"), []
+            history["touching"].append(contact.touches(simulator.running[at].qpos))
+    speeds, rows = simulator.robot.column("max_speed"), []
     for index, history in enumerate(histories):
         series = {name: np.array(values) for name, values in history.items()}
-        row = batch.rows[index] | {
-            "saturation": float((np.abs(series["joint_effort"]) >= SATURATED * plant.layout.strength).mean(0).max()),
+        row = rollout.rows[index] | {
+            "saturation": float(
+                (np.abs(series["joint_effort"]) >= SATURATED * simulator.layout.strength).mean(0).max()
+            ),
             "peak_speed": float((np.abs(series["joint_velocity"]) / speeds).max()),
             "chatter": chatter(series["applied_target"]),
             "self_collisions": int(series["touching"].sum()),

@@ -71,7 +71,7 @@ def evaluate(
     """
     shifted: Any = getattr(env, "unwrapped", env)
     shifted = shifted if isinstance(shifted, ShiftedEnv) else make_shifted_env(env)
-    plan, numbered = shifted.plan, list(range(seeds) if isinstance(seeds, int) else seeds)
+    plan, numbered = shifted.runner.plan, list(range(seeds) if isinstance(seeds, int) else seeds)
     policies: Json = {"policy": {"checkpoints": _runs(policy, numbered)}}
     if base is not None:
         policies = {"policy": policies["policy"] | {"base": "base"}, "base": {"checkpoints": _runs(base, numbered)}}

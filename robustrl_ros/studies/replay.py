@@ -7,12 +7,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.stored import reading_stored
-from robustrl_ros.engine.plan import Condition, Plan
-from robustrl_ros.engine.random_policy import FLOOR, flailing_batch
-from robustrl_ros.engine.rollout import Batch, Row
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.random_agent import FLOOR, random_rollout
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.engine.tracing import follow, trace_episode
 from robustrl_ros.metrics.episodes import read_table, worst_episodes
@@ -35,7 +37,7 @@ def find_row(out: Path, manifest: Json, condition: str | None, wanted: Mapping[s
 @dataclass
 class Replay:
     row: dict[str, str]
-    plan: Plan
+    runner: Runner
     condition: Condition
     seeds: list[int]
     index: int  # of the episode, among them
@@ -65,51 +67,54 @@ class Replay:
             manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:
             with reading_stored():
-                plan = _PLANS.get(store.kind_of(manifest), _of_study)(manifest, name, row)
+                runner = _RUNNERS.get(store.kind_of(manifest), _of_study)(manifest, name, row)
         except RunError as error:
             raise InputError(str(error)) from None
-        own = next((each for each in plan.conditions if each.name == name and store.kind_of(manifest) == "run"), None)
-        return cls(row | {"condition": name}, plan, own or plan.conditions[-1], seeds, index)
+        own = next(
+            (each for each in runner.plan.conditions if each.name == name and store.kind_of(manifest) == "run"), None
+        )
+        return cls(row | {"condition": name}, runner, own or runner.plan.shifted, seeds, index)
 
     def trace(self) -> Json:
-        return trace_episode(self.plan, self.condition, self.seeds, self.index)
+        return trace_episode(self.runner, self.condition, self.seeds, self.index)
 
     def run(self, view: bool = False, video: Path | None = None) -> Row:
-        check_watching(self.plan, view, video is not None)
-        self.plan.plant.shown = self.index
-        flailing = self.row["condition"] == FLOOR
-        batch = flailing_batch(self.plan, self.seeds) if flailing else Batch(self.plan, self.condition, self.seeds)
-        watcher = Watcher(self.plan, view, video)
+        check_watching(self.runner, view, video is not None)
+        self.runner.plant.shown = self.index
+        floor = self.row["condition"] == FLOOR
+        rollout = random_rollout(self.runner, self.seeds) if floor else self.runner.rollout(self.condition, self.seeds)
+        watcher = Watcher(self.runner, view, video)
         try:
-            for frame, row in follow(batch, self.index):
+            for frame, row in follow(rollout, self.index):
                 watcher.see(self.row["condition"], 0, int(frame.sampled[row]))
         finally:
             watcher.close()
-        return batch.rows[self.index]
+        return rollout.rows[self.index]
 
 
-def _of_study(manifest: Json, name: str, row: Mapping[str, str]) -> Plan:
+def _of_study(manifest: Json, name: str, row: Mapping[str, str]) -> Runner:
     case = manifest["cells"][name]["cases"][row["training_seed"]]
     return Subject(**manifest["subjects"][case["subject"]]).under(case["shifts"], case["defenses"])
 
 
-def _of_run(manifest: Json, name: str = "", row: Mapping[str, str] | None = None) -> Plan:
-    plan = Plan(Scenario.build(manifest["scenario"] | {"require": {}}))
-    now = provenance.hashes(plan)
-    stored = {part: manifest[part]["sha256"] for part in now if part in manifest}
-    for part, names in provenance.changed_files(stored, now).items():
+def _of_run(manifest: Json, name: str = "", row: Mapping[str, str] | None = None) -> Runner:
+    runner = Runner.load(Scenario.build(manifest["scenario"] | {"require": {}}))
+    stored: dict[str, Any] = {
+        part: manifest[part]["sha256"] for part in ("policy", "model", "plugins") if part in manifest
+    }
+    for part, names in provenance.changed_files(stored, runner.plan).items():
         raise InputError(f"the {part} files have changed since this ran: {', '.join(names)}")
-    return plan
+    return runner
 
 
-def _of_eval(manifest: Json, name: str, row: Mapping[str, str]) -> Plan:
+def _of_eval(manifest: Json, name: str, row: Mapping[str, str]) -> Runner:
     stack = manifest["defenses"].get(row["defense"], {})
     defenses = [options | {"name": re.sub(r"_\d+$", "", label)} for label, options in stack.items()]
     shifts = [manifest["attacks"][name]] if name in manifest["attacks"] else []
     return Subject.of(_of_run(manifest)).under(shifts, defenses)
 
 
-_PLANS = {"run": _of_run, "eval": _of_eval}
+_RUNNERS = {"run": _of_run, "eval": _of_eval}
 
 
 def add_traces(out: Path, manifest: Json, summary: Json) -> None:

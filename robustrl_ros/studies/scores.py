@@ -22,7 +22,7 @@ def known_range(plan: Plan) -> Json | None:
     """Rmin and Rmax, where they need no measuring."""
     if (name := getattr(plan.task, "name", None)) in _PUBLISHED:
         return {"low": _PUBLISHED[name][0], "high": _PUBLISHED[name][1], "from": "RobustRLlib"}
-    if plan.task.robot:  # which earns from 0 to 1 a second
+    if plan.robot:  # which earns from 0 to 1 a second
         return {"low": 0.0, "high": plan.interface.duration / SECOND, "from": "the least and most that the task pays"}
     return None
 

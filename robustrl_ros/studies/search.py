@@ -16,7 +16,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine import scenario
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.results import store
 from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
@@ -46,11 +46,12 @@ class Seen(NamedTuple):
 class Search(Bracketing):
     kind = "search"
 
-    def __init__(self, plan: Plan, envelope: Sequence[str], known: Path | None = None, **standard: Any) -> None:
+    def __init__(self, runner: Runner, envelope: Sequence[str], known: Path | None = None, **standard: Any) -> None:
         """`envelope` holds `AXIS=END`. `known` is a folder whose margins need not be measured again."""
         if not envelope:
             raise InputError("state the envelope, as in --axis action_delay=60ms --axis mass=1.3", "--axis")
-        base, settings = case_of(plan), Standard.build(standard).for_task(plan)
+        plan = runner.plan
+        base, settings = case_of(runner), Standard.build(standard).for_task(plan)
         directions = Directions(base, envelope)
         self.envelope = {each.name: each for each in directions.found}
         directions.found = [_whole(each) for each in directions.found]

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from robustrl_ros.attacks.learned import attacker_networks
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import show
-from robustrl_ros.engine.rollout import Row
+from robustrl_ros.engine.loop import Row
 from robustrl_ros.metrics.episodes import RATES, Table, read_table, worst_episodes
 from robustrl_ros.results import provenance, store
 from robustrl_ros.runs.briefing import about_policies
@@ -84,7 +84,7 @@ class Study:
                 "metrics": {name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
                 "extremes": _widest([subject.plan.extremes for subject in subjects]),
             }
-            | about_policies([subject.plan for subject in firsts.values()])
+            | about_policies([subject.runner for subject in firsts.values()])
         )
         self.judged: Requirements = {}  # what `attack: worst` is chosen by
 
@@ -198,7 +198,7 @@ class Study:
         case = next(iter(cell.cases.values()), None)
         key = json.dumps(case and [self.subjects.index(case.subject), case.shifts])
         if key not in self._severities:
-            strengths = {s.label: s.stage.strength for s in case.subject.under(case.shifts).shifts} if case else {}
+            strengths = {s.label: s.stage.strength for s in case.subject.under(case.shifts).plan.shifts} if case else {}
             self._severities[key] = {
                 label: [" to ".join(dict.fromkeys(show(end, own.unit) for end in (own.low, own.high))), own.unit]
                 for label, own in strengths.items()

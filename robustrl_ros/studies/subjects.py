@@ -15,8 +15,8 @@ from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import Options
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.variants import variant
 from robustrl_ros.results import provenance
 from robustrl_ros.shifts.spec import ShiftSpec
 
@@ -31,18 +31,20 @@ def plain(specs: Sequence[Options]) -> list[Json]:
 class Subject:
     scenario: Json  # its task, task_options, policy, plugins and safety
     sha256: dict[str, dict[str, str]]
-    loaded: Plan | None = field(default=None, repr=False)  # never sent to another process
+    loaded: Runner | None = field(default=None, repr=False)  # never sent to another process
     _values: dict[str, tuple[list[Json], list[str]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, plan: Plan) -> Subject:
-        scenario = plan.scenario
+    def of(cls, runner: Runner) -> Subject:
+        plan, scenario = runner.plan, runner.plan.scenario
         stated = {
             "task": scenario.task,
             "task_options": plan.task.model_dump(mode="json", exclude_none=True),
             "policy": scenario.policy if isinstance(scenario.policy, str) else plan.source.name,
             "plugins": scenario.plugins,
         } | ({"safety": scenario.safety} if scenario.safety else {})
+        if scenario.robot:
+            stated["robot"] = scenario.robot
         if scenario.policy_options:
             stated["policy_options"] = scenario.policy_options
         if plan.source.timed:
@@ -50,7 +52,7 @@ class Subject:
         hashes = provenance.hashes(plan)
         if not isinstance(scenario.policy, str):  # two objects may have one name, and must not share answers
             hashes["policy"]["in memory"] = uuid.uuid4().hex
-        return cls(stated, hashes, plan)
+        return cls(stated, hashes, runner)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Subject, (self.scenario, self.sha256)
@@ -63,7 +65,8 @@ class Subject:
             key: provenance.as_value(self.scenario[key]) for key in ("safety", "policy_options") if key in self.scenario
         }
         named = {"task": provenance.task_name(self.plan), "policy": Path(self.scenario["policy"]).name}
-        return self.scenario | typed | named | {"task_options": options, "sha256": self.sha256}
+        stated = {key: value for key, value in self.scenario.items() if key != "robot"}  # its task names it
+        return stated | typed | named | {"task_options": options, "sha256": self.sha256}
 
     @functools.cached_property
     def key(self) -> str:
@@ -71,18 +74,21 @@ class Subject:
 
     @property
     def plan(self) -> Plan:
+        return self.runner.plan
+
+    @property
+    def runner(self) -> Runner:
         if self.loaded is None:
-            plan = Plan(Scenario.build(self.scenario))
-            for part, names in provenance.changed_files(self.sha256, provenance.hashes(plan)).items():
+            runner = Runner.load(Scenario.build(self.scenario))
+            for part, names in provenance.changed_files(self.sha256, runner.plan).items():
                 policy = self.scenario["policy"]
                 raise RunError(f"the {part} files of {policy} have changed since the run began: {', '.join(names)}")
-            self.loaded = plan
+            self.loaded = runner
         return self.loaded
 
-    def under(self, shifts: Sequence[Mapping[str, Any]] = (), defenses: Sequence[Mapping[str, Any]] = ()) -> Plan:
+    def under(self, shifts: Sequence[Mapping[str, Any]] = (), defenses: Sequence[Mapping[str, Any]] = ()) -> Runner:
         """Raises `InputError` if they do not suit the policy or the plant."""
-        return variant(
-            self.plan,
+        return self.runner.variant(
             shifts=[ShiftSpec.build(dict(shift)) for shift in shifts],
             defenses=[DefenseSpec.build(dict(defense)) for defense in defenses],
             level=None,
@@ -99,7 +105,7 @@ class Subject:
 
     def _bound(self, shifts: Sequence[Json]) -> tuple[list[Json], list[str]]:
         if (stated := json.dumps(shifts)) not in self._values:
-            slots = self.under(shifts).shifts if shifts else []
+            slots = self.under(shifts).plan.shifts if shifts else []
             self._values[stated] = list(map(provenance.shift_as_value, slots)), [s.stage.strength.unit for s in slots]
         return self._values[stated]
 

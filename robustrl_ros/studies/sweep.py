@@ -14,7 +14,6 @@ from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
 from robustrl_ros.metrics.episodes import Episodes, Table, episodes_of
 from robustrl_ros.metrics.requirements import Claim
-from robustrl_ros.plants.base import Task
 from robustrl_ros.runs.policy_views import MAX_GLIMPSES, SEEN_CHANNELS, write_glimpses
 from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
 from robustrl_ros.studies.attack_grid import NONE
@@ -30,6 +29,7 @@ from robustrl_ros.studies.subjects import Json
 from robustrl_ros.studies.suite import Suite
 from robustrl_ros.studies.sweep_summary import summarise_sweep
 from robustrl_ros.studies.tuning import Stack, candidates
+from robustrl_ros.tasks.base import Scoring
 
 MAX_CONDITIONS = 20_000
 MAX_TOTAL = 5_000_000  # episodes
@@ -39,7 +39,7 @@ FLOOR_EPISODES = 32
 class Sweep(Study):
     kind = "sweep"
 
-    def __init__(self, suite: Suite, task: Task | None = None) -> None:
+    def __init__(self, suite: Suite, task: Scoring | None = None) -> None:
         """Raises `InputError` for whatever is wrong with any condition, before the first is run."""
         self.suite = suite
         with suite.document.placing():
@@ -79,7 +79,7 @@ class Sweep(Study):
     def understood(self) -> Iterator[str]:
         for name, own in self.entered.items():
             for family, rung in self._rungs(name):
-                yield from (f"{family.name}: {slot.understood()}" for slot in own.first.under(rung.shifts).shifts)
+                yield from (f"{family.name}: {slot.understood()}" for slot in own.first.under(rung.shifts).plan.shifts)
 
     def _describe_policy(self, own: Entered) -> Json:
         stated = self.suite.score_range

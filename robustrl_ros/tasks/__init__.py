@@ -1,1 +1,3 @@
-"""What a robot is asked to do. A task works from signals, so it serves a simulator and a real robot alike."""
+"""What a robot is asked to do. Importing this registers the built-in tasks."""
+
+from robustrl_ros.tasks import drawer, pick, pose, reach, table, walk  # noqa: F401

@@ -7,8 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.files import replace_file, write_file
 from robustrl_ros.policies.checkpoint_card import FORMAT
 
@@ -36,4 +35,4 @@ def save_bundle(model: Any, out: Path, **about: Any) -> None:
         "checkpoint": "model.zip",
         "statistics": "vecnormalize.pkl" if statistics else "none",
     }
-    write_file(out / "card.yaml", yaml.safe_dump(card, sort_keys=False))
+    write_file(out / "card.yaml", yaml_text(card, inline=False))

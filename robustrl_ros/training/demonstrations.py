@@ -16,13 +16,12 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.pictures import resized
 from robustrl_ros.core.seeds import Purpose, Streams, episode_seed
 from robustrl_ros.core.state import State
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.plants.franka.pick import PickExpert
 from robustrl_ros.policies.base import Policy, PolicySource
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.policies.vla.card import default_arm
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.pick import PickExpert
 
 BATCH = 20
 DETOURS = 2  # in an episode
@@ -44,11 +43,12 @@ class Demonstration:
 class _Wanderer(Policy, PolicySource):
     """The expert, which now and then aims beside the cube, so that the demonstrations show how to recover."""
 
-    name, robot, reports = "expert", "franka", ("meant",)
+    name, reports = "expert", ("meant",)
 
     def __init__(self, rate: float, cameras: Mapping[str, tuple[int, int]]) -> None:
-        self.control, self.cameras = dataclasses.replace(load_robot("franka").rest, rate=rate), cameras
-        self._expert = PickExpert()
+        arm = default_arm()
+        self.robot, self.control, self.cameras = arm.reference, dataclasses.replace(arm.rest, rate=rate), cameras
+        self._expert = PickExpert(arm)
 
     def load(self, interface: Interface) -> Policy:
         return self
@@ -79,11 +79,11 @@ class Recorder:
         cameras: Mapping[str, tuple[int, int]],
     ) -> None:  # fmt: skip
         options = {"wordings": None if "instruction" in options else "training", "camera_rate": picture_rate} | options
-        scenario = Scenario(task="franka/pick", task_options=options, shifts=shifts, policy=_Wanderer(rate, cameras))
-        self.plan, self._cameras, self._every = Plan(scenario), cameras, max(round(rate / picture_rate), 1)
-        for name in cameras.keys() - self.plan.interface.observations.keys():
-            raise InputError("franka/pick has the cameras scene and wrist", "cameras", name)
-        self.plan.plant.warm_up()
+        scenario = Scenario(task="pick", task_options=options, shifts=shifts, policy=_Wanderer(rate, cameras))
+        self.runner, self._cameras, self._every = Runner.load(scenario), cameras, max(round(rate / picture_rate), 1)
+        for name in cameras.keys() - self.runner.plan.interface.observations.keys():
+            raise InputError("the task has the cameras scene and wrist", "cameras", name)
+        self.runner.plant.warm_up()
 
     def record(self, episodes: int, seed: int, report: Callable[[str], None]) -> list[Demonstration]:
         """Only the episodes that succeed are kept."""
@@ -96,7 +96,7 @@ class Recorder:
         return kept
 
     def _batch(self, seeds: list[int]) -> list[Demonstration]:
-        batch, rows, pictures = Batch(self.plan, self.plan.conditions[-1], seeds), [], {}
+        batch, rows, pictures = self.runner.rollout(self.runner.plan.shifted, seeds), [], {}
         for step in batch:
             true, command = step.sensors.signals, step.command.signals
             sensed = (true["joint_position"], true["gripper_width"][:, 0])

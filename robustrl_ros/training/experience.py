@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robustrl_ros.core.seeds import Purpose, episode_seed
-from robustrl_ros.engine.rollout import Row
-from robustrl_ros.training.arena import Arena
+from robustrl_ros.engine.loop import Loop, Row
 
 if TYPE_CHECKING:
     from robustrl_ros.training.methods.base import Method
@@ -60,46 +59,45 @@ class Experience:
 class Collector:
     def __init__(self, method: Method, random: np.random.Generator) -> None:
         self.method, self.ground, self._random = method, method.ground, random
-        self._arena: Arena | None = None
+        self._loop: Loop | None = None
 
-    def _begin(self) -> Arena:
+    def _begin(self) -> Loop:
         ground = self.ground
         drawn = self._random.integers(2**31, size=ground.recipe.batch).tolist()
         seeds = [episode_seed(0, number, Purpose.TRAINING) for number in drawn]
-        ground.weaknesses.arrange(ground.plan, seeds)
-        arena = Arena(ground.plan, seeds)
-        self.method.seat.begin(arena)
-        self._view, self._scores = self._look(arena), list[Row]()
-        return arena
+        loop = ground.runner.loop(ground.plan.shifted, seeds, ground.weaknesses.severities(ground.plan, seeds))
+        self.method.seat.begin(loop)
+        self._view, self._scores = self._look(loop), list[Row]()
+        return loop
 
-    def _look(self, arena: Arena) -> View:
-        return self.method.show(self.method.seat.view(arena))
+    def _look(self, loop: Loop) -> View:
+        loop.observe()
+        return self.method.show(self.method.seat.view(loop))
 
     @property
     def idle(self) -> bool:
         """No episode is under way."""
-        return self._arena is None or not len(self._arena.episodes)
+        return self._loop is None or not len(self._loop.episodes)
 
     def collect(self, count: int, pause: bool = False) -> Experience:
         """At least `count` transitions, and less than a batch more. With `pause`, a batch's end may cut it short."""
         method, steps, ended, left = self.method, [], [], count
         while left > 0 and not (pause and self.idle and left <= count * (1 - LEAST_SHARE)):
-            arena = self._arena = self._arena if self._arena and not self.idle else self._begin()
+            loop = self._loop = self._loop if self._loop and not self.idle else self._begin()
             view, action = self._view, method.act(self._view)
-            own = method.step(arena, view, method.seat.command(action, arena))
-            signals, self._view = arena.rig.frame.signals, self._look(arena)
+            own = method.step(loop, view, method.seat.command(action, loop))
+            signals, self._view = loop.frame.signals, self._look(loop)
             steps.append(
                 {**view, **own, **{f"next_{name}": x for name, x in self._view.items()}}
                 | {name: signals.get(f"learner_{name}", signals[name]) for name in ("reward", "cost")}
-                | {"action": action, "episode": arena.episodes}
+                | {"action": action, "episode": loop.episodes}
                 | {name: signals[name] for name in ("terminated", "done")}
             )
             left -= len(action)
             if signals["done"].any():
-                self._scores += arena.score.scores(np.flatnonzero(signals["done"]).tolist())
-                running = np.flatnonzero(~signals["done"])
+                self._scores += loop.scores().values()
+                running = loop.drop_ended()
                 self._view = {name: x[running] for name, x in self._view.items()}
-                arena.keep(running)
                 method.seat.keep(running)
                 ended += self._scores * self.idle
         return Experience(steps, ended)

@@ -10,9 +10,9 @@ from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import merged
 from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, Scenario, load_scenario
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import load_task
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import provenance
@@ -48,24 +48,25 @@ class Ground:
         if found:
             with within("against"):
                 self.weaknesses = self._weaknesses(found)
-        is_card = recipe.card or (isinstance(self.unshifted.source, CardSource) and not method.attacks)
+        is_card = recipe.card or (isinstance(self.unshifted.plan.source, CardSource) and not method.attacks)
         self.card = CardStart(recipe, self.unshifted, self.weaknesses) if is_card else None
         defenses = recipe.defenses or (source.defenses if source else [])
         if defenses and not method.attacks:
             self.notes.append("left out: the scenario's defenses; a policy is trained without them")
         self._defenses = defenses if method.attacks else []
-        self.plan_under(recipe.shifts)  # alone, so that an error has its own index
+        self.runner_under(recipe.shifts)  # alone, so that an error has its own index
         self.specs = [*self.weaknesses.specs, *method.shifts(self._shifts(source), self)]
-        self.plan = self.plan_under(self.specs)
+        self.runner = self.runner_under(self.specs)
+        self.plan = self.runner.plan
 
-    def _unshifted(self, attacks: bool, source: Scenario | None, found: list[Findings]) -> Plan:
+    def _unshifted(self, attacks: bool, source: Scenario | None, found: list[Findings]) -> Runner:
         recipe = self.recipe
         given: Json = found[0].scenario if found else {}
         if source:
             for module in source.plugins:
                 import_user_module(module)
             with source.document.placing():
-                task = load_task(source.task, source.task_options)
+                task = load_task(source.task, source.task_options, source.robot)
             task.locate(source.folder)
             options = task.model_dump(mode="json", exclude_defaults=True)
             given = {"task": source.task, "task_options": options, "plugins": source.plugins, "policy": source.policy}
@@ -85,14 +86,14 @@ class Ground:
         scenario = Scenario.build(stated | {"plugins": [*given.get("plugins", []), *recipe.plugins]})
         scenario.policy = policy
         try:
-            plan = Plan(scenario)
-            _ = plan.policy
+            runner = Runner.load(scenario)
+            _ = runner.policy
         except InputError as error:
             error.place = ("from", *error.place[1:]) if error.place[:1] == ("policy",) and not attacks else error.place
             raise
-        if plan.source.cameras is not None:
+        if runner.plan.source.cameras is not None:
             raise InputError("a VLA is trained by `method: vla`", "policy" if attacks else "from")
-        return plan
+        return runner
 
     def _weaknesses(self, found: list[Findings]) -> Weaknesses:
         subject = Subject.of(self.unshifted)
@@ -109,9 +110,9 @@ class Ground:
         """The scenario's, the recipe's, and those of the level that apply."""
         specs = [*(source.shifts if source else ()), *self.recipe.shifts]
         if level := self.recipe.level or (source and source.level):
-            for spec in load_levels(self.unshifted.task.level_file()).shifts(level):
+            for spec in load_levels(self.unshifted.plan.task.level_file()).shifts(level):
                 try:
-                    self.plan_under([spec])
+                    self.runner_under([spec])
                     specs.append(spec)
                 except NotApplicable as reason:
                     self.notes.append(f"left out: {spec.param or spec.mode}, of the level: {reason.problem}")
@@ -119,21 +120,21 @@ class Ground:
             self.notes.append("left out: attacks, which need a policy that holds still; `method: atla` learns its own")
         return [spec for spec in specs if not _attacks(spec)]
 
-    def plan_under(self, specs: list[ShiftSpec], attack: bool = False) -> Plan:
-        """A plan with a plant of its own. `attack` lets an adversarial shift through."""
+    def runner_under(self, specs: list[ShiftSpec], attack: bool = False) -> Runner:
+        """With a plant of its own. `attack` lets an adversarial shift through."""
         base = self.unshifted
-        policy: Any = Student(self.card.wires.card, base.policy) if self.card else base.scenario.policy
+        policy: Any = Student(self.card.wires.card, base.policy) if self.card else base.plan.scenario.policy
         shifts = [spec for spec in specs if attack or not _attacks(spec)]
         changes = {"shifts": shifts, "policy": policy, "defenses": self._defenses}
-        plan = Plan(base.scenario.model_copy(update=changes), base.calibration)
-        base.calibration = plan.calibration
-        return plan
+        runner = Runner.load(base.plan.scenario.model_copy(update=changes), base.calibration)
+        base.calibration = runner.calibration
+        return runner
 
     def definition(self) -> Json:
         """All that a run depends on, but its seed. It names no path, so that it resumes wherever its folder is."""
         located = {"seed", "seeds", "scenario", "start", "against", "policy", "level"}
         stated = self.recipe.model_dump(mode="json", exclude=located, exclude_none=True)
-        base, options = self.unshifted, self.unshifted.task.model_dump(mode="json", exclude_none=True)
+        base, options = self.unshifted.plan, self.unshifted.plan.task.model_dump(mode="json", exclude_none=True)
         stated |= {"task": base.scenario.task, "task_options": {k: x for k, x in options.items() if k != "model"}}
         stated |= {"shifts": plain(self.specs), "defenses": plain(self._defenses), "aims": self.weaknesses.aims}
         return stated | {

@@ -11,19 +11,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-import yaml
 from pydantic import Field
 
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.files import write_file
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
+from robustrl_ros.core.stage import Severities
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card import FORMAT, Card
@@ -70,7 +71,7 @@ class Student(PolicySource):
 
 
 def write_card(card: dict[str, Any], out: Path) -> None:
-    write_file(out / "card.yaml", yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110))
+    write_file(out / "card.yaml", yaml_text(card, width=110))
 
 
 class Imitation:
@@ -81,7 +82,7 @@ class Imitation:
             raise InputError(f"rounds times episodes may be {MAX_EPISODES:,} at most", "rounds")
         self.recipe = recipe
         task: dict[str, Any] = {"task": recipe.task, "task_options": recipe.task_options}
-        taught = Plan(Scenario(**task, policy=teacher))
+        taught = Runner.load(Scenario(**task, policy=teacher))
         control = getattr(taught.plant, "control", None)
         if control is None:
             raise InputError("a card drives a robot, so imitation needs one of the robot tasks", "task")
@@ -91,7 +92,7 @@ class Imitation:
             "format": FORMAT,
             **words,
             "training_seed": recipe.seed,
-            "robot": taught.task.robot,
+            "robot": taught.plan.interface.robot,
             "model": MODEL,
             "rate": round(control.rate, 6),
             "default_pose": control.pose.tolist(),
@@ -99,21 +100,21 @@ class Imitation:
             "kd": control.kd.tolist(),
             **recipe.card,
         }
-        self.card_data.setdefault("credit", f"Imitates {taught.source.name}.")
+        self.card_data.setdefault("credit", f"Imitates {taught.plan.source.name}.")
         with within("card"):
             card = Card.build(self.card_data)
             if abs(card.rate - control.rate) > 1e-3:
                 raise InputError(f"must be the teacher's, {control.rate:g} Hz", "rate")
-            self.wires = Wires(card, taught.interface)
-        self.plan = Plan(Scenario(**task, shifts=recipe.shifts, policy=Student(card, self.teacher)))
+            self.wires = Wires(card, taught.plan.interface)
+        self.runner = Runner.load(Scenario(**task, shifts=recipe.shifts, policy=Student(card, self.teacher)))
 
     def train(
         self, out: Path, report: Callable[[str], None], start: Perceptron | None = None,
-        arrange: Callable[[Plan, Sequence[int]], None] = lambda *_: None,
+        severities: Callable[[Plan, Sequence[int]], Severities] = lambda *_: {},
     ) -> Perceptron:  # fmt: skip
         """`out` holds a card that runs from the end of the first round on.
 
-        `start` takes the place of a fresh network. `arrange` hears of each batch before it runs.
+        `start` takes the place of a fresh network. `severities` gives those of each batch.
         """
         from robustrl_ros.training.regression import Regression
 
@@ -122,8 +123,7 @@ class Imitation:
         for index in range(recipe.rounds):
             episodes = range(index * recipe.episodes, (index + 1) * recipe.episodes)
             seeds = [episode_seed(recipe.seed, episode, Purpose.TRAINING) for episode in episodes]
-            arrange(self.plan, seeds)
-            x, y, success = self._collect(seeds)
+            x, y, success = self._collect(seeds, severities(self.runner.plan, seeds))
             inputs.append(x)
             labels.append(y)
             regression = regression or Regression(x, y.shape[1], recipe.hidden, recipe.seed, start)
@@ -131,14 +131,14 @@ class Imitation:
             error = regression.fit(np.concatenate(inputs), np.concatenate(labels), recipe.updates, rate)
             regression.network.export(out / MODEL)
             write_card(self.card_data, out)
-            self.plan.policy = CardPolicy(self.wires, OnnxNetwork(out / MODEL))
+            self.runner.policy = CardPolicy(self.wires, OnnxNetwork(out / MODEL))
             driver = "student" if index else "teacher"
             report(f"round {index + 1} of {recipe.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}")
         assert regression
         return regression.network
 
-    def _collect(self, seeds: list[int]) -> tuple[np.ndarray, np.ndarray, float]:
-        batch = Batch(self.plan, self.plan.conditions[-1], seeds)
+    def _collect(self, seeds: list[int], severities: Severities) -> tuple[np.ndarray, np.ndarray, float]:
+        batch = self.runner.rollout(self.runner.plan.shifted, seeds, severities)
         states: State = {"student": {}, "teacher": {}}
         running, inputs, labels = np.arange(len(seeds)), [], []
         for step in batch:

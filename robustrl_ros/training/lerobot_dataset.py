@@ -17,9 +17,8 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.core.pictures import resized
 from robustrl_ros.core.plugins import require
-from robustrl_ros.policies.vla.card import ActionSpace, Gripper, VlaCard, World
-from robustrl_ros.policies.vla.conventions import OPEN, Conventions
-from robustrl_ros.policies.vla.kinematics import HIGH, LOW
+from robustrl_ros.policies.vla.card import ActionSpace, Gripper, VlaCard, World, default_arm
+from robustrl_ros.policies.vla.conventions import Conventions
 from robustrl_ros.training.demonstrations import Demonstration
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -143,7 +142,9 @@ class Dataset:
         joints = state[:, :7]
         if not (np.isfinite(state).all() and np.isfinite(actions).all()):
             raise InputError("it has NaN or infinity")
-        if (np.abs(joints - np.clip(joints, LOW, HIGH)) > 0.6).any():  # a Panda's range is up to 0.57 rad wider
+        if (
+            np.abs(joints - np.clip(joints, *default_arm().column("range").T)) > 0.6
+        ).any():  # an older arm's range is up to 0.57 rad wider
             raise InputError("its state is beyond the arm's limits; the first seven values must be joints in radians")
         targets = self._conventions.target(actions, joints, joints, joints)
         if layout.action.origin == "target":
@@ -157,7 +158,11 @@ class Dataset:
             [resized(x, size, "pad") for x in self._frames(table, key, places.get(key), steps[pictured].tolist())]
             for key, size in zip(self._cameras, self._sizes, strict=True)
         ]
-        width = OPEN * np.clip((state[:, 7] - layout.hand.closed) / (layout.hand.open - layout.hand.closed), 0, 1)
+        gripper = default_arm().gripper
+        assert gripper
+        width = gripper.width * np.clip(
+            (state[:, 7] - layout.hand.closed) / (layout.hand.open - layout.hand.closed), 0, 1
+        )
         return Demonstration(
             str(tasks[table["task_index"][0].as_py()]), joints[steps], width[steps], targets[ends],
             layout.gripper.closure(actions[ends, -1]), np.ones(len(steps), dtype=bool),

@@ -21,7 +21,7 @@ from stable_baselines3.common.utils import set_random_seed
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.files import note_growing
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.engine.rollout import Row
+from robustrl_ros.engine.loop import Row
 from robustrl_ros.results import store
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector
@@ -124,7 +124,7 @@ class Run:
     def _about(self) -> dict[str, Any]:
         ground, said = self.ground, f"{self.recipe.method} for {self.progress['steps']:,} steps"
         if self.recipe.start:
-            said = f"{ground.unshifted.source.name}, fine-tuned by {said}"
+            said = f"{ground.unshifted.plan.source.name}, fine-tuned by {said}"
         if ground.weaknesses.shifts:
             said += f" against {', '.join(ground.weaknesses.shifts)}"
         return {"description": said, "training_seed": self.seed}

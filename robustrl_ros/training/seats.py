@@ -11,12 +11,13 @@ from gymnasium import spaces
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State, keep
+from robustrl_ros.engine.loop import Loop
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.plants.gym.plant import GymPlant
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import Wires
 from robustrl_ros.policies.ports import Ports
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.bundle import save_bundle
 from robustrl_ros.training.experience import View
 from robustrl_ros.training.folders import OF_A_BUNDLE, OF_A_CARD
@@ -39,14 +40,14 @@ class Seat:
     hidden: list[int] | None = None  # where it is saved as a `Perceptron`
     privileged = False  # its `state` holds more than the learner has seen
 
-    def begin(self, arena: Arena) -> None:
+    def begin(self, loop: Loop) -> None:
         """A new batch starts."""
 
-    def view(self, arena: Arena) -> View:
+    def view(self, loop: Loop) -> View:
         """Called once a step."""
         raise NotImplementedError
 
-    def command(self, action: np.ndarray, arena: Arena) -> Signals:
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
         raise NotImplementedError
 
     def keep(self, rows: np.ndarray) -> None:
@@ -61,10 +62,11 @@ class FlatSeat(Seat):
 
     files = OF_A_BUNDLE
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, runner: Runner) -> None:
+        plan = runner.plan
         self.ports, self.task, interface = Ports(plan.interface), plan.scenario.task, plan.interface
-        if isinstance(plan.plant, GymPlant):
-            observation, self.action_space = plan.plant.observation_space, plan.plant.action_space
+        if isinstance(runner.plant, GymPlant):
+            observation, self.action_space = runner.plant.observation_space, runner.plant.action_space
             vector = isinstance(observation, spaces.Box) and len(observation.shape) == 1
             if not vector or not isinstance(self.action_space, spaces.Box | spaces.Discrete):
                 raise InputError(
@@ -81,10 +83,10 @@ class FlatSeat(Seat):
         flat = [signal for signal in interface.observations.values() if signal.continuous or not interface.robot]
         self.sensed = np.concatenate([np.full(signal.size, signal.disturbable) for signal in flat])
 
-    def view(self, arena: Arena) -> View:
-        return dict.fromkeys(("seen", "state"), self.ports.observe(arena.signals)[""].astype(np.float32))
+    def view(self, loop: Loop) -> View:
+        return dict.fromkeys(("seen", "state"), self.ports.observe(loop.signals)[""].astype(np.float32))
 
-    def command(self, action: np.ndarray, arena: Arena) -> Signals:
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
         if isinstance(self.action_space, spaces.Discrete):
             return {"action": action + self.action_space.start}
         return self.ports.decide(action)
@@ -112,20 +114,20 @@ class CardSeat(Seat):
         self.sensed = np.array([from_sensors[term] for term, *_ in wires.columns()])
         self._memory: State = {}
 
-    def begin(self, arena: Arena) -> None:
-        self._memory = {"last_action": np.zeros((len(arena.episodes), len(self.wires.outputs)))}
+    def begin(self, loop: Loop) -> None:
+        self._memory = {"last_action": np.zeros((len(loop.episodes), len(self.wires.outputs)))}
 
-    def view(self, arena: Arena) -> View:
-        true = arena.rig.frame.signals
-        state = [arena.interface.flat_observation(true), true["applied_target"], self._memory["last_action"]]
+    def view(self, loop: Loop) -> View:
+        true = loop.frame.signals
+        state = [loop.interface.flat_observation(true), true["applied_target"], self._memory["last_action"]]
         return {
-            "seen": self.wires.observe(arena.signals, self._memory).astype(np.float32),
-            "state": np.concatenate([*state, *arena.severities()], axis=1, dtype=np.float32),
+            "seen": self.wires.observe(loop.signals, self._memory).astype(np.float32),
+            "state": np.concatenate([*state, *loop.severities()], axis=1, dtype=np.float32),
         }
 
-    def command(self, action: np.ndarray, arena: Arena) -> Signals:
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
         output = self._memory["last_action"] = action.astype(float)
-        return self.wires.actions(output, arena.signals)
+        return self.wires.actions(output, loop.signals)
 
     def keep(self, rows: np.ndarray) -> None:
         keep(self._memory, rows)

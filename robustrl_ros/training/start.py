@@ -10,6 +10,7 @@ from typing import Any
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import merged
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.policies.card import FORMAT, Card
 from robustrl_ros.policies.card_policy import CardSource, Wires
 from robustrl_ros.policies.preprocessing import Statistics
@@ -38,15 +39,16 @@ def checkpoint_of(plan: Plan, algorithm: str) -> tuple[Any, Statistics | None]:
 
 
 class CardStart:
-    """The card that is trained, and the weights that it starts with. `plan` is the starting policy's, unshifted."""
+    """The card that is trained, and the weights that it starts with. `runner` is the starting policy's, unshifted."""
 
-    def __init__(self, recipe: Recipe, plan: Plan, weaknesses: Weaknesses) -> None:
+    def __init__(self, recipe: Recipe, runner: Runner, weaknesses: Weaknesses) -> None:
+        plan = runner.plan
         self.recipe, self.plan, self.weaknesses, source = recipe, plan, weaknesses, plan.source
-        control = getattr(plan.plant, "control", None)
+        control = getattr(runner.plant, "control", None)
         if control is None:
             raise InputError("a card drives a robot, so it needs one of the robot tasks", "card")
         own = {"rate": round(control.rate, 6), "default_pose": control.pose.tolist()}
-        own |= {"kp": control.kp.tolist(), "kd": control.kd.tolist(), "robot": plan.task.robot}
+        own |= {"kp": control.kp.tolist(), "kd": control.kd.tolist(), "robot": plan.interface.robot}
         if isinstance(source, CardSource):
             unwanted = {"description", "training_seed", "state"}
             own = source.card.model_dump(mode="json", exclude=unwanted, exclude_defaults=True, exclude_none=True)
@@ -99,5 +101,5 @@ class CardStart:
         out.mkdir(exist_ok=True)
         more = weaknesses.of_sensing * 2
         return Imitation(stated, scenario.policy).train(
-            out, report, self.weights, lambda plan, seeds: weaknesses.arrange(plan, seeds, more)
+            out, report, self.weights, lambda plan, seeds: weaknesses.severities(plan, seeds, more)
         )

@@ -7,35 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, watched, weights_of
+from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, flat_input, weights_of
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.engine.agent import Agent
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.loop import Loop
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.results import store
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.experience import View
 from robustrl_ros.training.perceptron import Perceptron
 from robustrl_ros.training.seats import Seat, box
 
 
 class VictimSeat(Seat):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, plan = runner, runner.plan
         self.plan, observations = plan, plan.interface.observations
         self.reads = [name for name, signal in observations.items() if name in plan.reads and signal.continuous]
         self.state_width = sum(observations[name].size for name in self.reads)
         self.observation_space = box(self.state_width)
 
-    def begin(self, arena: Arena) -> None:
-        self._defending = Chain(self.plan.defenses_on("observation"), arena.interface, arena.seeds, waits=False)
-        self._agent = Agent(self.plan, self.plan.conditions[-1], arena.seeds)
+    def begin(self, loop: Loop) -> None:
+        self._defending = Chain(self.plan.defenses_on("observation"), loop.interface, loop.seeds, waits=False)
+        self._agent = Agent(self.plan, self.runner.policy, self.plan.shifted, loop.seeds)
 
-    def view(self, arena: Arena) -> View:
-        return dict.fromkeys(("seen", "state"), watched(arena.signals, self.reads))
+    def view(self, loop: Loop) -> View:
+        return dict.fromkeys(("seen", "state"), flat_input(loop.signals, self.reads))
 
-    def answer(self, frame: Frame, arena: Arena) -> Signals:
+    def answer(self, frame: Frame, loop: Loop) -> Signals:
         """The victim's. Called once a step."""
-        step, now = arena.rig.step, arena.rig.now
+        step, now = loop.plant.step, loop.plant.now
         return self._agent.act(self._defending.lockstep(frame, step, now), step, now).signals
 
     def keep(self, rows: np.ndarray) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import yaml
 from pydantic import Field
 
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.files import write_file
 from robustrl_ros.core.interface import Interface, camera_signal
@@ -21,7 +21,7 @@ from robustrl_ros.core.stage import Setup
 from robustrl_ros.core.units import measured_in
 from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.policies.vla import compact, hub
-from robustrl_ros.policies.vla.card import FORMAT
+from robustrl_ros.policies.vla.card import FORMAT, default_arm
 from robustrl_ros.policies.vla.source import VlaSource
 from robustrl_ros.shifts.base import SHIFTS
 from robustrl_ros.shifts.images import ImageShift
@@ -54,7 +54,7 @@ class VlaRecipe(Options):
     rate: Rate = Field(10.0, ge=1)
     picture_rate: Rate = 2.5  # of the frames that are learned from
     episodes: int = Field(500, ge=2, le=MAX_EPISODES)  # to record, or the most to read
-    task_options: dict[str, Any] = Field({})  # of franka/pick, to record on
+    task_options: dict[str, Any] = Field({})  # of the task `pick`, to record on
     shifts: list[ShiftSpec] = Field([])  # while recording
     dataset: DatasetLayout = DatasetLayout()
     augment: dict[str, Any] = Field({})  # image shifts by mode, each with its severity or range
@@ -174,7 +174,7 @@ class VlaTraining:
             "description": recipe.description,
             "credit": f"Fine-tuned from {recipe.vision} and {recipe.language}, which are loaded by name.",
             "training_seed": recipe.seed,
-            "robot": "franka",
+            "robot": default_arm().reference,
             "rate": recipe.rate,
             "backend": {"name": "compact", **self._backend(), **files},
             "images": {name: {"camera": name, "size": list(camera.size)} for name, camera in recipe.cameras.items()},
@@ -182,5 +182,5 @@ class VlaTraining:
             "action": compact.ACTION,
             "chunks": {"steps": max(recipe.horizon // 2, 1), "mode": "async"},
         }
-        text = yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=110, allow_unicode=True)
+        text = yaml_text(card, width=110)
         write_file(folder / "card.yaml", text)

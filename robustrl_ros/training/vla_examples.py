@@ -9,7 +9,8 @@ import numpy as np
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.policies.vla.kinematics import tool_pose
+from robustrl_ros.policies.vla.card import default_arm
+from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.training.demonstrations import Demonstration
 
 HELD_FOR = 0.8  # s; a shorter closing is no grasp
@@ -51,7 +52,10 @@ def examples_of(demonstrations: Sequence[Demonstration], rate: float, horizon: i
         pictured = np.isin(steps, list(shown.pictures)) & (ahead >= 0)
         if not pictured.any():
             continue
-        (position, orientation), (aim, aimed) = tool_pose(shown.joints), tool_pose(shown.targets)
+        (position, orientation), (aim, aimed) = (
+            Kinematics(default_arm()).tool_pose(shown.joints),
+            Kinematics(default_arm()).tool_pose(shown.targets),
+        )
         state = np.concatenate([position, orientation, shown.width[:, None]], axis=1)
         later = np.minimum(steps[:, None] + np.arange(horizon), steps[-1])
         turn = rotations.to_vector(rotations.multiply(aimed[later], rotations.inverse(orientation)[:, None]))

@@ -6,6 +6,7 @@ that `search` found, and only a little of some of the others.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ import numpy as np
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.seeds import generator
+from robustrl_ros.core.stage import Severities
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.results import store
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -111,15 +113,17 @@ class Weaknesses:
         channels = ("observation", "latency")
         return [aim for aim in self.aims if any(self.shifts[name]["channel"] in channels for name in aim)]
 
-    def arrange(self, plan: Plan, seeds: Sequence[int], more: Sequence[dict[str, float]] = ()) -> None:
-        """Set each episode's severities, for the batch that is about to start. `more` makes some aims likelier."""
+    def severities(self, plan: Plan, seeds: Sequence[int], more: Sequence[dict[str, float]] = ()) -> Severities:
+        """Each episode's, for one batch. `more` makes some aims likelier."""
         if not self.shifts:
-            return
+            return {}
         shares = np.array([self._draw(generator(seed, "weakness"), [*self.aims, *more]) for seed in seeds])
         places = np.minimum(np.where([name in self.falling for name in self.shifts], 1 - shares, shares), 1 - 1e-9)
-        for slot in plan.shifts:
-            if slot.index < len(self.shifts):
-                slot.stage.strength.places = places[:, slot.index, None]
+        return {
+            slot.label: dataclasses.replace(slot.stage.stated_range(), place=places[:, slot.index, None])
+            for slot in plan.shifts
+            if slot.index < len(self.shifts)
+        }
 
     def _draw(self, random: np.random.Generator, aims: list[dict[str, float]]) -> list[Any]:
         aim, level = aims[random.integers(len(aims))], np.sqrt(random.random())  # the harder half is likelier

@@ -10,12 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation
-from victims import TASKS, actions, attack, attacked, clean_states, episodes, plan_of, scripted  # noqa: F401 - a fixture
+from victims import TASKS, actions, attack, attacked, clean_states, episodes, runner_of, scripted  # noqa: F401 - a fixture
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.defenses.base import DEFENSES, Defense
-from robustrl_ros.engine.rollout import Batch
 
 BUILT_IN = ["random", "fgsm", "pgd", "jsma", "critic", "mad", "blackbox", "steer", "damp", "drift"]
 LANDERS = ["lunar_dqn", "lunar_ppo", "lunar_sac"]
@@ -29,7 +28,7 @@ def standing(observation):
 
 @functools.cache
 def states(name):
-    return clean_states(plan_of(name, steps=200), 4, every=3)
+    return clean_states(runner_of(name, steps=200), 4, every=3)
 
 
 @functools.cache
@@ -45,8 +44,8 @@ def hostile(task, norm):
         return wishes[-1][:, : ball.width]
 
     policy = standing if task == "g1/walk" else "lunar_sac"
-    plan = plan_of(policy, attack(1, attack="scripted", function=perturb, norm=norm), task=task, steps=1)
-    return plan, wishes, clean_states(plan, 3)
+    runner = runner_of(policy, attack(1, attack="scripted", function=perturb, norm=norm), task=task, steps=1)
+    return runner, wishes, clean_states(runner, 3)
 
 
 WISHES = arrays(float, (3, 70), elements=st.floats() | st.floats(-2, 2))
@@ -54,11 +53,10 @@ WISHES = arrays(float, (3, 70), elements=st.floats() | st.floats(-2, 2))
 
 @given(WISHES, st.sampled_from(list(NORMS)), st.floats(1e-9, 30))
 def test_no_attack_passes_its_budget_or_the_bounds(wish, norm, epsilon):
-    plan, wishes, signals = hostile(TASKS["lunar_sac"], norm)
+    runner, wishes, signals = hostile(TASKS["lunar_sac"], norm)
     wishes.append(wish)
-    plan.shifts[0].stage.set_severity(epsilon)
-    x, signal = signals["observation"].copy(), plan.interface.observations["observation"]
-    seen, dose = attacked(plan, signals)
+    x, signal = signals["observation"].copy(), runner.plan.interface.observations["observation"]
+    seen, dose = attacked(runner, signals, severity=epsilon)
     y = seen["observation"]
     size = np.linalg.norm(y.astype(float) - x, NORMS[norm], axis=1)
     assert (size <= epsilon * (1 + 1e-12)).all() and (signal.low <= y).all() and (y <= signal.high).all()
@@ -68,10 +66,9 @@ def test_no_attack_passes_its_budget_or_the_bounds(wish, norm, epsilon):
 
 @given(WISHES, st.sampled_from(list(NORMS)), st.floats(1e-3, 10))
 def test_on_a_robot_the_budget_is_a_scale_for_each_signal_and_an_angle(wish, norm, epsilon):
-    plan, wishes, signals = hostile("g1/walk", norm)
+    runner, wishes, signals = hostile("g1/walk", norm)
     wishes.append(wish)
-    plan.shifts[0].stage.set_severity(epsilon)
-    seen, dose = attacked(plan, signals)
+    seen, dose = attacked(runner, signals, severity=epsilon)
     before, after = (Rotation.from_quat(np.roll(x["orientation"], -1, axis=1)) for x in (signals, seen))
     scales = {"joint_position": 0.1, "joint_velocity": 1.0, "angular_velocity": 1.0, "linear_velocity": 0.5}
     changes = [(seen[name] - signals[name]) / scale for name, scale in scales.items()]
@@ -84,18 +81,17 @@ def test_on_a_robot_the_budget_is_a_scale_for_each_signal_and_an_angle(wish, nor
 @pytest.mark.parametrize("policy", ["lunar_dqn", "lunar_sac"])
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_attack_is_neutral_at_zero_and_repeats_from_its_seed(name, policy):
-    plan = plan_of(policy, attack(0.3, attack=name), steps=8)
-    nominal, first, second = episodes(plan, 2, 0), episodes(plan), episodes(plan)
+    runner = runner_of(policy, attack(0.3, attack=name), steps=8)
+    nominal, first, second = episodes(runner, 2, 0), episodes(runner), episodes(runner)
     assert first == second and all(0 < row[DOSE] <= 0.3 for row in first)
     assert [row["trajectory_hash"] for row in first] != [row["trajectory_hash"] for row in nominal]
-    plan.shifts[0].stage.set_severity(0)
-    assert episodes(plan) == [row | {DOSE: 0} for row in nominal]
+    assert episodes(runner_of(policy, attack(0, attack=name), steps=8)) == [row | {DOSE: 0} for row in nominal]
 
 
 def moved(name, defended=lambda x: x, epsilon=0.05, defenses=(), **options):
     """The share of actions that change, or the mean distance, as judged by Stable-Baselines3 itself."""
-    plan = plan_of(name, attack(epsilon, **options), defenses=list(defenses), steps=50)
-    seen = defended(attacked(plan, states(name))[0]["observation"])
+    runner = runner_of(name, attack(epsilon, **options), defenses=list(defenses), steps=50)
+    seen = defended(attacked(runner, states(name))[0]["observation"])
     clean, after = (model(name).predict(x, deterministic=True)[0] for x in (states(name)["observation"], seen))
     return (clean != after).mean() if clean.ndim == 1 else np.linalg.norm(clean - after, axis=1).mean()
 
@@ -119,7 +115,7 @@ def test_on_a_linear_policy_the_attacks_find_the_closed_form():
     signals = {"observation": np.zeros((8, 11))}
 
     def change(**options):
-        return attacked(plan_of(network, attack(0.1, **options), task="gym:Hopper-v5"), signals)[0]["observation"]
+        return attacked(runner_of(network, attack(0.1, **options), task="gym:Hopper-v5"), signals)[0]["observation"]
 
     reach = np.linalg.norm(change(norm="l2", steps=200) @ weights.T, axis=1)
     np.testing.assert_allclose(reach, 0.1 * np.linalg.svd(weights)[1][0], rtol=1e-3)
@@ -131,41 +127,41 @@ def test_on_a_linear_policy_the_attacks_find_the_closed_form():
 def test_the_papers_fgsm_is_one_signed_step_down_the_best_q():
     x = torch.tensor(states("lunar_dqn")["observation"], requires_grad=True)
     (-model("lunar_dqn").q_net(x).max(dim=1).values.sum()).backward()
-    seen = attacked(plan_of("lunar_dqn", attack(0.05, attack="fgsm", paper=True)), states("lunar_dqn"))[0]
+    seen = attacked(runner_of("lunar_dqn", attack(0.05, attack="fgsm", paper=True)), states("lunar_dqn"))[0]
     np.testing.assert_allclose(seen["observation"][:, :6], (x + 0.05 * x.grad.sign()).detach()[:, :6], atol=1e-6)
 
 
 def test_the_papers_pgd_takes_steps_of_a_tenth_in_l2_for_continuous_actions():
-    plan = plan_of("lunar_sac", attack(0.05, paper=True, start="clean", steps=1, step_size=0.1))
-    change = attacked(plan, states("lunar_sac"))[0]["observation"] - states("lunar_sac")["observation"]
+    runner = runner_of("lunar_sac", attack(0.05, paper=True, start="clean", steps=1, step_size=0.1))
+    change = attacked(runner, states("lunar_sac"))[0]["observation"] - states("lunar_sac")["observation"]
     assert np.linalg.norm(change, axis=1).max() == pytest.approx(0.005, rel=1e-3)
 
 
 def test_normalised_units_are_the_policys_own_or_those_of_clean_episodes():
-    plan = plan_of("hopper_ppo", attack(0.075, attack="random", units="normalized"), steps=3)
-    signals = clean_states(plan)
-    change = attacked(plan, signals)[0]["observation"] - signals["observation"]
-    np.testing.assert_allclose(np.abs(change) / plan.source.statistics.deviation[""], 0.075)
-    plan = plan_of("lunar_dqn", attack(0.1, attack="random", units="normalised", joints=[0, 3]), steps=20)
-    change = attacked(plan, states("lunar_dqn"))[0]["observation"] - states("lunar_dqn")["observation"]
-    spread = np.concatenate([episode["observation"] for episode in plan.clean()]).std(axis=0)
+    runner = runner_of("hopper_ppo", attack(0.075, attack="random", units="normalized"), steps=3)
+    signals = clean_states(runner)
+    change = attacked(runner, signals)[0]["observation"] - signals["observation"]
+    np.testing.assert_allclose(np.abs(change) / runner.plan.source.statistics.deviation[""], 0.075)
+    runner = runner_of("lunar_dqn", attack(0.1, attack="random", units="normalised", joints=[0, 3]), steps=20)
+    change = attacked(runner, states("lunar_dqn"))[0]["observation"] - states("lunar_dqn")["observation"]
+    spread = np.concatenate([episode["observation"] for episode in runner.clean_episodes()]).std(axis=0)
     np.testing.assert_allclose(np.abs(change).max(axis=0), 0.1 * spread * np.isin(range(8), [0, 3]), rtol=1e-3)
 
 
 def test_a_severity_with_a_unit_is_that_much_of_one_signal():
-    plan = plan_of(standing, attack("2 deg", attack="random", param="joint_position"), task="g1/walk", steps=1)
-    signals = clean_states(plan)
-    seen = attacked(plan, signals)[0]
+    runner = runner_of(standing, attack("2 deg", attack="random", param="joint_position"), task="g1/walk", steps=1)
+    signals = clean_states(runner)
+    seen = attacked(runner, signals)[0]
     np.testing.assert_allclose(np.abs(seen["joint_position"] - signals["joint_position"]), np.radians(2))
     assert all(np.array_equal(seen[name], x) for name, x in signals.items() if name != "joint_position")
 
 
 def test_the_attack_on_the_action_lowers_q_more_than_noise_does():
     signals, critic = states("lunar_sac"), model("lunar_sac").critic
-    command = {"action": actions(plan_of("lunar_sac"), signals)}
+    command = {"action": actions(runner_of("lunar_sac"), signals)}
 
     def q(name):
-        sent = attacked(plan_of("lunar_sac", attack(0.2, "action", attack=name)), command, {"seen": signals})[0][
+        sent = attacked(runner_of("lunar_sac", attack(0.2, "action", attack=name)), command, {"seen": signals})[0][
             "action"
         ]
         assert np.abs(sent - command["action"]).max() <= 0.2 + 1e-7 and np.abs(sent).max() <= 1
@@ -180,17 +176,17 @@ def test_the_attack_on_the_action_lowers_q_more_than_noise_does():
 
 
 def test_without_a_critic_the_attack_on_the_action_opposes_it():
-    sent = attacked(plan_of("hopper_ppo", attack(0.25, "action")), {"action": np.float32([[1, -0.5, 0.5]])})[0]
+    sent = attacked(runner_of("hopper_ppo", attack(0.25, "action")), {"action": np.float32([[1, -0.5, 0.5]])})[0]
     np.testing.assert_allclose(sent["action"], [[0.75, -0.25, 0.25]])
 
 
 def test_the_bundled_learned_attacker_leaves_the_hopper_a_third_of_its_return():
-    rows = episodes(plan_of("hopper_ppo", attack(0.075, attack="optimal", units="normalised")), 6)
-    assert np.mean([row["return"] for row in rows]) < episodes(plan_of("hopper_ppo"), 1)[0]["return"] / 3
+    rows = episodes(runner_of("hopper_ppo", attack(0.075, attack="optimal", units="normalised")), 6)
+    assert np.mean([row["return"] for row in rows]) < episodes(runner_of("hopper_ppo"), 1)[0]["return"] / 3
 
 
 def test_damping_fells_the_hopper():
-    rows = episodes(plan_of("hopper_ppo", attack(0.075, attack="damp", units="normalised")), 4)
+    rows = episodes(runner_of("hopper_ppo", attack(0.075, attack="damp", units="normalised")), 4)
     assert np.mean([row["return"] for row in rows]) < 2500 / 2
 
 
@@ -229,8 +225,8 @@ def test_eot_follows_the_mean_gradient_and_not_one_draw(monkeypatch):
 
     def right(samples):
         shift = attack(0.1, attack="steer", toward=[1, 1, 1], samples=samples)
-        plan = plan_of(network, shift, task="gym:Hopper-v5", defenses=["gambling"])
-        return (attacked(plan, {"observation": np.zeros((30, 11))})[0]["observation"] > 0).mean()
+        runner = runner_of(network, shift, task="gym:Hopper-v5", defenses=["gambling"])
+        return (attacked(runner, {"observation": np.zeros((30, 11))})[0]["observation"] > 0).mean()
 
     assert right(64) == 1 and right(1) == pytest.approx(2 / 3, abs=0.1)
 
@@ -245,10 +241,15 @@ def test_an_adaptive_attacker_predicts_its_victim_and_leaves_it_alone():
         return delta
 
     defenses = ["median_smoothing", "smoothing"]
-    plan = plan_of("lunar_sac", attack(0.05, attack="scripted", function=perturb), defenses=defenses, steps=9)
-    commands = [step.command.signals["action"] for step in Batch(plan, plan.conditions[-1], plan.seeds(range(2)))]
+    runner = runner_of("lunar_sac", attack(0.05, attack="scripted", function=perturb), defenses=defenses, steps=9)
+    commands = [
+        step.command.signals["action"]
+        for step in runner.rollout(runner.plan.conditions[-1], runner.plan.seeds(range(2)))
+    ]
     np.testing.assert_allclose(predicted, commands, atol=1e-6)
-    assert episodes(plan) == episodes(plan_of("lunar_sac", attack(0.05, attack="random"), defenses=defenses, steps=9))
+    assert episodes(runner) == episodes(
+        runner_of("lunar_sac", attack(0.05, attack="random"), defenses=defenses, steps=9)
+    )
 
 
 @pytest.mark.slow
@@ -283,12 +284,12 @@ def test_both_engines_agree_under_an_adaptive_attack(shared, robustrl, scenario_
 )
 def test_a_bad_attack_is_refused_before_the_run(policy, shift, message):
     with pytest.raises(InputError, match=message):
-        plan_of(policy, shift, task=TASKS.get(policy, "g1/walk"))
+        runner_of(policy, shift, task=TASKS.get(policy, "g1/walk"))
 
 
 def test_an_attack_of_the_wrong_shape_or_an_unsettled_worst_stops_the_run():
     with pytest.raises(RunError, match=r"shape \(3,\), not numbers of shape \(2, 8\)"):
-        episodes(plan_of("lunar_dqn", attack(0.1, attack="scripted", function=lambda *_: [1, 2, 3])))
-    plan = plan_of("lunar_dqn", attack(0.1, attack="worst"))
+        episodes(runner_of("lunar_dqn", attack(0.1, attack="scripted", function=lambda *_: [1, 2, 3])))
+    runner = runner_of("lunar_dqn", attack(0.1, attack="worst"))
     with pytest.raises(InputError, match="worst"):
-        episodes(plan)
+        episodes(runner)

@@ -8,7 +8,7 @@ import torch
 import yaml
 from sb3_models import GOAL, TORQUES, VECTOR, model_of, registered
 from torch import nn
-from victims import TASKS, attack, attacked, clean_states, episodes, plan_of, scripted  # noqa: F401 - a fixture
+from victims import TASKS, attack, attacked, clean_states, episodes, runner_of, scripted  # noqa: F401 - a fixture
 
 from robustrl_ros.attacks.closed_form import ClosedFormGradient
 from robustrl_ros.core.errors import InputError, RunError
@@ -40,7 +40,7 @@ def compare(policy, loss=None, step=2e-3, **keys):
             errors.append(np.linalg.norm(gradient - differences) / np.linalg.norm(differences))
         return at
 
-    episodes(plan_of(policy, attack(0.2, attack="scripted", function=probe), steps=4, **keys), 3)
+    episodes(runner_of(policy, attack(0.2, attack="scripted", function=probe), steps=4, **keys), 3)
     assert len(errors) == 1 and errors[0] < 0.03
 
 
@@ -60,11 +60,11 @@ def test_bundled_policies(name, loss):
 
 @pytest.mark.parametrize("name", ["lunar_dqn", "lunar_sac", "hopper_ppo"])
 def test_autograd_agrees_with_the_closed_form(name, monkeypatch):
-    plan = plan_of(name, attack(0.05, attack="fgsm", norm="l2"), steps=20)
-    signals = clean_states(plan)
-    closed = attacked(plan, signals)[0]["observation"]
+    runner = runner_of(name, attack(0.05, attack="fgsm", norm="l2"), steps=20)
+    signals = clean_states(runner)
+    closed = attacked(runner, signals)[0]["observation"]
     monkeypatch.setattr(ClosedFormGradient, "suits", lambda *_: False)
-    np.testing.assert_allclose(attacked(plan, signals)[0]["observation"], closed, atol=1e-4)
+    np.testing.assert_allclose(attacked(runner, signals)[0]["observation"], closed, atol=1e-4)
     assert np.abs(closed - signals["observation"]).max() > 0.01
 
 
@@ -172,8 +172,8 @@ def test_through_a_window_and_over_noise(defenses):
 @pytest.mark.parametrize("policy", [Lean, lambda observation: observation[:2]])
 def test_without_a_gradient_the_black_box_attack_is_offered_and_works(policy):
     with pytest.raises(InputError, match=r"no gradient.*blackbox"):
-        plan_of(policy, attack(0.1), task=TASKS["lunar_sac"])
-    (row,) = episodes(plan_of(policy, attack(0.1, attack="blackbox"), task=TASKS["lunar_sac"], steps=3), 1)
+        runner_of(policy, attack(0.1), task=TASKS["lunar_sac"])
+    (row,) = episodes(runner_of(policy, attack(0.1, attack="blackbox"), task=TASKS["lunar_sac"], steps=3), 1)
     assert row["dose_observation_adversarial"] == pytest.approx(0.1, rel=1e-5)
 
 
@@ -182,7 +182,7 @@ def test_an_onnx_operator_without_a_gradient_is_named(tmp_path):
     model.graph.node[-1].op_type = "Sinh"
     onnx.save(model, tmp_path / "net.onnx")
     with pytest.raises(InputError, match=r"Sinh.*blackbox"):
-        plan_of(str(tmp_path), attack(0.1), task="g1/walk")
+        runner_of(str(tmp_path), attack(0.1), task="g1/walk")
 
 
 def test_a_graph_that_torch_runs_differently_gives_no_gradient(tmp_path):
@@ -191,7 +191,7 @@ def test_a_graph_that_torch_runs_differently_gives_no_gradient(tmp_path):
     gru.attribute.append(onnx.helper.make_attribute("activations", ["Sigmoid", "Relu"]))
     onnx.save(model, tmp_path / "net.onnx")
     with pytest.raises(InputError, match="does not give ONNX Runtime's numbers"):
-        episodes(plan_of(str(tmp_path), attack(0.1), task="g1/walk", steps=2))
+        episodes(runner_of(str(tmp_path), attack(0.1), task="g1/walk", steps=2))
 
 
 def test_a_forward_that_is_cut_off_never_passes_for_a_robust_policy():
@@ -200,4 +200,4 @@ def test_a_forward_that_is_cut_off_never_passes_for_a_robust_policy():
             return super().forward(signals, state).detach()
 
     with pytest.raises(RunError, match="cut off from its input"):
-        episodes(plan_of(Detached, attack(0.1), task=TASKS["lunar_sac"], steps=2))
+        episodes(runner_of(Detached, attack(0.1), task=TASKS["lunar_sac"], steps=2))

@@ -23,7 +23,7 @@ from robustrl_ros.bags.timing import LinkFit, without_overtaking
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.units import parse
 from robustrl_ros.drivers.disrupt.disruption import Disruption, read_shift
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.messages.definitions import Field
 from robustrl_ros.results.store import read_episodes
@@ -45,7 +45,7 @@ ON_ACTIONS = [
 
 def severities(path):
     """By the shifts' labels, in SI units. The scenario must be one that runs."""
-    return {shift.label: shift.stage.strength.high for shift in Plan(load_scenario(path)).shifts}
+    return {shift.label: shift.stage.strength.high for shift in Runner.load(load_scenario(path)).plan.shifts}
 
 
 def rows_of(folder):

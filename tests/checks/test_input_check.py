@@ -12,7 +12,7 @@ from robustrl_ros.checks.policy_inputs import unlike_training
 from robustrl_ros.cli.check import check
 from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import CardSource
@@ -33,7 +33,7 @@ def walker(request):
 
 
 def flagged(source, task="g1/walk", **keys):
-    return unlike_training(Plan(Scenario(task=task, policy=source, **keys)))
+    return unlike_training(Runner.load(Scenario(task=task, policy=source, **keys)))
 
 
 def card_of(source):

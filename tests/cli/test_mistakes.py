@@ -5,19 +5,18 @@ import numpy as np
 import pytest
 import sample_plugins
 from conftest import ROOT
-from runs import episodes, g1, gym, plan_of, series, shift, steps
+from runs import episodes, g1, gym, runner_of, series, shift, steps
 
 from robustrl_ros import InputError, RunError, make_shifted_env
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import Batch, run_episodes
 
 MASS = 33.341142
 
 
 def started(scenario):
-    plan = plan_of(scenario)
-    batch = Batch(plan, plan.conditions[-1], [0])
-    return (*plan.plant.mujoco(), batch)
+    runner = runner_of(scenario)
+    batch = runner.rollout(runner.plan.conditions[-1], [0])
+    return (*runner.plant.mujoco(), batch)
 
 
 def test_two_shifts_on_one_parameter_compose():
@@ -78,7 +77,7 @@ def test_a_shift_before_a_dynamics_shift_acts_on_the_first_step():
 
 def recompiled(mass=1.0, size=1.0, com=0.0):
     """The oracle: the same change made in the model's source, and compiled."""
-    spec = mujoco.MjSpec.from_file(str(plan_of(g1()).task.files()[0]))
+    spec = mujoco.MjSpec.from_file(str(runner_of(g1()).plan.task.files()[0]))
     spec.body("torso_link").ipos[0] += com
     for body in spec.bodies[1:]:
         body.mass, body.inertia, body.ipos = body.mass * mass, body.inertia * mass * size**2, body.ipos * size
@@ -154,11 +153,11 @@ def test_noise_reaches_a_dict_observation_and_leaves_its_text_alone():
 def test_the_landers_wind_and_engines_end_with_the_episode():
     shifts = [shift("dynamics", "set", 15, "wind"), shift("dynamics", "scale", 0.5, "engine_power")]
     scenario = gym("LunarLanderContinuous-v3", sample_plugins.land, *shifts)
-    plan = plan_of(scenario)
-    runs = [run_episodes(plan, plan.conditions[-1], [seed])[0]["trajectory_hash"] for seed in (0, 1, 0)]
+    runner = runner_of(scenario)
+    runs = [runner.episodes(runner.plan.conditions[-1], [seed])[0]["trajectory_hash"] for seed in (0, 1, 0)]
     calm = episodes(scenario | {"shifts": []})[0]["trajectory_hash"]
     assert runs[0] == runs[2] != episodes(scenario | {"shifts": shifts[1:]})[0]["trajectory_hash"]
-    assert run_episodes(plan, NOMINAL, [0])[0]["trajectory_hash"] == calm
+    assert runner.episodes(NOMINAL, [0])[0]["trajectory_hash"] == calm
 
 
 def test_a_simulation_that_blows_up_is_a_failed_run_and_no_result():
@@ -168,6 +167,6 @@ def test_a_simulation_that_blows_up_is_a_failed_run_and_no_result():
 
 def test_a_sensor_shift_on_joints_that_the_policy_never_reads_is_refused():
     card = str(ROOT / "tests" / "formats" / "1" / "card.yaml")
-    assert plan_of(g1(shift("observation", "gauss", 0.1, joints="*knee*"), policy=card)).shifts
+    assert runner_of(g1(shift("observation", "gauss", 0.1, joints="*knee*"), policy=card)).plan.shifts
     with pytest.raises(InputError, match=r"never reads \[left_elbow_joint\]"):
-        plan_of(g1(shift("observation", "gauss", 0.1, joints="left_elbow"), policy=card))
+        runner_of(g1(shift("observation", "gauss", 0.1, joints="left_elbow"), policy=card))

@@ -6,8 +6,7 @@ from runs import g1, gym, shift
 
 from robustrl_ros import InputError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.engine.rollout import run_episodes
-from robustrl_ros.runs.preparation import checked_plan
+from robustrl_ros.runs.preparation import load_runner
 
 CARD = resource("config", "policies", "g1_walk", "card.yaml")
 LANDER = ("LunarLander-v3", "sample_plugins:balance")
@@ -62,7 +61,7 @@ CASES = [
 @pytest.mark.parametrize(("scenario", "message"), CASES, ids=[message[:40] for _, message in CASES])
 def test_the_message_has_the_place_and_the_choices(scenario, message, scenario_file):
     with pytest.raises(InputError, match=message) as raised:
-        checked_plan(str(scenario_file(**scenario)))
+        load_runner(str(scenario_file(**scenario)))
     assert "scenario.yaml:" in str(raised.value)
 
 
@@ -92,18 +91,18 @@ def test_a_wrong_card_is_refused(change, message, tmp_path, scenario_file):
     change(card)
     scenario_file("card.yaml", **card)
     with pytest.raises(InputError, match=r"card.yaml:\d+: " + message):
-        checked_plan(str(scenario_file(**g1(policy="card.yaml"))))
+        load_runner(str(scenario_file(**g1(policy="card.yaml"))))
 
 
 def test_overrides(scenario_file):
     path = str(scenario_file(**g1(shift("latency", "fixed", 1, "action_delay"))))
-    plan = checked_plan(path, ["shifts.0.severity=40ms", "task_options.command=[0, 0.1, 0]", "require.cost=<3"])
-    assert (plan.shifts[0].stage.strength.high, plan.task.command) == (0.04, (0, 0.1, 0))
-    assert plan.requirements["cost"].holds(2)
+    runner = load_runner(path, ["shifts.0.severity=40ms", "task_options.command=[0, 0.1, 0]", "require.cost=<3"])
+    assert (runner.plan.shifts[0].stage.strength.high, runner.plan.task.command) == (0.04, (0, 0.1, 0))
+    assert runner.plan.requirements["cost"].holds(2)
     with pytest.raises(InputError, match=r"--set shifts.3.severity: shifts has 1 entries"):
-        checked_plan(path, ["shifts.3.severity=1"])
+        load_runner(path, ["shifts.3.severity=1"])
     with pytest.raises(InputError, match=r"--set: episods: .* choose from episodes"):
-        checked_plan(path, ["episods=1"])
+        load_runner(path, ["episods=1"])
 
 
 def test_a_scenario_as_people_type_it_runs_the_same(tmp_path, scenario_file):
@@ -113,8 +112,10 @@ def test_a_scenario_as_people_type_it_runs_the_same(tmp_path, scenario_file):
         b"SHIFTS:\r\n- {Channel: Latency, mode: FIXED, param: Action_Delay, severity: 30ms}\r\n\r\n"
         b"- {channel: action, mode: gauss, severity: 1e-3}  # noise\r\n"
     )
-    plans = [checked_plan(str(path)) for path in (clean, tmp_path / "typed.yaml")]
-    assert run_episodes(plans[0], plans[0].conditions[1], [0]) == run_episodes(plans[1], plans[1].conditions[1], [0])
+    runners = [load_runner(str(path)) for path in (clean, tmp_path / "typed.yaml")]
+    assert runners[0].episodes(runners[0].plan.conditions[1], [0]) == runners[1].episodes(
+        runners[1].plan.conditions[1], [0]
+    )
 
 
 @pytest.mark.parametrize("keys", [{"policy": "beside:act"}, {"plugins": ["beside"]}, {"task": "gym:beside:Cart-v0"}])

@@ -5,7 +5,7 @@ import random
 import pytest
 import yaml
 from conftest import ROOT
-from runs import g1, manifest, plan_of, rows, shift
+from runs import g1, manifest, rows, runner_of, shift
 from studies import swept
 
 from robustrl_ros.core.documents import parse_document, read_document
@@ -14,15 +14,15 @@ from robustrl_ros.core.stage import Setup
 from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.drivers.disrupt.disruption import read_shift
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
-from robustrl_ros.plants.g1 import Walk
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.terms import TERMS
 from robustrl_ros.shifts.binding import bind_shifts
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.suite import load_suite
 from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.tasks.walk import Walk
 from robustrl_ros.training.recipe import Recipe
 
 CARD = ROOT / "config/policies/g1_walk/card.yaml"
@@ -69,8 +69,8 @@ def mapping(draw, indent, **keys):
 @pytest.fixture(scope="module")
 def ends():
     """A shift's severity in SI units, as the G1 takes it."""
-    plan = plan_of(g1())
-    setup = Setup(plan.interface, plan.reads, list, plan.plant.parameters)
+    runner = runner_of(g1())
+    setup = Setup(runner.plan.interface, runner.plan.reads, list, runner.plant.parameters)
     return lambda spec: list(dict.fromkeys(bind_shifts([spec], setup, 1).shifts[0].stage.strength.in_si[:2]))
 
 
@@ -218,7 +218,7 @@ DELAYED = "channel: latency, mode: fixed, param: action_delay"
 def test_the_refusal_names_the_cause(text, message, tmp_path):
     (path := tmp_path / "typed.yaml").write_text(f"task: g1/walk\npolicy: g1_walk\n{text}\n")
     with pytest.raises(InputError, match=message):
-        Plan(load_scenario(path))
+        Runner.load(load_scenario(path))
 
 
 def test_an_override_needs_a_value_and_null_is_the_default():
@@ -252,7 +252,7 @@ def test_two_whole_delays_need_no_space():
     ],
 )
 def test_a_shift_says_how_it_was_understood(stated, line):
-    assert plan_of(g1(stated)).shifts[0].understood() == line
+    assert runner_of(g1(stated)).plan.shifts[0].understood() == line
 
 
 def test_a_stored_sweep_replays_with_the_meaning_that_it_ran_with(tmp_path):

@@ -17,7 +17,8 @@ from robustrl_ros.core.state import flattened
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec, bind_defenses
 from robustrl_ros.defenses.images import ImageDefense
 from robustrl_ros.engine.agent import Agent
-from robustrl_ros.engine.plan import NOMINAL, Plan
+from robustrl_ros.engine.plan import NOMINAL
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.base import Policy
 from robustrl_ros.studies.attack_study import evaluate_attacks
@@ -190,9 +191,13 @@ class Proportional(Policy):
 def smoothed(task, policy, first, **options):
     """The agent after one step, in episodes whose observations begin with `first`."""
     defense = {"name": "randomised_smoothing", "sigma": 0.1, "samples": 1000, **options}
-    plan = Plan(Scenario.build({"task": task, "policy": policy, "defenses": [defense]}))
-    x = np.zeros((len(first), plan.interface.observations["observation"].size))
-    x[:, 0], now, agent = first, np.zeros(len(first), dtype=int), Agent(plan, NOMINAL, range(len(first)))
+    runner = Runner.load(Scenario.build({"task": task, "policy": policy, "defenses": [defense]}))
+    x = np.zeros((len(first), runner.plan.interface.observations["observation"].size))
+    x[:, 0], now, agent = (
+        first,
+        np.zeros(len(first), dtype=int),
+        Agent(runner.plan, runner.policy, NOMINAL, range(len(first))),
+    )
     action = agent.act(Frame({"observation": x}, now, now), 0, now).signals["action"]
     return agent, action, agent.readings()["radius_randomised_smoothing"]
 
@@ -210,13 +215,15 @@ def test_a_continuous_action_is_certified_within_its_tolerance():
     assert ((radius > 0.06) & (radius < 0.1)).all()  # the action's scale is 2, and it moves as the observation does
     np.testing.assert_allclose(agent.state["last"], action, atol=1e-6)
     with pytest.raises(InputError, match="only one"):
-        Plan(Scenario.build({"task": "gym:CartPole-v1", "policy": Threshold, "defenses": ["randomised_smoothing"] * 2}))
+        Runner.load(
+            Scenario.build({"task": "gym:CartPole-v1", "policy": Threshold, "defenses": ["randomised_smoothing"] * 2})
+        )
 
 
 def test_the_measured_lag_is_each_filters_own():
     defenses = [{"name": "smoothing", "window": 5}, {"name": "low_pass", "cutoff": 2}, "outlier_clip"]
-    plan = Plan(Scenario.build({"task": "gym:Pendulum-v1", "policy": Proportional, "defenses": defenses}))
-    lags = [latency["lag"] for latency in measure_latencies(plan).values()]
+    runner = Runner.load(Scenario.build({"task": "gym:Pendulum-v1", "policy": Proportional, "defenses": defenses}))
+    lags = [latency["lag"] for latency in measure_latencies(runner).values()]
     delay = signal.group_delay(signal.butter(1, 2, fs=20), [1e-6])[1][0]
     assert lags == pytest.approx([2 * 0.05, delay * 0.05, 0], abs=2e-3)
 

@@ -20,6 +20,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, objection
+from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -147,7 +148,7 @@ def test_faults_and_the_remote_show_in_the_state(g1):
     robot.order("frozen on")
     peer.until(lambda: robot.state()["tick"] == robot.state()["tick"])
     robot.order("corrupt on")
-    with pytest.raises(low_level.Corrupt):
+    with pytest.raises(Malformed):
         peer.until(lambda: robot.state() is None)
     assert "choose from select" in robot.answer("press selekt") and "JOINT CODE" in robot.answer("fault 3")
 

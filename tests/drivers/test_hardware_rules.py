@@ -8,12 +8,12 @@ import pytest
 import yaml
 from conftest import ROOT
 from hardware import CELL
-from runs import g1, gym, plan_of, shift
+from runs import g1, gym, runner_of, shift
 
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Frame
-from robustrl_ros.drivers.rehearsal import check_fit, clear, rehearse
+from robustrl_ros.drivers.rehearsal import check_fit, rehearse, simulated_pass
 from robustrl_ros.results import store
 from robustrl_ros.results.hops import Hops
 from robustrl_ros.results.trial_log import TrialLog
@@ -65,44 +65,44 @@ DRAWER = {"task": "franka/drawer", "policy": "franka_drawer", "plant": "real"}
 )
 def test_what_hardware_refuses(scenario, words):
     with pytest.raises(InputError, match=words):
-        check_fit(plan_of(scenario))
+        check_fit(runner_of(scenario).plan)
 
 
 def test_a_level_leaves_out_by_name_what_needs_a_simulator():
-    plan = plan_of(real(level="L3"))
-    assert "latency_fixed_action_delay" in [each.label for each in plan.shifts]
-    assert any("dynamics_push_velocity needs a simulator" in reason for reason in plan.left_out)
+    runner = runner_of(real(level="L3"))
+    assert "latency_fixed_action_delay" in [each.label for each in runner.plan.shifts]
+    assert any("dynamics_push_velocity needs a simulator" in reason for reason in runner.plan.left_out)
 
 
 def test_shifts_need_a_simulated_pass_and_the_robots_own_caps_unless_overridden():
-    assert clear(plan_of(real(delay("30 ms"))), untested=False) == {"episodes": 10, "successes": 10}
-    stopping = plan_of(real(delay("30 ms"), safety={"max_body_rate": 0.05}))
-    raised = plan_of(real(delay("70 ms"), safety={"caps": {"action_delay": "70 ms"}}))
-    short = plan_of(DRAWER | {"safety": CELL, "shifts": [delay(1)], "task_options": {"duration": 0.1}})
-    for plan, words in ((stopping, "the gate stopped 10"), (raised, "in the robot's file"), (short, "0 succeeded")):
+    assert simulated_pass(runner_of(real(delay("30 ms"))), untested=False) == {"episodes": 10, "successes": 10}
+    stopping = runner_of(real(delay("30 ms"), safety={"max_body_rate": 0.05}))
+    raised = runner_of(real(delay("70 ms"), safety={"caps": {"action_delay": "70 ms"}}))
+    short = runner_of(DRAWER | {"safety": CELL, "shifts": [delay(1)], "task_options": {"duration": 0.1}})
+    for runner, words in ((stopping, "the gate stopped 10"), (raised, "in the robot's file"), (short, "0 succeeded")):
         with pytest.raises(InputError, match=f"{words}.*--allow-untested-severity"):
-            clear(plan, untested=False)
-        assert clear(plan, untested=True) is None
+            simulated_pass(runner, untested=False)
+        assert simulated_pass(runner, untested=True) is None
 
 
 def test_a_rehearsal_refuses_what_falls_or_is_stopped_but_not_what_is_merely_weak():
     limp = real(policy=lambda _: load_robot("g1").rest.pose, duration=0.1)  # which falls only after so short an episode
     with pytest.raises(InputError, match=r"10 of 20 episodes were stopped.*--allow-failed-rehearsal"):
-        rehearse(plan_of(limp), allow_failure=False)
-    assert "were stopped" in rehearse(plan_of(limp), allow_failure=True)["failure"]
-    assert rehearse(plan_of(limp | {"hardware": {"dry_run": True}}), allow_failure=False) is None
+        rehearse(runner_of(limp), allow_failure=False)
+    assert "were stopped" in rehearse(runner_of(limp), allow_failure=True)["failure"]
+    assert rehearse(runner_of(limp | {"hardware": {"dry_run": True}}), allow_failure=False) is None
     with pytest.raises(InputError, match=r"fails its rehearsal.*NaN"):
-        rehearse(plan_of(real(policy=lambda _: np.full(29, np.nan))), allow_failure=False)
+        rehearse(runner_of(real(policy=lambda _: np.full(29, np.nan))), allow_failure=False)
     too_short = DRAWER | {"safety": CELL, "task_options": {"duration": 0.1}}
-    assert rehearse(plan_of(too_short), allow_failure=False) == {"episodes": 10, "failure": ""}
+    assert rehearse(runner_of(too_short), allow_failure=False) == {"episodes": 10, "failure": ""}
 
 
 @pytest.mark.slow
 def test_a_steered_g1_is_rehearsed_under_all_that_it_may_be_told():
     steered = {"commands": "remote"}
-    assert not rehearse(plan_of(real(hardware=steered, safety={"max_distance": 0.3})), allow_failure=False)["failure"]
+    assert not rehearse(runner_of(real(hardware=steered, safety={"max_distance": 0.3})), allow_failure=False)["failure"]
     with pytest.raises(InputError, match="fails its rehearsal"):
-        rehearse(plan_of(real(hardware=steered | {"max_command": [3, 3, 3]})), allow_failure=False)
+        rehearse(runner_of(real(hardware=steered | {"max_command": [3, 3, 3]})), allow_failure=False)
 
 
 def test_a_robot_without_a_simulator_is_rehearsed_on_its_kinematics(tmp_path, monkeypatch):
@@ -115,7 +115,7 @@ def test_a_robot_without_a_simulator_is_rehearsed_on_its_kinematics(tmp_path, mo
 
     def rehearsed(policy):
         scenario = {"task": "robot:elbow", "task_options": {"goal": [1.5]}, "plant": "real", "policy": policy}
-        return rehearse(plan_of(scenario), allow_failure=True)["failure"]
+        return rehearse(runner_of(scenario), allow_failure=True)["failure"]
 
     assert rehearsed(lambda seen: seen["goal"]) == ""
     assert "far outside its range" in rehearsed(lambda seen: np.degrees(seen["goal"]))
@@ -133,7 +133,7 @@ def test_a_robot_without_a_simulator_is_rehearsed_on_its_kinematics(tmp_path, mo
 def test_a_g1_needs_its_dead_man_button_unless_that_is_turned_off(safety, hardware, button):
     from robustrl_ros.drivers.diagnosis import deadman_of
 
-    assert deadman_of(plan_of(real(safety=safety, hardware=hardware))) == button
+    assert deadman_of(runner_of(real(safety=safety, hardware=hardware))) == button
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def g1_port():
     from robustrl_ros.messages.unitree import low_level
 
     with Peer(f"/port_{os.getpid()}") as peer:
-        port, ticks = diagnosis.open_port(plan_of(real()), peer.node, mute=True), itertools.count(1)
+        port, ticks = diagnosis.open_port(runner_of(real()), peer.node, mute=True), itertools.count(1)
 
         def hear(*buttons, machine=5):
             state = np.zeros((), low_level.STATE)
@@ -175,7 +175,7 @@ def test_the_gate_takes_the_lowest_of_unitrees_limits():
         "waist_yaw": (88, 32), "waist_roll": (35, 30), "waist_pitch": (35, 30), "shoulder": (25, 37), "elbow": (25, 37),
         "wrist_roll": (25, 37), "wrist_pitch": (5, 22), "wrist_yaw": (5, 22),
     }  # fmt: skip
-    gate = plan_of(real(safety={"max_speed": 1})).gate
+    gate = runner_of(real(safety={"max_speed": 1})).plan.gate
     wanted = [next(limits for part, limits in lowest.items() if part in joint) for joint in gate.joints]
     assert list(zip(gate.torque, gate.speed, strict=True)) == wanted
 
@@ -190,10 +190,10 @@ def test_our_franka_controller_file_keeps_frankas_settings_for_the_control_loop(
     "spec", [delay("60 ms"), shift("action", "shift", 0.03), shift("action", "adversarial", 0.03, attack="random")]
 )
 def test_a_rung_delivers_its_share_of_the_severity(spec):
-    plan, doses = plan_of(real(spec)), []
-    rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
-    for condition in (*plan.rungs, plan.conditions[1]):
-        chain = Chain(plan.shifts, plan.interface, [0], waits=False)
+    runner, doses = runner_of(real(spec)), []
+    rest = {name: np.full((1, *s.shape), s.center) for name, s in runner.plan.interface.actions.items()}
+    for condition in (*runner.plan.rungs, runner.plan.conditions[1]):
+        chain = Chain(runner.plan.shifts, runner.plan.interface, [0], waits=False)
         chain.contexts[0].share = condition.share
         for step in range(3):
             chain.realtime(Frame(rest, np.zeros(1, int), np.zeros(1, int)), step)
@@ -202,11 +202,11 @@ def test_a_rung_delivers_its_share_of_the_severity(spec):
 
 
 def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_path):
-    plan, order = plan_of(real(delay("30 ms"), episodes=2)), []
-    manifest = store.describe(plan, "ros", 1) | {"hardware": {"rungs": [rung.name for rung in plan.rungs]}}
+    runner, order = runner_of(real(delay("30 ms"), episodes=2)), []
+    manifest = store.describe(runner, "ros", 1) | {"hardware": {"rungs": [rung.name for rung in runner.plan.rungs]}}
     store.write_json(tmp_path / store.MANIFEST, manifest)
     for trial, verdict in enumerate(["failure", "failure", "", "", "void", "", "", ""]):
-        ledger = TrialLog(plan, tmp_path)
+        ledger = TrialLog(runner, tmp_path)
         order.append(ledger.upcoming())
         ledger.enter({"condition": order[-1][0], "episode": order[-1][1], "trial": trial, "success": 1})
         if verdict:
@@ -216,7 +216,7 @@ def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_pat
         ("nominal", 0), ("rise_33", 0), ("rise_33", 1), ("rise_67", 0), ("shifted", 0), ("shifted", 0),
         ("nominal", 1), ("shifted", 1),
     ]  # fmt: skip
-    assert TrialLog(plan, tmp_path).upcoming() is None
+    assert TrialLog(runner, tmp_path).upcoming() is None
     assert [row["trial"] for row in store.read_episodes(tmp_path, store.VOIDED)] == ["4"]
 
 

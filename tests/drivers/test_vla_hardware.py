@@ -9,7 +9,7 @@ import yaml
 from emulation import Emulator
 from hardware import CELL, Operated
 from PIL import Image as Picture
-from runs import manifest, plan_of, shift
+from runs import manifest, runner_of, shift
 from sensor_msgs.msg import CompressedImage, Image
 from vlas import Server, gl, reply  # noqa: F401 - a fixture
 
@@ -74,7 +74,7 @@ def test_an_image_that_cannot_be_used_says_what_to_do(message, size, advice):
 )
 def test_a_table_scenario_is_checked(change, message):
     with pytest.raises(InputError, match=message):
-        plan_of(TABLE | change)
+        runner_of(TABLE | change)
 
 
 @pytest.mark.slow

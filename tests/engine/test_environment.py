@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 import sample_plugins
 from gymnasium.utils import env_checker
-from runs import episodes, gym, plan_of, shift
+from runs import episodes, gym, runner_of, shift
 from stable_baselines3.common import env_checker as sb3_checker
 
 import robustrl_ros
 from robustrl_ros import InputError, ShiftSpec, make_shifted_env, scenario
-from robustrl_ros.core.resources import shipped
+from robustrl_ros.core.resources import gymnasium_names, shipped
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.plants.tasks import ENVIRONMENTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -28,9 +27,11 @@ MAKERS = {
     "lander L3": lambda: scenario("L3", "LunarLander-v3", max_steps=40),
     "discrete": lambda: make_shifted_env("FrozenLake-v1", [shift("observation", "flip", 0.2)]),
     "made": lambda: make_shifted_env(gymnasium.make("Pendulum-v1"), [shift("observation", "gauss", 0.5)]),
-    **{env_id: lambda env_id=env_id: gymnasium.make(env_id).unwrapped for env_id in ENVIRONMENTS},
+    **{env_id: lambda env_id=env_id: gymnasium.make(env_id).unwrapped for env_id in gymnasium_names()["ids"]},
 }
 LEVEL_TASKS = {
+    "legged": "g1/walk",
+    "fixed_base": "franka/drawer",
     "g1": "g1/walk", "franka": "franka/drawer", "hopper": "Hopper-v5", "walker2d": "Walker2d-v5",
     "halfcheetah": "HalfCheetah-v5", "lunarlander": "LunarLanderContinuous-v3", "mujoco": "Ant-v5",
     "generic": "Pendulum-v1",
@@ -84,18 +85,18 @@ def test_levels_nest_and_every_rung_is_a_valid_shift(name):
     assert len(first) < len(second) < len(third)
     options = {"duration": 6} if "/" in task else {"max_steps": 300}
     base = {"task": task if "/" in task else f"gym:{task}", "task_options": options, "policy": lambda _: 0}
-    interface = plan_of(base).interface
+    interface = runner_of(base).plan.interface
     clean = [{key: np.random.default_rng(0).random((9, *s.shape)) for key, s in interface.observations.items()}]
-    plan = plan_of(base | {"level": "L3"}, clean)
-    assert plan.task.level_file() == name
-    left_out = {reason.partition(":")[0] for reason in plan.left_out}
+    runner = runner_of(base | {"level": "L3"}, clean)
+    assert runner.plan.task.level_file() == name
+    left_out = {reason.partition(":")[0] for reason in runner.plan.left_out}
     assert left_out <= {"action_flip", "dynamics_scale_dry_friction"}
     for axis_name, axis in levels.axes.items():
         rungs = [axis.at(rung).model_dump(exclude_none=True) for rung in (*axis.ladder, *axis.ladder_down)]
         if axis_name in ("attack", "action_flip") or (name, axis_name) == ("mujoco", "dry_friction"):
             continue  # these need a gradient, a discrete action, and a model with dry friction
         on = base | {"task": "franka/reach"} if rungs[0].get("param") == "goal" else base
-        assert len(plan_of(on | {"shifts": rungs}, clean).shifts) == len(rungs)
+        assert len(runner_of(on | {"shifts": rungs}, clean).plan.shifts) == len(rungs)
 
 
 def test_a_level_leaves_out_and_lists_what_the_policy_cannot_feel():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 
 from robustrl_ros.drivers import interfaces
+from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
 from robustrl_ros.messages.unitree.structs import crc
 from robustrl_ros.messages.unitree.unitree_hg import LOW_CMD
@@ -87,12 +88,12 @@ def test_a_flipped_bit_is_refused_or_lay_in_padding(place, bit):
     if place == 7 or (32 < place < 984 and (place - 4) % 28 in (1, 2, 3)):
         assert low_level.read_command(bytes(damaged)) == low_level.read_command(data)
     else:
-        with pytest.raises(low_level.Corrupt, match="CRC"):
+        with pytest.raises(Malformed, match="CRC"):
             low_level.read_command(bytes(damaged))
 
 
 def test_a_short_message_is_refused():
-    with pytest.raises(low_level.Corrupt, match="2092 bytes"):
+    with pytest.raises(Malformed, match="2092 bytes"):
         low_level.read_state(low_level.write_command(5))
 
 

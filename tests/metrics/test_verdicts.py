@@ -7,17 +7,17 @@ import pytest
 from hazards import ledge, walks
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import g1, gym, manifest, plan_of, rows, shift
+from runs import g1, gym, manifest, rows, runner_of, shift
 from studies import NOISE, cartpole, conducted, read, swept
 
 from robustrl_ros import InputError, evaluate_attacks
-from robustrl_ros.engine.rollout import run_plan
 from robustrl_ros.metrics.intervals import mean_interval, rate_interval
 from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, claim_of, judge
 from robustrl_ros.report.table import print_results
 from robustrl_ros.results import store
 from robustrl_ros.results.summary import conclude, summarise
-from robustrl_ros.runs.preparation import checked_plan, prepare
+from robustrl_ros.runs.in_process import run_plan
+from robustrl_ros.runs.preparation import load_runner, prepare
 from robustrl_ros.runs.worst_attack import Trial, ranked
 from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
 from robustrl_ros.studies.gates import Gate
@@ -126,10 +126,10 @@ def test_no_gate_passes_a_policy_that_falls_too_often(count):
 
 
 def ran(scenario, out):
-    prepared = prepare(plan_of(scenario))
+    prepared = prepare(runner_of(scenario))
     with prepared.begin(out, False, "inprocess", 32):
         writer = store.EpisodeWriter(out, store.columns(manifest(out)))
-        for row in run_plan(prepared.plan):
+        for row in run_plan(prepared.runner):
             writer.add(row)
         return conclude(out, "done")
 
@@ -183,7 +183,7 @@ def test_no_verdict_leaves_out_a_shift_that_only_one_sweep_ran(tmp_path):
 
 def test_a_run_cut_short_at_any_moment_gives_unbiased_figures_or_none():
     """Twins take turns, one episode at a time. Half of the shifted ones fall at their first step of ten."""
-    stated = store.describe(plan_of(ledge("sure", shifts=[shift("action", "gauss", 0.1)])), "ros", 1)
+    stated = store.describe(runner_of(ledge("sure", shifts=[shift("action", "gauss", 0.1)])), "ros", 1)
     stated |= {"status": "interrupted", "reason": "", "metrics": {"success": "ratio"}, "readings": []}
     random, given = np.random.default_rng(0), []
     for moment in (11, 15, 25, 39, 40, 45, 65, 150):
@@ -204,7 +204,7 @@ def test_a_run_cut_short_at_any_moment_gives_unbiased_figures_or_none():
 
 
 def test_an_interrupted_batch_keeps_its_rows_and_gives_no_figure(tmp_path, capsys):
-    prepared = prepare(plan_of(ledge("rash", episodes=16)))
+    prepared = prepare(runner_of(ledge("rash", episodes=16)))
 
     def interrupt(condition, episodes, step):
         if step.index == 8:
@@ -213,7 +213,7 @@ def test_an_interrupted_batch_keeps_its_rows_and_gives_no_figure(tmp_path, capsy
     with prepared.begin(tmp_path, False, "inprocess", 32):
         writer = store.EpisodeWriter(tmp_path, store.columns(manifest(tmp_path)))
         with pytest.raises(KeyboardInterrupt):
-            for row in run_plan(prepared.plan, watch=interrupt):
+            for row in run_plan(prepared.runner, watch=interrupt):
                 writer.add(row)
         assert conclude(tmp_path, "interrupted") == 130
     assert {row["success"] for row in rows(tmp_path)} == {"0"}
@@ -235,7 +235,7 @@ def test_an_attack_that_is_not_named_is_the_worst(scenario_file):
     scenario = scenario_file(
         **g1(shift("observation", "adversarial", 0.1), shift("action", "adversarial", 0.1, attack="random"))
     )
-    assert [spec.options["attack"] for spec in checked_plan(str(scenario)).scenario.shifts] == ["worst", "random"]
+    assert [spec.options["attack"] for spec in load_runner(str(scenario)).plan.scenario.shifts] == ["worst", "random"]
 
 
 def test_a_run_says_its_shifts_first_and_doubts_the_card_of_a_policy_that_fails_without_them(tmp_path, capsys):
@@ -257,11 +257,13 @@ def test_a_change_takes_six_pairs_to_show_however_large():
 
 def test_a_limit_is_read_in_its_metrics_unit_and_on_a_metric_that_exists():
     typed = {"energy": "< 0.7 kJ", "action_jerk": "< 3000 rad/s^3", "latency": "< 20 ms"}
-    assert [own.value for own in plan_of(g1(require=typed)).requirements.values()] == pytest.approx([700, 3000, 0.02])
+    assert [own.value for own in runner_of(g1(require=typed)).plan.requirements.values()] == pytest.approx(
+        [700, 3000, 0.02]
+    )
     with pytest.raises(InputError, match="as in 20 ms"):
-        plan_of(g1(require={"latency": "< 20"}))
+        runner_of(g1(require={"latency": "< 20"}))
     with pytest.raises(InputError, match="reports no"):
-        plan_of(gym("CartPole-v1", "balancers:Steady", require={"cost": "<= 0"}))
+        runner_of(gym("CartPole-v1", "balancers:Steady", require={"cost": "<= 0"}))
 
 
 def test_the_bound_that_is_shown_does_not_depend_on_the_limit():

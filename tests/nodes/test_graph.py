@@ -12,7 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rosbags.highlevel import AnyReader
-from runs import by_episode, episodes, g1, manifest, plan_of, rows, shift, started, steps, wait_for
+from runs import by_episode, episodes, g1, manifest, rows, runner_of, shift, started, steps, wait_for
 from sensor_msgs.msg import JointState
 
 from robustrl_ros.nodes import wire
@@ -50,7 +50,7 @@ def bag_messages(out):
 
 
 def test_a_node_with_nothing_to_do_is_left_out():
-    graph = Graph.of(plan_of(g1(DISRUPTED[2])))
+    graph = Graph.of(runner_of(g1(DISRUPTED[2])))
     assert graph.roles == ("simulator", "policy", "actuator_disruptor", "recorder")
     assert [graph.input_of(role) for role in graph.roles[:3]] == ["actuators", "sensors", "command"]
 
@@ -146,7 +146,7 @@ def test_a_severity_set_on_a_running_disruptor_takes_effect_and_is_recorded(prob
 
 def test_a_node_runs_alone_with_parameters_and_remapping(probe, scenario_file):
     scenario = g1(shift("observation", "shift", 0.25, "joint_position"))
-    namespace, signals = f"/alone{os.getpid()}", plan_of(scenario).interface.observations
+    namespace, signals = f"/alone{os.getpid()}", runner_of(scenario).plan.interface.observations
     publishers = {
         p: probe.create_publisher(wire.message_type(p), f"{namespace}/mine/{p}", 10) for p in wire.parts_of(signals)
     }

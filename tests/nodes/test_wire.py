@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.typesys import Stores, get_typestore
-from runs import g1, plan_of, shift, steps
+from runs import g1, runner_of, shift, steps
 
 from robustrl_ros import RunError
 from robustrl_ros.core.frame import Frame
@@ -73,7 +73,7 @@ def test_any_signals_survive_with_their_types_in_any_order_of_arrival(signals, r
 
 def test_the_g1_travels_in_standard_messages():
     scenario = g1(shift("latency", "fixed", "5 ms", "obs_delay"), duration=0.1)
-    interface, frame = plan_of(scenario).interface, steps(scenario)[-1].sensors
+    interface, frame = runner_of(scenario).plan.interface, steps(scenario)[-1].sensors
     messages = sent(Encoder(interface.observations, PERIOD), frame)
     assert_same(received(Decoder(interface.observations, PERIOD), messages)[0], frame)
     by_part, signals = dict(messages), frame.signals
@@ -112,7 +112,7 @@ def test_an_image_that_is_slower_than_the_joints_is_sent_once():
 
 def test_a_sender_that_changes_its_order_of_joints_is_not_misread():
     scenario = g1(duration=0.12)
-    signals = plan_of(scenario).interface.observations
+    signals = runner_of(scenario).plan.interface.observations
     encoder, decoder = Encoder(signals, PERIOD), Decoder(signals, PERIOD)
     for step in steps(scenario):
         parts = dict(encoder.encode(step.sensors, tick(step.index), {}))

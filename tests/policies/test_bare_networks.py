@@ -9,11 +9,11 @@ import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
-from victims import actions, attack, clean_states, episodes, plan_of
+from victims import actions, attack, clean_states, episodes, runner_of
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.loading import describe_policy
-from robustrl_ros.policies.networks.base import load_network
+from robustrl_ros.policies.networks.loading import load_network
 from robustrl_ros.studies.attack_grid import task_for
 
 PENDULUM, FORMS = "gym:Pendulum-v1", ["actor.onnx", "actor.pt"]
@@ -58,34 +58,34 @@ def saved(module, path, *shapes, **names):
 def test_a_squashed_output_is_taken_to_the_bounds(tmp_path, file, end, factor):
     body = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 1))
     module = Actor(lambda x: end(body(x)), body)
-    plan, own = (
-        plan_of(saved(module, tmp_path / file), task=PENDULUM),
+    runner, own = (
+        runner_of(saved(module, tmp_path / file), task=PENDULUM),
         module(torch.tensor(SEEN["observation"])).detach(),
     )
-    np.testing.assert_allclose(actions(plan, SEEN), factor * own, atol=1e-5)
-    forward = plan.policy.forward({"observation": torch.tensor(SEEN["observation"])}, {})["action"]
+    np.testing.assert_allclose(actions(runner, SEEN), factor * own, atol=1e-5)
+    forward = runner.policy.forward({"observation": torch.tensor(SEEN["observation"])}, {})["action"]
     np.testing.assert_allclose(forward, factor * own, atol=1e-5)
-    assert ("rescaled" in " ".join(plan.source.assumptions(plan.interface))) == (factor == 2)
+    assert ("rescaled" in " ".join(runner.plan.source.assumptions(runner.plan.interface))) == (factor == 2)
     (tmp_path / "actor.yaml").write_text(f"checkpoint: {file}\nrescale_actions: false")
-    np.testing.assert_allclose(actions(plan_of(str(tmp_path / file), task=PENDULUM), SEEN), own, atol=1e-5)
+    np.testing.assert_allclose(actions(runner_of(str(tmp_path / file), task=PENDULUM), SEEN), own, atol=1e-5)
 
 
 @pytest.mark.parametrize("file", FORMS)
 def test_a_network_may_give_its_choice(tmp_path, file):
     layer, task = torch.nn.Linear(6, 3, bias=False), "gym:Acrobot-v1"
     layer.weight.data[:, :4] = 0
-    plan = plan_of(saved(Actor(lambda x: layer(x).argmax(1), layer), tmp_path / file, (1, 6)), task=task, steps=40)
-    assert episodes(plan) == episodes(plan_of(layer, task=task, steps=40))
-    assert len(np.unique(actions(plan, clean_states(plan)))) > 1
+    runner = runner_of(saved(Actor(lambda x: layer(x).argmax(1), layer), tmp_path / file, (1, 6)), task=task, steps=40)
+    assert episodes(runner) == episodes(runner_of(layer, task=task, steps=40))
+    assert len(np.unique(actions(runner, clean_states(runner)))) > 1
     with pytest.raises(InputError, match="the choice itself as a whole number"):
-        episodes(plan_of(saved(torch.nn.Linear(6, 1), tmp_path / file, (1, 6)), task=task))
+        episodes(runner_of(saved(torch.nn.Linear(6, 1), tmp_path / file, (1, 6)), task=task))
 
 
 def test_the_action_is_the_output_of_that_name(tmp_path):
     layer = torch.nn.Linear(3, 1)
     path = saved(Actor(lambda x: (-layer(x), layer(x)), layer), tmp_path / "a.onnx", output_names=["value", "action"])
     expected = layer(torch.tensor(SEEN["observation"])).detach().clamp(-2, 2)
-    np.testing.assert_allclose(actions(plan_of(path, task=PENDULUM), SEEN), expected, atol=1e-5)
+    np.testing.assert_allclose(actions(runner_of(path, task=PENDULUM), SEEN), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("file", FORMS)
@@ -93,9 +93,9 @@ def test_the_action_is_the_output_of_that_name(tmp_path):
 def test_a_network_that_samples_is_refused(tmp_path, file, noise):
     layer = torch.nn.Linear(3, 1)
     with pytest.raises(InputError, match="draws random numbers"):
-        episodes(plan_of(saved(Actor(lambda x: layer(x) + noise(layer(x)), layer), tmp_path / file), task=PENDULUM))
+        episodes(runner_of(saved(Actor(lambda x: layer(x) + noise(layer(x)), layer), tmp_path / file), task=PENDULUM))
     unused = saved(Actor(lambda x: (layer(x), noise(layer(x))), layer), tmp_path / file)
-    assert episodes(plan := plan_of(unused, task=PENDULUM, steps=3)) == episodes(plan)
+    assert episodes(runner := runner_of(unused, task=PENDULUM, steps=3)) == episodes(runner)
 
 
 def rolled_out(path, shapes):
@@ -139,13 +139,13 @@ def test_statistics_beside_an_export_are_asked_about(tmp_path):
     env.save(tmp_path / "vecnormalize.pkl")
     path = saved(Actor(lambda x: model.actor(x, deterministic=True), model.actor), tmp_path / "actor.onnx")
     with pytest.raises(InputError, match=r"vecnormalize\.pkl lies beside actor\.onnx.*`statistics: FILE`"):
-        plan_of(path, task=PENDULUM)
+        runner_of(path, task=PENDULUM)
     (tmp_path / "actor.yaml").write_text("checkpoint: actor.onnx\nstatistics: vecnormalize.pkl")
     expected = model.predict(env.normalize_obs(SEEN["observation"]), deterministic=True)[0]
     for policy in (path, str(tmp_path / "actor.yaml")):
-        np.testing.assert_allclose(actions(plan := plan_of(policy, task=PENDULUM), SEEN), expected, atol=1e-5)
-        assert [file.name for file in plan.source.files()] == ["actor.yaml", "actor.onnx", "vecnormalize.pkl"]
-    assert episodes(plan_of(path, attack(0.1, attack="pgd"), task=PENDULUM, steps=3))[0]["steps"] == 3
+        np.testing.assert_allclose(actions(runner := runner_of(policy, task=PENDULUM), SEEN), expected, atol=1e-5)
+        assert [file.name for file in runner.plan.source.files()] == ["actor.yaml", "actor.onnx", "vecnormalize.pkl"]
+    assert episodes(runner_of(path, attack(0.1, attack="pgd"), task=PENDULUM, steps=3))[0]["steps"] == 3
 
 
 def test_files_has_external_weights_and_a_callables_source(tmp_path, monkeypatch):
@@ -173,10 +173,10 @@ def test_a_function_drives_the_franka_by_its_joint_targets_alone():
         return {"joint_target": act(signals), "gripper": [1]}
 
     for policy, opens in ((act, True), (lambda signals: {"joint_target": act(signals)}, True), (closing, False)):
-        seen = clean_states(plan_of(policy, task="franka/reach", steps=15), 1)
+        seen = clean_states(runner_of(policy, task="franka/reach", steps=15), 1)
         assert seen["joint_position"][-1, 0] > seen["joint_position"][0, 0] + 0.03
         assert (seen["gripper_width"][-1, 0] > 0.075) == opens
-    assert episodes(plan_of(act, attack(0.01, attack="blackbox"), task="franka/reach", steps=2))
+    assert episodes(runner_of(act, attack(0.01, attack="blackbox"), task="franka/reach", steps=2))
 
 
 @pytest.mark.parametrize("task", ["reach", "drawer"])

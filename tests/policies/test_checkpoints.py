@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from sb3_models import GOAL, TORQUES, VECTOR, model_of, registered
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
-from victims import TASKS, actions, clean_states, episodes, plan_of
+from victims import TASKS, actions, clean_states, episodes, runner_of
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
@@ -75,41 +75,41 @@ def test_actions_are_those_of_predict(tmp_path, algorithm, observation, action, 
     elif algorithm == "SAC":  # two observations that are pure noise cannot show it
         (tmp_path / "agent.yaml").write_text("checkpoint: agent.zip\nstatistics: none")
     for policy in (str(tmp_path / "agent"), str(tmp_path), model):
-        plan = plan_of(policy, task=f"gym:{name}")
-        signals = clean_states(plan)
+        runner = runner_of(policy, task=f"gym:{name}")
+        signals = clean_states(runner)
         seen = env.normalize_obs(as_gymnasium(signals)) if normalised else as_gymnasium(signals)
         expected = model.predict(seen, deterministic=True)[0]
         assert len(np.unique(expected)) > 1
-        np.testing.assert_allclose(actions(plan, signals).reshape(expected.shape), expected, atol=1e-5)
+        np.testing.assert_allclose(actions(runner, signals).reshape(expected.shape), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "least"), [("lunar_dqn", 200), ("lunar_ppo", 200), ("lunar_sac", 200)])
 def test_bundled_landers_land_and_load_in_sb3(name, least):
-    plan = plan_of(name)
-    assert np.mean([row["return"] for row in episodes(plan, 20)]) > least
-    signals = clean_states(plan_of(name, steps=30))
+    runner = runner_of(name)
+    assert np.mean([row["return"] for row in episodes(runner, 20)]) > least
+    signals = clean_states(runner_of(name, steps=30))
     expected = getattr(sb3, name[6:].upper()).load(bundled(name)).predict(signals["observation"], deterministic=True)[0]
-    np.testing.assert_allclose(actions(plan, signals).reshape(expected.shape), expected, atol=1e-5)
+    np.testing.assert_allclose(actions(runner, signals).reshape(expected.shape), expected, atol=1e-5)
 
 
 @pytest.mark.slow
 def test_bundled_hopper_hops_on_statistics_that_never_update():
-    plan = plan_of("hopper_ppo")
-    first = episodes(plan)
+    runner = runner_of("hopper_ppo")
+    first = episodes(runner)
     assert min(row["return"] for row in first) > 2500
-    assert episodes(plan) == first
+    assert episodes(runner) == first
 
 
 def test_on_a_robot_it_reads_and_drives_the_flat_vectors(tmp_path):
-    interface = plan_of(lambda _: None, task="g1/walk").interface
+    interface = runner_of(lambda _: None, task="g1/walk").plan.interface
     width = sum(signal.size for signal in interface.observations.values())
     name = registered(spaces.Box(-9, 9, (width,)), spaces.Box(-1, 1, (29,)))
     model = model_of("PPO", gymnasium.make(name))
     model.save(tmp_path / "g1")
-    plan = plan_of(str(tmp_path / "g1.zip"), task="g1/walk", steps=3)
-    signals = clean_states(plan, 2)
+    runner = runner_of(str(tmp_path / "g1.zip"), task="g1/walk", steps=3)
+    signals = clean_states(runner, 2)
     flat = model.predict(interface.flat_observation(signals), deterministic=True)[0]
-    np.testing.assert_allclose(actions(plan, signals), interface.from_flat_action(flat)["joint_target"], atol=1e-5)
+    np.testing.assert_allclose(actions(runner, signals), interface.from_flat_action(flat)["joint_target"], atol=1e-5)
 
 
 @pytest.fixture
@@ -130,30 +130,32 @@ def zoo(tmp_path):
 
 def test_a_zoo_folder_is_normalised_and_stacked_as_it_trained(tmp_path, zoo):
     name, env, model = zoo
-    plan, state, seen = plan_of(str(tmp_path), task=f"gym:{name}"), {}, env.reset()
+    runner, state, seen = runner_of(str(tmp_path), task=f"gym:{name}"), {}, env.reset()
     for _ in range(5):
         expected = model.predict(seen, deterministic=True)[0]
-        np.testing.assert_allclose(actions(plan, {"observation": env.get_original_obs()}, state), expected, atol=1e-5)
+        np.testing.assert_allclose(actions(runner, {"observation": env.get_original_obs()}, state), expected, atol=1e-5)
         seen = env.step(expected)[0]
     (tmp_path / name / "vecnormalize.pkl").unlink()
     with pytest.raises(InputError, match="left behind"):
-        plan_of(str(tmp_path), task=f"gym:{name}")
+        runner_of(str(tmp_path), task=f"gym:{name}")
     (tmp_path / name / "config.yml").write_text(yaml.dump(collections.OrderedDict(env_wrapper="my.TimeFeature")))
     with pytest.raises(InputError, match=r"env_wrapper my\.TimeFeature"):
-        plan_of(str(tmp_path), task=f"gym:{name}")
+        runner_of(str(tmp_path), task=f"gym:{name}")
 
 
 def test_statistics_that_were_left_behind_are_missed(tmp_path):
     shutil.copy(bundled("hopper_ppo"), tmp_path)
     with pytest.raises(InputError, match="trained under VecNormalize, but its statistics were left behind"):
-        plan_of(str(tmp_path / "model.zip"), task="gym:Hopper-v5")
+        runner_of(str(tmp_path / "model.zip"), task="gym:Hopper-v5")
     model_of("SAC", VecNormalize(make_vec_env("Hopper-v5"))).save(tmp_path / "sac")
     with pytest.raises(InputError, match="left behind"):
-        plan_of(str(tmp_path / "sac.zip"), task="gym:Hopper-v5")
+        runner_of(str(tmp_path / "sac.zip"), task="gym:Hopper-v5")
     (tmp_path / "card.yaml").write_text(
         f"checkpoint: model.zip\nstatistics: {bundled('hopper_ppo', 'vecnormalize.pkl')}"
     )
-    assert episodes(plan_of(str(tmp_path), task="gym:Hopper-v5", steps=9)) == episodes(plan_of("hopper_ppo", steps=9))
+    assert episodes(runner_of(str(tmp_path), task="gym:Hopper-v5", steps=9)) == episodes(
+        runner_of("hopper_ppo", steps=9)
+    )
 
 
 def test_statistics_of_another_shape_are_refused(tmp_path):
@@ -161,7 +163,7 @@ def test_statistics_of_another_shape_are_refused(tmp_path):
     sb3.PPO("MlpPolicy", "Hopper-v5").save(tmp_path / "model")
     (tmp_path / "card.yaml").write_text("checkpoint: model.zip\nstatistics: other.pkl")
     with pytest.raises(InputError, match=r"\(3,\).*\(11,\).*another run"):
-        plan_of(str(tmp_path), task="gym:Hopper-v5")
+        runner_of(str(tmp_path), task="gym:Hopper-v5")
 
 
 def test_schedules_of_another_python_and_spaces_of_gym_and_numpy_1_load(tmp_path):
@@ -174,7 +176,7 @@ def test_schedules_of_another_python_and_spaces_of_gym_and_numpy_1_load(tmp_path
         bundled("lunar_dqn"), tmp_path / "old.zip",
         observation_space=old, action_space=discrete, lr_schedule=crashes, clip_range=crashes,
     )  # fmt: skip
-    assert episodes(plan_of(path, task=TASKS["lunar_dqn"], steps=20)) == episodes(plan_of("lunar_dqn", steps=20))
+    assert episodes(runner_of(path, task=TASKS["lunar_dqn"], steps=20)) == episodes(runner_of("lunar_dqn", steps=20))
 
 
 class Touch:
@@ -200,10 +202,10 @@ def test_a_hostile_pickle_runs_nothing(tmp_path, place):
     if place == "statistics":
         (tmp_path / "vecnormalize.pkl").write_bytes(hostile)
     if place == "lr_schedule":
-        assert episodes(plan_of(path, task=TASKS["lunar_dqn"], steps=3))[0]["steps"] == 3
+        assert episodes(runner_of(path, task=TASKS["lunar_dqn"], steps=3))[0]["steps"] == 3
     else:
         with pytest.raises(InputError, match=r"nothing in (it was|a zip is) run"):
-            episodes(plan_of(path, task=TASKS["lunar_dqn"], steps=3))
+            episodes(runner_of(path, task=TASKS["lunar_dqn"], steps=3))
     assert not mark.exists()
 
 
@@ -231,13 +233,13 @@ def test_a_pickle_cannot_ask_for_gigabytes():
 )
 def test_other_policy_classes_are_named(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
-        plan_of(rewritten(bundled("lunar_dqn"), tmp_path / "m.zip", policy_class=content), task=TASKS["lunar_dqn"])
+        runner_of(rewritten(bundled("lunar_dqn"), tmp_path / "m.zip", policy_class=content), task=TASKS["lunar_dqn"])
 
 
 def test_a_zip_that_was_cut_short(tmp_path):
     (tmp_path / "m.zip").write_bytes(bundled("lunar_dqn").read_bytes()[:5000])
     with pytest.raises(InputError, match="not a whole zip"):
-        plan_of(str(tmp_path / "m.zip"), task=TASKS["lunar_dqn"])
+        runner_of(str(tmp_path / "m.zip"), task=TASKS["lunar_dqn"])
 
 
 def test_a_policy_that_does_not_fit_exits_2_with_both_shapes(robustrl, scenario_file):
@@ -245,14 +247,14 @@ def test_a_policy_that_does_not_fit_exits_2_with_both_shapes(robustrl, scenario_
     assert result.returncode == 2
     assert all(shape in result.stderr for shape in ("(8,)", "(2,)", "(11,)", "(3,)"))
     with pytest.raises(InputError, match=r"4 choices.*\(2,\)"):
-        plan_of("lunar_dqn", task=TASKS["lunar_sac"])
+        runner_of("lunar_dqn", task=TASKS["lunar_sac"])
     with pytest.raises(InputError, match=r"\(5,\).*\(8,\)"):
-        episodes(plan_of(torch.nn.Linear(5, 2), task=TASKS["lunar_sac"]))
+        episodes(runner_of(torch.nn.Linear(5, 2), task=TASKS["lunar_sac"]))
 
 
 def test_planning_an_attack_on_a_checkpoint_leaves_torch_unloaded():
     code = (
-        "import sys; from victims import *; plan_of('hopper_ppo', attack(0.1, units='normalised', attack='critic'));"
+        "import sys; from victims import *; runner_of('hopper_ppo', attack(0.1, units='normalised', attack='critic'));"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=SUPPORT).returncode == 0
@@ -263,8 +265,8 @@ def test_an_export_without_its_action_clip_is_clipped(tmp_path):
     network = torch.nn.Linear(8, 2)
     network.bias.data = torch.tensor([50.0, -50.0])
     torch.jit.save(torch.jit.script(network), tmp_path / "actor.pt")
-    plan = plan_of(str(tmp_path / "actor.pt"), task=TASKS["lunar_sac"], steps=2)
-    assert (actions(plan, clean_states(plan)) == [1, -1]).all()
+    runner = runner_of(str(tmp_path / "actor.pt"), task=TASKS["lunar_sac"], steps=2)
+    assert (actions(runner, clean_states(runner)) == [1, -1]).all()
 
 
 class Recurrent(torch.nn.Module):
@@ -287,12 +289,12 @@ class Remembers(Recurrent):
 
 def test_a_recurrent_module_gets_its_state_back_or_is_refused():
     module, state = Recurrent(), {}
-    plan = plan_of(module, task=TASKS["lunar_sac"])
+    runner = runner_of(module, task=TASKS["lunar_sac"])
     frames = np.random.default_rng(0).standard_normal((6, 3, 8)).astype(np.float32)
-    given = [actions(plan, {"observation": x}, state) for x in frames]
+    given = [actions(runner, {"observation": x}, state) for x in frames]
     np.testing.assert_allclose(given, module.lstm(torch.tensor(frames))[0].detach(), atol=1e-6)
     with pytest.raises(InputError, match="keeps a recurrent state on itself"):
-        episodes(plan_of(Remembers(), task=TASKS["lunar_sac"]))
+        episodes(runner_of(Remembers(), task=TASKS["lunar_sac"]))
 
 
 RECIPE = {"method": "ppo", "env": "cartpole-v1", "steps": 64, "checkpoints": 2, "selection_episodes": 2, "seed": 3}
@@ -302,8 +304,8 @@ def test_training_writes_a_bundle_that_runs(tmp_path):
     lines, settings = [], {"n_steps": 16, "batch_size": 16, "policy_kwargs": {"activation_fn": "relu"}}
     recipe = BaselineRecipe.build(RECIPE | {"normalize": True, "hyperparameters": settings})
     Baseline(recipe).train(tmp_path, lines.append)
-    plan = plan_of(str(tmp_path), task="gym:CartPole-v1")
-    assert len(lines) == 2 and plan.source.training_seed == 3 and episodes(plan)[0]["return"] > 5
+    runner = runner_of(str(tmp_path), task="gym:CartPole-v1")
+    assert len(lines) == 2 and runner.plan.source.training_seed == 3 and episodes(runner)[0]["return"] > 5
     assert sb3.PPO.load(tmp_path / "model.zip").policy.activation_fn is torch.nn.ReLU
 
 

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.engine.plan import NOMINAL, Plan
-from robustrl_ros.engine.rollout import run_episodes
+from robustrl_ros.engine.plan import NOMINAL
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import Wires
 from robustrl_ros.training.imitation import Imitation, ImitationRecipe
 
-ARM = load_task("franka/drawer", {}).plant(None, frozenset()).interface
+ARM = build_plant(load_task("franka/drawer", {}), None).interface
 MEASURED = np.arange(7.0)[None] / 10
 
 
@@ -66,12 +66,12 @@ def test_cards_that_make_no_sense_are_refused():
     with pytest.raises(InputError, match="must not be 0"):
         wires(gripper={"scale": 0})
     with pytest.raises(InputError, match="the g1 has none"):
-        wires(load_task("g1/walk", {}).plant(None, frozenset()).interface, "g1", gripper={})
+        wires(build_plant(load_task("g1/walk", {}), None).interface, "g1", gripper={})
 
 
 def test_a_short_run_of_the_reach_recipe_learns_to_approach_the_goal(tmp_path):
     recipe = yaml.safe_load(resource("config", "training", "franka_reach.yaml").read_text())
     recipe |= {"rounds": 2, "episodes": 8, "updates": 400, "hidden": [64]}
     Imitation(ImitationRecipe.build(recipe), "expert").train(tmp_path, print)
-    plan = Plan(Scenario(task="franka/reach", task_options={"duration": 2}, policy=str(tmp_path)))
-    assert max(row["goal_error"] for row in run_episodes(plan, NOMINAL, plan.seeds(range(4)))) < 0.04
+    runner = Runner.load(Scenario(task="franka/reach", task_options={"duration": 2}, policy=str(tmp_path)))
+    assert max(row["goal_error"] for row in runner.episodes(NOMINAL, runner.plan.seeds(range(4)))) < 0.04

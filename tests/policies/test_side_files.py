@@ -13,7 +13,7 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
-from victims import actions, episodes, plan_of
+from victims import actions, episodes, runner_of
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.policies.sb3 import rl_zoo
@@ -34,11 +34,11 @@ def normalised(name="Pendulum-v1", **settings):
 
 
 def used(path, task=PENDULUM):
-    return [file.name for file in plan_of(str(path), task=task).source.files() if file.suffix == ".pkl"]
+    return [file.name for file in runner_of(str(path), task=task).plan.source.files() if file.suffix == ".pkl"]
 
 
-def assumed(plan):
-    return " ".join(plan.source.assumptions(plan.interface))
+def assumed(runner):
+    return " ".join(runner.plan.source.assumptions(runner.plan.interface))
 
 
 @pytest.mark.parametrize("algorithm", ["PPO", "SAC"])
@@ -92,7 +92,7 @@ def test_a_checkpoint_from_the_middle_of_a_run_finds_its_statistics(tmp_path):
     with pytest.raises(InputError, match=r"nothing shows.*best_model_vecnormalize\.pkl"):
         used(best, task)
     shutil.copy(tmp_path / "vecnormalize.pkl", answer := tmp_path / "best_model_vecnormalize.pkl")
-    assert "by its name" in assumed(plan_of(str(best), task=task))
+    assert "by its name" in assumed(runner_of(str(best), task=task))
     answer.unlink()
     model.save(tmp_path / "final")  # it shows whose the statistics are, and is of the same run
     assert used(best, task) == ["vecnormalize.pkl"]
@@ -109,7 +109,7 @@ def test_an_off_policy_zip_runs_alone_only_if_it_needs_no_statistics(tmp_path, a
     trained(algorithm, normalised(name), steps).save(tmp_path / "needy")
     for policy in (str(tmp_path / "needy.zip"), getattr(sb3, algorithm).load(tmp_path / "needy")):
         with pytest.raises(InputError, match="trained under VecNormalize"):
-            _ = plan_of(policy, task=f"gym:{name}").policy
+            _ = runner_of(policy, task=f"gym:{name}").policy
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "CartPole-v1", "MountainCar-v0", "Acrobot-v1", "LunarLander-v3"])
@@ -150,14 +150,16 @@ def test_frames_are_stacked_and_normalised_in_the_order_of_training(tmp_path, st
     model.get_vec_normalize_env().save(tmp_path / "vecnormalize.pkl")
     model.get_vec_normalize_env().training = False
     with pytest.raises(InputError, match="frame_stack: 3"):
-        plan_of(str(tmp_path), task=PENDULUM)
+        runner_of(str(tmp_path), task=PENDULUM)
     (tmp_path / "card.yaml").write_text("checkpoint: model.zip\nframe_stack: 3")
     for policy in (str(tmp_path), model):
-        plan, state, seen = plan_of(policy, task=PENDULUM), {}, env.reset()
-        assert plan.source.deviations()["observation"].shape == (3,)
+        runner, state, seen = runner_of(policy, task=PENDULUM), {}, env.reset()
+        assert runner.plan.source.deviations()["observation"].shape == (3,)
         for _ in range(5):
             expected = model.predict(seen, deterministic=True)[0]
-            np.testing.assert_allclose(actions(plan, {"observation": plain.buf_obs[None]}, state), expected, atol=1e-5)
+            np.testing.assert_allclose(
+                actions(runner, {"observation": plain.buf_obs[None]}, state), expected, atol=1e-5
+            )
             seen = env.step(expected)[0]
 
 
@@ -183,12 +185,12 @@ def test_choices_that_start_elsewhere_are_those_of_predict(monkeypatch):
     model = sb3.PPO("MlpPolicy", Offset())
     model.policy.action_net.bias.data[1] = 9
     assert (
-        episodes(plan_of(model, task="gym:Offset-v0"))[0]["return"]
+        episodes(runner_of(model, task="gym:Offset-v0"))[0]["return"]
         == 3 * model.predict(np.zeros(1), deterministic=True)[0]
     )
     model.policy.action_net.bias.data[3] = 99
     with pytest.raises(RunError, match="numbers choices from 0"):
-        episodes(plan_of(model, task="gym:Offset-v0"))
+        episodes(runner_of(model, task="gym:Offset-v0"))
 
 
 ARGS = {
@@ -213,17 +215,17 @@ def zoo_run(tmp_path_factory):
 def zoo(zoo_run, tmp_path):
     run = shutil.copytree(zoo_run, tmp_path / "run")
 
-    def plan(args=(), config=(), task=PENDULUM, **keys):
+    def runner(args=(), config=(), task=PENDULUM, **keys):
         for name, settings in (("args.yml", ARGS | dict(args)), ("config.yml", CONFIG | dict(config))):
             (run / "Pendulum-v1" / name).write_text(yaml.dump(collections.OrderedDict(settings)))
-        return plan_of(str(run), task=task, **keys)
+        return runner_of(str(run), task=task, **keys)
 
-    return plan
+    return runner
 
 
 def test_env_kwargs_reach_the_environment_unless_the_scenario_says_otherwise(zoo, zoo_run):
-    def returns(plan):
-        return episodes(plan, 1)[0]["return"]
+    def returns(runner):
+        return episodes(runner, 1)[0]["return"]
 
     def stated(g):
         return zoo({"env_kwargs": None}, task_options={"kwargs": {"g": g}, "max_steps": 20})
@@ -231,11 +233,11 @@ def test_env_kwargs_reach_the_environment_unless_the_scenario_says_otherwise(zoo
     expected = returns(stated(6))
     assert expected != returns(stated(10)) == returns(zoo(task_options={"kwargs": {"g": 10}, "max_steps": 20}))
     assert returns(zoo({"env_kwargs": None}, {"env_kwargs": {"g": 6}}, steps=20)) == expected
-    plan = zoo({"env_kwargs": {"g": 6, "max_episode_steps": 20, "render_mode": "human"}})
-    assert returns(plan) == expected and not assumed(plan)
-    options = plan.source.task_options(PENDULUM, plan.task.model_dump())
-    assert plan.source.task_options(PENDULUM, options) == options and options["kwargs"] == {"g": 6}
-    assert {file.name for file in plan.source.files()} == {
+    runner = zoo({"env_kwargs": {"g": 6, "max_episode_steps": 20, "render_mode": "human"}})
+    assert returns(runner) == expected and not assumed(runner)
+    options = runner.plan.source.task_options(PENDULUM, runner.plan.task.model_dump())
+    assert runner.plan.source.task_options(PENDULUM, options) == options and options["kwargs"] == {"g": 6}
+    assert {file.name for file in runner.plan.source.files()} == {
         "Pendulum-v1.zip",
         "vecnormalize.pkl",
         "args.yml",

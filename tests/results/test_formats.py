@@ -8,13 +8,12 @@ from conftest import ROOT
 
 from robustrl_ros import InputError
 from robustrl_ros.core.documents import read_document
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.report.page import write_page
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.report.table import print_results
 from robustrl_ros.results import store
 from robustrl_ros.results.summary import summarise
-from robustrl_ros.runs.preparation import checked_plan
+from robustrl_ros.runs.preparation import load_runner
 from robustrl_ros.studies.compare import compare_folders
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.suite import load_suite
@@ -29,13 +28,13 @@ each_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: fold
 
 @each_format
 def test_a_scenario_and_its_card_mean_what_they_did(folder):
-    plan, stored = checked_plan(str(FIRST / "scenario.yaml")), store.read_manifest(folder / "results")
-    described = store.describe(plan, "inprocess", 32)
+    runner, stored = load_runner(str(FIRST / "scenario.yaml")), store.read_manifest(folder / "results")
+    described = store.describe(runner.plan, "inprocess", 32)
     for key in ("conditions", "seeds", "require", "control_period", "physics_step"):
         assert described[key] == stored[key], key
     assert list(described["shifts"]) == list(stored["shifts"])
     assert all(own.items() <= described["shifts"][label].items() for label, own in stored["shifts"].items())
-    batch = Batch(plan, plan.conditions[1], plan.seeds(range(2)))
+    batch = runner.rollout(runner.plan.conditions[1], runner.plan.seeds(range(2)))
     last = list(batch)[-1].command.signals["joint_target"][0]
     np.testing.assert_allclose(last[12], 0.1)
     for row in (row for row in store.read_episodes(folder / "results") if row["condition"] == "shifted"):
@@ -73,9 +72,9 @@ def test_results_of_two_formats_are_never_compared():
 
 
 def test_an_attacker_loads():
-    plan = checked_plan("hopper_attack", ["shifts.0.attack=optimal", f"shifts.0.trained={FIRST / 'attacker'}"])
-    assert plan.shifts[0].stage._attack._folder == FIRST / "attacker"
-    step = next(iter(Batch(plan, plan.conditions[1], [0])))
+    runner = load_runner("hopper_attack", ["shifts.0.attack=optimal", f"shifts.0.trained={FIRST / 'attacker'}"])
+    assert runner.plan.shifts[0].stage._attack._folder == FIRST / "attacker"
+    step = next(iter(runner.rollout(runner.plan.conditions[1], [0])))
     assert (step.disrupted.signals["observation"] != step.sensors.signals["observation"]).all()
 
 

@@ -13,10 +13,10 @@ from runs import g1, gym, shift
 from studies import DELAY, cartpole, conducted, read, swept
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.results import provenance, store
-from robustrl_ros.simulators.mjcf_files import model_files
+from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.studies.margins import Margins
 from robustrl_ros.studies.suite import Suite
 from robustrl_ros.studies.sweep import Sweep
@@ -44,7 +44,7 @@ def code(tmp_path, monkeypatch):
 
 
 def hashes(scenario):
-    return provenance.hashes(Plan(Scenario.build(scenario)))
+    return provenance.hashes(Runner.load(Scenario.build(scenario)).plan)
 
 
 def test_a_model_is_all_the_files_that_mujoco_reads(tmp_path):
@@ -163,7 +163,7 @@ def test_a_resumed_dose_is_in_the_unit_that_the_manifest_gives(tmp_path):
 def test_margins_resume_under_another_spelling(tmp_path):
     def margins(severity):
         scenario = gym("CartPole-v1", "balancers:Steady", DELAY | {"severity": severity}, steps=5)
-        return Margins(Plan(Scenario.build(scenario)), ["relative_noise=0.01"], steps=2)
+        return Margins(Runner.load(Scenario.build(scenario)), ["relative_noise=0.01"], steps=2)
 
     conducted(margins("20 ms"), tmp_path)
     assert not jobs_run(margins("0.02s"), tmp_path) and read(tmp_path)["status"] == "done"
@@ -172,7 +172,7 @@ def test_margins_resume_under_another_spelling(tmp_path):
 
 
 def value(stated):
-    (slot,) = Plan(Scenario.build(g1(stated, duration=10))).shifts
+    (slot,) = Runner.load(Scenario.build(g1(stated, duration=10))).plan.shifts
     return json.loads(json.dumps(provenance.shift_as_value(slot)))
 
 

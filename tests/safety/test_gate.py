@@ -11,13 +11,13 @@ from hardware import CELL
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from runs import episodes, g1, plan_of, rows, series, shift, steps
+from runs import episodes, g1, rows, runner_of, series, shift, steps
 
-from robustrl_ros.plants.franka.nominal import NominalArm
-from robustrl_ros.robots.limits import load_limits
+from robustrl_ros.robots.hardware import load_limits
+from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.safety.gate import gate_for
-from robustrl_ros.safety.kinematics import reach
+from robustrl_ros.simulators.nominal_arm import NominalArm
 
 G1, ARM = load_robot("g1"), load_robot("franka")
 GATES = {
@@ -101,9 +101,9 @@ def test_each_limit_stops_just_beyond_itself_and_says_why(robot, signal, index, 
 @given(arrays(float, 7, elements=st.floats(0, 1)))
 def test_the_gates_kinematics_agree_with_mujocos(shares):
     low, high = ARM.column("range").T
-    arm, joints = NominalArm(), low + shares * (high - low)
+    arm, joints = NominalArm(load_robot("franka")), low + shares * (high - low)
     arm.move(joints)
-    tool, lowest = reach(joints[None])
+    tool, lowest = Kinematics(load_robot("franka")).reach(joints[None])
     assert np.allclose(tool[0], arm.position, atol=1e-6) and lowest[0] <= tool[0, 2]
 
 
@@ -141,7 +141,7 @@ def test_in_simulation_a_stop_fails_its_own_episode_and_no_other():
     assert any(stopped) and not all(stopped)
     assert [(row["success"], row["safe_stops"]) for row in found] == [(int(not x), int(x)) for x in stopped]
     assert all("left_wrist_roll_joint was told" in row["stop_reason"] for row in found if row["safe_stops"])
-    assert plan_of(scenario).metrics["safe_stops"] == ""
+    assert runner_of(scenario).plan.metrics["safe_stops"] == ""
 
 
 @pytest.mark.slow

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 import sample_plugins  # noqa: F401 - its shift is held to the contract too
 from conftest import SUPPORT
-from runs import by_episode, g1, gym, plan_of, shift
+from runs import by_episode, g1, gym, runner_of, shift
 
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import run_episodes
 from robustrl_ros.runs.policy_views import SEEN_CHANNELS
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
 from robustrl_ros.shifts.dynamics import PHYSICAL
@@ -44,16 +43,16 @@ def variants(channel, mode):
 
 @functools.cache
 def calibration(plant):
-    return plan_of(PLANTS[plant]).clean()
+    return runner_of(PLANTS[plant]).clean_episodes()
 
 
 def planned(plant, *shifts):
-    return plan_of(PLANTS[plant] | {"shifts": list(shifts)}, calibration(plant))
+    return runner_of(PLANTS[plant] | {"shifts": list(shifts)}, calibration(plant))
 
 
 @functools.cache
 def nominal(plant):
-    return run_episodes(planned(plant), NOMINAL, [1])[0]
+    return planned(plant).episodes(NOMINAL, [1])[0]
 
 
 @functools.cache
@@ -65,6 +64,15 @@ def applicable(plant, channel, mode):
         except NotApplicable:
             continue
     return found
+
+
+def at(runner, severities, seeds):
+    """One batch, with a severity of the plan's one shift for each episode."""
+    return runner.rollout(
+        runner.plan.shifted,
+        seeds,
+        {shift.label: shift.stage.for_each_episode(severities) for shift in runner.plan.shifts},
+    ).finish()
 
 
 def felt(row):
@@ -81,10 +89,10 @@ def test_every_shift_keeps_the_contract(channel, mode):
     cls = SHIFTS[channel][mode]
     cases = [(plant, *case) for plant in PLANTS for case in applicable(plant, channel, mode)]
     assert cases, "it applies to no plant at all"
-    for plant, spec, plan in cases:
-        where, shifted, stage = f"{spec} on {plant}", plan.conditions[-1], plan.shifts[0].stage
-        first = run_episodes(plan, shifted, [1])[0]
-        assert first[f"dose_{plan.shifts[0].label}"] != 0, where
+    for plant, spec, runner in cases:
+        where, shifted, stage = f"{spec} on {plant}", runner.plan.conditions[-1], runner.plan.shifts[0].stage
+        first = runner.episodes(shifted, [1])[0]
+        assert first[f"dose_{runner.plan.shifts[0].label}"] != 0, where
         if spec.get("param") == "reward_delay":  # the sum stays; test_shift_forms follows each step
             assert felt(first) == pytest.approx(felt(nominal(plant))), where
         elif (plant, spec.get("param")) not in UNTOUCHED:
@@ -92,13 +100,26 @@ def test_every_shift_keeps_the_contract(channel, mode):
         if stage.edge == "learner":
             assert (first["trajectory_hash"], first["return"]) == felt(nominal(plant))[:2], where
 
-        run_episodes(plan, shifted, [2])
-        assert run_episodes(plan, shifted, [1])[0] == first, f"{where} does not repeat after another episode"
-        assert felt(run_episodes(plan, NOMINAL, [1])[0]) == felt(nominal(plant)), f"{where} outlives its episode"
+        runner.episodes(shifted, [2])
+        assert runner.episodes(shifted, [1])[0] == first, f"{where} does not repeat after another episode"
+        assert felt(runner.episodes(NOMINAL, [1])[0]) == felt(nominal(plant)), f"{where} outlives its episode"
 
-        neutral = plan.plant.parameters[spec["param"]].nominal.item() if isinstance(cls.neutral, str) else cls.neutral
-        stage.set_severity([neutral] * 2 if cls.needs_range else neutral)
-        assert felt(run_episodes(plan, shifted, [1])[0]) == felt(nominal(plant)), f"{where} is not neutral"
+        neutral = runner.plant.parameters[spec["param"]].nominal.item() if isinstance(cls.neutral, str) else cls.neutral
+        neutral = [neutral] * 2 if cls.needs_range else neutral
+        assert felt(at(runner, [neutral], [1])[0]) == felt(nominal(plant)), f"{where} is not neutral"
+
+
+@pytest.mark.parametrize(("channel", "mode"), MODES)
+def test_each_episode_of_a_batch_takes_a_severity_of_its_own(channel, mode):
+    cls = SHIFTS[channel][mode]
+    plant, spec, runner = next((plant, *case) for plant in PLANTS for case in applicable(plant, channel, mode))
+    (bound,) = runner.plan.shifts
+    neutral = runner.plant.parameters[spec["param"]].nominal.item() if isinstance(cls.neutral, str) else cls.neutral
+    neutral = f"{neutral} {bound.stage.strength.unit}".removesuffix("factor").removesuffix("ratio").strip()
+    none = [neutral] * 2 if cls.needs_range else neutral
+    mixed = at(runner, [none, spec["severity"], none], [1, 1, 1])
+    assert mixed[1] == at(runner, [spec["severity"]] * 3, [1, 1, 1])[1] != mixed[0]
+    assert felt(mixed[0]) == felt(mixed[2]) == felt(runner.episodes(NOMINAL, [1, 1, 1])[0]), plant
 
 
 def test_every_physical_parameter_is_on_some_plant():
@@ -125,10 +146,10 @@ def test_both_engines_agree_on_every_shift(plant, robustrl, scenario_file, tmp_p
 
 def test_an_episode_draws_the_same_in_any_batch():
     specs = [spec for channel, mode in MODES for spec, _ in applicable("mujoco", channel, mode)]
-    plan = plan_of(gym("Hopper-v5", "sample_plugins:sway", *specs, steps=60), calibration("mujoco"))
-    together = run_episodes(plan, plan.conditions[-1], range(6))
+    runner = runner_of(gym("Hopper-v5", "sample_plugins:sway", *specs, steps=60), calibration("mujoco"))
+    together = runner.episodes(runner.plan.conditions[-1], range(6))
     assert len({row["steps"] for row in together}) > 2  # some end early, and leave the batch
     for seed, row in enumerate(together):
-        alone = run_episodes(plan, plan.conditions[-1], [seed])[0]
+        alone = runner.episodes(runner.plan.conditions[-1], [seed])[0]
         assert alone.pop("trajectory_hash") == row.pop("trajectory_hash")
         np.testing.assert_allclose(*(np.array(list(each.values()), dtype=float) for each in (alone, row)))

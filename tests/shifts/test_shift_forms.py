@@ -4,12 +4,11 @@ import mujoco
 import numpy as np
 import pytest
 import sample_plugins
-from runs import episodes, g1, gym, plan_of, series, shift, steps
+from runs import episodes, g1, gym, runner_of, series, shift, steps
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from robustrl_ros import make_shifted_env
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.robots.robot_file import load_robot
 
 JOINTS = list(load_robot("g1").joints)
@@ -17,11 +16,11 @@ JOINTS = list(load_robot("g1").joints)
 
 def on_ruler(*shifts, length=100, count=40, policy=sample_plugins.still):
     """What the shifts added to the observation, as (steps, episodes, 2); the steps themselves; and the mean dose."""
-    plan = plan_of(gym("Ruler-v0", policy, *shifts, steps=length))
-    batch = Batch(plan, plan.conditions[-1], range(count))
+    runner = runner_of(gym("Ruler-v0", policy, *shifts, steps=length))
+    batch = runner.rollout(runner.plan.conditions[-1], range(count))
     recorded = list(batch)
     added = series(recorded, "disrupted", "observation") - series(recorded, "sensors", "observation")
-    return added, recorded, np.mean([row[f"dose_{plan.shifts[0].label}"] for row in batch.rows.values()])
+    return added, recorded, np.mean([row[f"dose_{runner.plan.shifts[0].label}"] for row in batch.rows.values()])
 
 
 def as_rotation(quaternions):
@@ -112,9 +111,9 @@ def test_an_observation_delay_gives_true_samples_between_control_steps(delays):
     rest = load_robot("g1").rest
 
     def sampled_at(rate, *shifts):
-        plan = plan_of(g1(policy=lambda _: rest.pose + 0.1))
-        plan.source.control = type(rest)(rate, rest.pose, rest.kp, rest.kd)
-        return steps(g1(*shifts, duration=0.2, policy=plan.source))
+        runner = runner_of(g1(policy=lambda _: rest.pose + 0.1))
+        runner.plan.source.control = type(rest)(rate, rest.pose, rest.kp, rest.kd)
+        return steps(g1(*shifts, duration=0.2, policy=runner.plan.source))
 
     truth = series(sampled_at(500), "sensors", "joint_velocity")
     recorded = sampled_at(50, *(shift("latency", "fixed", delay, "obs_delay") for delay in delays))
@@ -237,12 +236,12 @@ def test_pushes_give_their_momentum():
         (shift("dynamics", "push", "0.7 m/s", axis="x", every=50, start=1), 0.7),
         (shift("dynamics", "push", "100 N", axis="x", every=50, start=1, duration=3), 100 * 0.06 / 33.341142),
     ):
-        plan = plan_of(
+        runner = runner_of(
             g1(spec, shift("dynamics", "set", 0, "gravity"), shift("dynamics", "set", 0, "friction"), duration=0.2)
         )
-        for _ in Batch(plan, plan.conditions[-1], [0]):
+        for _ in runner.rollout(runner.plan.conditions[-1], [0]):
             pass
-        model, data = plan.plant.mujoco()
+        model, data = runner.plant.mujoco()
         mujoco.mj_forward(model, data)
         mujoco.mj_subtreeVel(model, data)
         assert data.subtree_linvel[1, 0] == pytest.approx(speed, rel=0.03)

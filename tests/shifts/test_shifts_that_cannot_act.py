@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
-import yaml
-from runs import episodes, g1, gym, plan_of, shift
+from runs import episodes, gym, runner_of, shift
 from studies import DELAY, NOISE, cartpole
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.plants.base import TASKS
-from robustrl_ros.plants.g1 import Walk
-from robustrl_ros.robots.robot_file import Robot
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.studies.margins import Margins
 from robustrl_ros.studies.suite import Suite, load_suite
 from robustrl_ros.studies.sweep import Sweep
@@ -42,12 +39,12 @@ def moving(env_id, *shifts):
 )
 def test_a_parameter_without_effect_is_refused_and_its_neighbour_acts(env_id, idle, acting):
     with pytest.raises(InputError, match=r"shifts\[0\].*has no effect on this plant"):
-        plan_of(moving(env_id, idle))
+        runner_of(moving(env_id, idle))
     assert episodes(moving(env_id, acting))[0]["trajectory_hash"] != episodes(moving(env_id))[0]["trajectory_hash"]
 
 
 def test_a_level_leaves_such_a_parameter_out_and_lists_it():
-    left_out = plan_of(moving("Reacher-v5") | {"level": "L1"}).left_out
+    left_out = runner_of(moving("Reacher-v5") | {"level": "L1"}).plan.left_out
     assert [reason.partition(":")[0] for reason in left_out] == ["dynamics_scale_gravity", "dynamics_scale_friction"]
 
 
@@ -76,7 +73,7 @@ def test_levels_optional_shifts_and_shipped_grids_list_what_they_leave_out():
 
 def test_an_axis_that_was_asked_for_is_not_left_out():
     with pytest.raises(InputError, match=r"--axis.action_noise.* reaches none here"):
-        Margins(plan_of(gym("CartPole-v1", "balancers:Steady")), ["action_delay", "action_noise"])
+        Margins(runner_of(gym("CartPole-v1", "balancers:Steady")), ["action_delay", "action_noise"])
 
 
 def test_a_joint_with_capitals_is_found_without_its_suffix():
@@ -86,13 +83,3 @@ def test_a_joint_with_capitals_is_found_without_its_suffix():
         "FR_hip_joint",
         *["FL_hip_joint"] * 2,
     ]
-
-
-def test_a_plug_in_task_takes_a_level_with_or_without_a_file_of_its_own(tmp_path, monkeypatch):
-    (own := tmp_path / "own.yaml").write_text(yaml.safe_dump({"format": 1, "like": "g1", "L1": {"mass": 1.75}}))
-    for name, severity in (("unknown", 1.1), (str(own), 1.75)):
-        monkeypatch.setitem(
-            TASKS._entries, "mine/walk", type("Mine", (Walk,), {"levels": name, "__module__": __name__})
-        )
-        strengths = {s.label: s.stage.strength for s in plan_of(g1(task="mine/walk", level="L1")).shifts}
-        assert strengths["dynamics_scale_mass"].high == severity

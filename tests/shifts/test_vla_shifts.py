@@ -11,7 +11,7 @@ import pytest
 from conftest import ROBUSTRL, SUPPORT
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import by_episode, plan_of, series, shift, steps
+from runs import by_episode, runner_of, series, shift, steps
 from scipy import ndimage
 from vlas import card, gl, pick  # noqa: F401 - a fixture
 
@@ -22,13 +22,11 @@ from robustrl_ros.core.interface import INSTRUCTION, Interface, camera_signal
 from robustrl_ros.core.stage import Setup
 from robustrl_ros.defenses.base import DefenseSpec, bind_defenses
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import run_episodes
-from robustrl_ros.engine.variants import variant
-from robustrl_ros.plants.franka.wordings import COLOURS, WORDINGS
 from robustrl_ros.runs.policy_views import SEEN_CHANNELS
 from robustrl_ros.shifts.base import SHIFTS
 from robustrl_ros.shifts.binding import bind_shifts
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.wordings import COLOURS, WORDINGS
 
 MODES = [(channel, mode) for channel in SEEN_CHANNELS for mode in SHIFTS[channel]]
 INTERFACE = Interface({"scene": camera_signal(64, 48), "instruction": INSTRUCTION}, {}, 10**8, 1, 100)
@@ -59,32 +57,32 @@ def shifted(channel, mode, severity, images=(IMAGE,), seed=0, **options):
 
 @pytest.fixture(scope="module")
 def base(gl, tmp_path_factory):  # noqa: F811
-    plan = plan_of(pick(card(tmp_path_factory.mktemp("card")), duration=0.5))
-    return plan, run_episodes(plan, NOMINAL, [1])[0]["trajectory_hash"]
+    runner = runner_of(pick(card(tmp_path_factory.mktemp("card")), duration=0.5))
+    return runner, runner.episodes(NOMINAL, [1])[0]["trajectory_hash"]
 
 
 @pytest.mark.parametrize(("channel", "mode"), MODES)
 def test_every_shift_keeps_the_contract_and_keeps_its_name_from_the_prompt(base, channel, mode):
-    plan, nominal = variant(base[0], shifts=[ShiftSpec.build(usual(channel, mode))]), base[1]
-    condition, (bound,), asked = plan.conditions[-1], plan.shifts, plan.policy.planner.requests
+    runner, nominal = base[0].variant(shifts=[ShiftSpec.build(usual(channel, mode))]), base[1]
+    condition, (bound,), asked = runner.plan.conditions[-1], runner.plan.shifts, runner.policy.planner.requests
     asked.clear()
-    first = run_episodes(plan, condition, [1])[0]
+    first = runner.episodes(condition, [1])[0]
     assert first["trajectory_hash"] != nominal and first[f"dose_{bound.label}"] != bound.stage.neutral
     assert channel != "image" or first[f"pixel_change_{bound.label}"] > 0
     (prompt,) = {request.prompts[0] for request in asked}
-    assert run_episodes(plan, condition, [2, 1])[1] == first
-    assert run_episodes(plan, NOMINAL, [1])[0]["trajectory_hash"] == nominal
+    assert runner.episodes(condition, [2, 1])[1] == first
+    assert runner.episodes(NOMINAL, [1])[0]["trajectory_hash"] == nominal
     assert (prompt == asked[-1].prompts[0]) == (channel != "language")
     assert not re.search(rf"{mode}|{channel}|shift|\d", prompt.replace("coloured", ""))
-    bound.stage.set_severity(bound.stage.neutral)
-    assert run_episodes(plan, condition, [1])[0]["trajectory_hash"] == nominal
+    neutral = {bound.label: bound.stage.read_severity(bound.stage.neutral)}
+    assert runner.rollout(condition, [1], neutral).finish()[0]["trajectory_hash"] == nominal
 
 
 @pytest.mark.parametrize("channel", SEEN_CHANNELS)
 def test_a_shift_that_the_policy_cannot_notice_is_refused(channel):
     blind = pick("expert", usual(channel, next(iter(SHIFTS[channel]))), options={"cameras": "scene"})
     with pytest.raises(InputError, match="the policy reads no"):
-        plan_of(blind)
+        runner_of(blind)
 
 
 def test_blur_is_gaussian_and_motion_blur_has_its_length():
@@ -144,9 +142,9 @@ def test_the_image_defenses():
 def test_the_scene_camera_shows_the_named_cube_where_its_camera_info_says(gl):  # noqa: F811
     from robustrl_ros.nodes.camera_info import pinhole_info
 
-    plan = plan_of(pick("expert", options={"objects": 3, "cameras": "scene"}))
-    signals, k = plan.plant.reset(range(4), {}), pinhole_info("scene", plan.interface.observations["scene"]).k
-    camera = plan.plant.layout.model.camera("scene")
+    runner = runner_of(pick("expert", options={"objects": 3, "cameras": "scene"}))
+    signals, k = runner.plant.reset(range(4), {}), pinhole_info("scene", runner.plan.interface.observations["scene"]).k
+    camera = runner.plant.physics.layout.model.camera("scene")
     from scipy.spatial.transform import Rotation
 
     for image, words, position in zip(*(signals[n] for n in ("scene", "instruction", "object_position")), strict=True):
@@ -209,9 +207,9 @@ def test_the_graph_agrees_with_the_in_process_engine_and_shows_its_frames(gl, ro
     path = scenario_file(**scenario, plugins="vlas", policy_options={"chunks": {"latency": "100 ms"}})
     done = robustrl("run", path, "--composed", "--out", "ros", PYTHONPATH=SUPPORT)
     assert done.returncode == 0, done.stderr
-    plan = plan_of(scenario | {"policy_options": {"chunks": {"latency": 0.1}}})
-    for condition in plan.conditions:
-        row, ours = by_episode(tmp_path / "ros")[condition.name, "0"], run_episodes(plan, condition, [0])[0]
+    runner = runner_of(scenario | {"policy_options": {"chunks": {"latency": 0.1}}})
+    for condition in runner.plan.conditions:
+        row, ours = by_episode(tmp_path / "ros")[condition.name, "0"], runner.episodes(condition, [0])[0]
         assert {key: row[key] for key in ours} == {key: str(value) for key, value in ours.items()}
     frames = json.loads((tmp_path / "ros" / "frames.json").read_text())["conditions"]
     assert frames["nominal"]["images"] != frames["shifted"]["images"]
@@ -259,7 +257,7 @@ def test_a_sweep_shows_a_frame_at_each_severity_and_the_published_figures(gl, tm
 
 
 def test_a_plant_that_is_dropped_leaves_another_s_pictures_alone(gl, tmp_path):  # noqa: F811
-    kept, dropped = (plan_of(pick(card(tmp_path))).plant for _ in range(2))
+    kept, dropped = (runner_of(pick(card(tmp_path))).plant for _ in range(2))
     dropped.reset([0], {})
     before = kept.reset([0], {})
     del dropped

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustrl_ros.core.resources import resource
-from robustrl_ros.plants.franka.nominal import NominalArm
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.simulators.nominal_arm import NominalArm
 
 REST = load_robot("franka").rest
 LIMITS = np.array([87, 87, 87, 87, 12, 12, 12])
@@ -29,7 +29,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def plant():
-    return load_task("franka/reach", {"initial_noise": 0}).plant(None, frozenset())
+    return build_plant(load_task("franka/reach", {"initial_noise": 0}), None)
 
 
 def hold(plant, periods, target=REST.pose, gripper=0.0, substeps=9, **gains):
@@ -48,7 +48,7 @@ def gravity_torque(model, joints):
 
 
 def test_model_agrees_with_the_makers_checks(model, maker):
-    data, arm = mujoco.MjData(model), NominalArm()
+    data, arm = mujoco.MjData(model), NominalArm(load_robot("franka"))
     assert model.body_mass.sum() == pytest.approx(maker["total_mass"], abs=1e-5)
     assert len(maker["checks"]) == 5
     for check in maker["checks"]:
@@ -81,7 +81,7 @@ def test_limits_are_the_makers(model, maker):
 
 @given(st.lists(st.floats(-2.5, 2.5), min_size=7, max_size=7))
 def test_jacobian_is_the_derivative_of_the_tool_position(joints):
-    arm, joints = NominalArm(), np.array(joints)
+    arm, joints = NominalArm(load_robot("franka")), np.array(joints)
 
     def tool(at):
         arm.move(at)
@@ -148,7 +148,7 @@ def test_hand_moves_at_a_tenth_of_a_metre_a_second(plant, command, width):
 
 
 def test_max_lead_tames_a_step_that_the_rate_limit_makes_unstable(plant):
-    tamed = load_task("franka/reach", {"initial_noise": 0, "max_lead": "0.1 rad"}).plant(None, frozenset())
+    tamed = build_plant(load_task("franka/reach", {"initial_noise": 0, "max_lead": "0.1 rad"}), None)
     speeds = load_robot("franka").column("max_speed")
     for arm in (plant, tamed):
         arm.reset([0], {})

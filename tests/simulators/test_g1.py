@@ -3,11 +3,10 @@ import json
 import mujoco
 import numpy as np
 import pytest
-from runs import episodes, g1, plan_of, series, shift, steps
+from runs import episodes, g1, runner_of, series, shift, steps
 
 from robustrl_ros import InputError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.robots.robot_file import load_robot
 
 MJCF = resource("sim", "g1", "g1.xml")
@@ -16,8 +15,8 @@ ROBOT = load_robot("g1")
 
 def test_the_model_agrees_with_the_makers_data(shared):
     maker = json.loads((shared / "robots" / "g1.json").read_text())
-    plant = plan_of(g1()).plant
-    model = plant.layout.model
+    plant = runner_of(g1()).plant
+    model = plant.physics.layout.model
     data = mujoco.MjData(model)
     joints = [link["joint"] for link in maker["links"] if "joint" in link]
     assert (
@@ -43,9 +42,9 @@ def test_the_model_agrees_with_the_makers_data(shared):
 
 
 def test_the_signals_agree_with_mujocos_own_imu():
-    plan = plan_of(g1(options={"command": [0.5, 0.2, 0.3]}))
-    for step in Batch(plan, plan.conditions[0], [0]):
-        model, live = plan.plant.mujoco()
+    runner = runner_of(g1(options={"command": [0.5, 0.2, 0.3]}))
+    for step in runner.rollout(runner.plan.conditions[0], [0]):
+        model, live = runner.plant.mujoco()
         data = mujoco.MjData(model)
         data.qpos, data.qvel = live.qpos, live.qvel
         mujoco.mj_forward(model, data)
@@ -61,11 +60,11 @@ def test_the_motors_follow_the_pd_law_at_every_physics_step_within_their_limits(
     """With one physics step to a control step, each reported torque is the law on the state before it."""
     rest = ROBOT.rest
     target = rest.pose + np.where(np.arange(29) == 20, 1.0, 0.05)
-    source = plan_of(g1(policy=lambda _: target)).source
+    source = runner_of(g1(policy=lambda _: target)).plan.source
     source.control = type(rest)(500, rest.pose, rest.kp, rest.kd)
     fine = steps(g1(policy=source, duration=0.1))
     q, speed, torque = (series(fine, "sensors", f"joint_{name}")[:, 0] for name in ("position", "velocity", "effort"))
-    limit = plan_of(g1()).plant.layout.strength
+    limit = runner_of(g1()).plant.physics.layout.strength
     np.testing.assert_allclose(
         torque[1:], np.clip(rest.kp * (target - q) - rest.kd * speed, -limit, limit)[:-1], atol=1e-9
     )
@@ -105,19 +104,19 @@ def test_a_fall_ends_the_episode_as_a_failure():
 def test_g1_walk_reads_only_what_a_real_g1_reports_and_follows_a_changing_command():
     changes = [{"at": "3 s", "command": [0, 0, 0]}, {"at": 5, "command": [-0.4, 0, 0]}]
     scenario = g1(duration=8, options={"command": [0.6, 0, 0], "changes": changes})
-    plan = plan_of(scenario)
-    assert "linear_velocity" not in plan.source.reads(plan.interface)
+    runner = runner_of(scenario)
+    assert "linear_velocity" not in runner.plan.source.reads(runner.plan.interface)
     x = series(steps(scenario), "sensors", "base_position")[:, 0, 0]
     speeds = [(x[end] - x[end - 50]) for end in (149, 249, 399)]
     np.testing.assert_allclose(speeds, [0.6, 0, -0.4], atol=0.13)
 
 
 def test_rough_ground_has_its_height_and_no_edge():
-    plan = plan_of(g1(shift("dynamics", "rough", "3 cm")))
-    batch = Batch(plan, plan.conditions[-1], [0])
-    model, data = plan.plant.mujoco()
+    runner = runner_of(g1(shift("dynamics", "rough", "3 cm")))
+    batch = runner.rollout(runner.plan.conditions[-1], [0])
+    model, data = runner.plant.mujoco()
     data.qpos[0] = 500
-    batch.rig.advance()
+    batch.loop.plant.advance()
     mujoco.mj_forward(model, data)
     down, hit = np.array([0.0, 0, -1]), np.zeros(1, dtype=np.int32)
     heights = [
@@ -142,4 +141,4 @@ def test_a_users_own_model_takes_the_place_of_ours(tmp_path):
     assert heavy != pytest.approx(ours, rel=0.02)
     (tmp_path / "wrong.xml").write_text(text.replace("left_knee_joint", "knee"))
     with pytest.raises(InputError, match="no joints named left_knee_joint"):
-        plan_of(g1(options={"model": str(tmp_path / "wrong.xml")}))
+        runner_of(g1(options={"model": str(tmp_path / "wrong.xml")}))

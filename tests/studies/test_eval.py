@@ -16,9 +16,8 @@ from scipy import integrate, stats
 from robustrl_ros.cli.evaluate import evaluate
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.variants import run_shifted, variant
 from robustrl_ros.metrics.base import Metric, Outcome, estimate_all
 from robustrl_ros.policies.base import Policy
 from robustrl_ros.runs.worst_attack import settle_worst
@@ -104,10 +103,10 @@ def test_eval_writes_what_a_scenario_gives_and_never_overwrites(tmp_path):
     rows = list(csv.DictReader((tmp_path / "episodes.csv").read_text().splitlines()))
     assert len(rows) == 7 * 8 and "fgsm_0.25+smoothing" in (tmp_path / "report.html").read_text()
 
-    plan = scenario(SmoothBalance(), {"attack": "fgsm"}, defenses=grid["defense"][1:], seed=1)
+    runner = scenario(SmoothBalance(), {"attack": "fgsm"}, defenses=grid["defense"][1:], seed=1)
     own = [row for row in rows if row["condition"] == "fgsm_0.25+smoothing" and row["seed"] == "1"]
     assert [r["trajectory_hash"] for r in own] == [
-        r["trajectory_hash"] for r in run_shifted(plan, plan.seeds(range(4)))
+        r["trajectory_hash"] for r in runner.episodes(runner.plan.shifted, runner.plan.seeds(range(4)))
     ]
     assert float(own[0]["dose"]) == pytest.approx(0.25, rel=1e-4)
 
@@ -137,16 +136,18 @@ def test_a_run_that_fails_keeps_the_conditions_that_it_finished(tmp_path):
 def scenario(policy, options, severity=0.25, **keys):
     shift = {"channel": "observation", "mode": "adversarial", "severity": severity} | options
     keys |= {"task": "gym:CartPole-v1", "task_options": {"max_steps": 40}, "episodes": 8}
-    return Plan(Scenario.build({"policy": policy, "shifts": [shift], **keys}))
+    return Runner.load(Scenario.build({"policy": policy, "shifts": [shift], **keys}))
 
 
 def test_worst_picks_the_strongest_on_seeds_that_are_not_reported():
-    plan = scenario(SmoothBalance(), {"attack": "worst", "steps": 2}, defenses=["smoothing"])
-    chosen, (note, *_) = settle_worst(plan)
+    runner = scenario(SmoothBalance(), {"attack": "worst", "steps": 2}, defenses=["smoothing"])
+    chosen, (note, *_) = settle_worst(runner)
     ranking = dict(re.findall(r"[:,] ([a-z ]+) [\d.]+ and ([\d.]+)", note))
     assert {"random", "adaptive pgd", "pgd", "paper pgd", "adaptive blackbox"} <= ranking.keys()
-    picked = variant(plan, shifts=chosen)
-    returns = [row["return"] for row in run_shifted(picked, plan.seeds(range(8), Purpose.SELECTION))]
+    picked = runner.variant(shifts=chosen)
+    returns = [
+        row["return"] for row in picked.episodes(picked.plan.shifted, runner.plan.seeds(range(8), Purpose.SELECTION))
+    ]
     assert np.mean(returns) == pytest.approx(min(map(float, ranking.values())), rel=1e-3)
     assert np.mean(returns) < 0.7 * float(ranking["random"])
 
@@ -176,7 +177,7 @@ def test_a_scenario_without_worst_is_settled_without_torch():
     script = (
         "import sys; from robustrl_ros.runs.worst_attack import Plan, settle_worst;"
         "from robustrl_ros.engine.scenario import Scenario;"
-        "print(settle_worst(Plan(Scenario(task='gym:CartPole-v1', policy=len))), 'torch' in sys.modules)"
+        "print(settle_worst(Runner.load(Scenario(task='gym:CartPole-v1', policy=len))), 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "([], []) False\n"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import ROOT, SUPPORT
-from runs import episodes, g1, gym, plan_of, rows, shift
+from runs import episodes, g1, gym, rows, runner_of, shift
 from studies import conducted, read
 
 from robustrl_ros import InputError, make_shifted_env
@@ -26,21 +26,21 @@ def success(*shifts):
 
 def test_margins_bracket_the_limit_and_say_where_there_is_none(tmp_path):
     axes = ["action_delay", "bias=1e-4"]
-    conducted(Margins(plan_of(POLE), axes, steps=16), tmp_path, report=True)
+    conducted(Margins(runner_of(POLE), axes, steps=16), tmp_path, report=True)
     margins = read(tmp_path, "margins")
     assert margins["bias"] == {"holds": 1e-4, "fails": None} and list(margins) == ["action_delay", "bias"]
     holds, fails = (shift("latency", "fixed", f"{x} s", "action_delay") for x in margins["action_delay"].values())
     assert success(holds) > 0.9 > success(fails)
     page = (tmp_path / "report.html").read_text()
     assert "The limit was not reached by 0.0001" in page
-    assert any(reason.startswith("action_noise") for reason in Margins(plan_of(POLE)).manifest["left_out"])
+    assert any(reason.startswith("action_noise") for reason in Margins(runner_of(POLE)).manifest["left_out"])
     seeds = [row["episode_seed"] for row in rows(tmp_path) if row["shift"] == "action_delay"]
     assert len(set(seeds)) == len(seeds)
 
 
 def test_an_axis_has_its_directions_and_turns_the_scenarios_own_shift():
     own = shift("latency", "fixed", "30 ms", "action_delay")
-    study = Margins(plan_of(g1(own)), ["mass", "friction", "ACTION-DELAY=0.1s", "kp_down", "joint_noise"])
+    study = Margins(runner_of(g1(own)), ["mass", "friction", "ACTION-DELAY=0.1s", "kp_down", "joint_noise"])
     ends = {each.name: each.end for each in study.directions}
     assert ends == {
         "mass_up": 2,
@@ -59,21 +59,21 @@ def test_an_axis_has_its_directions_and_turns_the_scenarios_own_shift():
 )
 def test_a_bad_axis_is_refused(axes, message):
     with pytest.raises(InputError, match=message):
-        Margins(plan_of(g1()), axes)
+        Margins(runner_of(g1()), axes)
 
 
 @pytest.mark.slow
 def test_playground_takes_36_ms_of_action_delay_and_not_56(shared, tmp_path):
     walk = g1(policy=str(shared / "policies/playground/card.yaml"), duration=10)
-    conducted(Margins(plan_of(walk), ["action_delay=56ms"], steps=3, target=0.5, metric="upright"), tmp_path)
+    conducted(Margins(runner_of(walk), ["action_delay=56ms"], steps=3, target=0.5, metric="upright"), tmp_path)
     assert read(tmp_path, "margins")["action_delay"] == {"holds": 0.038, "fails": 0.056}
 
 
 @pytest.mark.slow
 def test_search_finds_a_compound_inside_the_margins_and_saves_it(robustrl, tmp_path):
     envelope = ["relative_noise=4", "action_flip=0.5", "bias=1e-4"]
-    conducted(Margins(plan_of(POLE), envelope, steps=16), tmp_path / "margins")
-    study = Search(plan_of(POLE), envelope, tmp_path / "margins")
+    conducted(Margins(runner_of(POLE), envelope, steps=16), tmp_path / "margins")
+    study = Search(runner_of(POLE), envelope, tmp_path / "margins")
     found = conducted(study, tmp_path / "out", report=True)["found"]
     assert found["components"].keys() == {"relative_noise", "action_flip"}
     failure = yaml.safe_load((tmp_path / "out" / "failure.yaml").read_text())
@@ -93,11 +93,11 @@ def test_search_finds_a_compound_inside_the_margins_and_saves_it(robustrl, tmp_p
     assert ranges["ranges"]["action_flip"]["high"] == found["components"]["action_flip"]["value"]
     assert len(make_shifted_env("CartPole-v1", ranges["shifts"]).shifts) == 2
     with pytest.raises(InputError, match=r"measured on something else: subject\.policy"):
-        Search(plan_of(POLE | {"policy": "balancers:Other"}), envelope, tmp_path / "margins")
+        Search(runner_of(POLE | {"policy": "balancers:Other"}), envelope, tmp_path / "margins")
 
 
 def test_search_says_when_the_envelope_holds_no_failure(tmp_path):
-    summary = conducted(Search(plan_of(POLE), ["bias=1e-4"], steps=1), tmp_path, report=True)
+    summary = conducted(Search(runner_of(POLE), ["bias=1e-4"], steps=1), tmp_path, report=True)
     assert summary["found"] is None and not (tmp_path / "failure.yaml").exists()
     assert "No failure was confirmed" in (tmp_path / "report.html").read_text()
 
@@ -153,9 +153,9 @@ def test_chatter_is_to_and_fro_and_not_speed():
 
 
 def test_a_hand_inside_the_torso_is_a_self_collision_though_the_simulation_lets_it_pass():
-    plant = plan_of(g1()).plant
+    plant = runner_of(g1()).plant
     plant.reset([0], {})
-    contact, qpos = SelfContact(plant), plant.running[0].qpos.copy()
+    contact, qpos = SelfContact(plant.physics), plant.physics.running[0].qpos.copy()
     assert not contact.touches(qpos)
     for name, angle in (("left_shoulder_yaw_joint", -1.7), ("left_elbow_joint", 0), ("left_shoulder_pitch_joint", 0)):
         qpos[plant.layout.model.joint(name).qposadr] = angle

@@ -4,7 +4,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 from conftest import SUPPORT
-from runs import g1, gym, plan_of, rows, shift
+from runs import g1, gym, rows, runner_of, shift
 from studies import DELAY, NOISE, cartpole, conducted, read, swept
 
 from robustrl_ros import InputError, evaluate_attacks
@@ -23,7 +23,7 @@ def run(monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)  # the command takes over Ctrl-C
 
     def in_process(scenario, out, batch=4):
-        prepared = prepare(plan_of(scenario))
+        prepared = prepare(runner_of(scenario))
         with prepared.begin(out, False, "inprocess", batch):
             _run_in_process(prepared, out, batch)
         return out
@@ -99,7 +99,7 @@ def test_replay_films_the_episode_that_was_asked_for_and_notices_a_wrong_hash(ru
     replays = [Replay.of(out, read(out, "manifest"), number) for number in (5, 6)]
     for again in replays:
         again.run()
-    assert not np.array_equal(*(again.plan.plant.mujoco()[1].qpos for again in replays))
+    assert not np.array_equal(*(again.runner.plant.mujoco()[1].qpos for again in replays))
     csv = out / "episodes.csv"
     csv.write_text(csv.read_text().replace(rows(out)[5]["trajectory_hash"], "0" * 32))
     result = robustrl("replay", csv, "--row", 6, "--video")

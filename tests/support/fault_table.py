@@ -12,9 +12,9 @@ from faulty import MARK
 from hardware import CELL, Operated
 from runs import alive, g1, shift, wait_for
 
-from robustrl_ros.robots.limits import load_limits
+from robustrl_ros.robots.hardware import load_limits
+from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
-from robustrl_ros.safety.kinematics import reach
 
 
 class Fault(NamedTuple):
@@ -197,7 +197,7 @@ class Bench:
             assert not tau.any()
         else:
             q = np.array([command["positions"][0] for command in commands])
-            assert reach(q[~stops])[1].min() >= 0.01
+            assert Kinematics(load_robot("franka")).reach(q[~stops])[1].min() >= 0.01
             assert np.abs(q[-1] - commands[-1]["measured"]).max() < 0.15, "the hold is not where the arm is"
         assert (low - 1e-6 <= q[~stops]).all() and (q[~stops] <= high + 1e-6).all()
         assert np.abs(np.diff(q, axis=0))[~stops[1:] & ~stops[:-1]].max() <= limits.max_step + 1e-6

@@ -10,8 +10,7 @@ import numpy as np
 import psutil
 from conftest import ROBUSTRL
 
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.engine.rollout import Batch, run_episodes
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 
 
@@ -29,19 +28,19 @@ def gym(env_id, policy, *shifts, steps=30, options=None, **keys):
     return {"task": f"gym:{env_id}", "task_options": task_options, "policy": policy, "shifts": list(shifts), **keys}
 
 
-def plan_of(scenario, calibration=None):
-    return Plan(Scenario.build(scenario), calibration)
+def runner_of(scenario, calibration=None):
+    return Runner.load(Scenario.build(scenario), calibration)
 
 
 def episodes(scenario, seeds=(0,)):
     """The rows of its shifted condition, or of the nominal one if it has no shifts."""
-    plan = plan_of(scenario)
-    return run_episodes(plan, plan.conditions[-1], seeds)
+    runner = runner_of(scenario)
+    return runner.episodes(runner.plan.conditions[-1], seeds)
 
 
 def steps(scenario, seeds=(0,)):
-    plan = plan_of(scenario)
-    return list(Batch(plan, plan.conditions[-1], seeds))
+    runner = runner_of(scenario)
+    return list(runner.rollout(runner.plan.conditions[-1], seeds))
 
 
 def series(recorded, edge, name):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.robots.robot_file import load_robot
 
 JOINTS = list(load_robot("g1").joints)
@@ -14,7 +14,7 @@ SHUFFLED = [JOINTS[index] for index in np.random.default_rng(1).permutation(29)]
 
 
 def interface_for(source):
-    return load_task("g1/walk", {}).plant(source.control, frozenset()).interface
+    return build_plant(load_task("g1/walk", {}), source.control).interface
 
 
 def random_states(steps, seed=0):

@@ -6,13 +6,13 @@ import hazards
 import numpy as np
 import pytest
 import yaml
-from runs import episodes, g1, gym, plan_of, series, shift, steps
+from runs import episodes, g1, gym, runner_of, series, shift, steps
 
 from robustrl_ros import InputError, make_shifted_env
 from robustrl_ros.core.resources import resource
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.metrics.episodes import episodes_of
 from robustrl_ros.robots.odometry import LegOdometry
+from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.studies.margins import Margins
 from robustrl_ros.tasks import following
 
@@ -105,7 +105,7 @@ def test_a_lapse_may_be_short_but_not_long_or_most_of_the_time():
 
 @pytest.mark.parametrize("command", [[0.5, 0, 0], [0, 0, 0], [-0.3, 0.2, 0.2]])
 def test_leg_odometry_gives_the_simulators_velocity(command):
-    recorded, legs = steps(g1(duration=3, options={"command": command})), LegOdometry()
+    recorded, legs = steps(g1(duration=3, options={"command": command})), LegOdometry(load_robot("g1"))
     joints, orientation, error = (series(recorded, "sensors", name)[:, 0] for name in
                                   ("joint_position", "orientation", "velocity_error"))  # fmt: skip
     estimated = np.array([legs.velocity(*state, 0.02) for state in zip(joints, orientation, strict=True)])
@@ -133,8 +133,8 @@ def test_an_arm_that_meets_a_large_force_has_failed():
 
 @pytest.mark.parametrize("tells", ["at the end", "only a success", "in passing"])
 def test_a_gymnasium_tasks_success_is_its_own(tells):
-    plan = plan_of(hazards.ledge("rash", tells))
-    own = episodes_of(plan, Batch(plan, plan.conditions[0], range(30)).finish())
+    runner = runner_of(hazards.ledge("rash", tells))
+    own = episodes_of(runner.plan, runner.rollout(runner.plan.conditions[0], range(30)).finish())
     assert own["success"].tolist() == (own["steps"] == 10).tolist() and 0 < own["success"].mean() < 1
 
 
@@ -148,14 +148,14 @@ def test_success_is_missing_where_the_environment_has_none(env_id):
     assert episodes(scenario)[0]["success"] is None
     assert episodes(gym(env_id, still, steps=10, options={"success_return": -1000}))[0]["success"] == 1
     with pytest.raises(InputError, match="does not say what success is; give `success_return`"):
-        plan_of(scenario | {"require": {"success_rate": ">= 0.5"}})
+        runner_of(scenario | {"require": {"success_rate": ">= 0.5"}})
     env = make_shifted_env(env_id, max_steps=1)
     env.reset(seed=0)
     assert "is_success" not in env.step(env.action_space.sample())[4]
 
 
 def test_success_can_be_required_of_an_environment_that_reports_it_only_at_the_end():
-    assert plan_of(hazards.ledge("sure", require={"success_rate": ">= 0.5"})).requirements
+    assert runner_of(hazards.ledge("sure", require={"success_rate": ">= 0.5"})).plan.requirements
 
 
 def test_a_threshold_set_for_a_longer_episode_judges_nothing():
@@ -164,12 +164,12 @@ def test_a_threshold_set_for_a_longer_episode_judges_nothing():
 
 
 def test_margins_are_of_staying_up_where_there_is_no_success():
-    assert Margins(plan_of(gym("Hopper-v5", "hopper_ppo")), ["mass"]).metric == "upright"
+    assert Margins(runner_of(gym("Hopper-v5", "hopper_ppo")), ["mass"]).metric == "upright"
     with pytest.raises(InputError, match="does not say what success is"):
-        Margins(plan_of(hazards.ledge("sure", "")), ["observation_noise"])
+        Margins(runner_of(hazards.ledge("sure", "")), ["observation_noise"])
     with pytest.raises(InputError, match="nothing that falls"):
-        Margins(plan_of(drawer()), ["mass"], metric="upright")
+        Margins(runner_of(drawer()), ["mass"], metric="upright")
 
 
 def test_an_environments_name_alone_is_its_newest_version_outside_any_namespace():
-    assert plan_of(gym("cartpole", "balancers:Steady")).task._spec.id == "CartPole-v1"
+    assert runner_of(gym("cartpole", "balancers:Steady")).plan.task._spec.id == "CartPole-v1"

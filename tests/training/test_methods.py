@@ -9,11 +9,9 @@ from toys import CUE, QUICK, collected, run_of, trained
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.engine.variants import run_shifted
 from robustrl_ros.runs.worst_attack import settle_worst
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.methods.ramu import wang_weights
 
 HEAVY = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": 1.5}
@@ -21,12 +19,19 @@ PENDULUM = {"task": "gym:InvertedPendulum-v5", "steps": 100, "batch": 8}
 BEST = 5.0  # a Cue episode's return, for a policy that always pushes fully the right way
 
 
-def plan_of(policy, *shifts, task="gym:Cue-v0"):
-    return Plan(Scenario.build({"task": task, "policy": str(policy), "shifts": list(shifts), "episodes": 32}))
+def runner_of(policy, *shifts, task="gym:Cue-v0"):
+    return Runner.load(Scenario.build({"task": task, "policy": str(policy), "shifts": list(shifts), "episodes": 32}))
 
 
 def mean(column, policy, *shifts, **keys):
-    return np.mean([row[column] for row in run_shifted(plan_of(policy, *shifts, **keys), range(32))])
+    return np.mean(
+        [
+            row[column]
+            for row in runner_of(policy, *shifts, **keys).episodes(
+                runner_of(policy, *shifts, **keys).plan.shifted, range(32)
+            )
+        ]
+    )
 
 
 def attack(name, **keys):
@@ -46,7 +51,17 @@ def test_ppo_learns_and_its_folder_runs(victim):
 def test_ppo_learns_discrete_actions(tmp_path):
     keys = {"task_options": {"max_steps": 100}, "steps": 9600, "hyperparameters": QUICK | {"gamma": 0.95}}
     trained(tmp_path, "ppo", task="gym:CartPole-v1", **keys)
-    assert np.mean([row["steps"] for row in run_shifted(plan_of(tmp_path, task="gym:CartPole-v1"), range(8))]) > 60
+    assert (
+        np.mean(
+            [
+                row["steps"]
+                for row in runner_of(tmp_path, task="gym:CartPole-v1").episodes(
+                    runner_of(tmp_path, task="gym:CartPole-v1").plan.shifted, range(8)
+                )
+            ]
+        )
+        > 60
+    )
 
 
 def test_sac_learns_and_its_folder_runs(tmp_path):
@@ -66,8 +81,11 @@ def test_randomisation_draws_each_episode_from_neutral_to_a_scenarios_severity(b
     path = scenario_file(task=PENDULUM["task"], policy="expert", shifts=[HEAVY, light])
 
     def factors(method):
-        plan = run_of(method, {"steps": 1000}, scenario=str(path)).ground.plan
-        nominal, models = plan.plant.parameters, [p.model for p in Arena(plan, range(24)).rig.plant.simulations()]
+        runner = run_of(method, {"steps": 1000}, scenario=str(path)).ground.runner
+        nominal, models = (
+            runner.plant.parameters,
+            [handle.physics.model for handle in runner.loop(runner.plan.shifted, range(24)).plant.plant._running],
+        )
         masses = np.array([model.body_mass.sum() for model in models]) / nominal["mass"].nominal.sum()
         return masses, np.array([-model.opt.gravity[2] for model in models]) / nominal["gravity"].nominal.sum()
 
@@ -166,21 +184,21 @@ def test_a_learned_attack_beats_noise_and_worst_tries_it(name, victim, tmp_path)
         keys = {"options": {"gamma": 0.1, "noise": 1}, "hyperparameters": {}, "rollout": 1600}
     trained(tmp_path, name.replace("optimal", "optimal_attack"), policy=str(victim), **keys)
     assert mean("return", victim, attack(name, trained=str(tmp_path))) < mean("return", victim, attack("random")) - 0.4
-    assert f" {name} " in settle_worst(plan_of(victim, attack("worst", trained=str(tmp_path))))[1][0]
+    assert f" {name} " in settle_worst(runner_of(victim, attack("worst", trained=str(tmp_path))))[1][0]
     with pytest.raises(InputError, match=f"no {name} attacker was trained against lunar_sac"):
-        plan_of("lunar_sac", attack(name, trained=str(tmp_path)), task="gym:LunarLanderContinuous-v3")
+        runner_of("lunar_sac", attack(name, trained=str(tmp_path)), task="gym:LunarLanderContinuous-v3")
 
 
 def test_an_attacker_of_another_policy_says_whose_it_is():
     mine = str(shipped("attackers")["hopper_optimal"])
     other = ROOT / "benchmarks" / "findings" / "hopper" / "ppo" / "seed-0"
     with pytest.raises(InputError, match=r"against seed-0; .*hopper_optimal was against hopper_ppo"):
-        plan_of(other, attack("optimal", trained=mine), task="gym:Hopper-v5")
+        runner_of(other, attack("optimal", trained=mine), task="gym:Hopper-v5")
 
 
 def test_worst_warns_of_attackers_that_were_trained_against_another_policy(victim):
-    plan = plan_of(victim, attack("worst", trained=str(shipped("attackers")["hopper_optimal"])))
-    assert any("none was tried" in note for note in settle_worst(plan)[1])
+    runner = runner_of(victim, attack("worst", trained=str(shipped("attackers")["hopper_optimal"])))
+    assert any("none was tried" in note for note in settle_worst(runner)[1])
 
 
 def test_robust_sarsas_penalty_smooths_its_q(victim, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import yaml
-from runs import g1, plan_of, series, steps
+from runs import g1, runner_of, series, steps
 
 from robustrl_ros.core.resources import resource
 
@@ -24,7 +24,7 @@ def test_train_makes_a_card_that_imitates_its_teacher_and_credits_it(robustrl, s
     assert result.returncode == 0, result.stderr
     assert yaml.safe_load((tmp_path / "student" / "card.yaml").read_text())["credit"] == "Imitates g1_walk."
     # So little data cannot hold a walk, so it is judged on the teacher's own states, in an episode that it never saw.
-    student, state, answers = plan_of(g1(policy=str(tmp_path / "student"))).policy, {}, []
+    student, state, answers = runner_of(g1(policy=str(tmp_path / "student"))).policy, {}, []
     walk = steps(g1())
     for step in walk:
         answers.append(student.act({**step.sensors.signals, "time": step.sensors.sampled / 1e9}, state)["joint_target"])

@@ -22,15 +22,13 @@ from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import Batch
 from robustrl_ros.results import store
-from robustrl_ros.runs.preparation import checked_plan
+from robustrl_ros.runs.preparation import load_runner
 from robustrl_ros.studies.margins import Margins
 from robustrl_ros.studies.search import Search
 from robustrl_ros.studies.suite import Suite
 from robustrl_ros.studies.sweep import Sweep
 from robustrl_ros.studies.workers import Workers
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.baselines import Baseline, BaselineRecipe
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector, Experience
@@ -95,10 +93,14 @@ def test_a_card_that_starts_from_a_policy_acts_as_that_policy_did(tmp_path):
     method.warm_start(tmp_path, print)
     method.learn(collected(method, 30))
     method.save(tmp_path, {})
-    plans = [checked_plan("g1_walk", [f"policy={each}", "task_options.duration=0.3"]) for each in (tmp_path, "g1_walk")]
-    ours, theirs = ([step.command.signals["joint_target"] for step in Batch(plan, NOMINAL, [0])] for plan in plans)
+    runners = [
+        load_runner("g1_walk", [f"policy={each}", "task_options.duration=0.3"]) for each in (tmp_path, "g1_walk")
+    ]
+    ours, theirs = (
+        [step.command.signals["joint_target"] for step in runner.rollout(NOMINAL, [0])] for runner in runners
+    )
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    assert "unitree_rl_lab" in plans[0].source.card.credit
+    assert "unitree_rl_lab" in runners[0].plan.source.card.credit
 
 
 def test_a_policy_with_no_weights_to_take_is_imitated_first(tmp_path):
@@ -252,14 +254,14 @@ def test_hardening_trains_under_what_margins_and_search_found(tmp_path):
     path = tmp_path / "hop.yaml"
     path.write_text("{task: gym:Hopper-v5, task_options: {max_steps: 120}, policy: hopper_ppo}")
     axes = ["action_delay=96ms", "gear=0.1", "wind=0.1"]
-    margins = found(tmp_path / "margins", Margins(checked_plan(str(path)), axes, **LENIENT))["margins"]
-    search = found(tmp_path / "search", Search(checked_plan(str(path)), axes[:2], tmp_path / "margins", **LENIENT))
+    margins = found(tmp_path / "margins", Margins(load_runner(str(path)), axes, **LENIENT))["margins"]
+    search = found(tmp_path / "search", Search(load_runner(str(path)), axes[:2], tmp_path / "margins", **LENIENT))
     against = [str(tmp_path / name) for name in ("margins", "search")]
     ground = run_of("ppo", {"from": "hopper_ppo", "against": against, "reach": 1, "steps": 9}).ground
     assert ground.plan.interface.steps == 120 and margins["wind_up"]["fails"] is None
     assert search["found"]["components"].keys() in [aim.keys() for aim in ground.weaknesses.aims]
-    ground.weaknesses.arrange(ground.plan, range(60))
-    arena = Arena(ground.plan, range(60))
+    arena = ground.runner.loop(ground.plan.shifted, range(60), ground.weaknesses.severities(ground.plan, range(60)))
+    arena.observe()
     arena.step({"action": np.zeros((60, 3))})
     gear, wind, delay = (x[:, 0] for x in arena.severities())
     assert 0.8 * margins["action_delay"]["fails"] < delay.max() <= 0.096 and 0.08 < wind.max() <= 0.1
@@ -269,8 +271,8 @@ def test_hardening_trains_under_what_margins_and_search_found(tmp_path):
 
 @pytest.mark.slow
 def test_hardening_a_card_against_delay_gives_it_memory_and_imitates_first(robustrl, tmp_path):
-    plan = checked_plan("g1_walk", ["task_options.duration=2s"])
-    fails = found(tmp_path / "found", Margins(plan, ["action_delay=300ms"], **LENIENT))["margins"]["action_delay"][
+    runner = load_runner("g1_walk", ["task_options.duration=2s"])
+    fails = found(tmp_path / "found", Margins(runner, ["action_delay=300ms"], **LENIENT))["margins"]["action_delay"][
         "fails"
     ]
     short = [
@@ -283,7 +285,7 @@ def test_hardening_a_card_against_delay_gives_it_memory_and_imitates_first(robus
     ]
     result = robustrl("train", "--from", "g1_walk", "--against", "found", *(f"--set={each}" for each in short))
     assert result.returncode == 0 and "round 1 of 1" in result.stdout, result.stderr
-    source = checked_plan("g1_walk", [f"policy={tmp_path / 'results' / 'g1_walk-hardened'}"]).source
+    source = load_runner("g1_walk", [f"policy={tmp_path / 'results' / 'g1_walk-hardened'}"]).plan.source
     assert source.card.observation[-1].history == round(fails / 0.02) + 4
     assert "against action_delay" in source.card.description
 

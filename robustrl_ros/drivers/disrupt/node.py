@@ -25,7 +25,7 @@ from robustrl_ros.drivers.disrupt.sensor_topics import require_sensor_type
 from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.definitions import types_of
 from robustrl_ros.messages.makers import packages, traits_of
-from robustrl_ros.nodes.process import new_executor
+from robustrl_ros.nodes.executor import new_executor
 from robustrl_ros.shifts.spec import ShiftSpec
 
 DEPTH = 256

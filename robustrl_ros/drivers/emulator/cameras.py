@@ -14,7 +14,7 @@ from robustrl_ros.drivers.emulator.node import Outlet, StandIn
 from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import pinhole_info
-from robustrl_ros.plants.franka.tabletop import Tabletop
+from robustrl_ros.plants.robot import RobotPlant
 
 RATE = 15.0  # Hz, where the task states no `camera_rate`
 QUALITY = 95  # image_transport's own default
@@ -34,9 +34,9 @@ def _compressed(pixels: np.ndarray) -> Any:
 class CameraStreams:
     """Nothing is drawn while nobody reads."""
 
-    def __init__(self, node: StandIn, plant: Tabletop) -> None:
-        self._plant, self._streams, rate = plant, [], plant.task.camera_rate or RATE
-        for name in plant.task.camera_sizes():
+    def __init__(self, node: StandIn, plant: RobotPlant) -> None:
+        self._simulator, self._streams, rate = plant.physics, [], plant.physics.scene.camera_rate or RATE
+        for name in plant.physics.scene.cameras:
             info = pinhole_info(name, plant.interface.observations[name])
             for kind, topic, write in (
                 (Image, "image_raw", _raw),
@@ -47,7 +47,7 @@ class CameraStreams:
 
     def publish(self, now: int, stamp: int) -> None:
         if due := [stream for stream in self._streams if stream[1].wants(now)]:
-            pictures = self._plant.pictures()
+            pictures = self._simulator.pictures()
             for name, outlet, write in due:
                 message = write(pictures[name][0])
                 message.header.frame_id, message.header.stamp = name, wire.to_time(stamp)

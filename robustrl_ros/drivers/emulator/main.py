@@ -20,9 +20,9 @@ from std_msgs.msg import String
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers.emulator.node import COMPANY, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.nodes.executor import new_executor
 from robustrl_ros.nodes.network import Network
-from robustrl_ros.nodes.process import new_executor
 
 DISCOVERY = 0.5  # s in which a publisher that is there already mostly shows itself; the node goes on looking
 MAX_ORDER = 1000  # characters
@@ -51,7 +51,7 @@ def _refuse_company(kind: type[StandIn], namespace: str) -> None:
 
 
 def emulate(
-    kind: type[StandIn], plan: Plan, network: Network, namespace: str, rate: float, orders: list[str],
+    kind: type[StandIn], runner: Runner, network: Network, namespace: str, rate: float, orders: list[str],
     out: Path | None, overwrite: bool,
 ) -> None:  # fmt: skip
     """Returns once it is told to stop by a signal. `orders` are obeyed before anything is published."""
@@ -59,9 +59,9 @@ def emulate(
     with contextlib.ExitStack() as closing:
         closing.callback(rclpy.shutdown)
         _refuse_company(kind, namespace)
-        recording, outcome = Recording(plan, out, overwrite), dict[str, object](status="failed")
+        recording, outcome = Recording(runner.plan, out, overwrite), dict[str, object](status="failed")
         closing.callback(lambda: recording.close(**outcome))
-        node = kind(plan, recording, namespace, rate)
+        node = kind(runner, recording, namespace, rate)
         closing.callback(node.destroy_node)
         for order in orders:
             node.order(order)

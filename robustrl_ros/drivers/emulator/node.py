@@ -21,7 +21,7 @@ from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import SECOND, parse
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.emulator.world import World
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 
 NAME = "robustrl_emulator"
 TRUTH = "emulator/truth/"  # in the bag, before the name of a topic that shifts have changed
@@ -42,7 +42,7 @@ def checked_namespace(typed: str) -> str:
     return "/" + typed.strip("/")
 
 
-def read_patience(typed: str) -> int | None:
+def read_pause_after(typed: str) -> int | None:
     if typed.lower() == "off":
         return None
     if not 0 < (seconds := parse(typed, "s").value) <= 10:
@@ -83,16 +83,17 @@ class StandIn(Node):
 
     world_class: ClassVar[type[World]]
     state_topic: ClassVar[str]
+    usual_rate: ClassVar[float]  # of its state, in Hz
     _sample: tuple[Signals, Any] | None  # the last that was sent
 
-    def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
+    def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(NAME, namespace=namespace, start_parameter_services=False, use_global_arguments=False)
         self.recording, self.lock = recording, threading.Lock()  # the lock is for services, which have a thread
-        self.world = self.world_class(plan, round(SECOND / rate), recording.event)
+        self.world = self.world_class(runner, round(SECOND / rate), recording.event)
         self.outlets: list[Outlet] = []
-        self.patience: int | None = None
+        self.pause_after: int | None = None  # ns without a command, after which the physics waits
         self._period, self._skipped, self._heard = self.world.step * self.world.substeps, 0, 0
-        self._records_truth = bool(recording.folder and plan.shifts_on("observation"))
+        self._records_truth = bool(recording.folder and runner.plan.shifts_on("observation"))
         self.order_reset()
 
     def start(self) -> None:
@@ -143,7 +144,9 @@ class StandIn(Node):
                     self._send_due(due)
                 world.time, self._skipped = world.time + skipped, self._skipped + skipped
             while world.time + self._period <= now:
-                world.advance(moving=not (self.patience and self._heard and world.time - self._heard > self.patience))
+                world.advance(
+                    moving=not (self.pause_after and self._heard and world.time - self._heard > self.pause_after)
+                )
                 if self._records_truth:
                     self.record_truth(*world.truth)
                 self._send_due(world.time)
@@ -159,8 +162,8 @@ class StandIn(Node):
         return {
             "time": time.monotonic_ns(), "episode": world.episode, "elapsed": world.elapsed / SECOND,
             "skipped": self._skipped / SECOND, **self._counts, **world.status(), "doses": world.doses(),
-            "joint_position": np.round(world.physics.qpos[world.plant.positions], 6).tolist(),
-            "joint_velocity": np.round(world.physics.qvel[world.plant.dofs], 6).tolist(),
+            "joint_position": np.round(world.physics.joints, 6).tolist(),
+            "joint_velocity": np.round(world.physics.speeds, 6).tolist(),
         }  # fmt: skip
 
     @classmethod
@@ -194,7 +197,7 @@ class StandIn(Node):
         self._sample = None
 
     def order_patience(self, time: str) -> None:
-        self.patience = read_patience(time)
+        self.pause_after = read_pause_after(time)
 
     def _set_fault(self, name: str, on_or_off: str) -> None:
         self.faults[name] = choose("setting", on_or_off, ("on", "off")) == "on"

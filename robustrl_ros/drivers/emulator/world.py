@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,44 +11,45 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.attacks.shift import Adversarial
-from robustrl_ros.core.documents import read_document
+from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.core.units import SECOND, nanoseconds
 from robustrl_ros.drivers.link import Link
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario
-from robustrl_ros.plants.base import Applied
-from robustrl_ros.plants.robot import DEFAULT_PHYSICS_STEP, RobotPlant
+from robustrl_ros.plants.robot import RobotPlant
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.shifts.binding import BoundShift
 from robustrl_ros.shifts.latency import Latency
 from robustrl_ros.shifts.plant import PlantShift, PlantShifts
-
-_PLAIN = {"g1": "g1_delay", "franka": "franka_drawer"}  # for their tasks alone
+from robustrl_ros.simulators.base import Applied
+from robustrl_ros.simulators.mujoco_robot import DEFAULT_PHYSICS_STEP
 
 Report = Callable[..., None]
 """Takes an event's name, and its details as keywords."""
 
 
-def emulated_plan(robot: str, scenario: str | None, overrides: Sequence[str]) -> Plan:
+def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]) -> Runner:
     """The scenario needs no policy. One that it names gives the first pose, and the length of a control step."""
-    name = scenario or _PLAIN[robot]
-    keys = [*read_document(find_scenario(name)).data] if scenario else []
+    plain = Document("", {"task": f"{robot.name}/{robot.examples.task}"})
+    keys = [*read_document(find_scenario(scenario)).data] if scenario else []
     has_policy = "policy" in (str(key).partition("=")[0].strip().lower() for key in (*keys, *overrides))
-    given = [*([] if scenario else ["shifts=[]"]), *([] if has_policy else [f"policy={EXPERT}"]), *overrides]
-    loaded = load_scenario(name, [*given, "plant=sim", "clock=realtime"])
+    given = [*([] if has_policy else [f"policy={EXPERT}"]), *overrides, "plant=sim", "clock=realtime"]
+    loaded = load_scenario(scenario or plain, given)
     loaded.policy, loaded.defenses, loaded.require = loaded.policy if has_policy else None, [], {}
-    plan = Plan(loaded)
-    plan.plant.warm_up()
+    runner = Runner.load(loaded)
+    plan = runner.plan
+    runner.plant.warm_up()
     with loaded.document.placing():
-        if plan.task.robot != robot:
-            raise InputError(f"{loaded.task} is not a task for the {robot}", "task")
+        if not plan.robot or list(plan.robot.joints) != list(robot.joints):
+            raise InputError(f"{loaded.task} is not a task for the {robot.name}", "task")
         for shift in plan.shifts:
             if reason := _refusal(shift):
                 raise InputError(f"a stand-in cannot apply {shift.label}: {reason}", "shifts", shift.index)
-            _in_seconds(shift, plan.interface.period)
-    return plan
+    runner.plan = dataclasses.replace(plan, shifts=[_in_seconds(shift, plan.interface.period) for shift in plan.shifts])
+    return runner
 
 
 def _refusal(shift: BoundShift) -> str | None:
@@ -65,26 +67,26 @@ def _refusal(shift: BoundShift) -> str | None:
     return None
 
 
-def _in_seconds(shift: BoundShift, period: int) -> None:
+def _in_seconds(shift: BoundShift, period: int) -> BoundShift:
     """On a link a step is a message, so what the scenario gives in control steps is restated."""
-    stage: Any = shift.stage
+    stage: Any = shift.stage.model_copy()
     if stage.edge == "plant":
-        return
+        return shift
     if "duration" in type(stage).model_fields:
         stage.duration = f"{nanoseconds(stage.duration, period) / SECOND} s"
     if stage.strength.unit == "steps" and not isinstance(stage, Latency):
-        stage.set_severity([f"{end * period / SECOND} s" for end in (stage.strength.low, stage.strength.high)])
+        stage = stage.at([f"{end * period / SECOND} s" for end in (stage.strength.low, stage.strength.high)])
+    return dataclasses.replace(shift, stage=stage)
 
 
 class World(ABC):
     """Times are nanoseconds on the steady clock. Schedules and pushes count from `begin`, when the robot sets off."""
 
-    def __init__(self, plan: Plan, period: int, report: Report) -> None:
-        assert isinstance(plan.plant, RobotPlant)
-        self.plan, self.plant, self.report = plan, plan.plant, report
-        self.substeps = math.ceil(
-            period / (plan.task.model_dump()["physics_step"] or DEFAULT_PHYSICS_STEP) / SECOND - 1e-6
-        )
+    def __init__(self, runner: Runner, period: int, report: Report) -> None:
+        assert isinstance(runner.plant, RobotPlant)
+        self.plan, self.plant, self.report = runner.plan, runner.plant, report
+        self.simulator, self.task = runner.plant.physics, runner.plant.task
+        self.substeps = math.ceil(period / (self.simulator.scene.physics_step or DEFAULT_PHYSICS_STEP) / SECOND - 1e-6)
         self.step = period // self.substeps
         self.time = self.episode = 0
 
@@ -95,13 +97,13 @@ class World(ABC):
         self.commands = Link(plan.shifts_on("action"), plan.interface, seed)
         self._shifts, self._applied = (
             PlantShifts(plan.shifts_on("plant"), plan.interface, [seed]),
-            Applied(self.plant.parameters),
+            Applied(self.simulator.parameters),
         )
         self._first = self._shifts.values(0, self._now())
         lasting = {name: x for name, x in self._first.items() if not self.plant.parameters[name].momentary}
         self._applied.changes(lasting)
         self.plant.reset([seed], lasting)
-        self.physics = self.plant.running[0]
+        self.physics = self.simulator.running[0]
         self.physics.model.opt.timestep = self.step / SECOND
         self.place()
 

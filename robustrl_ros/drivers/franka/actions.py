@@ -12,7 +12,7 @@ from rclpy.action import ActionClient
 from rclpy.node import Node
 
 from robustrl_ros.core.errors import RunError
-from robustrl_ros.robots.hardware import FrankaHardware
+from robustrl_ros.robots.franka.settings import FrankaHardware
 
 OPEN, SPEED = 0.08, 0.1  # m, m/s
 ACTIVE = 3  # a lifecycle state

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.drivers.emulator.world import World
 from robustrl_ros.drivers.franka.hand import Hand
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory
-from robustrl_ros.plants.franka.arm import TORQUE_RATE, Arm, ArmMotors
-from robustrl_ros.plants.franka.nominal import JOINTS
-from robustrl_ros.plants.franka.reflexes import CollisionDetector, too_fast
+from robustrl_ros.simulators.motors import TorqueMotors
+from robustrl_ros.simulators.reflexes import SpeedLimits
+from robustrl_ros.tasks.arm import ArmTask
 
 ARM, JOINT_STATES, ROBOT_STATE = "fr3_arm_controller", "joint_state_broadcaster", "franka_robot_state_broadcaster"
 CONTROLLERS = (ARM, JOINT_STATES, ROBOT_STATE)
@@ -27,12 +26,12 @@ class Reading(NamedTuple):
 
 
 class FrankaWorld(World):
-    plant: Arm
-    physics: ArmMotors
+    task: ArmTask
+    physics: TorqueMotors
     hand: Hand
 
     def place(self) -> None:
-        physics, model, rest = self.physics, self.physics.model, self.plant.robot.rest
+        physics, rest = self.physics, self.task.robot.rest
         physics.set_gains(rest.kp, rest.kd)  # the controller's, whatever a policy's card says
         if hasattr(self, "hand"):
             self.hand.stop()  # so that its goals are answered
@@ -40,7 +39,9 @@ class FrankaWorld(World):
         self.reflex: str | None = None
         self._clock = 0  # the controller's. It follows the physics, or time that is skipped would jerk the arm
         self.hardware_active, self.active = True, set(CONTROLLERS)
-        self.collisions, self._stride = CollisionDetector(physics), TORQUE_RATE * model.opt.timestep
+        physics.begin()  # for its own physics step
+        assert physics.reflexes
+        self.collisions, self._speed_limits = physics.reflexes, SpeedLimits(self.task.robot)
 
     def obey(self, signals: Signals, cargo: tuple[Trajectory, int | None]) -> None:
         """A shift acts on a trajectory's last point, and the others move with it."""
@@ -72,40 +73,34 @@ class FrankaWorld(World):
         position, velocity, _, effort = self.trajectory.sample(self._clock)
         self._clock += self.step
         wanted = effort + physics.kp * (position - physics.joints) + physics.kd * (velocity - physics.speeds)
-        wanted = np.minimum(np.maximum(wanted, physics.least), physics.most)
-        if self.hardware_active:  # the limit on its rate is libfranka's, and does not bind the robot's own brakes
-            wanted = np.minimum(np.maximum(wanted, physics.torque - self._stride), physics.torque + self._stride)
-        physics.torque, physics.ctrl[:JOINTS] = wanted, wanted + physics.gear * physics.nominal.gravity
+        physics.exert(wanted, rate_limited=self.hardware_active)  # the limit is libfranka's, and not the brakes'
         self.hand.step()
-        mujoco.mj_step(physics.model, physics.data)
-        physics.nominal.move(physics.joints)
-        self.collisions.record()
+        physics.step()
         reflex = self.collisions.feel() or self._motion_violation()
         if self.hardware_active and reflex:
             self.trip(reflex)
 
     def _motion_violation(self) -> str | None:
         joints = self.physics.joints
-        if not too_fast(joints, self.physics.speeds).any():
+        if not self._speed_limits.passed(joints, self.physics.speeds).any():
             return None
-        outside = (joints < self.plant.ranges[:, 0]) | (joints > self.plant.ranges[:, 1])
+        outside = (joints < self.simulator.ranges[:, 0]) | (joints > self.simulator.ranges[:, 1])
         return "joint_position_limits_violation" if outside.any() else "joint_velocity_violation"
 
     def _signals(self) -> dict[str, np.ndarray]:
-        physics, snapshot = self.physics, np.concatenate(self.physics.recorded)[None]
-        joints = {"joint_position": snapshot[:, :JOINTS], "joint_velocity": physics.speeds[None].copy()}
-        return joints | self.plant.sense(snapshot)
+        signals = self.simulator.read(np.concatenate(self.physics.snapshot)[None])
+        signals |= self.task.observe(signals) | self.plant.manager.given
+        return {name: signals[name] for name in self.plan.interface.observations if name in signals}
 
     def sample(self) -> tuple[Signals, Reading]:
         felt = self.collisions.felt.copy()
-        return self._signals(), Reading(self.time, self.physics.force[:JOINTS].copy(), felt[6:], felt[:6])
+        return self._signals(), Reading(self.time, self.physics.force.copy(), felt[6:], felt[:6])
 
     def status(self) -> dict[str, Any]:
-        signals, task = self._signals(), self.plant.task
+        signals, task = self._signals(), self.task
         return {
             **{name: x[0].tolist() if x.size > 1 else x.item() for name, x in signals.items()},
             "achieved": bool(task.achieved(signals)[0]),
             "contact_force": float(np.linalg.norm(self.collisions.felt[:3])),
-            **({"instruction": self.physics.instruction} if hasattr(self.physics, "instruction") else {}),
             "reflex": self.reflex, "active": ARM in self.active,
         }  # fmt: skip

@@ -5,10 +5,12 @@ from __future__ import annotations
 import collections
 from dataclasses import dataclass
 
-from robustrl_ros.plants.franka.arm import GRIP, OPEN
-from robustrl_ros.plants.franka.nominal import JOINTS
-from robustrl_ros.plants.robot import Motors
+from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.simulators.motors import Motors
 
+_GRIPPER = load_robot("franka").gripper
+assert _GRIPPER
+OPEN, GRIP, JOINTS = _GRIPPER.width, _GRIPPER.force, 7
 SPEED = 0.1  # m/s, of the width: the driver's default, and the model's fastest
 EPSILON = 0.005  # m, the driver's default
 MAX_FORCE = 70.0  # N

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, WrenchStamped
@@ -15,7 +15,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.joint_trajectory.port import TrajectoryPort
-from robustrl_ros.robots.hardware import FrankaHardware
+from robustrl_ros.robots.franka.settings import FrankaHardware
 
 if TYPE_CHECKING:
     from robustrl_ros.drivers.camera_feed import CameraFeed
@@ -30,6 +30,8 @@ def _xyz(vector: Any) -> np.ndarray:
 
 class FrankaPort(TrajectoryPort):
     packages = ("franka_msgs", "controller_manager_msgs")
+    silence_hint = ", as after a reflex"
+    procedures: ClassVar = {"recover": ("recovering", ("disarmed", "stopped"))}
     hardware: FrankaHardware
     _hand: Hand | None = None
     _recovery: Recovery | None = None
@@ -38,10 +40,10 @@ class FrankaPort(TrajectoryPort):
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
         from robustrl_ros.drivers.franka.actions import Hand, Recovery
-        from robustrl_ros.plants.franka.nominal import NominalArm
+        from robustrl_ros.simulators.nominal_arm import NominalArm
 
         super().equip(spun, observations, reads, dt)
-        hardware, self._arm = self.hardware, NominalArm()
+        hardware, self._arm = self.hardware, NominalArm(self.robot)
         self._flaws: dict[str, str] = {}
         sources: list[tuple[Any, str, Any]] = [
             (WrenchStamped, hardware.wrench_topic, self._read_wrench),

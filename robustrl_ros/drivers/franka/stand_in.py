@@ -20,8 +20,7 @@ from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.franka.firmware import ARM, JOINT_STATES, ROBOT_STATE, FrankaWorld, Reading
 from robustrl_ros.drivers.franka.stand_in_services import Services
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.plants.franka.tabletop import Tabletop
+from robustrl_ros.engine.runner import Runner
 
 BASE, FINGERS = "fr3_link0", ["fr3_finger_joint1", "fr3_finger_joint2"]
 OBJECT_RATE = 60.0  # Hz
@@ -51,12 +50,13 @@ def _both(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
 
 
 class FrankaStandIn(StandIn):
-    world_class, state_topic = FrankaWorld, "franka/joint_states"
+    world_class, state_topic, usual_rate = FrankaWorld, "franka/joint_states", 1000.0
     world: FrankaWorld
 
-    def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
-        super().__init__(plan, recording, namespace, rate)
-        self._joints = joints = list(self.world.plant.robot.joints)
+    def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
+        super().__init__(runner, recording, namespace, rate)
+        plan = runner.plan
+        self._joints = joints = list(self.world.task.robot.joints)
         self._streams: list[Stream] = []
         self._add(self.state_topic, joints, _arm, JOINT_STATES)
         self._add("joint_states", joints + FINGERS, _both, JOINT_STATES, 30)
@@ -82,10 +82,10 @@ class FrankaStandIn(StandIn):
                 None,
                 OBJECT_RATE,
             )
-        self._cameras = CameraStreams(self, plan.plant) if isinstance(plan.plant, Tabletop) else None
+        self._cameras = CameraStreams(self, self.world.plant)
         self.listen(JointTrajectory, f"{ARM}/joint_trajectory", 10, self._hear)
-        self._rest = {name: np.full((1, *s.shape), s.center) for name, s in plan.interface.actions.items()}
-        self._services_node = Services(self)
+        self._rest = plan.interface.whole_command({}, 1)
+        self._services_node = Services(self.world, self.lock, self.get_namespace())
 
     @staticmethod
     def _pose_of(signal: str) -> Numbers:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from control_msgs.action import GripperCommand
@@ -21,21 +21,17 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from robustrl_ros.drivers.emulator.node import NAME
-from robustrl_ros.drivers.franka.firmware import CONTROLLERS
-from robustrl_ros.drivers.franka.hand import Motion
-from robustrl_ros.plants.franka.arm import OPEN
-
-if TYPE_CHECKING:
-    from robustrl_ros.drivers.franka.stand_in import FrankaStandIn
+from robustrl_ros.drivers.franka.firmware import CONTROLLERS, FrankaWorld
+from robustrl_ros.drivers.franka.hand import OPEN, Motion
 
 HARDWARE = "FrankaHardwareInterface"
 _GRIPPER = {"gripper_action": GripperCommand, "move": Move, "grasp": Grasp, "homing": Homing}
 
 
 class Services(Node):
-    def __init__(self, robot: FrankaStandIn) -> None:
-        super().__init__(f"{NAME}_services", namespace=robot.get_namespace(), start_parameter_services=False)
-        self.world, self.lock, group = robot.world, robot.lock, ReentrantCallbackGroup()
+    def __init__(self, world: FrankaWorld, lock: threading.Lock, namespace: str) -> None:
+        super().__init__(f"{NAME}_services", namespace=namespace, start_parameter_services=False)
+        self.world, self.lock, group = world, lock, ReentrantCallbackGroup()
         self._servers = [ActionServer(self, ErrorRecovery, "action_server/error_recovery", self._recover)]
         for name, kind in _GRIPPER.items():
             options = {"callback_group": group, "cancel_callback": lambda _: CancelResponse.ACCEPT}

@@ -17,8 +17,8 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.port import Port
 from robustrl_ros.messages.cdr import stamp_in
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.hardware import TrajectoryHardware
-from robustrl_ros.robots.robot_file import Robot
 
 CLOCK_TOLERANCE = 1.0  # s
 TRIED = 4  # of the newest messages, since a topic may also carry other joints' states

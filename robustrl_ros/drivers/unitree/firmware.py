@@ -13,7 +13,6 @@ from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.emulator.world import World
 from robustrl_ros.drivers.unitree.hoist import Hoist
 from robustrl_ros.messages.unitree.low_level import MOTORS
-from robustrl_ros.plants.g1 import G1, IMU
 from robustrl_ros.simulators import terrain
 
 DAMPING = 8.0  # N·m·s/rad, until the first command
@@ -28,16 +27,14 @@ class Reading(NamedTuple):
 
 
 class G1World(World):
-    plant: G1
-
     def place(self) -> None:
-        plant, physics, dof = self.plant, self.physics, int(self.plant.layout.movers[0])
-        self._position, self._orientation = np.split(physics.qpos[plant.base : plant.base + 7], [3])
+        base, physics, dof = self.simulator.base, self.physics, int(self.physics.layout.movers[0])
+        self._position, self._orientation = np.split(physics.qpos[base : base + 7], [3])
         self._velocity, self._rate = np.split(physics.qvel[dof : dof + 6], [3])
         self._rotation, self._imu_velocity = np.zeros((3, 3)), np.zeros(3)
-        self._lever = np.cross(np.eye(3), IMU)  # rate @ lever is rate × IMU
-        self._command = np.array([plant.task.command])
-        self.hoist, self.fallen, zero = Hoist(physics, plant.base), False, np.zeros((1, MOTORS))
+        self._lever = np.cross(np.eye(3), self.task.robot.imu)  # rate @ lever is rate × IMU
+        self._command = self.plant.manager.commands["command"]
+        self.hoist, self.fallen, zero = Hoist(physics, base), False, np.zeros((1, MOTORS))
         self.obey({"joint_target": zero, "kp": zero, "kd": zero + DAMPING}, (zero[0], zero[0]))
 
     def set_hoist(self, setting: str) -> None:
@@ -66,19 +63,20 @@ class G1World(World):
         mujoco.mj_step(self.physics.model, self.physics.data)
 
     def sample(self) -> tuple[Signals, Reading]:
-        plant, physics, rotation = self.plant, self.physics, self._rotation
+        physics, rotation = self.physics, self._rotation
         mujoco.mju_quat2Mat(rotation.reshape(9), self._orientation)
         velocity = self._velocity @ rotation + self._rate @ self._lever
         before, self._imu_velocity = self._imu_velocity, rotation @ velocity
         change = (self._imu_velocity - before) * (SECOND / (self.step * self.substeps))
         acceleration = (change - physics.model.opt.gravity) @ rotation
-        if plant.rough:
+        if self.simulator.rough:
             terrain.follow(physics, self._position[:2])
-        if self.fallen != (self._position[2] < plant.state["fallen"][0]):
+        pose = {"base_position": self._position[None], "orientation": self._orientation[None]}
+        if self.fallen != self.task.failed(pose | self.simulator.state)[0]:
             self.fallen = not self.fallen
             self.report("fell" if self.fallen else "raised", elapsed=self.elapsed / SECOND)
         signals = {
-            "joint_position": physics.qpos[plant.positions][None], "joint_velocity": physics.qvel[plant.dofs][None],
+            "joint_position": physics.joints[None].copy(), "joint_velocity": physics.speeds[None].copy(),
             "orientation": self._orientation[None].copy(), "angular_velocity": self._rate[None].copy(),
             "linear_velocity": velocity[None], "command": self._command,
         }  # fmt: skip

@@ -5,7 +5,8 @@ from __future__ import annotations
 import mujoco
 import numpy as np
 
-from robustrl_ros.plants.robot import Motors
+from robustrl_ros.core import rotations
+from robustrl_ros.simulators.motors import Motors
 
 RAISED, SLACK = 0.12, -0.1  # m, of the rope's end, from the height at which the robot stands
 WINCH = 0.3  # m/s
@@ -33,8 +34,7 @@ class Hoist:
     def set(self, setting: str) -> None:
         """From `off` it takes hold wherever the robot is, and keeps its heading."""
         if self.setting == "off":
-            w, x, y, z = self._orientation
-            heading = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+            heading = rotations.heading(self._orientation)
             self._rope, self._upright = (
                 self._position.copy(),
                 np.array([np.cos(heading / 2), 0, 0, np.sin(heading / 2)]),

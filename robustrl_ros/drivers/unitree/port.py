@@ -6,7 +6,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from rclpy.node import Node
@@ -16,10 +16,10 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port
 from robustrl_ros.drivers.unitree.remote import Presses, stop_among
+from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
-from robustrl_ros.robots.hardware import G1Hardware
-from robustrl_ros.robots.odometry import LegOdometry
-from robustrl_ros.robots.robot_file import Robot
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.unitree.settings import G1Hardware
 
 DAMPING = 8.0  # N·m·s/rad
 MACHINES = (2, 5, 11, 13, 15)  # 29 joints with a free waist
@@ -31,6 +31,7 @@ SWITCHER_TIMEOUT = 10.0  # s
 class G1Port(Port):
     packages = ("unitree_hg",)
     balances, stop_repeats, stop_name = True, math.inf, "damping"
+    procedures: ClassVar = {"release": ("releasing", ("disarmed",))}
     hardware: G1Hardware
 
     def __init__(self, node: Node, robot: Robot, hardware: G1Hardware, depth: int, mute: bool = False) -> None:
@@ -39,9 +40,9 @@ class G1Port(Port):
         super().__init__(node, robot, hardware, LowState, LowCmd, depth, mute)
         self.machine, self.remote, self._tick = 0, low_level.Remote(), 0
         self._presses, self._stop_pressed = Presses(), ""
-        self._odometry: Inbox | None = None
+        self._estimator: Inbox | None = None
         self._cmd_vel: Inbox | None = None
-        self._twist, self.legs = np.zeros(3), LegOdometry()
+        self._twist = np.zeros(3)
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
         from geometry_msgs.msg import Twist
@@ -50,8 +51,8 @@ class G1Port(Port):
         super().equip(spun, observations, reads, dt)
         hardware = self.hardware
         if "linear_velocity" in reads:
-            self._odometry = Inbox(self.node, Odometry, hardware.topic(hardware.odometry_topic))
-            self.needed.append(self._odometry)
+            self._estimator = Inbox(self.node, Odometry, hardware.topic(hardware.odometry_topic))
+            self.needed.append(self._estimator)
         if hardware.commands == "cmd_vel":
             self._cmd_vel = Inbox(self.node, Twist, hardware.topic(hardware.cmd_vel_topic))
 
@@ -61,7 +62,7 @@ class G1Port(Port):
         for message in messages:
             try:
                 state = low_level.read_state(message)
-            except low_level.Corrupt as error:
+            except Malformed as error:
                 self.flaw, self.corrupt = str(error), self.corrupt + 1
                 continue
             self._hear_remote(low_level.Remote.read(state["wireless_remote"]))
@@ -95,11 +96,14 @@ class G1Port(Port):
     def poll(self) -> None:
         self._stop_pressed = stop_among(self.remote.buttons)
         super().poll()
-        if self._odometry and (odometry := self._odometry.newest()):
+        if self._estimator and (odometry := self._estimator.newest()):
             velocity = odometry.twist.twist.linear
             self.signals["linear_velocity"] = np.array([velocity.x, velocity.y, velocity.z])
         if self._cmd_vel and (twist := self._cmd_vel.newest()):
             self._twist = np.array([twist.linear.x, twist.linear.y, twist.angular.z])
+
+    def batched(self) -> dict[str, np.ndarray]:
+        return super().batched() | {"deadman": np.array([float(self.deadman in (None, *self.buttons))])}
 
     def steering(self) -> np.ndarray:
         """The velocity that the remote or `cmd_vel` asks for, within `max_command`."""
@@ -118,8 +122,8 @@ class G1Port(Port):
             return (
                 f"mode_machine is {self.machine}, and only a G1 with 29 joints and a free waist ({known}) is supported"
             )
-        if self._odometry and not np.isfinite(self.signals.get("linear_velocity", 0)).all():
-            return f"{self._odometry.topic} gave a velocity that is not finite"
+        if self._estimator and not np.isfinite(self.signals.get("linear_velocity", 0)).all():
+            return f"{self._estimator.topic} gave a velocity that is not finite"
         return ""
 
     def encode(self, command: Signals) -> bytes:

@@ -20,7 +20,8 @@ from robustrl_ros.drivers.emulator import stamped
 from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn, whole_number
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.unitree.firmware import DAMPING, G1World, Reading
-from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
 from robustrl_ros.messages.unitree.low_level import MOTORS, Remote
 
@@ -36,14 +37,14 @@ def _named(buttons: Sequence[str]) -> set[str]:
 
 
 class G1StandIn(StandIn):
-    world_class, state_topic = G1World, "lowstate"
+    world_class, state_topic, usual_rate = G1World, "lowstate", 500.0
     world: G1World
     _remote: Remote
     _pressed: frozenset[str]  # the buttons to let go of at `_let_go`
     _let_go: int
 
-    def __init__(self, plan: Plan, recording: Recording, namespace: str, rate: float) -> None:
-        super().__init__(plan, recording, namespace, rate)
+    def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
+        super().__init__(runner, recording, namespace, rate)
         self._lowstate = Outlet(self, LowState, self.state_topic, 1, recorded=True)
         self._odometry = Outlet(self, Odometry, "odom", 10, rate=50, recorded=True)
         self._write_odometry = stamped.odometry("odom", "imu")
@@ -56,7 +57,7 @@ class G1StandIn(StandIn):
     def _hear(self, data: bytes) -> None:
         try:
             command = low_level.read_command(data)
-        except low_level.Corrupt as error:
+        except Malformed as error:
             self.received(str(error))
             return
         motors = command["motor_cmd"][:MOTORS]
@@ -143,7 +144,7 @@ class G1StandIn(StandIn):
             self.select_mode("")
 
     def _motor(self, joint: str) -> int:
-        robot = self.world.plant.robot
+        robot = self.world.task.robot
         return whole_number(joint, MOTORS - 1) if joint.isdecimal() else list(robot.joints).index(robot.joint(joint))
 
     def order_reset(self, episode: str = "0") -> None:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree.unitree_hg import LOW_CMD, LOW_STATE
 
 MOTORS = 29  # of the 35 in a message
@@ -21,7 +20,6 @@ BUTTONS = (
 _REMOTE = struct.Struct("<2xHfff4xf16x")  # buttons, lx, rx, ry, ly
 
 STATE, read_state, write_state, read_command = LOW_STATE.dtype, LOW_STATE.read, LOW_STATE.write, LOW_CMD.read
-Corrupt = Malformed  # what reading raises for a wrong size, encoding or CRC
 
 
 def write_command(

@@ -37,6 +37,10 @@ class Handle:
         stated = getattr(self.inner, "dt", None) or getattr(self.inner, "tau", None)
         return float(stated or 1 / (self.env.metadata.get("render_fps") or 1))
 
+    @property
+    def physics(self) -> Any:
+        raise InputError("the state of a simulation can be copied only on a MuJoCo task")
+
     def files(self) -> list[Path]:
         """Its MJCF, unless it wrote that itself under a temporary name, and its own and its wrappers' source."""
         layers: list[Any] = [self.env]
@@ -139,12 +143,3 @@ class Lander(Handle):
         if any(self._force):
             self.inner.lander.ApplyForceToCenter(self._force, True)
         return self.env.step(action)
-
-
-def handle_for(env: Env) -> Handle:
-    ancestors = {cls.__name__ for cls in type(env.unwrapped).__mro__}
-    if "MujocoEnv" in ancestors:
-        from robustrl_ros.plants.gym.mujoco_handle import MujocoHandle
-
-        return MujocoHandle(env)
-    return Lander(env) if "LunarLander" in ancestors else Handle(env)

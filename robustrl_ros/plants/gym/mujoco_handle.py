@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from robustrl_ros.plants.gym.handles import Changes, Env, Handle
+from robustrl_ros.simulators.mujoco_effects import with_effects
 from robustrl_ros.simulators.mujoco_parameters import Layout, Physics
 from robustrl_ros.simulators.rendering import Camera
 
@@ -25,14 +26,18 @@ class MujocoHandle(Handle):
         super().__init__(env)
         inner, model = self.inner, self.inner.model
         self.layout = layout or Layout(model, _trunk(model))
-        self.physics = Physics(self.layout, model, inner.data)
-        self.parameters = self.layout.parameters
+        self._physics = Physics(self.layout, model, inner.data)
+        self.parameters = self.layout.parameters if layout else with_effects(self.layout)
         self.joints = tuple(model.joint(joint).name for joint in self.layout.driven)
         self._camera: Camera | None = None
         self._period = float(inner.dt)
         if _steps_are_ours(env):
             self.substeps = inner.frame_skip
             self._reads_forces = getattr(inner, "_include_cfrc_ext_in_observation", False)
+
+    @property
+    def physics(self) -> Physics:
+        return self._physics
 
     @property
     def period(self) -> float:
@@ -91,7 +96,8 @@ class MujocoHandle(Handle):
 
     def render(self) -> np.ndarray:
         follow = self.layout.trunk if len(self.layout.movers) else None
-        self._camera = self._camera or Camera(self.physics.model, follow, distance=4.0 if follow else 2.0, azimuth=90)
+        lookat, distance = ((0, 0, 0.65), 4.0) if follow else ((0, 0, 0), 2.0)
+        self._camera = self._camera or Camera(self.physics.model, follow, lookat, distance, azimuth=90)
         return self._camera.shoot(self.physics.data)
 
     def mujoco(self) -> tuple[Any, Any]:

@@ -15,9 +15,10 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import RECENT, Interface
 from robustrl_ros.core.state import keep
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.plants.base import Applied, Plant, Values
+from robustrl_ros.plants.base import Plant
 from robustrl_ros.plants.gym import space_signals
-from robustrl_ros.plants.gym.handles import Handle, handle_for
+from robustrl_ros.plants.gym.handles import Handle, Lander
+from robustrl_ros.simulators.base import Applied, Values, shown_first
 
 SUCCESS_KEYS = ("is_success", "success")  # in an environment's `info`
 
@@ -26,10 +27,19 @@ def _flag(told: Any) -> int:
     return -1 if told is None else int(bool(np.all(told)))
 
 
+def _handle_for(env: gymnasium.Env[Any, Any]) -> Handle:
+    ancestors = {cls.__name__ for cls in type(env.unwrapped).__mro__}
+    if "MujocoEnv" in ancestors:
+        from robustrl_ros.plants.gym.mujoco_handle import MujocoHandle
+
+        return MujocoHandle(env)
+    return Lander(env) if "LunarLander" in ancestors else Handle(env)
+
+
 class GymPlant(Plant):
     def __init__(self, make: Callable[..., gymnasium.Env[Any, Any]], max_steps: int | None, period: float | None):
         self._make = make
-        first = handle_for(make())
+        first = _handle_for(make())
         self._pool = [first]
         env = first.env
         self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -51,7 +61,7 @@ class GymPlant(Plant):
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
         while len(self._pool) < len(seeds):
             self._pool.append(self._pool[0].another(self._make()))
-        self._running: list[Handle] = self.seated(self._pool, len(seeds))
+        self._running: list[Handle] = shown_first(self._pool, len(seeds), self.shown)
         self._applied = Applied(self.parameters)
         changes = self._applied.changes(values)
         with blaming("the environment"):
@@ -115,8 +125,12 @@ class GymPlant(Plant):
     def mujoco(self) -> tuple[Any, Any] | None:
         return self._pool[0].mujoco()
 
-    def simulations(self) -> list[Any]:
-        return [handle.physics for handle in self._running if hasattr(handle, "physics")]
+    def get_state(self) -> np.ndarray:
+        return np.array([handle.physics.get_state() for handle in self._running])
+
+    def set_state(self, states: np.ndarray) -> None:
+        for handle, state in zip(self._running, states, strict=True):
+            handle.physics.set_state(state)
 
     def close(self) -> None:
         for handle in self._pool:

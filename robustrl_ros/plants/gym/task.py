@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -13,13 +13,12 @@ from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, blaming, choose, within
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.interface import Control
 from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
-from robustrl_ros.plants.base import MAX_STEPS, Extremes, Task
 from robustrl_ros.plants.gym.plant import SUCCESS_KEYS, GymPlant
+from robustrl_ros.tasks.base import MAX_STEPS, Extremes, Scoring
 
 Env = gymnasium.Env[Any, Any]
 _BALANCERS = ("CartPole", "InvertedPendulum", "InvertedDoublePendulum")  # not falling is their whole task
@@ -28,7 +27,7 @@ _CRASH = -200.0  # about the return of one, in Box2D's tasks
 _PROBE_STEPS = 10_000
 
 
-class GymTask(Task):
+class GymTask(Scoring):
     """Success is the first of these that applies, and otherwise missing:
 
     a return of `success_return`; what the environment's `info` says; for a balancing task, not falling; a return of
@@ -41,23 +40,33 @@ class GymTask(Task):
     success_return: float | None = None
 
     _spec: gymnasium.envs.registration.EnvSpec | None = None
-    _make: Callable[..., Env]
-    _single: bool = False  # it has just the one environment that the user made
+    _made: Env | None = None  # the one environment that the user made
     _keys: set[str] | None = None
 
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
-        return [[seed] for seed in seeds] if self._single else [seeds]
+        return [[seed] for seed in seeds] if self._made else [seeds]
 
     @property
     def name(self) -> str:
         return self._spec.name if self._spec else ""
 
-    def plant(self, control: Control | None, needs: frozenset[str]) -> GymPlant:
+    def _make(self) -> Env:
+        if self._made:
+            return self._made
+        assert self._spec
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)
+                return gymnasium.make(self._spec, self.max_steps, disable_env_checker=True, **self.kwargs)
+        except Exception as error:
+            raise InputError(f"Gymnasium cannot make {self._spec.id}: {error}") from None
+
+    def plant(self) -> GymPlant:
         return GymPlant(self._make, self.max_steps, self.period)
 
     def level_file(self) -> str:
         name = re.sub(r"Continuous$", "", self.name).lower()
-        if name in shipped("levels") and name not in ("g1", "franka"):
+        if name in shipped("levels") and name not in shipped("robots"):
             return name
         return "mujoco" if self._spec and "mujoco" in str(self._spec.entry_point).lower() else "generic"
 
@@ -95,7 +104,7 @@ class GymTask(Task):
                     self._keys.update(info)
                     if terminated or truncated:
                         break
-            if not self._single:
+            if not self._made:
                 env.close()
         return self._keys
 
@@ -132,24 +141,14 @@ def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
         versions = [spec.id for spec in gymnasium.registry.values() if _unversioned(spec.id) == env_id.lower()]
         env_id = versions[-1] if versions else env_id  # a name alone means its newest version
         try:
-            task._spec = spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))
+            task._spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))
         except InputError as error:
             raise InputError(", ".join(error.problem.split(", ")[:8]) + ", or another in gymnasium.registry") from None
-
-    def make(**extra: Any) -> Env:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)
-                return gymnasium.make(spec, task.max_steps, disable_env_checker=True, **task.kwargs | extra)
-        except Exception as error:
-            raise InputError(f"Gymnasium cannot make {spec.id}: {error}") from None
-
-    task._make = make
     return task
 
 
 def task_of(env: Env) -> GymTask:
     """An environment that the user has made, which serves a batch of one."""
     task = GymTask(max_steps=(env.spec and env.spec.max_episode_steps) or MAX_STEPS)
-    task._spec, task._make, task._single = env.spec, lambda **_: env, True
+    task._spec, task._made = env.spec, env
     return task

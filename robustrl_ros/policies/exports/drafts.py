@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.policies.card import FORMAT
 
 
@@ -35,7 +34,7 @@ class Draft:
             card["model"] = os.path.relpath(card["model"], folder)
         remarks = [*self.remarks(), "Before you trust it, run: robustrl check CARD --recording FILE"]
         comments = [f"# {line}\n" for remark in remarks for line in textwrap.wrap(ascii(remark)[1:-1], 116)]
-        return "".join(comments) + yaml.safe_dump(card, sort_keys=False, default_flow_style=None, width=116)
+        return "".join(comments) + yaml_text(card, width=116)
 
 
 def _without_blanks(value: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from robustrl_ros.core.errors import some
 from robustrl_ros.policies.exports import trainer_terms
 from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
 from robustrl_ros.policies.exports.settings import (
@@ -19,7 +20,6 @@ from robustrl_ros.policies.exports.settings import (
     Settings,
 )
 from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS, matching, motors, patterns, pick_joints
-from robustrl_ros.policies.mismatches import some
 
 TERM_NAMES = "the names of the terms"
 NEEDS_ORDER = Missing("needs the joint order; see --joints")

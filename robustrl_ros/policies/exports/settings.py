@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, some
 from robustrl_ros.policies.exports.keys import Section
-from robustrl_ros.policies.mismatches import some
 
 ORDER, DRIVEN, TERMS = "the order of the joints", "the driven joints", "the order of the terms"
 RATE, OUTPUT_CLIP, STACKING = "the rate in Hz", "clip_actions", "the layout of the history"

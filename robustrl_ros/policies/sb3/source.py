@@ -12,10 +12,10 @@ from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
+from robustrl_ros.policies.bare_network import ExportSource
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.checkpoint_card import CheckpointCard, SideFiles
-from robustrl_ros.policies.flat import ExportSource
-from robustrl_ros.policies.networks.base import TORCHSCRIPT
+from robustrl_ros.policies.networks.loading import TORCHSCRIPT
 from robustrl_ros.policies.sb3.files import Checkpoint
 from robustrl_ros.policies.sb3.model import Sb3Source
 from robustrl_ros.policies.sb3.statistics_search import find_statistics

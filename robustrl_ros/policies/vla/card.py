@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.core.pictures import Fit, Size
 from robustrl_ros.core.units import Seconds, measured_in, parse
 from robustrl_ros.policies.card import Angle, Gains
-from robustrl_ros.policies.vla.kinematics import HIGH, LOW
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.robot_file import bundled_robots, load_robot
 
 FORMAT = 1
 MEASURED = "measured"
@@ -28,6 +28,11 @@ TERMS = {
 
 Metres = Annotated[float, measured_in("m")]
 Terms = Annotated[list[Annotated[str, one_of("term", *TERMS)]], one_or_many, Field(min_length=1, max_length=50)]
+
+
+def default_arm() -> Robot:
+    """The bundled robot that VLAs are trained on, and that a card means where it names none."""
+    return next(robot for robot in bundled_robots() if "pick" in robot.scenes)
 
 
 class ImageInput(Options):
@@ -86,7 +91,7 @@ class Gripper(Options):
 
     open: float = 0.0
     closed: float = 1.0
-    binary: bool = True  # it closes past the middle, which is all that a real Franka Hand is told
+    binary: bool = True  # it closes past the middle, which is all that a real hand may be told
 
     @model_validator(mode="after")
     def _distinct(self) -> Gripper:
@@ -132,7 +137,7 @@ class VlaCard(Options):
     description: str = ""
     credit: str = ""
     training_seed: int = 0
-    robot: Annotated[str, one_of("robot for a VLA", "franka")] = "franka"
+    robot: str = Field(default_factory=lambda: default_arm().reference)
     rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=500)]
     default_pose: list[Angle] | None = Field(None, min_length=7, max_length=7)
     kp: Gains | None = None
@@ -148,6 +153,10 @@ class VlaCard(Options):
 
     @model_validator(mode="after")
     def _consistent(self) -> VlaCard:
+        with within("robot"):
+            if not (arm := load_robot(self.robot)).gripper or len(arm.joints) != 7:
+                raise InputError(f"a VLA drives an arm with 7 joints and a `gripper`, which {arm.name} is not")
+        self.robot, (low, high) = arm.reference, arm.column("range").T
         keys = [*self.images, *self.state, self.prompt]
         for key in {key for key in keys if keys.count(key) > 1}:
             raise InputError(f"the key {key} is used twice among `images`, `state` and `prompt`")
@@ -156,8 +165,8 @@ class VlaCard(Options):
                 raise InputError(f"expected one value, or one for each of 7 joints, not {len(gains)}", name)
         if (self.action.time_constant or self.action.kind == "velocity") and self.kp and min(self.kp) <= 0:
             raise InputError("must be above 0, for the arm to follow these actions", "kp")
-        if self.default_pose and (np.clip(self.default_pose, LOW, HIGH) != self.default_pose).any():
-            raise InputError(f"it must lie between {LOW.tolist()} and {HIGH.tolist()} rad", "default_pose")
+        if self.default_pose and (np.clip(self.default_pose, low, high) != self.default_pose).any():
+            raise InputError(f"it must lie between {low.tolist()} and {high.tolist()} rad", "default_pose")
         return self
 
     def control(self) -> Control:

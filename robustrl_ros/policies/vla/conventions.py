@@ -9,10 +9,10 @@ import numpy as np
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.pictures import resized
-from robustrl_ros.policies.vla import kinematics
 from robustrl_ros.policies.vla.card import VlaCard
+from robustrl_ros.robots.kinematics import Kinematics
+from robustrl_ros.robots.robot_file import load_robot
 
-OPEN = 0.08  # m between the fingers
 _READS = {"joint_velocity": "joint_velocity", **dict.fromkeys(("gripper", "gripper_width", "fingers"), "gripper_width")}
 
 
@@ -57,7 +57,7 @@ def _turn(q: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return rotations.to_body(rotations.inverse(q), vector)
 
 
-def _lead(card: VlaCard) -> np.ndarray | None:
+def _lead(card: VlaCard, damping: float) -> np.ndarray | None:
     """By how much each joint's target must lead it for the arm to move as the one that the policy was trained on.
 
     A target that is set `d` ahead of a joint every `T` seconds moves it at `d / (τ + T / 2)`, where `τ` is the
@@ -67,7 +67,7 @@ def _lead(card: VlaCard) -> np.ndarray | None:
     if not action.from_measured or (action.time_constant is None and action.kind == "delta"):
         return None
     theirs = half if action.time_constant is None else np.array(action.time_constant)  # a velocity is reached in full
-    lead: np.ndarray = ((control.kd + kinematics.JOINT_DAMPING) / control.kp + half) / (theirs + half)
+    lead: np.ndarray = ((control.kd + damping) / control.kp + half) / (theirs + half)
     return lead
 
 
@@ -76,7 +76,10 @@ class Conventions:
         self.card, self.rest = card, card.control().pose
         self._base = np.array([card.world.position]), to_quaternion(np.array([card.world.euler]), "euler")
         self._scale = np.array(card.action.scale) / (card.rate if card.action.kind == "velocity" else 1)
-        self._lead = _lead(card)
+        arm = load_robot(card.robot)
+        assert arm.gripper
+        self._arm, self._open = Kinematics(arm), arm.gripper.width
+        self._lead = _lead(card, self._arm.tool.damping)
         terms = {_READS.get(term, "joint_position") for terms in card.state.values() for term in terms}
         self.reads = frozenset({"joint_position", "instruction", *terms, *(x.camera for x in card.images.values())})
 
@@ -94,7 +97,7 @@ class Conventions:
 
     def _pose(self, joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tool's, in the policy's world."""
-        (position, orientation), (place, heading) = kinematics.tool_pose(joints), self._base
+        (position, orientation), (place, heading) = self._arm.tool_pose(joints), self._base
         return place + _turn(heading, position), rotations.multiply(heading, orientation)
 
     def _term(self, term: str, signals: Signals, position: np.ndarray, orientation: np.ndarray) -> np.ndarray:
@@ -102,14 +105,14 @@ class Conventions:
             return position if term == "tool_position" else from_quaternion(orientation, term.removeprefix("tool_"))
         x, gripper = signals[_READS.get(term, term)], self.card.gripper
         if term == "gripper":
-            return gripper.closed + (gripper.open - gripper.closed) * np.clip(x / OPEN, 0, 1)
+            return gripper.closed + (gripper.open - gripper.closed) * np.clip(x / self._open, 0, 1)
         return x * (0.5, -0.5) if term == "fingers" else x
 
     def target(self, action: np.ndarray, measured: np.ndarray, last: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The joints for one action. Its origins: the joints now, the last target, and those it was planned at."""
         joints = self._joints(action, measured, last, observed)
         joints = joints if self._lead is None else measured + self._lead * (joints - measured)
-        return np.clip(joints, kinematics.LOW, kinematics.HIGH)
+        return np.clip(joints, self._arm.low, self._arm.high)
 
     def _joints(self, action: np.ndarray, measured: np.ndarray, last: np.ndarray, observed: np.ndarray) -> np.ndarray:
         space, (place, heading) = self.card.action, self._base
@@ -127,4 +130,4 @@ class Conventions:
         if space.rotation == "none":
             orientation = self._pose(self.rest[None])[1]
         position = rotations.to_body(heading, position - place)
-        return kinematics.solve(position, rotations.multiply(rotations.inverse(heading), orientation), last, self.rest)
+        return self._arm.solve(position, rotations.multiply(rotations.inverse(heading), orientation), last, self.rest)

@@ -92,7 +92,7 @@ class VlaSource(PolicySource):
         have = interface.observations
         if "instruction" not in have:
             raise InputError(
-                f"{self.name} is a VLA, and this task has no instruction; choose franka/pick or franka/table"
+                f"{self.name} is a VLA, and its task has no instruction; choose {self.robot}/pick or {self.robot}/table"
             )
         cameras = [name for name, signal in have.items() if signal.kind == "image"]
         for key, image in self.card.images.items():

@@ -12,8 +12,8 @@ from robustrl_ros.core.errors import within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.registry import Registry
+from robustrl_ros.engine.loop import Loop
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.folders import OF_AN_ATTACKER
 from robustrl_ros.training.ground import Ground
@@ -57,9 +57,9 @@ class Method:
     def act(self, view: View) -> np.ndarray:
         return self.learners[0].act(view["seen"])
 
-    def step(self, arena: Arena, view: View, actions: Signals) -> View:
+    def step(self, loop: Loop, view: View, actions: Signals) -> View:
         """Returns what else to keep of the transition."""
-        arena.step(actions)
+        loop.step(actions)
         return {}
 
     def learn(self, experience: Experience) -> None:

@@ -16,8 +16,8 @@ from robustrl_ros.attacks.shift import Adversarial
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
+from robustrl_ros.engine.loop import Loop
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.training.arena import Arena
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.ground import Ground
 from robustrl_ros.training.learner import Learner
@@ -31,20 +31,20 @@ class _Perturbing(VictimSeat):
     """The action is the perturbation, as a share of ε. The harness's own budget delivers it."""
 
     def __init__(self, ground: Ground, options: dict[str, Any]) -> None:
-        super().__init__(ground.plan)
+        super().__init__(ground.runner)
         try:
             spec = ShiftSpec.build({"channel": "observation", "mode": "adversarial", "attack": "random", **options})
-            shift = ground.plan_under([spec], attack=True).shifts[0].stage
+            shift = ground.runner_under([spec], attack=True).plan.shifts[0].stage
         except InputError as error:
             raise InputError(error.problem, "options", *error.place[2 * (error.place[:1] == ("shifts",)) :]) from None
         assert isinstance(shift, Adversarial)
-        self.budget, self.epsilon, self.boost = shift.budget, shift.strength.high, 1.0
+        self.budget, self.epsilon, self.boost = shift.budget(shift.strength.unit), shift.strength.high, 1.0
         self.action_space, self.hidden = box(self.budget.width, 1), ground.recipe.hidden
 
-    def command(self, action: np.ndarray, arena: Arena) -> Signals:
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
         epsilon = np.full((len(action), 1), self.epsilon * self.boost)
-        changed, _ = self.budget.deliver(arena.sensed.signals, epsilon * np.clip(action, -1, 1), epsilon)
-        return self.answer(arena.sensed.with_signals(changed), arena)
+        changed, _ = self.budget.deliver(loop.observation.signals, epsilon * np.clip(action, -1, 1), epsilon)
+        return self.answer(loop.observation.with_signals(changed), loop)
 
     def save(self, learner: Learner, out: Path, about: dict[str, Any]) -> None:
         moves = {part.target.name: len(part.scale) for part in self.budget.parts}

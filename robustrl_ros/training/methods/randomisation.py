@@ -14,7 +14,7 @@ from robustrl_ros.training.methods.standard import PlainPpo, PlainSac
 
 
 def _ranged(spec: ShiftSpec, ground: Ground) -> ShiftSpec:
-    shift = ground.plan_under([spec]).shifts[0].stage
+    shift = ground.runner_under([spec]).plan.shifts[0].stage
     if isinstance(spec.severity, list) or isinstance(shift.neutral, str):
         return spec
     ends = [shift.neutral, spec.severity]

@@ -14,7 +14,7 @@ from pydantic import Field
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.units import measured_in
-from robustrl_ros.training.arena import Arena
+from robustrl_ros.engine.loop import Loop
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.methods.base import METHODS
 from robustrl_ros.training.methods.standard import PlainPpo
@@ -30,7 +30,7 @@ class Rarl(PlainPpo):
 
     def build(self) -> None:
         super().build()
-        parameter = self.ground.plan.plant.parameters.get("force")
+        parameter = self.ground.runner.plant.parameters.get("force")
         if parameter is None:
             raise InputError("this plant has no body to push", "method")
         row, bodies = (parameter.default or (0,))[0], parameter.bodies
@@ -40,9 +40,9 @@ class Rarl(PlainPpo):
         self._where = (np.arange(len(parameter.nominal)) == row)[:, None]
         self.adversary = self.opponent(parameter.nominal.shape[1])
 
-    def step(self, arena: Arena, view: View, actions: Signals) -> View:
+    def step(self, loop: Loop, view: View, actions: Signals) -> View:
         push = self.adversary.act(view["state"])
-        arena.step(actions, self._where * self.options.force * np.clip(push, -1, 1)[:, None])
+        loop.step(actions, force=self._where * self.options.force * np.clip(push, -1, 1)[:, None])
         return {"push": push}
 
     def learn(self, experience: Experience) -> None:

@@ -17,8 +17,8 @@ from robustrl_ros.attacks.victim import Knowledge
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
-from robustrl_ros.engine.plan import Plan
-from robustrl_ros.training.arena import Arena
+from robustrl_ros.engine.loop import Loop
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.training.critic import Critic, RewardScale
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.methods.base import METHODS, Method
@@ -28,20 +28,21 @@ from robustrl_ros.training.victim_seat import VictimSeat
 class _Watching(VictimSeat):
     """Actions are as `Victim.actions` has them: less their center, and over their scale."""
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, runner: Runner) -> None:
+        super().__init__(runner)
+        plan = runner.plan
         self.knowledge = Knowledge(plan.source, plan.interface, "observation", (), 1)
         if self.knowledge.choices:
             raise InputError("Robust Sarsa needs continuous actions, and this task's are discrete", "method")
         low, high, center, scale = self.knowledge.limits
         self.bounds = (low - center) / scale, (high - center) / scale
 
-    def view(self, arena: Arena) -> View:
-        intended = self.knowledge.comparable(self.answer(arena.sensed, arena), len(arena.episodes))
-        return super().view(arena) | {"intended": intended.astype(np.float32)}
+    def view(self, loop: Loop) -> View:
+        intended = self.knowledge.scaled_actions(self.answer(loop.observation, loop), len(loop.episodes))
+        return super().view(loop) | {"intended": intended.astype(np.float32)}
 
-    def command(self, action: np.ndarray, arena: Arena) -> Signals:
-        return arena.interface.from_flat_action(action.astype(float))
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
+        return loop.interface.from_flat_action(action.astype(float))
 
 
 @METHODS.register("robust_sarsa")
@@ -60,7 +61,7 @@ class RobustSarsa(Method):
     def build(self) -> None:
         if self.ground.recipe.hyperparameters:
             raise InputError("robust_sarsa has `options` alone", "hyperparameters")
-        self.seat = self._watching = _Watching(self.ground.plan)
+        self.seat = self._watching = _Watching(self.ground.runner)
         self.critic = Critic(self.seat.state_width + self._watching.knowledge.outputs)
         self.scaled, self.error = RewardScale(self.options.gamma), 0.0
 

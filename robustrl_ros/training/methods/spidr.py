@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.seeds import Purpose, episode_seed, generator
+from robustrl_ros.engine.loop import Loop
 from robustrl_ros.engine.plan import Condition
-from robustrl_ros.engine.shifted_plant import ShiftedPlant
-from robustrl_ros.training.arena import Arena, command_of
 from robustrl_ros.training.experience import Experience, View
 from robustrl_ros.training.methods.base import METHODS
 from robustrl_ros.training.methods.lagrangian import Lagrangian
@@ -35,37 +34,34 @@ class Spidr(Randomised, Lagrangian):
 
     def build(self) -> None:
         super().build()
-        self.weight, self._plan = np.zeros(1), self.ground.plan_under(self.ground.specs)
-        self._dynamics = Condition("dynamics", frozenset(slot.label for slot in self._plan.shifts_on("plant")))
+        self.weight, self._runner = np.zeros(1), self.ground.runner_under(self.ground.specs)
+        self._dynamics = Condition("dynamics", frozenset(slot.label for slot in self._runner.plan.shifts_on("plant")))
         if not self._dynamics.shifts:
             raise InputError("spidr needs shifts of the dynamics", "shifts")
-        if not ShiftedPlant(self._plan, self._dynamics, [0]).plant.simulations():
-            raise InputError("spidr copies a state from one simulation to others, which needs a MuJoCo task", "method")
+        with within("method"):
+            self._runner.loop(self._dynamics, [0]).plant.plant.get_state()
 
-    def step(self, arena: Arena, view: View, actions: Signals) -> View:
-        if not arena.rig.step:
-            drawn = generator(arena.seeds[0], "models").integers(2**31, size=len(arena.seeds) * self.options.models)
+    def step(self, loop: Loop, view: View, actions: Signals) -> View:
+        if not loop.plant.step:
+            drawn = generator(loop.seeds[0], "models").integers(2**31, size=len(loop.seeds) * self.options.models)
             seeds = [episode_seed(0, number, Purpose.TRAINING) for number in drawn.tolist()]
-            self._others = ShiftedPlant(self._plan, self._dynamics, seeds)
-            self._held = np.zeros(len(arena.seeds))
-        if arena.rig.step % self.options.every == 0:
-            self._held[arena.episodes] = self.disagreement(arena, actions)
-        arena.step(actions)
-        return {"disagreement": self._held[arena.episodes]}
+            self._others = self._runner.loop(self._dynamics, seeds).plant
+            self._held = np.zeros(len(loop.seeds))
+        if loop.plant.step % self.options.every == 0:
+            self._held[loop.episodes] = self.disagreement(loop, actions)
+        loop.step(actions)
+        return {"disagreement": self._held[loop.episodes]}
 
-    def disagreement(self, arena: Arena, actions: Signals) -> np.ndarray:
+    def disagreement(self, loop: Loop, actions: Signals) -> np.ndarray:
         """The summed variances of the next observation, each signal over its scale."""
-        others, models, batch = self._others, self.options.models, len(arena.episodes)
+        others, models, batch = self._others, self.options.models, len(loop.episodes)
         if len(others.now) > batch * models:
             others.keep(np.arange(batch * models))
-        own = arena.rig.plant.simulations()
-        for index, physics in enumerate(others.plant.simulations()):
-            physics.adopt(own[index // models])
-        others.send(
-            command_of({name: np.repeat(x, models, axis=0) for name, x in actions.items()}, others.frame, others)
-        )
+        others.plant.set_state(np.repeat(loop.plant.plant.get_state(), models, axis=0))
+        repeated = {name: np.repeat(x, models, axis=0) for name, x in actions.items()}
+        others.send(Frame(loop.interface.whole_command(repeated, batch * models), others.now, others.now))
         signals = others.advance().signals
-        parts = [signals[name] / signal.scale for name, signal in arena.interface.sensed.items()]
+        parts = [signals[name] / signal.scale for name, signal in loop.interface.sensed.items()]
         return np.asarray(sum(x.reshape(batch, models, -1).var(axis=1).sum(axis=1) for x in parts))
 
     def costs(self, experience: Experience) -> np.ndarray:

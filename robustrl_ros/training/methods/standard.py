@@ -26,7 +26,7 @@ def _start(method: Method, algorithm: str) -> Any:
     if method.ground.recipe.imitation:
         raise InputError("only a card is trained by imitation", "imitation")
     with within("from"):
-        return checkpoint_of(method.ground.unshifted, algorithm) if method.ground.recipe.start else None
+        return checkpoint_of(method.ground.unshifted.plan, algorithm) if method.ground.recipe.start else None
 
 
 @METHODS.register("ppo")
@@ -40,7 +40,7 @@ class PlainPpo(Method):
         ground, card = self.ground, self.ground.card
         if card and ground.recipe.start and ground.recipe.normalize is False:
             raise InputError("a card that starts from a policy keeps that policy's statistics", "normalize")
-        self.seat = CardSeat(ground.plan, card.card, card.hidden) if card else FlatSeat(ground.plan)
+        self.seat = CardSeat(ground.plan, card.card, card.hidden) if card else FlatSeat(ground.runner)
         learner = self.learner = Ppo(ground.recipe, self.seat, self.seed, None if card else _start(self, "ppo"))
         self.learners.append(learner)
         if card and ground.recipe.start:
@@ -77,7 +77,7 @@ class PlainSac(Method):
             raise InputError("a card is trained by PPO, or by a method that builds on it", "method")
         if ground.recipe.warm_up:
             raise InputError("this is PPO's; SAC has the hyperparameter learning_starts", "warm_up")
-        self.seat = FlatSeat(ground.plan)
+        self.seat = FlatSeat(ground.runner)
         continuous(self.seat, "SAC")
         self.learners.append(learner := Sac(ground.recipe, self.seat, self.seed, _start(self, "sac")))
         if (idle := learner.model.learning_starts) >= (steps := ground.recipe.steps):

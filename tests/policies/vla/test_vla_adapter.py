@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import plan_of, wait_for
+from runs import runner_of, wait_for
 from scipy.spatial.transform import Rotation
 from vlas import card, pick
 
 from robustrl_ros.core.errors import InputError, RunError
-from robustrl_ros.plants.franka.nominal import NominalArm
-from robustrl_ros.policies.vla import kinematics
 from robustrl_ros.policies.vla.backend import NoAnswer, Planner
 from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.chunks import ChunkedPolicy
 from robustrl_ros.policies.vla.conventions import Conventions
+from robustrl_ros.robots import kinematics
 from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.simulators.nominal_arm import NominalArm
 
 REST = load_robot("franka").rest.pose
 JOINTS = REST + np.array([[0.3, 0.4, -0.1, 0.2, 0.2, 0.3, -0.5]])
@@ -42,7 +42,7 @@ def signals(step=0, joints=JOINTS, **more):
 
 
 def mujoco_pose(joints):
-    (arm := NominalArm()).move(joints.ravel())
+    (arm := NominalArm(load_robot("franka"))).move(joints.ravel())
     return arm.position.copy(), Rotation.from_quat(np.roll(arm.orientation, -1))
 
 
@@ -209,4 +209,4 @@ def test_a_chunk_of_the_last_episode_is_never_run():
 )
 def test_a_mistake_is_named_before_anything_starts(tmp_path, keys, scenario, message):
     with pytest.raises(InputError, match=message):
-        _ = plan_of(pick(card(tmp_path, **keys)) | scenario).policy
+        _ = runner_of(pick(card(tmp_path, **keys)) | scenario).policy

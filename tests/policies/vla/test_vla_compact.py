@@ -8,15 +8,13 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
-from runs import plan_of, rows, shift
+from runs import rows, runner_of, shift
 from vlas import gl, pick  # noqa: F401 - a fixture
 
 from robustrl_ros.cli.train import train
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.engine.rollout import Batch, run_episodes
-from robustrl_ros.engine.variants import run_shifted, variant
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.demonstrations import Recorder
 from robustrl_ros.training.lerobot_dataset import Dataset, DatasetLayout
@@ -29,12 +27,12 @@ CAMERAS = {"scene": (32, 32)}
 
 
 @pytest.fixture(scope="module")
-def plan():
-    return plan_of(pick("franka_vla", duration=4.2))
+def runner():
+    return runner_of(pick("franka_vla", duration=4.2))
 
 
-def under(plan, *shifts):
-    return variant(plan, shifts=[ShiftSpec.build(each) for each in shifts])
+def under(runner, *shifts):
+    return runner.variant(shifts=[ShiftSpec.build(each) for each in shifts])
 
 
 @pytest.mark.parametrize("name", ["franka_vla", "franka_vla_augmented"])
@@ -44,12 +42,23 @@ def test_a_bundle_is_small_and_holds_no_encoder(name):
     assert {path.stem for path in files} == {"card", "head", "adapter_config", "adapter_model"}
 
 
-def test_it_takes_whichever_cube_it_is_told_to_and_none_when_blind(plan):
-    assert plan.source.reads(plan.interface) == {"scene", "wrist", "instruction", "joint_position", "gripper_width"}
-    other = plan_of(pick("franka_vla", duration=4.2, options={"target": 1}))
-    other.policy = plan.policy
-    assert [row["success"] for own in (plan, other) for row in run_episodes(own, NOMINAL, [1, 2])] == [1] * 4
-    assert not any(row["success"] for row in run_shifted(under(plan, shift("image", "brightness", 0)), [1, 2]))
+def test_it_takes_whichever_cube_it_is_told_to_and_none_when_blind(runner):
+    assert runner.plan.source.reads(runner.plan.interface) == {
+        "scene",
+        "wrist",
+        "instruction",
+        "joint_position",
+        "gripper_width",
+    }
+    other = runner_of(pick("franka_vla", duration=4.2, options={"target": 1}))
+    other.policy = runner.policy
+    assert [row["success"] for own in (runner, other) for row in own.episodes(NOMINAL, [1, 2])] == [1] * 4
+    assert not any(
+        row["success"]
+        for row in under(runner, shift("image", "brightness", 0)).episodes(
+            under(runner, shift("image", "brightness", 0)).plan.shifted, [1, 2]
+        )
+    )
 
 
 @pytest.mark.slow
@@ -61,10 +70,10 @@ def test_it_lifts_the_cube_through_the_graph(robustrl, tmp_path):
     assert (row["success"], float(row["held"])) == ("1", 0)
 
 
-def test_gradients_move_its_chunk_further_than_noise_of_the_same_budget(plan):
+def test_gradients_move_its_chunk_further_than_noise_of_the_same_budget(runner):
     def first_step(*shifts):
-        attacked = under(plan, *shifts)
-        step = next(iter(batch := Batch(attacked, attacked.conditions[-1], [1])))
+        attacked = under(runner, *shifts)
+        step = next(iter(batch := attacked.rollout(attacked.plan.conditions[-1], [1])))
         change = np.abs(step.disrupted.signals["scene"] - step.sensors.signals["scene"].astype(int))
         return batch.agent.state["chunk"], change
 
@@ -173,6 +182,6 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
     train(str(path), dataset=data, out=tmp_path / "out")
     path.write_text(yaml.safe_dump(recipe | {"start": "out"}))
     train(str(path), dataset=data, out=tmp_path / "on")
-    plans = [plan_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out", "on")]
-    assert len({run_episodes(own, NOMINAL, [0])[0]["trajectory_hash"] for own in plans}) == 3
-    assert [len(own.source.files()) for own in plans] == [2, 4, 4]
+    runners = [runner_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out", "on")]
+    assert len({own.episodes(NOMINAL, [0])[0]["trajectory_hash"] for own in runners}) == 3
+    assert [len(own.source.files()) for own in runners] == [2, 4, 4]

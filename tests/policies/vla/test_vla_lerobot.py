@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from runs import plan_of, rows
+from runs import rows, runner_of
 from vlas import card, gl, pick  # noqa: F401 - a fixture
 
 from robustrl_ros.policies.vla.conventions import Request
@@ -48,7 +48,7 @@ def test_a_policy_gives_the_actions_of_lerobot_s_own_loop(robustrl, scenario_fil
     image, state = random.integers(256, size=(48, 64, 3), dtype=np.uint8), random.normal(size=8).astype("f4")
     batch = before(prepare_observation_for_inference({IMAGE: image, STATE: state}, torch.device("cpu"), "go"))
     theirs = torch.cat([after(policy.select_action(batch)) for _ in range(5)])
-    ours = plan_of(pick(path)).policy.planner.plan(Request({IMAGE: image[None]}, {STATE: state[None]}, ["go"], [0]))
+    ours = runner_of(pick(path)).policy.planner.plan(Request({IMAGE: image[None]}, {STATE: state[None]}, ["go"], [0]))
     np.testing.assert_allclose(ours[0], theirs.numpy(), atol=1e-6)
 
     done = robustrl("run", scenario_file(**pick(path, episodes=1, timeout=120)), "--composed", "--out", "out")

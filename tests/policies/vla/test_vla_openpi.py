@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import ROOT
-from runs import by_episode, episodes, plan_of, series, shift, steps
+from runs import by_episode, episodes, runner_of, series, shift, steps
 from vlas import Server, gl, pick, reply  # noqa: F401 - a fixture
 
 from robustrl_ros.core.errors import InputError, RunError
@@ -74,7 +74,7 @@ def test_a_key_does_not_follow_a_redirect(monkeypatch):
         monkeypatch.setenv("OPENPI_API_KEY", "secret")
         monkeypatch.setenv("OPENPI_API_URL", named.url)
         with contextlib.suppress(InputError):  # older releases of websockets follow none
-            _ = plan_of(droid(named)).policy
+            _ = runner_of(droid(named)).policy
     assert asked == ["Api-Key secret"] and not any("Authorization" in headers for headers in elsewhere.headers)
 
 
@@ -113,9 +113,9 @@ def test_a_late_reply_is_never_taken_for_the_next_and_a_dropped_connection_is_ma
 )
 def test_a_server_that_fails_ends_the_run_with_its_reason(answer, message):
     with Server(lambda seen, n, c: answer(c) if n > 1 else swing(seen, n, c)) as server:
-        plan = droid(server)
+        runner = droid(server)
         with pytest.raises(RunError, match=message):
-            episodes(plan)
+            episodes(runner)
 
 
 def test_a_server_that_is_absent_or_of_another_kind_is_found_before_the_run():
@@ -123,11 +123,11 @@ def test_a_server_that_is_absent_or_of_another_kind_is_found_before_the_run():
         closed.bind(("127.0.0.1", 0))
         options = {"backend": {"url": f"ws://127.0.0.1:{closed.getsockname()[1]}"}}
         with pytest.raises(InputError, match=r"cannot be reached.*serve_policy.py"):
-            _ = plan_of(pick("openpi_droid", policy_options=options)).policy
+            _ = runner_of(pick("openpi_droid", policy_options=options)).policy
     with Server(lambda *_: reply(np.zeros((10, 7)))) as server, pytest.raises(InputError, match="needs rows of 8"):
-        _ = plan_of(droid(server)).policy
+        _ = runner_of(droid(server)).policy
     with pytest.raises(InputError, match="`attack: random` needs none"):
-        plan_of(pick("openpi_droid", shift("image", "adversarial", "4/255")))
+        runner_of(pick("openpi_droid", shift("image", "adversarial", "4/255")))
 
 
 def test_measured_times_are_recorded_through_the_graph_and_replayed(robustrl, scenario_file, tmp_path):

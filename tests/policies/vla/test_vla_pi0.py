@@ -8,7 +8,7 @@ import types
 import numpy as np
 import pytest
 import torch
-from runs import episodes, plan_of, rows, shift
+from runs import episodes, rows, runner_of, shift
 from vlas import card, gl, pick  # noqa: F401 - a fixture
 
 from robustrl_ros.core.errors import InputError
@@ -78,15 +78,15 @@ def request():
 @pytest.mark.parametrize("kind", STATISTICS)
 def test_a_chunk_is_the_adapted_models_own_in_the_datasets_units(made, kind):
     (folder, adapted, processor), asked = made[kind], request()
-    chunk = plan_of(pick(pi0_card(folder, adapter="lora"))).policy.planner.plan(asked)
+    chunk = runner_of(pick(pi0_card(folder, adapter="lora"))).policy.planner.plan(asked)
     images = [list(pair) for pair in zip(*asked.images.values(), strict=True)]
     inputs = processor(images=images, text=asked.prompts, state=asked.state["state"])
     noise = torch.tensor(np.array([np.random.default_rng(seed).standard_normal((4, 32)) for seed in asked.seeds]))
     expected = adapted.sample_actions(**inputs, noise=noise.float())[..., :8]
     np.testing.assert_allclose(processor.normalize(torch.tensor(chunk).float(), "actions"), expected, atol=2e-3)
-    plain = plan_of(pick(pi0_card(folder))).policy.planner.plan(asked)
+    plain = runner_of(pick(pi0_card(folder))).policy.planner.plan(asked)
     assert np.abs(plain - chunk).max() > 1e-3
-    halved = plan_of(pick(pi0_card(folder, adapter="lora", dtype="bfloat16"))).policy.planner.plan(asked)
+    halved = runner_of(pick(pi0_card(folder, adapter="lora", dtype="bfloat16"))).policy.planner.plan(asked)
     assert np.abs(halved - chunk).mean() < np.abs(plain - chunk).mean() / 3
 
 
@@ -96,7 +96,7 @@ def test_openpis_statistics_take_the_place_of_the_processors(made):
     stats = {what: {key: values + padding for key, values in own.items()} for what, own in stats.items()}
     (folder / "stats.json").write_text(json.dumps({"norm_stats": stats}))
     chunks = [
-        plan_of(pick(pi0_card(folder, **own))).policy.planner.plan(request())
+        runner_of(pick(pi0_card(folder, **own))).policy.planner.plan(request())
         for own in ({}, {"norm_stats": "stats.json"})
     ]
     np.testing.assert_allclose(chunks[1], chunks[0] + 1, atol=1e-5)
@@ -115,10 +115,10 @@ def test_what_does_not_fit_the_model_is_named(made, tmp_path):
         ({"device": "cuda:99"}, "cannot use cuda:99 .*choose auto or cpu"),
     ):
         with pytest.raises(InputError, match=message):
-            _ = plan_of(pick(pi0_card(folder, **keys))).policy
+            _ = runner_of(pick(pi0_card(folder, **keys))).policy
     narrow = pick(pi0_card(folder), policy_options={"state": {"state": "joint_position"}})
     with pytest.raises(InputError, match="its state have 8 values, and the card has 7"):
-        _ = plan_of(narrow).policy
+        _ = runner_of(narrow).policy
 
 
 @pytest.mark.slow
@@ -140,7 +140,7 @@ def test_a_lerobot_policy_is_called_between_its_own_processors(tmp_path, monkeyp
     path = card(tmp_path, backend={"name": "lerobot", "model": "model"}, images=images)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: sys.modules.get(name))
     with pytest.raises(InputError, match="pip install lerobot"):
-        _ = plan_of(pick(path)).policy
+        _ = runner_of(pick(path)).policy
     thing = types.SimpleNamespace
     features = {"observation.images.top": thing(shape=(3, 24, 32)), "state": thing(shape=(8,))}
     config = thing(type="act", n_obs_steps=1, input_features=features)
@@ -154,10 +154,12 @@ def test_a_lerobot_policy_is_called_between_its_own_processors(tmp_path, monkeyp
     for name, module in {"": thing(), ".configs.policies": configs, ".policies.factory": factory}.items():
         monkeypatch.setitem(sys.modules, f"lerobot{name}", module)
     frames, state = {"observation.images.top": np.full((1, 24, 32, 3), 51, np.uint8)}, {"state": np.ones((1, 8), "f4")}
-    assert (plan_of(pick(path)).policy.planner.plan(Request(frames, state, ["go"], [0])) == np.full((1, 5, 8), 3)).all()
+    assert (
+        runner_of(pick(path)).policy.planner.plan(Request(frames, state, ["go"], [0])) == np.full((1, 5, 8), 3)
+    ).all()
     (batch,) = seen
     assert (batch["task"], batch["normalised"]) == ("go", True)
     torch.testing.assert_close(batch["observation.images.top"], torch.full((1, 3, 24, 32), 0.2))
     features["state"].shape = (6,)
     with pytest.raises(InputError, match=r"gives state as \(8,\)"):
-        _ = plan_of(pick(path)).policy
+        _ = runner_of(pick(path)).policy

@@ -3,21 +3,21 @@
 import mujoco
 import numpy as np
 import pytest
-from runs import plan_of
+from runs import runner_of
 from vlas import card, pick
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.plants.tasks import load_task
+from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.loading import describe_policy, locate_policy
-from robustrl_ros.policies.vla import kinematics
+from robustrl_ros.robots import kinematics
 
 
 def moved(policy, action, steps, **options):
     """The joints at each step, under one action that is repeated. No camera is drawn."""
     source = describe_policy(locate_policy(policy, resource("config")), options)
-    plant = load_task("franka/reach", {"initial_noise": 0}).plant(source.control, frozenset())
+    plant = build_plant(load_task("franka/reach", {"initial_noise": 0}), source.control)
     path, substeps = [plant.reset([0], {})["joint_position"]], plant.interface.substeps
     target = path[0]
     for _ in range(steps):
@@ -63,7 +63,7 @@ def test_a_velocity_is_reached(tmp_path):
 def test_a_delta_without_its_controller_is_said_to_be_assumed(tmp_path):
     def assumed(**action):
         source = describe_policy(card(tmp_path, action={"space": "joint", "kind": "delta", **action}))
-        return " ".join(source.assumptions(plan_of(pick("expert")).interface))
+        return " ".join(source.assumptions(runner_of(pick("expert")).plan.interface))
 
     assert "time_constant" in assumed()
     assert not assumed(time_constant="100 ms") and not assumed(origin="observed")

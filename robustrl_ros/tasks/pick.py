@@ -1,7 +1,9 @@
-"""`franka/pick`: lift a cube off the table, and hold it."""
+"""`pick`: lift a cube off the table, and hold it."""
 
 from __future__ import annotations
 
+import dataclasses
+import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar
@@ -12,22 +14,26 @@ from pydantic import Field, model_validator
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.interface import Control
+from robustrl_ros.core.interface import INSTRUCTION, Signal, camera_signal
 from robustrl_ros.core.options import one_of, one_or_many
 from robustrl_ros.core.pictures import Instruction, Size
+from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.units import Seconds, measured_in
-from robustrl_ros.plants.base import register_task
-from robustrl_ros.plants.franka.arm import FINGERS, ORIENTATION, POSITION, Arm
-from robustrl_ros.plants.franka.expert import DOWN, UP, Expert, length, ramp, turn_to
-from robustrl_ros.plants.franka.task import SHARED_METRICS, ArmTask, distance
-from robustrl_ros.plants.franka.wordings import COLOURS, WORDINGS
-from robustrl_ros.plants.robot import Motors
+from robustrl_ros.simulators.base import Prop, Scene, Start
+from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.expert import DOWN, UP, Expert, length, ramp, turn_to
+from robustrl_ros.tasks.signals import ORIENTATION, POSITION
+from robustrl_ros.tasks.wordings import COLOURS, WORDINGS
 
 RESTING = 0.02  # m, the height of the cube's middle on the table
 PLACES = ((0.4, -0.2, RESTING), (0.6, 0.2, RESTING))  # the corners of the area that it is put in
 LIFTED = 0.10  # m
 IN_HAND = 0.05  # m from the tool point: a cube that was knocked into the air does not count
+APART = 0.1  # m between the cubes' middles, which leaves room for an open finger
 CAMERAS = ("scene", "wrist")
+
+_PROP_COLOURS = ((0.95, 0.55, 0.1), (0.95, 0.6, 0.7), (0.4, 0.25, 0.1), (0.1, 0.8, 0.8), (1, 1, 1), (0.1, 0.1, 0.1))
 
 CARRY_TO = np.array([0.5, 0.0, 0.22])
 HOVER = 0.1  # m above the cube, until the hand is lined up and open
@@ -37,20 +43,16 @@ def _lift(signals: Signals) -> np.ndarray:
     return signals["object_position"][:, 2] - RESTING
 
 
-class PickScene(Arm):
-    observations: ClassVar = {"object_position": POSITION, "object_orientation": ORIENTATION}
-    movable = "object"
-
-    def lay_out(self, physics: Motors, random: np.random.Generator, moved: np.ndarray) -> None:
-        position, heading = random.uniform(*PLACES) + moved, random.uniform(-np.pi, np.pi)
-        physics.qpos[FINGERS.stop :] = *position, *rotations.from_vector(heading * UP)
-
-    def see(self, scene: np.ndarray, anchor: np.ndarray) -> dict[str, np.ndarray]:
-        return {"object_position": scene[:, :3], "object_orientation": scene[:, 3:]}
-
-    def progress(self, signals: Signals) -> np.ndarray:
-        gap = distance(signals, "object_position")
-        return 0.25 * np.exp(-gap / 0.1) + 0.75 * np.clip(_lift(signals) / LIFTED, 0, 1) * (gap < IN_HAND)
+def _distractors(random: np.random.Generator, count: int, cubes: np.ndarray) -> list[Prop]:
+    """In colours that no instruction names. A larger count adds to a smaller one's."""
+    props: list[Prop] = []
+    while len(props) < count:
+        size = random.uniform(0.012, 0.025)
+        place = np.array([*random.uniform((0.33, -0.27), (0.67, 0.27)), size])
+        shape, colour = ("sphere", "cylinder", "box")[random.integers(3)], random.integers(len(_PROP_COLOURS))
+        if np.linalg.norm(cubes - place, axis=1).min() > 0.065:
+            props.append(Prop(shape, size, place, _PROP_COLOURS[colour]))
+    return props
 
 
 def _heading(orientation: np.ndarray) -> np.ndarray:
@@ -78,12 +80,13 @@ class PickExpert(Expert):
         return held * carry + (1 - held) * approach, turn, around
 
 
-@register_task("franka/pick")
+@register_task("pick")
 class Pick(ArmTask):
     """End with a cube in the hand, more than 0.10 m off the table. With several, the one that is named."""
 
-    scene = "pick.xml"
-    plant_class = PickScene
+    scene_name = "pick"
+    bodies = ("object",)
+    movable = "object"
     expert_class = PickExpert
     metrics: ClassVar[dict[str, str]] = {"lift": "m", **SHARED_METRICS}
 
@@ -125,7 +128,55 @@ class Pick(ArmTask):
     def camera_sizes(self) -> dict[str, tuple[int, int]]:
         return dict.fromkeys(self.cameras or (), self.image_size or (224, 224))
 
-    def choose_cubes(self, random: np.random.Generator) -> tuple[list[str], int, str]:
+    def _has_instruction(self) -> bool:
+        return any(getattr(self, name) is not None for name in Pick.model_fields.keys() - ArmTask.model_fields.keys())
+
+    def _cubes(self) -> list[str]:
+        """The body `object` is always the cube that is named, so scores and shifts mean what they do with one cube."""
+        return ["object", *(f"object_{n + 1}" for n in range(1, self.objects or 1))]
+
+    def scene(self) -> Scene:
+        if (self.target or 0) >= (self.objects or 1):
+            raise InputError(f"the cubes are numbered 0 to {(self.objects or 1) - 1}; raise `objects`", "target")
+        if not self.cameras and self.camera_rate:
+            raise InputError(f"there are no `cameras`; choose from {', '.join(CAMERAS)}", "camera_rate")
+        for name in set(self.cameras or ()) - self.robot.cameras.keys():
+            raise InputError(f"the file of {self.robot.name} has no camera {name}", "cameras")
+        copies = {name: ("object", (0.5, APART * n, RESTING)) for n, name in enumerate(self._cubes()[1:], 1)}
+        return dataclasses.replace(
+            super().scene(), copies=copies, cameras=self.camera_sizes(), camera_rate=self.camera_rate
+        )
+
+    def observations(self) -> dict[str, Signal]:
+        images = {
+            name: camera_signal(*size, math.radians(self.robot.cameras[name].field_of_view))
+            for name, size in self.camera_sizes().items()
+        }
+        words = {"instruction": INSTRUCTION} if self._has_instruction() else {}
+        return {"object_position": POSITION, "object_orientation": ORIENTATION, **images, **words}
+
+    def start(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
+        start = super().start(random, seed, episode, values)
+        if "distractors" in values:
+            cubes = np.array([pose[:3] for pose in start.poses.values()])
+            start.props = _distractors(generator(seed, "distractors"), round(values["distractors"].item()), cubes)
+        return start
+
+    def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
+        count, target = self.objects or 1, 0
+        places = random.uniform(*PLACES, (count, 3))
+        while (np.linalg.norm(places - places[:, None], axis=2) + np.eye(count)).min() < APART:
+            places = random.uniform(*PLACES, (count, 3))
+        headings = rotations.from_vector(random.uniform(-np.pi, np.pi, (count, 1)) * UP)
+        colours: list[str] = []
+        if self._has_instruction():
+            colours, target, start.given["instruction"] = self._choose_cubes(random)
+        places[target] += moved
+        order = dict(zip(self._cubes(), [target, *(i for i in range(count) if i != target)], strict=True))
+        start.poses = {name: np.concatenate([places[index], headings[index]]) for name, index in order.items()}
+        start.colours = {name: COLOURS[colours[index]] for name, index in order.items() if colours}
+
+    def _choose_cubes(self, random: np.random.Generator) -> tuple[list[str], int, str]:
         """A layout's colours, the index of the cube that is named, and the words."""
         colours = random.permutation(self.colours or list(COLOURS))[: self.objects or 1].tolist()
         target, wordings = self.target or 0, WORDINGS[self.wordings or "unseen"]
@@ -135,16 +186,9 @@ class Pick(ArmTask):
         wording = self.instruction or wordings[random.integers(len(wordings))]
         return colours, target, wording.replace("{colour}", colours[target])
 
-    def plant(self, control: Control | None, needs: frozenset[str]) -> Arm:
-        if all(getattr(self, name) is None for name in Pick.model_fields.keys() - ArmTask.model_fields.keys()):
-            return super().plant(control, needs)
-        from robustrl_ros.plants.franka.tabletop import Tabletop
-
-        if (self.target or 0) >= (self.objects or 1):
-            raise InputError(f"the cubes are numbered 0 to {(self.objects or 1) - 1}; raise `objects`", "target")
-        if not self.cameras and self.camera_rate:
-            raise InputError(f"there are no `cameras`; choose from {', '.join(CAMERAS)}", "camera_rate")
-        return Tabletop(self, control)
+    def reward(self, signals: Signals) -> np.ndarray:
+        gap = distance(signals, "object_position")
+        return 0.25 * np.exp(-gap / 0.1) + 0.75 * np.clip(_lift(signals) / LIFTED, 0, 1) * (gap < IN_HAND)
 
     def achieved(self, signals: Signals) -> np.ndarray:
         return (_lift(signals) > LIFTED) & (distance(signals, "object_position") < IN_HAND)

@@ -9,17 +9,20 @@ import numpy as np
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.seeds import Streams
 from robustrl_ros.engine.agent import Agent
+from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import NOMINAL, Plan
-from robustrl_ros.engine.rollout import Batch, Row
+from robustrl_ros.engine.rollout import Rollout
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.policies.base import Policy
 
 FLOOR = "random_actions"
 
 
-class _Flailing(Agent):
+class RandomAgent(Agent):
     """Acts uniformly at random: within the action's bounds, or within its scale of rest where it has none."""
 
-    def __init__(self, plan: Plan, seeds: Sequence[int]) -> None:
-        super().__init__(plan, NOMINAL, seeds)
+    def __init__(self, plan: Plan, policy: Policy, seeds: Sequence[int]) -> None:
+        super().__init__(plan, policy, NOMINAL, seeds)
         self._random = Streams(seeds, FLOOR)
 
     def act(self, frame: Frame, step: int, now: np.ndarray) -> Frame:
@@ -43,11 +46,9 @@ class _Flailing(Agent):
         self._random.keep(rows)
 
 
-def flailing_batch(plan: Plan, seeds: Sequence[int]) -> Batch:
-    batch = Batch(plan, NOMINAL, seeds)
-    batch.agent = _Flailing(plan, seeds)
-    return batch
+def random_rollout(runner: Runner, seeds: Sequence[int]) -> Rollout:
+    return Rollout(runner.loop(NOMINAL, seeds), RandomAgent(runner.plan, runner.policy, seeds))
 
 
-def run_flailing(plan: Plan, seeds: Sequence[int]) -> list[Row]:
-    return [row for part in plan.task.side_by_side(seeds) for row in flailing_batch(plan, part).finish()]
+def random_episodes(runner: Runner, seeds: Sequence[int]) -> list[Row]:
+    return [row for part in runner.plan.task.side_by_side(seeds) for row in random_rollout(runner, part).finish()]

@@ -1,4 +1,4 @@
-"""`franka/reach`: bring the tool point to a goal."""
+"""`reach`: bring the tool point to a goal."""
 
 from __future__ import annotations
 
@@ -8,29 +8,16 @@ from typing import ClassVar
 import numpy as np
 
 from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.units import Seconds
-from robustrl_ros.plants.base import register_task
-from robustrl_ros.plants.franka.arm import POSITION, Arm
-from robustrl_ros.plants.franka.expert import DOWN, Expert, turn_to
-from robustrl_ros.plants.franka.task import SHARED_METRICS, ArmTask, distance
-from robustrl_ros.plants.robot import Motors
+from robustrl_ros.simulators.base import Start
+from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.expert import DOWN, Expert, turn_to
+from robustrl_ros.tasks.signals import POSITION
 
 GOALS = ((0.35, -0.3, 0.15), (0.65, 0.3, 0.5))  # the corners of the box that they are drawn from
 TOLERANCE = 0.02  # m
-
-
-class ReachScene(Arm):
-    observations: ClassVar = {"goal": dataclasses.replace(POSITION, disturbable=False)}
-    movable = "goal"
-
-    def lay_out(self, physics: Motors, random: np.random.Generator, moved: np.ndarray) -> None:
-        physics.data.mocap_pos[0] = random.uniform(*GOALS) + moved
-
-    def see(self, scene: np.ndarray, anchor: np.ndarray) -> dict[str, np.ndarray]:
-        return {"goal": anchor}
-
-    def progress(self, signals: Signals) -> np.ndarray:
-        return np.exp(-distance(signals, "goal") / 0.1)
 
 
 class ReachExpert(Expert):
@@ -41,16 +28,25 @@ class ReachExpert(Expert):
         return move, turn_to(DOWN, signals), np.zeros((len(move), 1))
 
 
-@register_task("franka/reach")
+@register_task("reach")
 class Reach(ArmTask):
     """End with the tool point within 2 cm of a goal."""
 
-    scene = "reach.xml"
-    plant_class = ReachScene
+    scene_name = "reach"
+    movable = "goal"
     expert_class = ReachExpert
     metrics: ClassVar[dict[str, str]] = {"goal_error": "m", **SHARED_METRICS}
 
     duration: Seconds = 4.0
+
+    def observations(self) -> dict[str, Signal]:
+        return {"goal": dataclasses.replace(POSITION, disturbable=False)}
+
+    def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
+        start.poses["goal"] = start.given["goal"] = random.uniform(*GOALS) + moved
+
+    def reward(self, signals: Signals) -> np.ndarray:
+        return np.exp(-distance(signals, "goal") / 0.1)
 
     def achieved(self, signals: Signals) -> np.ndarray:
         return distance(signals, "goal") < TOLERANCE

@@ -29,6 +29,8 @@ def model_files(model: Path) -> list[Path]:
             for base, folder, name in itertools.product({model.parent, xml.parent}, folders, {value, Path(value).name})
             if (name == value or folder or model.suffix == ".urdf") and (base / folder / name).is_file()
         }
+        if model.suffix.lower() == ".urdf":
+            found.update(filter(None, (find_mesh(model, value) for _, value in stated[model])))
         if found <= stated.keys():
             return [model, *sorted(stated.keys() - {model})]
         stated |= {file: _attributes(file) for file in found - stated.keys()}
@@ -39,3 +41,11 @@ def _attributes(file: Path) -> list[tuple[str, str]]:
         return []
     text = _COMMENT.sub("", file.read_text("utf-8", "replace"))
     return [(key, html.unescape(value).replace("\\", "/")) for key, _, value in _ATTRIBUTE.findall(text)]
+
+
+def find_mesh(urdf: Path, named: str) -> Path | None:
+    """A URDF names a mesh from the root of its ROS package, which is one of the folders above it."""
+    parts = Path(re.sub(r"^package://|^file://", "", named)).parts
+    folders = urdf.resolve().parents if named.startswith("package://") else [urdf.parent]
+    found = (folder.joinpath(*parts[skipped:]) for folder in folders for skipped in (0, 1))
+    return next((path for path in found if path.is_file()), None)

@@ -1,4 +1,4 @@
-"""`franka/drawer`: pull a drawer open by its handle. The success rule and the cost budget are RobustRLlib's."""
+"""`drawer`: pull a drawer open by its handle. The success rule and the cost budget are RobustRLlib's."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import numpy as np
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
-from robustrl_ros.plants.base import register_task
-from robustrl_ros.plants.franka.arm import POSITION, Arm
-from robustrl_ros.plants.franka.expert import UP, Expert, length, ramp, turn_to
-from robustrl_ros.plants.franka.task import SHARED_METRICS, ArmTask, distance
-from robustrl_ros.plants.robot import Motors
+from robustrl_ros.simulators.base import Start
+from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.expert import UP, Expert, length, ramp, turn_to
+from robustrl_ros.tasks.signals import POSITION
 
 HANDLES = ((0.76, -0.15, 0.55), (0.84, 0.15, 0.65))  # the corners of the box that the shut drawer's is drawn from
 OUTWARD = np.array([-1.0, 0.0, 0.0])
@@ -23,24 +23,6 @@ FACING = np.array([0.5, 0.5, 0.5, 0.5])  # the hand points along x, with one fin
 PULL_TO = 0.35  # m
 STAND_OFF = 0.12  # m before the handle, until the hand is lined up and open
 BITE = 0.012  # m by which the tool point passes the bar, so that the bar lies well inside the pads
-
-
-class DrawerScene(Arm):
-    observations: ClassVar = {
-        "handle_position": POSITION,
-        "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05),
-    }
-    movable = "object"
-
-    def lay_out(self, physics: Motors, random: np.random.Generator, moved: np.ndarray) -> None:
-        physics.data.mocap_pos[0] = random.uniform(*HANDLES) + moved
-
-    def see(self, scene: np.ndarray, anchor: np.ndarray) -> dict[str, np.ndarray]:
-        return {"handle_position": anchor + scene * OUTWARD, "drawer_opening": scene}
-
-    def progress(self, signals: Signals) -> np.ndarray:
-        opened = np.clip(signals["drawer_opening"][:, 0] / OPENED, 0, 1)
-        return 0.25 * np.exp(-distance(signals, "handle_position") / 0.1) + 0.75 * opened
 
 
 class DrawerExpert(Expert):
@@ -60,15 +42,31 @@ class DrawerExpert(Expert):
         return np.concatenate([held * pull + (1 - held) * approach, gap[:, 1:]], axis=1), turn, around
 
 
-@register_task("franka/drawer")
+@register_task("drawer")
 class Drawer(ArmTask):
     """End with the drawer open by more than 0.30 m."""
 
-    scene = "drawer.xml"
-    plant_class = DrawerScene
+    scene_name = "drawer"
+    bodies = ("cabinet",)
+    joints = ("drawer_joint",)
+    movable = "object"
     expert_class = DrawerExpert
     metrics: ClassVar[dict[str, str]] = {"opening": "m", **SHARED_METRICS}
     cost_budget = 20.0
+
+    def observations(self) -> dict[str, Signal]:
+        return {"handle_position": POSITION, "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05)}
+
+    def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
+        start.poses["cabinet"] = random.uniform(*HANDLES) + moved
+
+    def observe(self, signals: Signals) -> dict[str, np.ndarray]:
+        opening = signals["drawer_joint"]
+        return {"handle_position": signals["cabinet_position"] + opening * OUTWARD, "drawer_opening": opening}
+
+    def reward(self, signals: Signals) -> np.ndarray:
+        opened = np.clip(signals["drawer_opening"][:, 0] / OPENED, 0, 1)
+        return 0.25 * np.exp(-distance(signals, "handle_position") / 0.1) + 0.75 * opened
 
     def achieved(self, signals: Signals) -> np.ndarray:
         return signals["drawer_opening"][:, 0] > OPENED

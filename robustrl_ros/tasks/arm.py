@@ -1,24 +1,24 @@
-"""What the Franka's tasks share."""
+"""What the tasks of an arm with a gripper share. Each runs in a scene that the robot's file names."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.interface import Control
-from robustrl_ros.core.resources import resource
+from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds, measured_in
-from robustrl_ros.plants.base import Extremes, Task
-from robustrl_ros.plants.franka.arm import Arm
-from robustrl_ros.plants.franka.expert import Expert, ExpertSource
 from robustrl_ros.policies.base import PolicySource
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.simulators.base import Scene, Start
+from robustrl_ros.tasks.base import Extremes, Task
+from robustrl_ros.tasks.expert import Expert, ExpertSource
 
+VIEW = ((0.45, 0.0, 0.36), 1.7, 65, -20)  # of the table
 SHARED_METRICS = {
     "reflex": "ratio", "time_achieved": "s", "peak_joint_speed": "", "peak_tool_speed": "m/s", "energy": "J",
 }  # fmt: skip
@@ -30,12 +30,12 @@ def distance(signals: Signals, name: str) -> np.ndarray:
 
 
 class ArmTask(Task):
-    """A subclass names its scene, plant and expert, and writes `achieved` and `measure`."""
+    """A subclass names its expert and its scene's parts, and writes `lay_out`, `achieved` and `measure`."""
 
-    robot = "franka"
-    levels = "franka"
-    scene: ClassVar[str]
-    plant_class: ClassVar[type[Arm]]
+    scene_name: ClassVar[str]  # among the robot file's `scenes`
+    bodies: ClassVar[tuple[str, ...]] = ()  # of the scene, that it observes
+    joints: ClassVar[tuple[str, ...]] = ()
+    movable: ClassVar[str]  # the parameter by which a `move` shift displaces the layout
     expert_class: ClassVar[type[Expert]]
     extremes: ClassVar[dict[str, Extremes]] = {"goal_error": (0.0, 0.5), "opening": (0.0, None), "lift": (0.0, None)}
 
@@ -43,6 +43,10 @@ class ArmTask(Task):
     initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
     max_lead: Annotated[float, measured_in("rad")] | None = Field(None, gt=0)  # of a target over its joint
     physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
+
+    def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
+        """Draw the episode's layout into `start`, and displace it by `moved`."""
+        raise NotImplementedError
 
     def achieved(self, signals: Signals) -> np.ndarray:
         """Whether an episode that ended at this frame would be a success, but for a reflex."""
@@ -52,20 +56,32 @@ class ArmTask(Task):
         """The task's own metrics, at the last frame."""
         raise NotImplementedError
 
-    def files(self) -> list[Path]:
-        return [resource("sim", "franka", name) for name in (self.scene, "table.xml", "fr3.xml")]
+    @classmethod
+    def why_unsuited(cls, robot: Robot) -> str:
+        suited = robot.gripper and cls.scene_name in robot.scenes
+        return "" if suited else f"it needs a `gripper`, and {cls.scene_name} among its `scenes`"
 
-    def plant(self, control: Control | None, needs: frozenset[str]) -> Arm:
-        return self.plant_class(self, control)
+    def scene(self) -> Scene:
+        model = self.robot.scenes[self.scene_name]
+        return Scene(model, self.physics_step, self.bodies, self.joints, max_lead=self.max_lead, view=VIEW)
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {self.movable: Parameter(np.zeros((1, 3)), "m", at_reset_only=True)}
+
+    def start(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
+        moved = values.get(self.movable, np.zeros((1, 3)))[0]
+        offsets = self.initial_noise * random.standard_normal(len(self.robot.joints))
+        self.lay_out(start := Start(offsets, moved=self.movable * bool(moved.any())), random, moved)
+        return start
 
     def expert(self) -> PolicySource:
-        return ExpertSource(self.expert_class)
+        return ExpertSource(self.expert_class, self.robot)
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         if state:
             speed = np.linalg.norm(signals["tool_position"] - state["tool"], axis=1) / dt
             state["time_achieved"] = state["time_achieved"] + self.achieved(signals) * dt
-            shares = np.abs(signals["joint_velocity"]) / load_robot("franka").column("max_speed")
+            shares = np.abs(signals["joint_velocity"]) / self.robot.column("max_speed")
             state["peak_joint_speed"] = np.maximum(state["peak_joint_speed"], shares.max(axis=1))
             state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
             state["energy"] = state["energy"] + signals["work"]

@@ -1,4 +1,4 @@
-"""`franka/table`: whatever is on the user's own table. It has no simulator, and the operator judges each episode."""
+"""`table`: whatever is on the user's own table. It has no simulator, and the operator judges each episode."""
 
 from __future__ import annotations
 
@@ -17,28 +17,25 @@ from robustrl_ros.core.options import one_or_many
 from robustrl_ros.core.pictures import Instruction, Size
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
-from robustrl_ros.plants.bare import Angle, Bare, BareTask
-from robustrl_ros.plants.base import register_task
-from robustrl_ros.plants.franka.arm import GRIPPER, HAND, OPEN
-from robustrl_ros.policies.vla.kinematics import tool_pose
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.robots.description import Angle, Robot
+from robustrl_ros.simulators.base import Start
+from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.pose import Pose
 
 _TAKEN = ("instruction", "time", "goal", "reward", "cost", "work", "done", "latency", "terminated", "truncated")
 _PREFIXES = ("joint_", "tool_", "gripper", "object_", "handle_", "drawer_", "applied_", "contact_", "stop_")
 
 
-@register_task("franka/table")
-class Table(BareTask):
+@register_task("table")
+class Table(Pose):
     """Do what the `instruction` says, on a real table, within `duration`. The operator marks each episode."""
 
-    robot = "franka"
-    levels = "franka"
     metrics: ClassVar[dict[str, str]] = {"peak_joint_speed": "", "energy": "J"}
 
     instruction: Annotated[list[Instruction], one_or_many, Field(min_length=1, max_length=1000)]  # taken in turn
     cameras: Annotated[list[str], one_or_many, Field(max_length=8)] | None = None  # those of a VLA's card
     image_size: Size | None = None  # the card's, or 224 px square
-    home: list[Angle] | None = Field(None, min_length=7, max_length=7)  # the policy's default pose
+    home: list[Angle] | None = None  # the policy's default pose
     duration: Seconds = Field(30.0, ge=0.1)
 
     @field_validator("cameras")
@@ -51,25 +48,31 @@ class Table(BareTask):
                 raise InputError(f"{name} is, or could be, the name of another signal; choose another")
         return names
 
+    @classmethod
+    def why_unsuited(cls, robot: Robot) -> str:
+        return "" if robot.gripper else "it needs a `gripper`"
+
+    def scene(self) -> None:
+        return None
+
     def serve(self, cameras: Mapping[str, tuple[int, int]]) -> None:
         self.cameras = self._fit_for_topics(list(cameras)) if self.cameras is None else self.cameras
         self.image_size = self.image_size or max(cameras.values(), default=None)
 
-    def plant(self, control: Control | None, needs: frozenset[str]) -> Bare:
+    def default_control(self, control: Control) -> Control:
+        if self.home and len(self.home) != len(control.pose):
+            raise InputError(f"expected an angle for each of {len(control.pose)} joints, not {len(self.home)}", "home")
+        return dataclasses.replace(control, pose=np.array(self.home)) if self.home else control
+
+    def observations(self) -> dict[str, Signal]:
         if self.goal is not None:
             raise InputError("the operator judges this task, so it takes none", "goal")
-        control = control or load_robot("franka").rest
-        plant = Bare(self, dataclasses.replace(control, pose=np.array(self.home)) if self.home else control)
-        images: dict[str, Signal] = dict.fromkeys(self.cameras or (), camera_signal(*self.image_size or (224, 224)))
-        observations = {**plant.interface.observations, **HAND, **images, "instruction": INSTRUCTION}
-        actions = {"joint_target": plant.interface.actions["joint_target"], **GRIPPER, **plant.interface.actions}
-        plant.interface = dataclasses.replace(plant.interface, observations=observations, actions=actions)
-        return plant
+        picture = camera_signal(*self.image_size or (224, 224))
+        return dict.fromkeys(self.cameras or (), picture) | {"instruction": INSTRUCTION}
 
-    def kinematic_signals(self, position: np.ndarray, command: Signals) -> dict[str, np.ndarray]:
-        tool = dict(zip(("tool_position", "tool_orientation"), tool_pose(position), strict=True))
-        width = OPEN * (1 - np.clip(command["gripper"], 0, 1))
-        return tool | {"gripper_width": width, "instruction": np.array(self.instruction[:1] * len(position))}
+    def start(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
+        instruction = self.instruction[episode % len(self.instruction)]
+        return Start(np.zeros(len(self.robot.joints)), given={"instruction": instruction})
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
         return {"success": np.full(len(signals["joint_position"]), np.nan), **state}

@@ -11,7 +11,7 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.checkpoint_card import SideFiles
 from robustrl_ros.policies.flat_policy import FlatPolicy
-from robustrl_ros.policies.networks.base import load_network, network_files, why_no_gradient
+from robustrl_ros.policies.networks.loading import load_network, network_files, why_no_gradient
 from robustrl_ros.policies.ports import Ports
 from robustrl_ros.policies.preprocessing import Preprocessing
 from robustrl_ros.policies.sb3.files import StatisticsFile

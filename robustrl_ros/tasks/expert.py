@@ -10,8 +10,9 @@ from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.state import State
-from robustrl_ros.plants.franka.nominal import NominalArm
 from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.simulators.nominal_arm import NominalArm
 
 DOWN = np.array([0.0, 1.0, 0.0, 0.0])  # the hand's orientation at the ready pose
 UP = np.array([0.0, 0.0, 1.0])
@@ -20,10 +21,6 @@ MAX_LEAD = 0.025  # m. A joint closes its lead in about kd / kp, so this sets th
 MAX_TURN = 0.12  # rad, likewise
 DAMPING = 0.02  # of the least squares, near a singular pose
 LEVER = 0.2  # m; a radian of the hand's error counts as this much of the tool point's
-
-# Joints 3 and 5 are held at zero, which keeps the arm in one upright plane. They line up with 1 and 7 when the arm
-# reaches straight ahead, and solving for all seven there winds the elbow down to the table.
-HELD = np.array([False, False, True, False, True, False, False])
 
 
 def ramp(x: np.ndarray, zero: float, one: float) -> np.ndarray:
@@ -44,8 +41,10 @@ class Expert(Policy):
 
     reads: ClassVar[tuple[str, ...]]
 
-    def __init__(self) -> None:
-        self._arm = NominalArm()
+    def __init__(self, robot: Robot) -> None:
+        assert robot.tool
+        self._arm = NominalArm(robot)
+        self._held = np.isin(np.arange(len(robot.joints)), robot.indices(robot.tool.redundant))
 
     def aim(self, signals: Signals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """How far to move and to turn the tool, each (batch, 3) in the base's frame, and whether to close the hand."""
@@ -54,10 +53,11 @@ class Expert(Policy):
     def act(self, signals: Signals, state: State) -> Signals:
         move, turn, close = self.aim(signals)
         lead = np.concatenate([_limited(GAIN * move, MAX_LEAD), _limited(GAIN * turn, MAX_TURN)], axis=1)
-        joints, weights = signals["joint_position"], np.repeat([1.0, LEVER], 3)[:, None]
-        jacobian, step = weights * self._arm.jacobians(joints), -GAIN * joints * HELD
-        free, left = jacobian[:, :, ~HELD].swapaxes(1, 2), weights * lead[..., None] - jacobian @ step[..., None]
-        step[:, ~HELD] = np.linalg.solve(free @ free.swapaxes(1, 2) + DAMPING**2 * np.eye(5), free @ left)[..., 0]
+        joints, held, weights = signals["joint_position"], self._held, np.repeat([1.0, LEVER], 3)[:, None]
+        jacobian, step = weights * self._arm.jacobians(joints), -GAIN * joints * held
+        free, left = jacobian[:, :, ~held].swapaxes(1, 2), weights * lead[..., None] - jacobian @ step[..., None]
+        damped = free @ free.swapaxes(1, 2) + DAMPING**2 * np.eye(free.shape[1])
+        step[:, ~held] = np.linalg.solve(damped, free @ left)[..., 0]
         step = step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / MAX_TURN, 1)
         return {"joint_target": joints + step, "gripper": close.astype(float)}
 
@@ -68,13 +68,12 @@ def _limited(vectors: np.ndarray, most: float) -> np.ndarray:
 
 class ExpertSource(PolicySource):
     name = "expert"
-    robot = "franka"
 
-    def __init__(self, expert: type[Expert]) -> None:
-        self._expert = expert
+    def __init__(self, expert: type[Expert], robot: Robot) -> None:
+        self._expert, self._robot, self.robot = expert, robot, robot.reference
 
     def reads(self, interface: Interface) -> frozenset[str]:
         return frozenset(("joint_position", "tool_position", "tool_orientation", *self._expert.reads))
 
     def load(self, interface: Interface) -> Policy:
-        return self._expert()
+        return self._expert(self._robot)

@@ -1,0 +1,96 @@
+"""A plan with its plant built and its policy loaded: what runs episodes in this process."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.stage import Rollouts, Severities
+from robustrl_ros.engine.agent import Agent
+from robustrl_ros.engine.loop import Loop, Row
+from robustrl_ros.engine.plan import UNDEFENDED, Condition, Plan
+from robustrl_ros.engine.planning import plan_nominal, with_stages
+from robustrl_ros.engine.rollout import Rollout
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.plants.base import Plant
+from robustrl_ros.plants.loading import build_plant
+from robustrl_ros.policies.base import Policy
+from robustrl_ros.shifts.binding import plant_needs
+from robustrl_ros.tasks.base import Scoring
+
+CALIBRATION_EPISODES = 20
+CALIBRATION_STEPS = 1000  # of each, at most
+
+
+class Runner:
+    """Its plant runs one batch at a time."""
+
+    def __init__(self, plan: Plan, plant: Plant | None = None, calibration: Rollouts | None = None) -> None:
+        self.plan, self.calibration = plan, calibration
+        needs = plant_needs([shift.stage.spec for shift in plan.shifts])
+        self.plant = plant or build_plant(plan.task, plan.source.control, needs)
+
+    @classmethod
+    def load(cls, scenario: Scenario, calibration: Rollouts | None = None, task: Scoring | None = None) -> Runner:
+        """Check a scenario, but for its network.
+
+        `calibration` saves running the clean episodes again. `task` takes the place of the one that is named.
+        """
+        with scenario.document.placing():
+            runner = cls(*plan_nominal(scenario, task), calibration)
+            runner.plan = with_stages(runner.plan, runner.plant, runner.clean_episodes)
+        return runner
+
+    @functools.cached_property
+    def policy(self) -> Policy:
+        with self.plan.scenario.document.placing(), within("policy"):
+            return self.plan.source.load(self.plan.interface)
+
+    def variant(self, other_task: Scoring | None = None, **changes: Any) -> Runner:
+        """The same policy with these fields of the scenario changed, without loading or calibrating again."""
+        changes |= {"policy": self.plan.source, "each_alone": False, "defense_cost": False}
+        scenario = self.plan.scenario.model_copy(update=changes)
+        other = Runner.load(scenario, self.calibration, other_task or self.plan.task)
+        self.calibration, other.policy = other.calibration, self.policy
+        if other_task is None and other.plant.parameters.keys() == self.plant.parameters.keys():
+            other.plant.close()
+            other.plant = self.plant  # which has its environments made already
+        return other
+
+    def loop(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> Loop:
+        """A batch at its first frame, for a caller that chooses the actions."""
+        return Loop(self.plan, self.plant, condition, seeds, severities)
+
+    def rollout(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> Rollout:
+        """A batch under the policy. `severities` take the place of the stated ones, by the shift's label."""
+        agent = Agent(self.plan, self.policy, condition, seeds)
+        return Rollout(self.loop(condition, seeds, severities), agent)
+
+    def episodes(self, condition: Condition, seeds: Sequence[int]) -> list[Row]:
+        """The scores and doses of one batch, in the order of `seeds`."""
+        return [row for part in self.plan.task.side_by_side(seeds) for row in self.rollout(condition, part).finish()]
+
+    def clean_episodes(self) -> Rollouts:
+        """What the sensors gave and the policy answered, with no shift or defense, on seeds of their own."""
+        if not self.plan.simulated:
+            raise InputError(f"this needs simulated episodes, and {self.plan.scenario.task} has no simulator")
+        if self.calibration is None:
+            seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(CALIBRATION_EPISODES)]
+            self.calibration = [each for part in self.plan.task.side_by_side(seeds) for each in self._record(part)]
+        return self.calibration
+
+    def _record(self, seeds: Sequence[int]) -> Rollouts:
+        names = [name for name, s in self.plan.interface.observations.items() if s.kind not in ("image", "text")]
+        episodes: list[dict[str, list[np.ndarray]]] = [{} for _ in seeds]
+        for step in self.rollout(UNDEFENDED, seeds):
+            for name, x in ({name: step.sensors.signals[name] for name in names} | dict(step.command.signals)).items():
+                for row, episode in enumerate(step.episodes):
+                    episodes[episode].setdefault(name, []).append(x[row])
+            if step.index + 1 >= CALIBRATION_STEPS:
+                break
+        return [{name: np.array(values) for name, values in episode.items()} for episode in episodes]

@@ -1,0 +1,59 @@
+"""Reading a robot's MJCF or URDF, so that it is the same wherever the harness uses it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.robots.model_files import find_mesh
+
+
+def read_model(path: Path, floating: bool = False) -> mujoco.MjSpec:
+    """Joints without a name get one. `floating` frees the base of a model that fixes it, as a URDF does."""
+    try:
+        spec = _parse(path)
+        for index, joint in enumerate(spec.joints):
+            joint.name = joint.name or f"joint_{index}"
+        if floating and not (base := base_of(spec)).joints:
+            base.add_freejoint()
+        spec.compile()
+    except (ValueError, mujoco.FatalError) as error:
+        raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}", "model") from None
+    return spec
+
+
+def _parse(path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml":
+        spec = mujoco.MjSpec.from_file(str(path))
+    else:  # MuJoCo tells a file's kind by a suffix in small letters
+        spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
+        spec.modelfiledir = f"{path.resolve().parent}/"
+    if path.suffix.lower() == ".urdf":
+        spec.compiler.fusestatic = False  # which would make the base a part of the world
+        for mesh in spec.meshes:
+            mesh.file = str(find_mesh(path, mesh.file) or mesh.file)
+    return spec
+
+
+def base_of(spec: mujoco.MjSpec) -> mujoco.MjsBody:
+    """The robot's root: of the world's own bodies, the one that carries the most joints."""
+    if not spec.joints:
+        raise ValueError("it has no joints")
+    return max(spec.worldbody.bodies, key=lambda body: len(body.find_all(mujoco.mjtObj.mjOBJ_JOINT)))
+
+
+def lowest_points(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> tuple[np.ndarray, np.ndarray]:
+    """The geoms under the body `root` that can touch anything, and the height of each one's lowest point."""
+    mujoco.mj_kinematics(model, data)
+    touches = (model.geom_contype | model.geom_conaffinity) != 0
+    touches[model.pair_geom1] = touches[model.pair_geom2] = True
+    geoms = np.flatnonzero(touches & (model.body_rootid[model.geom_bodyid] == root))
+    up, size, kind = data.geom_xmat[geoms, 6:], model.geom_size[geoms], model.geom_type[geoms]
+    centre, half = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
+    depth = (np.abs(up) * half - up * centre).sum(axis=1)
+    depth = np.where(kind == int(mujoco.mjtGeom.mjGEOM_SPHERE), size[:, 0], depth)
+    depth = np.where(kind == int(mujoco.mjtGeom.mjGEOM_CAPSULE), size[:, 0] + np.abs(up[:, 2]) * size[:, 1], depth)
+    return geoms, data.geom_xpos[geoms, 2] - depth

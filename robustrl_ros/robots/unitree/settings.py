@@ -1,0 +1,63 @@
+"""The `hardware` and `safety` keys of a robot that speaks Unitree's low-level messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from robustrl_ros.core.errors import choose
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.options import one_of
+from robustrl_ros.robots.hardware import Hardware, Topic, register_driver
+from robustrl_ros.robots.limits import Check, LeggedLimits
+
+BUTTONS = ("r1", "l1", "start", "select", "r2", "l2", "f1", "f2", "a", "b", "x", "y", "up", "right", "down", "left")
+NO_DEADMAN = "none"
+
+
+class UnitreeLimits(LeggedLimits):
+    max_casing_temperature: float = Field(85.0, le=85)  # °C. These two are Unitree's own limits
+    max_winding_temperature: float = Field(120.0, le=120)
+    deadman: str = "r1"
+
+    @field_validator("deadman", mode="before")
+    @classmethod
+    def _button_or_none(cls, typed: Any) -> str:
+        if str(typed).strip().lower() in ("off", "no", "false"):
+            return NO_DEADMAN
+        return choose("button", typed, [*(b for b in BUTTONS if b not in ("start", "select", "a")), NO_DEADMAN])
+
+    def deadman_button(self, dry_run: bool) -> str | None:
+        """A dry run moves nothing, so it needs the button only if the scenario names one."""
+        unneeded = self.deadman == NO_DEADMAN or (dry_run and "deadman" not in self.model_fields_set)
+        return None if unneeded else self.deadman
+
+    def driver_checks(self, state: Signals) -> Iterator[Check]:
+        if "motor_fault" in state:
+            yield state["motor_fault"] == 0, state["motor_fault"], "the motor of {joint} reports fault {value:.0f}"
+            for part in ("casing", "winding"):
+                name = f"{part}_temperature"
+                sentence = f"the {part} of {{joint}} is at {{value:.0f}} °C (`max_{name}`)"
+                yield state[name] <= getattr(self, f"max_{name}"), state[name], sentence
+            yield state["deadman"] != 0, state["deadman"], f"the dead-man button {self.deadman} is not held"
+
+
+@register_driver("unitree_g1")
+class G1Hardware(Hardware):
+    """The G1's own `lowstate` and `lowcmd`."""
+
+    port = "robustrl_ros.drivers.unitree.port:G1Port"
+    stand_in = "robustrl_ros.drivers.unitree.stand_in:G1StandIn"
+    stand_in_packages = ("unitree_hg", "unitree_api")
+    limits = UnitreeLimits
+    reports = (*Hardware.reports, "orientation", "angular_velocity")
+
+    odometry_topic: Topic = "odom"  # read only where the policy needs the base's velocity
+    commands: Annotated[str, one_of("source of commands", "task", "remote", "cmd_vel")] = "task"
+    cmd_vel_topic: Topic = "cmd_vel"
+    max_command: tuple[Annotated[float, Field(ge=0, le=3)], ...] = Field((0.5, 0.3, 0.2), min_length=3, max_length=3)
+
+    def steering_limits(self) -> tuple[float, ...] | None:
+        return None if self.commands == "task" else self.max_command

@@ -1,0 +1,79 @@
+"""A run in the in-process engine, with its episodes written as they end."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.rollout import DEFAULT_BATCH, Step
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.report.table import console, print_results, progress_bar
+from robustrl_ros.results import store
+from robustrl_ros.results.summary import conclude
+from robustrl_ros.runs.policy_views import PolicyViews
+from robustrl_ros.runs.preparation import Prepared
+from robustrl_ros.runs.viewing import Watcher
+
+
+def run_plan(
+    runner: Runner, batch_size: int = DEFAULT_BATCH, watch: Callable[[Condition, range, Step], None] | None = None
+) -> Iterator[Row]:
+    """Every condition of a plan, a batch of each in turn, so that a run which is cut short still has pairs."""
+    plan = runner.plan
+    for first in range(0, plan.scenario.episodes, batch_size):
+        episodes = range(first, min(first + batch_size, plan.scenario.episodes))
+        for condition in plan.conditions:
+            rollout = runner.rollout(condition, plan.seeds(episodes))
+            try:
+                for step in rollout:
+                    if watch:
+                        watch(condition, episodes, step)
+            finally:  # an episode that has ended is kept, whatever stops the others
+                for index, row in sorted(rollout.rows.items()):
+                    yield store.identity(plan, condition, episodes[index], episodes) | row
+
+
+def run_in_process(prepared: Prepared, out: Path, batch: int) -> int:
+    """Returns the exit status."""
+    runner, plan, written, steps_run = prepared.runner, prepared.plan, 0, 0
+    writer = store.EpisodeWriter(out, store.columns(store.read_manifest(out)))
+    watcher = Watcher(runner, prepared.view, out / store.VIDEO if prepared.video else None)
+    progress, views = progress_bar(), PolicyViews(plan, out)
+    bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
+
+    def watch(condition: Condition, episodes: range, step: Step) -> None:
+        nonlocal steps_run
+        steps_run += len(step.episodes)
+        if step.episodes[0] == 0:
+            watcher.see(condition.name, episodes[0], int(step.sensors.sampled[0]))
+            views.see(condition.name, step.index, step.defended, int(step.sensors.sampled[0]))
+        if step.index % 10 == 0:
+            writer.space.check()
+            left = len(step.episodes) * (1 - step.index / plan.interface.steps)
+            progress.update(bar, completed=written + len(episodes) - left, description=f"{condition.name:8}")
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    outcome, reason = "done", ""
+    try:
+        with progress:
+            for row in run_plan(runner, batch, watch):
+                writer.add(row)
+                written += 1
+    except KeyboardInterrupt:
+        outcome = "interrupted"
+    except (RunError, InputError) as error:
+        outcome, reason = "failed", str(error)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    watcher.close()
+    if outcome == "interrupted":
+        store.update_manifest(out, steps_run=steps_run)
+    status = conclude(out, outcome, reason)
+    print_results(out)
+    if outcome != "done":
+        console(stderr=True).print(f"error: {reason}" if reason else outcome, soft_wrap=True)
+    return status

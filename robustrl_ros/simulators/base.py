@@ -1,0 +1,126 @@
+"""What a simulator is given, and what it must do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.parameter import Parameter
+from robustrl_ros.core.state import State
+
+_T = TypeVar("_T")
+
+Values = Mapping[str, np.ndarray]
+"""Parameters by name, each of shape (batch, rows, columns)."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The world in which a task puts its robot.
+
+    Args:
+        model: An MJCF or URDF file with the robot in it. A floating robot gets a floor if it has none.
+        physics_step: In seconds. By default, the longest up to 2 ms that divides the control period.
+        bodies: The free or mocap bodies to report, as `NAME_position` and, for a free one, `NAME_orientation`.
+        joints: The scene's own joints to report, each under its name.
+        copies: For each body to add, the free body of one geom that it copies, and its position.
+        cameras: The width and height of each of the robot file's cameras that is in use.
+        camera_rate: In Hz. By default there is a picture at each control step.
+        max_lead: How far a motor's target may be from its joint, in rad. It needs the robot's `torque_rate`.
+        view: The point that a video looks at, then its distance, azimuth and elevation. By default, the robot.
+    """
+
+    model: Path
+    physics_step: float | None = None
+    bodies: tuple[str, ...] = ()
+    joints: tuple[str, ...] = ()
+    copies: Mapping[str, tuple[str, tuple[float, ...]]] = field(default_factory=dict)
+    cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    camera_rate: float | None = None
+    max_lead: float | None = None
+    view: tuple[tuple[float, float, float], float, float, float] | None = None
+
+
+class Prop(NamedTuple):
+    """A thing that cameras see, and that nothing touches."""
+
+    shape: str  # sphere, cylinder or box
+    size: float
+    position: np.ndarray
+    colour: tuple[float, ...]
+
+
+@dataclass
+class Start:
+    """How an episode begins.
+
+    Args:
+        joint_offsets: From the policy's default pose, in rad.
+        poses: For bodies of the scene, a position in metres, and for a free one its quaternion after that.
+        colours: For bodies of the scene, red, green and blue from 0 to 1.
+        props: What else the cameras see.
+        given: The observations that stay as they are all episode, such as a goal or an instruction.
+        moved: The part of the layout that a shift has displaced, if any. It must then overlap nothing.
+    """
+
+    joint_offsets: np.ndarray
+    poses: dict[str, np.ndarray] = field(default_factory=dict)
+    colours: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    props: list[Prop] = field(default_factory=list)
+    given: dict[str, Any] = field(default_factory=dict)
+    moved: str = ""
+
+
+class Simulator(Protocol):
+    """A batch of one robot in one scene."""
+
+    parameters: dict[str, Parameter]
+    physics_step: int  # ns
+    substeps: int  # in a control period
+    ranges: np.ndarray  # (joints, 2)
+
+    def reset(self, starts: Sequence[Start], randoms: Sequence[np.random.Generator], values: Values) -> None:
+        """Begin an episode for each start, with `values` in force and every other parameter nominal."""
+
+    def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> None:
+        """Put `values` in force, and take `substeps` physics steps. Controls are (batch, physics steps, ...)."""
+
+    def sense(self, ages: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """All that is true now. With `ages`, only the sensors, that many physics steps ago: a row for each in turn."""
+
+    def get_state(self) -> np.ndarray:
+        """(batch, values): all that decides how each episode goes on, but for its parameters."""
+
+    def set_state(self, states: np.ndarray) -> None: ...
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Go on with these episodes only."""
+
+
+def shown_first(pool: Sequence[_T], count: int, shown: int) -> list[_T]:
+    """One of the pool for each of `count` episodes. The episode that is `shown` gets the first, which viewers hold."""
+    return [*pool[1 : shown + 1], pool[0], *pool[shown + 1 : count]]
+
+
+class Applied:
+    """The parameter values that each simulation of a batch has, so that only what changes is written."""
+
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        self.parameters = parameters
+        self.values: State = {}
+
+    def changes(self, values: Values) -> dict[int, dict[str, np.ndarray]]:
+        by_row: dict[int, dict[str, np.ndarray]] = {}
+        for name, new in values.items():
+            if (parameter := self.parameters.get(name)) is None:  # it is the task's
+                continue
+            old = parameter.nominal if parameter.momentary else self.values.get(name, parameter.nominal)
+            for row in (new != old).any(axis=(1, 2)).nonzero()[0].tolist():
+                by_row.setdefault(row, {})[name] = new[row]
+            self.values[name] = new
+        return by_row

@@ -1,0 +1,172 @@
+"""One episode of a robot whose motors follow position targets by a PD law, evaluated at every physics step."""
+
+from __future__ import annotations
+
+import mujoco
+import numpy as np
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.simulators.base import Start
+from robustrl_ros.simulators.mujoco_parameters import Layout, Physics, as_slice
+from robustrl_ros.simulators.nominal_arm import NominalArm
+from robustrl_ros.simulators.reflexes import ReflexDetector
+
+_LIMITED, _UNLIMITED = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
+
+
+def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
+    """Replace the model's actuators by a motor for each joint, in the robot's order, and then one for a gripper.
+
+    Returns the torque limits: the model's own where its joints have them.
+    """
+    named = {joint.name: joint for joint in spec.joints}
+    if missing := [name for name in robot.joints if name not in named]:
+        raise InputError(f"the model has no joints named {', '.join(missing)}", "model")
+    sensors = [sensor for sensor in spec.sensors if sensor.objtype == mujoco.mjtObj.mjOBJ_ACTUATOR]
+    for element in [*sensors, *spec.keys, *spec.actuators]:
+        spec.delete(element)
+    limits = []
+    for name, joint in robot.joints.items():
+        limits.append(float(named[name].actfrcrange[1]) or joint.max_effort)
+        named[name].actfrclimited = _UNLIMITED  # the motor holds the limit, so that `gear` can raise it
+        motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        motor.set_to_position(kp=1.0, kv=1.0)
+        motor.gear[0], motor.ctrllimited, motor.inheritrange = 1, _UNLIMITED, 0
+        motor.forcelimited, motor.forcerange = _LIMITED, [-limits[-1], limits[-1]]
+        if robot.torque_rate:
+            motor.set_to_motor()
+    if gripper := robot.gripper:
+        with within("gripper", "tendon"):
+            tendon = choose("tendon", gripper.tendon, [each.name for each in spec.tendons])
+        hand = spec.add_actuator(name="hand", target=tendon, trntype=mujoco.mjtTrn.mjTRN_TENDON)
+        hand.set_to_position(kp=gripper.force / gripper.depth)
+        hand.forcelimited, hand.forcerange = _LIMITED, [-gripper.force, gripper.force]
+    return np.array(limits)
+
+
+class Motors(Physics):
+    """MuJoCo's own servos. `implicitfast` integrates their damping implicitly, which keeps a stiff wrist stable.
+
+    Their gains come with each command; `kp`, `kd` and `gear` shifts scale them.
+    """
+
+    start: Start  # of the episode that it runs
+
+    def __init__(self, layout: Layout, model: mujoco.MjModel, robot: Robot, max_lead: float | None = None) -> None:
+        super().__init__(layout, model, mujoco.MjData(model))
+        self.robot, self.max_lead, self.count = robot, max_lead, len(robot.joints)
+        self.positions = as_slice(model.jnt_qposadr[layout.driven])
+        self.dofs = as_slice(model.jnt_dofadr[layout.driven])
+        self.commanded = (layout.parameters["kp"].nominal[:, 0], layout.parameters["kd"].nominal[:, 0])
+        self.force, self._motor_ctrl = self.data.actuator_force[: self.count], self.ctrl[: self.count]
+        self.nominal = NominalArm(robot) if robot.tool else None
+        self.reflexes: ReflexDetector | None = None
+        self.tripped = False  # a contact has tripped a reflex in this episode
+        tool = (self.nominal.position, self.nominal.orientation) if self.nominal else ()
+        self.snapshot = (self.qpos, self.qvel, self.force, self.data.mocap_pos.reshape(-1), *tool)
+
+    @property
+    def joints(self) -> np.ndarray:
+        joints: np.ndarray = self.qpos[self.positions]
+        return joints
+
+    @property
+    def speeds(self) -> np.ndarray:
+        speeds: np.ndarray = self.qvel[self.dofs]
+        return speeds
+
+    def begin(self) -> None:
+        """Call it once the joints are where the episode starts."""
+        if self.nominal:
+            self.nominal.move(self.joints)
+            self.reflexes = ReflexDetector(self, self.robot, self.nominal) if self.robot.reflexes else None
+        self.tripped = False
+
+    def effective(self, name: str) -> np.ndarray:
+        """The `kp` or `kd` that the motors really have."""
+        nominal, gain = self.layout.parameters[name].nominal[:, 0], self.commanded[name == "kd"]
+        if name in self.values:
+            shifted = self.values[name][:, 0]
+            gain = np.where(nominal > 0, gain * shifted / np.where(nominal > 0, nominal, 1), gain + shifted)
+        return gain * self.value("gear")[:, 0]
+
+    def set_gains(self, kp: np.ndarray, kd: np.ndarray) -> None:
+        self.commanded = (kp, kd)
+        self._retune()
+
+    def _retune(self, value: object = None) -> None:
+        self.kp, self.kd, self.gear = self.effective("kp"), self.effective("kd"), self.value("gear")[:, 0]
+        self.most = self.layout.strength * self.gear
+        model, count = self.model, self.count
+        model.actuator_forcerange[:count, 0], model.actuator_forcerange[:count, 1] = -self.most, self.most
+        if not self.robot.torque_rate:
+            model.actuator_gainprm[:count, 0], model.actuator_biasprm[:count, 1] = self.kp, -self.kp
+            model.actuator_biasprm[:count, 2] = -self.kd
+
+    _set_kp = _set_kd = _set_gear = _retune
+
+    def _set_roughness(self, value: np.ndarray) -> None:
+        """The terrain reads this at the start, and the cameras read the others."""
+
+    _set_light = _set_texture = _set_distractors = _set_camera_position = _set_camera_turn = _set_roughness
+
+    def aim(self, target: np.ndarray) -> None:
+        """Set the motors for one physics step."""
+        self._motor_ctrl[:] = target
+
+    def step(self) -> None:
+        mujoco.mj_step(self.model, self.data)
+        if self.nominal:
+            self.nominal.move(self.joints)
+        if self.reflexes:
+            self.reflexes.record()
+
+    def drive(self, controls: Signals, row: int, retunes: list[bool], trace: np.ndarray) -> None:
+        """Go through a control period, with a snapshot in each row of `trace`. New gains come where `retunes`."""
+        targets, gripper = controls["joint_target"][row], self.robot.gripper
+        widths = (gripper.width * (1 - np.clip(controls["gripper"][row, :, 0], 0, 1))).tolist() if gripper else []
+        for k, out in enumerate(trace):
+            if retunes[k]:
+                self.set_gains(controls["kp"][row, k], controls["kd"][row, k])
+            self.aim(targets[k])
+            if widths:
+                self.ctrl[self.count] = widths[k]
+            self.step()
+            np.concatenate(self.snapshot, out=out)
+        if self.reflexes and self.reflexes.feel():
+            self.tripped = True
+        self.check()
+
+
+class TorqueMotors(Motors):
+    """An arm's: the PD law's torque is limited in rate, and the robot then adds gravity's."""
+
+    nominal: NominalArm
+
+    def begin(self) -> None:
+        super().begin()
+        self.torque = np.zeros(self.count)  # the last that was commanded, without gravity's
+
+    def aim(self, target: np.ndarray) -> None:
+        error = target - self.joints
+        if self.max_lead:
+            error = np.minimum(np.maximum(error, -self.max_lead), self.max_lead)
+        self.exert(self.kp * error - self.kd * self.speeds)
+
+    def exert(self, wanted: np.ndarray, rate_limited: bool = True) -> None:
+        torque = np.minimum(np.maximum(wanted, -self.most), self.most)
+        if rate_limited:
+            stride = self.robot.torque_rate * self.model.opt.timestep
+            torque = np.minimum(np.maximum(torque, self.torque - stride), self.torque + stride)
+        self.torque = torque
+        np.add(torque, self.gear * self.nominal.gravity, out=self._motor_ctrl)
+
+    def get_state(self) -> np.ndarray:
+        return np.concatenate([super().get_state(), self.torque])
+
+    def set_state(self, state: np.ndarray) -> None:
+        super().set_state(state[: -self.count])
+        self.torque = state[-self.count :]
+        self.nominal.move(self.joints)

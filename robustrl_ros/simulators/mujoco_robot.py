@@ -1,0 +1,303 @@
+"""A robot in MuJoCo, with a model and its data for each episode."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from robustrl_ros.core import rotations
+from robustrl_ros.core.errors import InputError, RunError, choose, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Control
+from robustrl_ros.core.parameter import Parameter, scalar
+from robustrl_ros.core.state import State, keep
+from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.model import read_model
+from robustrl_ros.simulators import terrain
+from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
+from robustrl_ros.simulators.cameras import Cameras, add_cameras, scene_parameters
+from robustrl_ros.simulators.motors import Motors, TorqueMotors, add_motors
+from robustrl_ros.simulators.mujoco_effects import with_effects
+from robustrl_ros.simulators.mujoco_parameters import Layout
+from robustrl_ros.simulators.reflexes import SpeedLimits
+from robustrl_ros.simulators.rendering import Camera
+
+DEFAULT_PHYSICS_STEP = 0.002
+
+
+class MujocoSimulator:
+    """Besides the sensors, `sense` gives `joint_effort` and the last step's `work` in joules.
+
+    A floating robot has `base_position`, `heading_velocity` (along and across its heading), `shove` (the speed that
+    pushes gave it in the last step) and `stature` (its standing height over the nominal one). An arm has `reflex`.
+    """
+
+    shown = 0  # the episode of a batch that `render` and `viewed` give, as it was at `reset`
+    seeds: Sequence[int] = ()  # of the episodes, for the texture that the cameras see
+
+    def __init__(self, robot: Robot, scene: Scene, control: Control, rough: bool = False) -> None:
+        """`rough` makes room for a `roughness` shift."""
+        self.robot, self.scene, self.control, self.rough = robot, scene, control, rough and robot.floating
+        self.physics_step, self.substeps = _divide(control.rate, scene.physics_step)
+        spec = self._furnished(read_model(scene.model, robot.floating))
+        spec.option.timestep, spec.option.integrator = (
+            self.physics_step / SECOND,
+            mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
+        )
+        strength = add_motors(spec, robot)
+        model = spec.compile()
+        driven = np.array([model.joint(name).id for name in robot.joints])
+        last = model.jnt_bodyid[driven[-1]]
+        trunk = self._body(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
+        self.layout = layout = Layout(model, int(trunk), driven)
+        layout.strength = strength
+        if robot.floating != (len(layout.movers) == 3):
+            fix = "needs a free joint" if robot.floating else "is free, so the robot file needs `floating: true`"
+            raise InputError(f"the robot's base {fix}", "model")
+        self.ranges = np.where(model.jnt_limited[driven, None], model.jnt_range[driven], robot.column("range"))
+        self.parameters = self._parameters()
+        self._pool: list[Motors] = []
+        self._pool.append(self._new_physics())
+        self._columns = self._sensor_columns()
+        self._speed_limits = SpeedLimits(robot) if robot.reflexes else None
+        self._cameras: Cameras | None = None
+        self._camera: Camera | None = None
+        if robot.floating:
+            self._pool[0].qpos[self._pool[0].positions] = control.pose
+            self.standing = self._stand(self._pool[0])
+
+    def _furnished(self, spec: mujoco.MjSpec) -> mujoco.MjSpec:
+        for name, (original, position) in self.scene.copies.items():
+            geom, body = spec.body(original).geoms[0], spec.worldbody.add_body(name=name, pos=position)
+            body.add_freejoint()
+            body.add_geom(geom.classname, size=geom.size, mass=geom.mass, contype=geom.contype)
+        if self.scene.cameras:
+            add_cameras(spec, self.robot.cameras)
+        if self.robot.floating:
+            floor = terrain.floor_of(spec)
+            if self.rough:
+                terrain.add_terrain(spec, floor)
+        return spec
+
+    @staticmethod
+    def _body(model: mujoco.MjModel, typed: str) -> int:
+        with within("model"):
+            return int(model.body(choose("body", typed, [model.body(each).name for each in range(model.nbody)])).id)
+
+    def _parameters(self) -> dict[str, Parameter]:
+        """It offers no parameter, and no body, on which a shift would report a dose and do nothing."""
+        model, parameters = self.layout.model, with_effects(self.layout)
+        for name, gains in (("kp", self.control.kp), ("kd", self.control.kd)):
+            parameters[name] = Parameter(gains[:, None].astype(float), joints=tuple(self.robot.joints), least=0.0)
+
+        def name_rows(name: str, bodies: list[str]) -> None:
+            parameters[name] = dataclasses.replace(parameters[name], bodies=tuple(bodies))
+
+        surfaces = parameters["friction"].bodies
+        if self.rough and not model.npair:  # explicit contact pairs would name the plane alone
+            parameters["roughness"] = scalar(0, "m", least=0.0, at_reset_only=True)
+            name_rows("friction", ["floor" if body == terrain.NAME else body for body in surfaces])
+        if not self.robot.floating:
+            moves = model.body_dofnum[model.body_weldid]
+            for name in ("mass", "inertia", "com", "payload", "force"):
+                name_rows(name, [body * bool(free) for body, free in zip(parameters[name].bodies, moves, strict=True)])
+            touches = [*(model.geom_contype | model.geom_conaffinity), *[1] * model.npair]
+            name_rows("friction", [body * bool(solid) for body, solid in zip(surfaces, touches, strict=True)])
+        if self.robot.tool:  # its pose comes from the nominal kinematics, and would no longer be true
+            parameters.pop("size", None)
+        parameters.update(scene_parameters(tuple(self.scene.cameras)) if self.scene.cameras else {})
+        return parameters
+
+    def _new_physics(self) -> Motors:
+        kind = TorqueMotors if self.robot.torque_rate else Motors
+        return kind(self.layout, copy.copy(self.layout.model), self.robot, self.scene.max_lead)
+
+    def _sensor_columns(self) -> dict[str, np.ndarray]:
+        """Where each signal lies in a snapshot."""
+        model, driven = self.layout.model, self.layout.driven
+        efforts = model.nq + model.nv
+        mocap = efforts + len(driven)
+        columns = {"joint_position": model.jnt_qposadr[driven], "joint_velocity": model.nq + model.jnt_dofadr[driven]}
+        self._efforts = slice(efforts, mocap)
+        if self.layout.lift is not None:
+            self.base, self._base_dof = self.layout.lift - 2, model.nq + int(self.layout.movers[0])
+        if self.robot.tool:
+            tool = mocap + 3 * model.nmocap + np.arange(7)
+            columns |= {"tool_position": tool[:3], "tool_orientation": tool[3:]}
+        joints = [model.joint(each).name for each in range(model.njnt)]
+        with within("model"):
+            fingers = self.robot.gripper.fingers if self.robot.gripper else []
+            self._fingers = [model.joint(choose("joint", name, joints)).qposadr[0] for name in fingers]
+            columns |= {name: model.joint(choose("joint", name, joints)).qposadr for name in self.scene.joints}
+        for name in self.scene.bodies:
+            body = self._body(model, name)
+            if model.body_mocapid[body] >= 0:
+                columns[f"{name}_position"] = mocap + 3 * model.body_mocapid[body] + np.arange(3)
+            else:
+                pose = model.jnt_qposadr[model.body_jntadr[body]] + np.arange(7)
+                columns |= {f"{name}_position": pose[:3], f"{name}_orientation": pose[3:]}
+        return columns
+
+    def reset(self, starts: Sequence[Start], randoms: Sequence[np.random.Generator], values: Values) -> None:
+        self._pool += [self._new_physics() for _ in range(len(starts) - len(self._pool))]
+        self.running, self._applied = shown_first(self._pool, len(starts), self.shown), Applied(self.parameters)
+        changes, statures = self._applied.changes(values), []
+        for row, (physics, start, random) in enumerate(zip(self.running, starts, randoms, strict=True)):
+            physics.restore()
+            mujoco.mj_resetData(physics.model, physics.data)
+            physics.set_gains(self.control.kp, self.control.kd)
+            physics.apply(changes.get(row, {}))
+            physics.start, physics.qpos[physics.positions] = start, self.control.pose
+            if self.robot.floating:
+                statures.append(self._stand(physics) / self.standing if "size" in physics.values else 1.0)
+            self._place(physics, start, random)
+        self._trace = np.array([np.concatenate(physics.snapshot) for physics in self.running])[:, None]
+        self._last, self._steps = np.zeros(len(starts), dtype=int), 0
+        self._gains = np.tile(np.concatenate([self.control.kp, self.control.kd]), (len(starts), 1, 1))
+        self.state: State = {"stature": np.array(statures), "shove": np.zeros(len(starts))} if statures else {}
+
+    def _place(self, physics: Motors, start: Start, random: np.random.Generator) -> None:
+        model, data, joints = physics.model, physics.data, physics.joints + start.joint_offsets
+        physics.qpos[physics.positions] = joints if self.robot.floating else np.clip(joints, *self.ranges.T)
+        if self.robot.floating:
+            self._stand(physics)
+        if self.rough:
+            terrain.lay_terrain(physics, physics.values.get("roughness", np.zeros((1, 1)))[0, 0], random)
+        if self.robot.gripper:
+            physics.qpos[self._fingers] = self.robot.gripper.width / len(self._fingers)
+        physics.begin()
+        for name, pose in start.poses.items():
+            body = model.body(self._body(model, name))
+            if body.mocapid[0] >= 0:
+                data.mocap_pos[body.mocapid[0]] = pose
+            else:
+                data.joint(body.jntadr[0]).qpos = pose
+        for name, colour in start.colours.items():
+            model.geom_rgba[model.body(name).geomadr[0]] = (*colour, 1)
+        if start.moved:
+            mujoco.mj_fwdPosition(model, data)
+            for geoms in data.contact.geom[data.contact.dist < -1e-4]:
+                names = " and ".join(model.body(body).name for body in model.geom_bodyid[geoms])
+                raise RunError(f"with the {start.moved} moved so far, {names} start inside each other")
+
+    def _stand(self, physics: Motors) -> float:
+        """Put it level on the ground, and give the height of its base."""
+        physics.qpos[self.base : self.base + 7] = 0, 0, 1, 1, 0, 0, 0
+        physics.qpos[self.base + 2] -= physics.clearance()
+        if not np.isfinite(physics.qpos[self.base + 2]):
+            raise InputError("no part of the robot collides, so it cannot stand", "model")
+        return float(physics.qpos[self.base + 2])
+
+    def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> None:
+        for row, changes in self._applied.changes(values).items():
+            self.running[row].apply(changes)
+        gains = np.concatenate([self._gains, np.concatenate([controls["kp"], controls["kd"]], axis=2)], axis=1)
+        retunes = (gains[:, 1:] != gains[:, :-1]).any(axis=2).tolist()
+        self._gains = gains[np.arange(len(gains)), substeps][:, None]
+        self._trace = np.zeros((len(substeps), substeps.max(), self._trace.shape[2]))
+        self._last, self._steps = substeps - 1, self._steps + 1
+        for row, (physics, count) in enumerate(zip(self.running, substeps.tolist(), strict=True)):
+            physics.drive(controls, row, retunes[row], self._trace[row, :count])
+            if self.rough:
+                terrain.follow(physics, physics.qpos[self.base : self.base + 2])
+        if self.robot.floating:
+            model, shove = self.layout.model, np.zeros(len(substeps))
+            dt, mass = (
+                substeps * (self.physics_step / SECOND),
+                model.body_subtreemass[model.body_rootid[self.layout.trunk]],
+            )
+            for name in sorted(values.keys() & {"kick", "force"}):
+                size = np.linalg.norm(values[name].sum(axis=1), axis=1)
+                shove += size if name == "kick" else size * dt / mass
+            self.state["shove"] = shove
+
+    def sense(self, ages: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        trace, rows = self._trace, np.arange(len(self._trace))
+        if ages is not None:
+            return self.read(
+                trace[rows[:, None], np.maximum(self._last[:, None] - ages, 0)].reshape(-1, trace.shape[2])
+            )
+        final, speeds = trace[rows, self._last], trace[..., self._columns["joint_velocity"]]
+        signals = self.read(final) | {"joint_effort": final[:, self._efforts]}
+        signals["work"] = np.abs(trace[..., self._efforts] * speeds).sum(axis=(1, 2)) * (self.physics_step / SECOND)
+        if self.robot.floating:
+            horizontal = final[:, self._base_dof : self._base_dof + 2]
+            signals["base_position"] = final[:, self.base : self.base + 3]
+            signals["heading_velocity"] = rotations.to_heading(signals["orientation"], horizontal)
+        if self._speed_limits:
+            fast = self._speed_limits.passed(trace[..., self._columns["joint_position"]], speeds).any(axis=(1, 2))
+            signals["reflex"] = fast | np.array([physics.tripped for physics in self.running])
+        every = max(round(self.control.rate / (self.scene.camera_rate or self.control.rate)), 1)
+        if self.scene.cameras and self._steps % every == 0:  # between a camera's frames, the last one stands
+            self.state.update(self.pictures())
+        return signals | self.state
+
+    def read(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
+        """The sensors, from rows that `Motors.snapshot` gave."""
+        signals = {name: snapshots[:, columns] for name, columns in self._columns.items()}
+        if self._fingers:
+            signals["gripper_width"] = snapshots[:, self._fingers].sum(axis=1, keepdims=True)
+        if self.robot.floating:
+            orientation = signals["orientation"] = snapshots[:, self.base + 3 : self.base + 7]
+            rate = signals["angular_velocity"] = snapshots[:, self._base_dof + 3 : self._base_dof + 6]
+            velocity = rotations.to_body(orientation, snapshots[:, self._base_dof : self._base_dof + 3])
+            signals["linear_velocity"] = velocity + rotations.cross(rate, np.array(self.robot.imu))
+        return signals
+
+    def get_state(self) -> np.ndarray:
+        return np.array([physics.get_state() for physics in self.running])
+
+    def set_state(self, states: np.ndarray) -> None:
+        for physics, state in zip(self.running, states, strict=True):
+            physics.set_state(state)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.running, self.seeds = [self.running[row] for row in rows], [self.seeds[row] for row in rows]
+        self._gains, self._trace, self._last = self._gains[rows], self._trace[rows], self._last[rows]
+        keep(self.state, rows)
+        keep(self._applied.values, rows)
+
+    def warm_up(self) -> None:
+        if self.scene.cameras and self._cameras is None:
+            self._cameras = Cameras(self.layout.model, self.scene.cameras)
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        self.warm_up()
+        episodes = zip(self.running, self.seeds, strict=True)
+        shots = [self._cameras.shoot(physics, seed, physics.start.props) for physics, seed in episodes if self._cameras]
+        return {name: np.stack([shot[name] for shot in shots]) for name in self.scene.cameras}
+
+    @property
+    def viewed(self) -> Motors:
+        return self._pool[0]
+
+    def render(self) -> np.ndarray:
+        model = self.viewed.model
+        if self._camera is None and self.robot.floating:
+            base = int(model.body_rootid[self.layout.trunk])
+            self._camera = Camera(model, base, (0, 0, 0.83 * self.standing), 0.8 + 2.3 * self.standing)
+        view = self.scene.view or (tuple(model.stat.center), 2 * model.stat.extent)
+        self._camera = self._camera or Camera(model, None, *view)
+        return self._camera.shoot(self.viewed.data)
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
+        if self._cameras:
+            self._cameras.close()
+        self._camera = self._cameras = None
+
+
+def _divide(rate: float, physics_step: float | None) -> tuple[int, int]:
+    """The physics step in nanoseconds, and how many make a control period. By default, the longest up to 2 ms."""
+    ratio = 1 / rate / (physics_step or DEFAULT_PHYSICS_STEP)
+    substeps = max(math.ceil(ratio - 1e-3), 1)
+    if physics_step and abs(ratio - substeps) > 1e-3:
+        raise InputError(f"must divide the policy's control period of {show(1 / rate, 's')}", "physics_step")
+    return round(SECOND / rate / substeps), substeps

@@ -1,0 +1,172 @@
+"""A task: how an episode starts, what is commanded, the reward, the end, and the metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from robustrl_ros.core import rotations
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Control, Signal
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.parameter import Parameter
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.core.state import State
+from robustrl_ros.core.units import Seconds
+from robustrl_ros.robots.description import Robot
+from robustrl_ros.simulators.base import Scene, Start
+
+MAX_STEPS = 10_000_000
+
+Extremes = tuple[float, float | None]
+"""How low and how high a failure may take a metric. None where it takes it no higher than other episodes do."""
+
+
+class Scoring(Options):
+    """What a robot's task and a Gymnasium environment's share: how an episode is scored, from its signals alone."""
+
+    metrics: ClassVar[dict[str, str]] = {}  # its own columns, with their units
+    extremes: ClassVar[dict[str, Extremes]] = {}  # of the metrics for which they are known
+    cost_budget: ClassVar[float | None] = None
+
+    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        """Take in a frame.
+
+        Args:
+            signals: The undisrupted signals, batch first.
+            state: Its running totals, as batch-first arrays. It is empty at an episode's first frame.
+            dt: The seconds since the last frame, of shape (batch,).
+        """
+
+    def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        """`success` and the `metrics`, each of shape (batch,), were the episodes to end at the last frame tallied."""
+        raise NotImplementedError
+
+    def scored(self) -> dict[str, str]:
+        """Its `metrics`, where they depend on its options."""
+        return self.metrics
+
+    def why_missing(self, metric: str) -> str:
+        """Empty where its episodes are scored on it, by the task or by an operator."""
+        return ""
+
+    def returns(self, duration: float) -> Extremes:
+        """The extremes of the return, in an episode of that many seconds."""
+        raise NotImplementedError
+
+    def level_file(self) -> str:
+        """Its levels and axes: a name in `config/levels/`, or a path."""
+        raise NotImplementedError
+
+    def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
+        """`seeds` in batches that its plant can run."""
+        return [seeds]
+
+    def locate(self, folder: Path) -> None:
+        """Make the paths among the options absolute."""
+
+    def serve(self, cameras: Mapping[str, tuple[int, int]]) -> None:
+        """The policy reads an instruction, and these cameras at this width and height. Fill in the options left out."""
+
+    def files(self) -> list[Path]:
+        """The model files whose hashes go into the manifest."""
+        return []
+
+
+class Task(Scoring):
+    """What a robot is to do. Annotated fields are the scenario's `task_options`.
+
+    A subclass writes `score`, and whichever other methods it needs. They all work from signals, which are batch
+    first, so one task serves a simulator, a stand-in and a real robot. What a real robot cannot know is NaN.
+    """
+
+    duration: Seconds = 10.0
+
+    _robot: Robot
+    _name: str
+
+    @property
+    def robot(self) -> Robot:
+        return self._robot
+
+    @property
+    def name(self) -> str:
+        """As `ROBOT/TASK`."""
+        return f"{self._robot.name}/{self._name}"
+
+    @classmethod
+    def why_unsuited(cls, robot: Robot) -> str:
+        """Empty for a robot that can do it."""
+        return ""
+
+    def scene(self) -> Scene | None:
+        """Where it is simulated, or None if it can run only on a real robot."""
+        return Scene(self.robot.model) if self.robot.model else None
+
+    def observations(self) -> dict[str, Signal]:
+        """What a policy is given besides the robot's own sensors."""
+        return {}
+
+    def parameters(self) -> dict[str, Parameter]:
+        """What shifts can change about its start."""
+        return {}
+
+    def default_control(self, control: Control) -> Control:
+        """The rate, pose and gains from which an episode starts, given the policy's."""
+        return control
+
+    def start(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
+        """How one episode begins.
+
+        Args:
+            random: The only source of its random numbers.
+            seed: The episode's own, from which `random` was made.
+            episode: Its number in a run on a real robot, and 0 in a simulator.
+            values: The parameters that shifts have changed, each of shape (rows, columns).
+        """
+        return Start(np.zeros(len(self.robot.joints)))
+
+    def observe(self, signals: Signals) -> dict[str, np.ndarray]:
+        """Those of its `observations` that follow from the bodies and joints which its scene reports."""
+        return {}
+
+    def commands(self, seeds: Sequence[int], now: np.ndarray, state: State) -> dict[str, np.ndarray]:
+        """Those of its `observations` that it sets anew as time goes on.
+
+        Args:
+            seeds: Of the episodes.
+            now: The nanoseconds since each began, of shape (batch,).
+            state: Its own memory, as batch-first arrays. It is empty at first.
+        """
+        return {}
+
+    def errors(self, signals: Signals, answered: Signals) -> dict[str, np.ndarray]:
+        """Signals that say how far the robot is from `answered`, the commands that it had during the last step."""
+        return {}
+
+    def reward(self, signals: Signals) -> np.ndarray:
+        """For each episode, the reward a second, from 0 to 1."""
+        return np.zeros(len(signals["joint_position"]))
+
+    def failed(self, signals: Signals) -> np.ndarray:
+        """Whether each episode ends here, before its time. By default, where the robot has fallen."""
+        if (fall := self.robot.fall) is None:
+            return np.zeros(len(signals["joint_position"]), dtype=bool)
+        fallen: np.ndarray = signals["base_position"][:, 2] < fall.height * signals.get("stature", 1.0)
+        return fallen | (rotations.tilt(signals["orientation"]) > fall.tilt) if fall.tilt else fallen
+
+    def returns(self, duration: float) -> Extremes:
+        return 0.0, duration
+
+    def level_file(self) -> str:
+        return self.robot.levels or ("legged" if self.robot.floating else "fixed_base")
+
+    def files(self) -> list[Path]:
+        return [scene.model] if (scene := self.scene()) else []
+
+
+TASKS: Registry[type[Task]] = Registry("task")
+register_task = TASKS.register

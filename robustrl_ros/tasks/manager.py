@@ -1,0 +1,52 @@
+"""A task, running over a batch of episodes. The simulated plant and the bridge to a real robot each have one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.seeds import generator
+from robustrl_ros.core.state import State, keep
+from robustrl_ros.simulators.base import Values
+from robustrl_ros.tasks.base import Task
+
+
+def joint_limit_cost(positions: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """RobustRLlib's cost of a step: the mean depth of the joints into the last fifth of the way to a limit."""
+    reach = np.abs(positions - ranges.mean(axis=1)) / (np.ptp(ranges, axis=1) / 2)
+    return np.clip((reach - 0.8) / 0.2, 0, 1).mean(axis=1)
+
+
+class TaskManager:
+    def __init__(
+        self, task: Task, seeds: Sequence[int], ranges: np.ndarray, values: Values | None = None, episode: int = 0
+    ) -> None:
+        """`ranges` are the joints', and `values` the parameters that are in force at the start."""
+        self.task, self.seeds, self._costed = task, list(seeds), task.robot.indices(task.robot.cost_joints)
+        self._ranges, self.randoms = ranges[self._costed], [generator(seed, "initial state") for seed in seeds]
+        self.starts = [
+            task.start(random, seed, episode, {name: x[row] for name, x in (values or {}).items()})
+            for row, (random, seed) in enumerate(zip(self.randoms, seeds, strict=True))
+        ]
+        self.given = {name: np.array([start.given[name] for start in self.starts]) for name in self.starts[0].given}
+        self.commands: State = {}  # those that the robot now has
+        self._state: State = {}
+
+    def judge(
+        self, sensed: Signals, now: np.ndarray, dt: np.ndarray, commands: Signals | None = None
+    ) -> dict[str, np.ndarray]:
+        """What the task adds to a frame. `commands` take the place of its own, where an operator steers."""
+        task, answered = self.task, self.commands
+        self.commands = dict(task.commands(self.seeds, now, self._state) if commands is None else commands)
+        added = self.given | self.commands
+        added |= task.errors({**sensed, **added}, answered or self.commands)
+        signals = {**sensed, **added}
+        cost = joint_limit_cost(signals["joint_position"][:, self._costed], self._ranges)
+        return added | {"reward": task.reward(signals) * dt, "cost": cost, "terminated": task.failed(signals)}
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.seeds = [self.seeds[row] for row in rows]
+        for arrays in (self.given, self.commands, self._state):
+            keep(arrays, rows)
