@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from robustrl_ros.attacks.base import ATTACKS, Attack
 from robustrl_ros.attacks.budget import Budget
-from robustrl_ros.attacks.victim import Knowledge, Victim
+from robustrl_ros.attacks.knowledge import Knowledge
+from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.errors import InputError, RunError, choose, within
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.options import one_or_many

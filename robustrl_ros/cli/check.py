@@ -22,7 +22,7 @@ STEPS = 3  # of each condition: enough for the last action and any memory to be 
 
 
 def check(
-    what: Annotated[str | None, typer.Argument(help="A scenario, or a policy: a card, an export, a name.")] = None,
+    what: Annotated[str | None, typer.Argument(help="A scenario, a policy or a robot, by path or by name.")] = None,
     recording: Annotated[Path | None, typer.Option(help="An .npz from the trainer, to compare the card with.")] = None,
     plugin: Annotated[str | None, typer.Option(help="A module, or its .py file, to import and test.")] = None,
     task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its own.")] = None,
@@ -34,7 +34,7 @@ def check(
     failed_rehearsal: FailedRehearsal = False,
     unsafe_network: UnsafeNetwork = False,
 ) -> None:
-    """Say what is wrong with a scenario, a policy, a plug-in, or the link to a real robot."""
+    """Say what is wrong with a scenario, a policy, a robot, a plug-in, or the link to a real robot."""
     if what and what.endswith(".py") and not plugin:
         raise InputError(f"checking a plug-in runs it, so ask for that: robustrl check --plugin {what}")
     if not (what or plugin):
@@ -42,7 +42,14 @@ def check(
     if not what and (overrides or plant or recording):
         raise InputError("--set, --plant and --recording need a scenario or a policy")
     problems = _check_plugin(plugin, task) if plugin else []
-    if what:
+    if what and _is_robot(what):
+        from robustrl_ros.checks.robot import check_robot
+        from robustrl_ros.robots.robot_file import load_robot
+
+        if overrides or plant or recording or task:
+            raise InputError("--set, --plant, --recording and --task need a scenario or a policy")
+        typer.echo("\n".join(check_robot(load_robot(what))))
+    elif what:
         runner = _runner(
             what, None if plugin and _is_scenario(what) else task, with_plant(overrides, plant), trust_code
         )
@@ -66,6 +73,20 @@ def _check_plugin(module: str, task: str | None) -> list[str]:
     if not problems:
         typer.echo(f"{module} is sound")
     return problems
+
+
+def _is_robot(what: str) -> bool:
+    from robustrl_ros.robots.robot_file import MODEL_SUFFIXES, robot_files
+
+    path = Path(what)
+    if not path.is_file():
+        return not path.exists() and what.lower() in map(str.lower, robot_files())
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return path.suffix.lower() in MODEL_SUFFIXES
+    from robustrl_ros.policies.exports.files import is_side_file
+
+    keys = {} if is_side_file(path) else {key.lower(): x for key, x in read_document(path).data.items()}
+    return isinstance(keys.get("joints"), dict)  # a card's are a list
 
 
 def _is_scenario(what: str) -> bool:

@@ -104,9 +104,10 @@ def _with_gate(plan: Plan) -> Plan:
         return plan
     if robot is None:
         raise InputError(f"this is for a robot, and {scenario.task} is not one", used[0])
-    if plan.real and robot.assumptions:
-        advice = f"`robustrl draft {robot.file.name}` writes a robot file, whose limits you must check"
-        raise InputError(f"a real robot's limits cannot be guessed from its model; {advice}", "robot")
+    if plan.real and not robot.checked:
+        first = f"Write a robot file with `robustrl draft {robot.file}`. " * bool(robot.assumptions)
+        advice = "Check each joint's limits against the maker's, then delete `checked: false` from the robot file"
+        raise InputError(f"the limits of {robot.name} were guessed from its model. {first}{advice}", "robot")
     if plan.real or scenario.hardware:
         with within("hardware"):
             driver = load_hardware(robot, scenario.hardware)

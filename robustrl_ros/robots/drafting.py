@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from robustrl_ros.core.errors import InputError, some
-from robustrl_ros.robots.description import FORMAT
+from robustrl_ros.robots.description import FORMAT, Robot
 from robustrl_ros.robots.model import base_of, lowest_points, read_model
 
 RATE = 50  # Hz
@@ -39,11 +39,13 @@ def draft_robot(path: Path, floating: bool | None = None) -> tuple[dict[str, Any
     spec = read_model(path, floating)
     model = spec.compile()
     root, data = base_of(spec).id, mujoco.MjData(model)
-    keys = {"format": FORMAT, "model": path.resolve(), "rate": RATE}
+    keys = {"format": FORMAT, "model": path.resolve(), "rate": RATE, "checked": False}
     keys["joints"] = joints = _joints(model, data, root, _urdf_speeds(path), guesses)
     if groups := {word: own for word in _GROUPS if 0 < len(own := _with_word(word, joints)) < len(joints)}:
         keys["groups"] = groups
-    return keys | (_base(model, data, root, guesses) if floating else {}), guesses
+    keys |= _base(model, data, root, guesses) if floating else {}
+    Robot.build(keys)
+    return keys, guesses
 
 
 def _with_word(word: str, names: Any) -> list[str]:
@@ -99,8 +101,13 @@ def _joints(
     for key, column, guess, how in (
         ("max_effort", effort, lambda: weight, f"{weight:.3g} N·m, which holds the robot's weight at half its size"),
         ("max_speed", speed, lambda: SPEED, f"{SPEED:g} rad/s"),
-        ("kp", kp, lambda: effort, "what gives the whole effort at an error of 1 rad"),
-        ("kd", kd, lambda: 2 * DAMPING_RATIO * np.sqrt(kp * inertia), f"a damping ratio of {DAMPING_RATIO}"),
+        ("kp", kp, lambda: effort, "the one that gives the greatest effort at an error of 1 rad"),
+        (
+            "kd",
+            kd,
+            lambda: 2 * DAMPING_RATIO * np.sqrt(kp * inertia),
+            f"one for a damping ratio of {DAMPING_RATIO}",
+        ),
     ):
         if unstated := [name for name, x in zip(names, column, strict=True) if x <= 0]:
             column[:] = np.where(column > 0, column, [float(f"{x:.3g}") for x in np.resize(guess(), len(column))])
@@ -121,6 +128,11 @@ def _rest_pose(
     else:
         zero = model.qpos0[addresses]
         pose = np.where((zero < ranges[:, 0]) | (zero > ranges[:, 1]), ranges.mean(axis=1), zero)
+        for knee in np.flatnonzero(pose != zero).tolist():  # the hip above it takes back half, so the foot stays below
+            hip, above = knee - 1, model.body_parentid[model.jnt_bodyid[driven[knee]]]
+            parallel = np.allclose(model.jnt_axis[driven[hip]], model.jnt_axis[driven[knee]])
+            if parallel and model.jnt_bodyid[driven[hip]] == above and pose[hip] == zero[hip]:
+                pose[hip] = np.clip(-pose[knee] / 2, *ranges[hip])
         guesses.append("The model has no keyframe, so a joint rests at zero, or mid-range where zero is out of range.")
     data.qpos[addresses] = pose
     return pose
@@ -148,7 +160,7 @@ def _base(model: mujoco.MjModel, data: mujoco.MjData, root: int, guesses: list[s
     if not len(geoms):
         raise InputError("no part of the robot collides, so it cannot stand")
     standing = -heights.min()
-    lowest = model.geom_bodyid[geoms[heights < -0.9 * standing]]
+    lowest = model.geom_bodyid[geoms[heights < -0.96 * standing]]
     feet = list(dict.fromkeys(model.body(body).name for body in lowest))
     if root in model.body_weldid[lowest] or standing <= 0:
         raise InputError("at rest the robot lies on its base; give the model a keyframe in which it stands")

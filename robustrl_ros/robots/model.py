@@ -20,6 +20,8 @@ def read_model(path: Path, floating: bool = False) -> mujoco.MjSpec:
         if floating and not (base := base_of(spec)).joints:
             base.add_freejoint()
         spec.compile()
+    except InputError:
+        raise
     except (ValueError, mujoco.FatalError) as error:
         raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}", "model") from None
     return spec
@@ -41,7 +43,7 @@ def _parse(path: Path) -> mujoco.MjSpec:
 def base_of(spec: mujoco.MjSpec) -> mujoco.MjsBody:
     """The robot's root: of the world's own bodies, the one that carries the most joints."""
     if not spec.joints:
-        raise ValueError("it has no joints")
+        raise InputError("it has no joints", "model")
     return max(spec.worldbody.bodies, key=lambda body: len(body.find_all(mujoco.mjtObj.mjOBJ_JOINT)))
 
 

@@ -57,6 +57,8 @@ class MujocoSimulator:
         trunk = self._body(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
         self.layout = layout = Layout(model, int(trunk), driven)
         layout.strength = strength
+        for foot in robot.feet:
+            self._body(model, foot)
         if robot.floating != (len(layout.movers) == 3):
             fix = "needs a free joint" if robot.floating else "is free, so the robot file needs `floating: true`"
             raise InputError(f"the robot's base {fix}", "model")
