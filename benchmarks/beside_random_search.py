@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from robustrl_ros.runs.preparation import load_runner
-from robustrl_ros.studies.margins import BATCH, Margins
+from robustrl_ros.studies.execution.workers import start_workers
+from robustrl_ros.studies.margins.study import BATCH, Margins
 from robustrl_ros.studies.search import Search
-from robustrl_ros.studies.workers import hire
 
 ENVELOPE = ["action_delay=80ms", "obs_delay=80ms", "mass=1.5", "friction=0.3", "push=1", "joint_noise=0.1"]
 TRIES, CONFIRMING = 5, 24  # the episodes that random search keeps back, to confirm with
@@ -26,7 +26,7 @@ class RandomSearch(Search):
     def find(self):
         random, failing, spent = np.random.default_rng(self.seed), [], 0
         for _ in range(1_000_000):
-            point = {name: own.dial.between(own.end, random.random()) for name, own in self.envelope.items()}
+            point = {name: own.severity_axis.between(own.end, random.random()) for name, own in self.envelope.items()}
             if not failing or self.mildness(point) < self.mildness(failing[-1]):
                 if (yield from self.look(point, BATCH)).failures >= self.plain:
                     failing.append(point)
@@ -38,7 +38,7 @@ class RandomSearch(Search):
 
 
 def main():
-    folder, workers = Path(sys.argv[1]), hire()
+    folder, workers = Path(sys.argv[1]), start_workers()
 
     def run(study, name):
         with study.open(folder / name):

@@ -6,8 +6,8 @@ from scipy.special import expit
 from robustrl_ros.metrics.episodes import Episodes
 from robustrl_ros.metrics.intervals import replicated_interval
 from robustrl_ros.metrics.requirements import MET, Claim, Threshold, claim_of
-from robustrl_ros.studies.bracket import Bracket
-from robustrl_ros.studies.gates import Gate
+from robustrl_ros.studies.compare.criterion import Criterion
+from robustrl_ros.studies.margins.bracket import Bracket
 
 TRIALS, EPISODES, TARGET = 2000, 20, 0.9
 PLACES = np.arange(41)
@@ -57,7 +57,7 @@ def required(metric, typed, fall_rate):
 
 def gated(gate, old_rate, new_rate, upright=9.7):
     def passes(count):
-        claims = Gate(require=gate).claims(walks(count, old_rate), walks(count, new_rate, upright=upright))
+        claims = Criterion(require=gate).claims(walks(count, old_rate), walks(count, new_rate, upright=upright))
         return all(claim.outcome(0.95) == MET for claim in claims.values())
 
     return passes

@@ -34,8 +34,8 @@ _HOMES = {
     "register_defense": "defenses.base",
     "Metric": "metrics.base",
     "register_metric": "metrics.base",
-    "evaluate_attacks": "studies.attack_study",
-    "evaluate": "studies.protocol",
+    "evaluate_attacks": "studies.eval.study",
+    "evaluate": "studies.sweep.evaluate",
 }
 __all__ = list(_HOMES)
 

@@ -11,8 +11,8 @@ import numpy as np
 from robustrl_ros.metrics.episodes import read_table
 from robustrl_ros.metrics.intervals import replicated_interval
 from robustrl_ros.results import store
-from robustrl_ros.studies.contenders import gather, whole_cells
-from robustrl_ros.studies.scores import normalised
+from robustrl_ros.studies.sweep.policy_results import gather, whole_cells
+from robustrl_ros.studies.sweep.scores import normalised
 
 HERE = Path(__file__).resolve().parent
 QUARTILES = ("Q1", "Q2", "Q3", "Q4")

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
+from typing import Any
 
 from robustrl_ros.core.errors import UNMET
 from robustrl_ros.core.exits import exit_status
 
-_OWN_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+COMMANDS = {
+    "Test a policy": ("check", "run", "eval", "sweep", "compare"),
+    "Find its limits": ("margins", "search", "preflight"),
+    "Look at results": ("report", "replay", "score"),
+    "Real robots and ROS": ("emulate", "operate", "calibrate", "disrupt", "node"),
+    "Make things, and see what exists": ("draft", "train", "list"),
+}
+"""By job. Each is the function of its name, in the file of its name."""
+
+_FUNCTIONS = {"eval": "evaluate", "list": "list_things"}  # Python has taken these names
 
 
 def main() -> None:
@@ -20,42 +31,25 @@ def main() -> None:
 
 def _dispatch() -> None:
     import typer
+    from typer.core import TyperGroup
 
-    from robustrl_ros.cli.bags import calibrate, score
-    from robustrl_ros.cli.check import check
-    from robustrl_ros.cli.disrupt import disrupt
-    from robustrl_ros.cli.draft import draft
-    from robustrl_ros.cli.emulate import emulate
-    from robustrl_ros.cli.evaluate import evaluate
-    from robustrl_ros.cli.limits import margins, preflight, search
-    from robustrl_ros.cli.listing import list_things
-    from robustrl_ros.cli.operate import operate
-    from robustrl_ros.cli.revisit import replay, report
-    from robustrl_ros.cli.run import node, run
-    from robustrl_ros.cli.sweep import compare, sweep
-    from robustrl_ros.cli.train import train
+    class ByJob(TyperGroup):
+        def format_commands(self, ctx: Any, formatter: Any) -> None:
+            for job, names in COMMANDS.items():
+                with formatter.section(job):
+                    formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
 
     app = typer.Typer(
+        cls=ByJob,
         help="Find where a learned policy breaks before the robot does.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.command()(run)
-    app.command("eval", context_settings=_OWN_ARGUMENTS)(evaluate)
-    for command in (sweep, margins, search, preflight, compare, replay, report):
-        app.command()(command)
-    app.command()(check)
-    app.command("list")(list_things)
-    app.command()(operate)
-    app.command()(emulate)
-    app.command()(disrupt)
-    app.command()(calibrate)
-    app.command()(score)
-    app.command()(draft)
-    app.command()(train)
-    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
+    for name in (name for names in COMMANDS.values() for name in names):
+        module = importlib.import_module(f"robustrl_ros.cli.{name}")
+        app.command(name, **getattr(module, "PARSING", {}))(getattr(module, _FUNCTIONS.get(name, name)))
     try:
         app()
     except SystemExit as error:  # Typer gives a gate's status to a closed pipe and to the end of the input too

@@ -1,4 +1,4 @@
-"""`robustrl run` and `robustrl node`."""
+"""`robustrl run`, and the options that other commands share with it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -79,13 +79,3 @@ def run(
     batch = batch or (1 if view else DEFAULT_BATCH)
     with prepared.begin(out, overwrite, "inprocess", batch) as folder:
         raise typer.Exit(run_in_process(prepared, folder.path, batch))
-
-
-def node(context: typer.Context) -> None:
-    """Run nodes by themselves: ROLE... [--unsafe-network] --ros-args -p scenario:=NAME.
-
-    The roles are simulator, sensor_disruptor, defense, policy, actuator_disruptor and recorder.
-    """
-    from robustrl_ros.nodes.main import main
-
-    main(arguments=context.args)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from robustrl_ros.cli.conduct import WorkerCount, trust
 from robustrl_ros.cli.run import Overwrite, TrustCode
+from robustrl_ros.cli.study_running import WorkerCount, trust
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose, unknown, within
 from robustrl_ros.core.files import writing

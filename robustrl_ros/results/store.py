@@ -40,7 +40,7 @@ FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing 
 JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 EVENTS = "events.jsonl"  # from a stand-in
-GLIMPSES = "frames.json"
+FRAMES = "frames.json"
 TRAINING = "training.json"  # beside a policy that `train` wrote
 CLOSING = (MANIFEST, SUMMARY, REPORT, JUNIT)  # what is written from the episodes on disk
 _STUDY = (JOURNAL, f"{JOURNAL}-journal")
@@ -58,7 +58,7 @@ _LIBRARIES = (
 
 def files_of(command: str, video: bool = False) -> list[str]:
     """The patterns of all that a command may write to its results folder."""
-    return [*CLOSING, EPISODES, GLIMPSES, *_WRITTEN.get(command, ()), *[VIDEO] * video]
+    return [*CLOSING, EPISODES, FRAMES, *_WRITTEN.get(command, ()), *[VIDEO] * video]
 
 
 def _unrecorded(out: Path) -> list[str]:

@@ -17,7 +17,7 @@ from robustrl_ros.report.html import read_frames
 from robustrl_ros.results import store
 from robustrl_ros.shifts.images import cameras_among
 
-MAX_GLIMPSES = 64
+MAX_VIEWS = 64
 LARGEST = 256  # px along a side
 AFTER = 1.5  # s into the episode, or half of a shorter one: by then a late or frozen frame shows
 SEEN_CHANNELS = ("image", "scene", "language")
@@ -27,11 +27,11 @@ def cameras_of(plan: Plan) -> list[str]:
     return cameras_among(plan.interface, plan.source.reads(plan.interface))
 
 
-def glimpse_step(plan: Plan) -> int:
+def view_step(plan: Plan) -> int:
     return min(round(AFTER / plan.interface.dt), plan.interface.steps // 2)
 
 
-def glimpse(frame: Frame, cameras: list[str], now: int) -> dict[str, Any]:
+def policy_view(frame: Frame, cameras: list[str], now: int) -> dict[str, Any]:
     """Of the frame's first episode."""
     images = {}
     for name in cameras:
@@ -44,26 +44,26 @@ def glimpse(frame: Frame, cameras: list[str], now: int) -> dict[str, Any]:
     return {"time": now / SECOND, "instruction": words, "images": images}
 
 
-def run_to_glimpse(runner: Runner, seed: int) -> dict[str, Any]:
+def run_to_view(runner: Runner, seed: int) -> dict[str, Any]:
     plan = runner.plan
     for step in runner.rollout(plan.shifted, [seed]):
-        if step.index >= glimpse_step(plan):
+        if step.index >= view_step(plan):
             break
-    return glimpse(step.defended, cameras_of(plan), int(step.sensors.sampled[0]))
+    return policy_view(step.defended, cameras_of(plan), int(step.sensors.sampled[0]))
 
 
-def write_glimpses(out: Path, glimpses: dict[str, Any]) -> None:
-    store.write_json(out / store.GLIMPSES, {"format": store.FORMAT, "conditions": glimpses})
+def write_views(out: Path, views: dict[str, Any]) -> None:
+    store.write_json(out / store.FRAMES, {"format": store.FORMAT, "conditions": views})
 
 
 class PolicyViews:
-    """Keeps each condition's first glimpse as a run goes by."""
+    """Keeps each condition's first view as a run goes by."""
 
     def __init__(self, plan: Plan, out: Path) -> None:
-        self.cameras, self._step, self._out = cameras_of(plan), glimpse_step(plan), out
+        self.cameras, self._step, self._out = cameras_of(plan), view_step(plan), out
         self._kept = dict(read_frames(out))  # of a run on hardware that is resumed
 
     def see(self, condition: str, step: int, frame: Frame, now: int) -> None:
-        if step >= self._step and self.cameras and condition not in self._kept and len(self._kept) < MAX_GLIMPSES:
-            self._kept[condition] = glimpse(frame, self.cameras, now)
-            write_glimpses(self._out, self._kept)
+        if step >= self._step and self.cameras and condition not in self._kept and len(self._kept) < MAX_VIEWS:
+            self._kept[condition] = policy_view(frame, self.cameras, now)
+            write_views(self._out, self._kept)

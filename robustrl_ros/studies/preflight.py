@@ -21,12 +21,12 @@ from robustrl_ros.metrics.requirements import EVERY, MET, Claim, Threshold, weig
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import store
 from robustrl_ros.robots.hardware import DRIVERS, driver_of
-from robustrl_ros.studies import probes
-from robustrl_ros.studies.attack_grid import task_for
-from robustrl_ros.studies.axes import Directions
-from robustrl_ros.studies.jobs import Case
-from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
+from robustrl_ros.studies.execution import probes
+from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.margins.axes import Directions
+from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
 from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.task_choice import task_for
 
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
 _ON_BOARD = ("joint_position", "joint_velocity", "orientation", "angular_velocity")  # where its file names no driver
@@ -45,7 +45,7 @@ class Limits(Options):
     headroom: float = Field(1.5, ge=1, le=10)  # the delay that it must take, as a multiple of the latency
 
 
-class Flight(Options):
+class PreflightSettings(Options):
     policy: str
     task: str | None = None
     latency: Seconds | None = None
@@ -73,75 +73,75 @@ def measured_latency(folder: Path) -> float:
     return max(float(np.nanmax(nominal["latency"])), 1e-3)
 
 
-class Preflight(Bracketing):
+class Preflight(MarginStudy):
     kind = "preflight"
 
-    def __init__(self, flight: Flight) -> None:
-        self.flight = flight
+    def __init__(self, settings: PreflightSettings) -> None:
+        self.preflight = settings
         with within("policy"):
-            source = None if flight.policy == "expert" else describe_policy(flight.policy)
-        task = task_for(source, flight.task) if source else str(flight.task)
+            source = None if settings.policy == "expert" else describe_policy(settings.policy)
+        task = task_for(source, settings.task) if source else str(settings.task)
         if task.startswith("gym:"):
             raise InputError(f"preflight is for a robot's policy, and this is for {task}; try `robustrl margins`")
         self.manoeuvres = {name: self._case(task, options) for name, options in self._options(task).items()}
         base, axes, steps = next(iter(self.manoeuvres.values())), ["action_delay", "obs_delay"], None
         interface, step = base.subject.plan.interface, base.subject.plan.interface.physics_step / 1e9
         with within("has"):
-            self.has = [choose("input", typed, interface.observations) for typed in flight.has]
-        self.needed = round(float(np.ceil(flight.limit.headroom * (flight.latency or 0) / step - 1e-4) * step), 9)
-        if flight.latency:
+            self.has = [choose("input", typed, interface.observations) for typed in settings.has]
+        self.needed = round(float(np.ceil(settings.limit.headroom * (settings.latency or 0) / step - 1e-4) * step), 9)
+        if settings.latency:
             axes, steps = [f"{axis}={REACH * self.needed!r} s" for axis in axes], STEPS
         delays = Directions(base, axes)
         stated, subjects = (
-            flight.model_dump(mode="json", exclude={"policy"}),
+            settings.model_dump(mode="json", exclude={"policy"}),
             [c.subject for c in self.manoeuvres.values()],
         )
         name = f"{base.subject.plan.source.name}-preflight".replace(":", "-")
-        super().__init__(name, base, 0, Standard.build({"steps": steps}), delays, stated, subjects)
+        super().__init__(name, base, 0, MarginSettings.build({"steps": steps}), delays, stated, subjects)
         self.manifest["metrics"] |= probes.UNITS
 
     def _options(self, task: str) -> dict[str, Json]:
         if task.rpartition("/")[2] != "walk":
             return {task.rpartition("/")[2]: {}}
-        duration = self.flight.duration
+        duration = self.preflight.duration
         options: dict[str, Json] = {name: {"command": x, "duration": duration} for name, x in _MANOEUVRES.items()}
         options["stop"]["changes"] = [{"at": 0.4 * duration, "command": (0, 0, 0)}]
         return options
 
     def _case(self, task: str, options: Json) -> Case:
-        runner = Runner.load(Scenario.build({"task": task, "task_options": options, "policy": self.flight.policy}))
+        runner = Runner.load(Scenario.build({"task": task, "task_options": options, "policy": self.preflight.policy}))
         _ = runner.policy
         return Case(Subject.of(runner))
 
     def work(self) -> None:
-        numbers, policy = [(0, episode) for episode in range(self.flight.episodes)], self.manifest["policy"]["name"]
-        flown = self.drive(
+        numbers, policy = [(0, episode) for episode in range(self.preflight.episodes)], self.manifest["policy"]["name"]
+        checked = self.drive(
             self.episodes(self.cell(name, (0, rank), policy=policy), case, numbers, BATCH, kind="probed")
             for rank, (name, case) in enumerate(self.manoeuvres.items())
         )
-        if all(row["success"] for rows in flown for row in rows):  # a policy that fails without a delay has no margin
+        if all(row["success"] for rows in checked for row in rows):  # a policy that fails without a delay has no margin
             self.drive(map(self.measure, self.directions))
 
     def summarise(self, table: Table) -> Json:
-        flown = {name: table[name] for name in self.manoeuvres if name in table}
-        checks = [*self._of_manoeuvres(flown), *self._of_motors(flown), *self._of_latency(), self._of_inputs()]
+        checked = {name: table[name] for name in self.manoeuvres if name in table}
+        checks = [*self._of_manoeuvres(checked), *self._of_motors(checked), *self._of_latency(), self._of_inputs()]
         checks.append(self._of_evidence())
         ready = self.manifest["status"] == "done" and all(check["met"] for check in checks)
         held = min(self.margins.get(each.name, {}).get("holds") or 0.0 for each in self.directions)
-        up_to = math.floor(1e3 * held / self.flight.limit.headroom + 1e-6) / 1e3 if ready else None
-        found = {"ready": ready, "latency": self.flight.latency, "ready_up_to": up_to, "checks": checks}
+        up_to = math.floor(1e3 * held / self.preflight.limit.headroom + 1e-6) / 1e3 if ready else None
+        found = {"ready": ready, "latency": self.preflight.latency, "ready_up_to": up_to, "checks": checks}
         return super().summarise(table) | found
 
     def _of_evidence(self) -> Json:
-        count = self.flight.episodes
+        count = self.preflight.episodes
         weighed = weigh(Claim(np.ones(count), 1, Threshold(">=", EVERY), "rate"), CONFIDENCE)
         found = f"{count} of each manoeuvre can show that {weighed['bound']:.0%} pass"
         found += f"; it needs {weighed['needs']}" * bool(weighed["needs"])
         return _check("episodes", weighed["outcome"] == MET, found, f"{EVERY:.0%}") | {"outcome": weighed["outcome"]}
 
-    def _of_manoeuvres(self, flown: dict[str, Episodes]) -> Iterator[Json]:
-        limits = self.flight.limit
-        for name, own in flown.items():
+    def _of_manoeuvres(self, checked: dict[str, Episodes]) -> Iterator[Json]:
+        limits = self.preflight.limit
+        for name, own in checked.items():
             count = int(own["success"].sum())
             yield _check(name, count == own.count, f"{count} of {own.count} episodes succeed", "all")
             if "command" not in self.base.subject.plan.interface.observations:
@@ -157,22 +157,22 @@ class Preflight(Bracketing):
                 f"{limits.tracking:g} m/s and {limits.turning:g} rad/s",
             )
 
-    def _of_motors(self, flown: dict[str, Episodes]) -> Iterator[Json]:
-        limits = self.flight.limit
+    def _of_motors(self, checked: dict[str, Episodes]) -> Iterator[Json]:
+        limits = self.preflight.limit
         for name, column, limit, form in (
             ("torque saturation", "saturation", limits.saturation, "{:.1%} of steps"),
             ("joint speed", "peak_speed", limits.speed, "{:.0%} of a joint's rated speed"),
             ("chatter", "chatter", limits.chatter, "{:.3f} rad"),
             ("self-collision", "self_collisions", 0, "{:.0f} steps"),
         ):
-            if flown:
-                worst, where = max((float(own[column].max()), manoeuvre) for manoeuvre, own in flown.items())
+            if checked:
+                worst, where = max((float(own[column].max()), manoeuvre) for manoeuvre, own in checked.items())
                 yield _check(
                     name, worst <= limit, form.format(worst) + f", in {where}" * bool(worst), form.format(limit)
                 )
 
     def _of_latency(self) -> Iterator[Json]:
-        latency, least = self.flight.latency, self.needed or 1e-3 * self.flight.limit.headroom
+        latency, least = self.preflight.latency, self.needed or 1e-3 * self.preflight.limit.headroom
         needed = f"{show(self.needed, 's')}, for a latency of {show(latency, 's')}" if latency else ""
         for name in (direction.name for direction in self.directions):
             holds = self.margins.get(name, {}).get("holds")

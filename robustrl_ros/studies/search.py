@@ -19,12 +19,12 @@ from robustrl_ros.engine import scenario
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.results import store
-from robustrl_ros.studies.axes import Direction, Directions, case_of, shifted
-from robustrl_ros.studies.jobs import Case
-from robustrl_ros.studies.margins import BATCH, Bracketing, Standard
-from robustrl_ros.studies.resuming import differences
-from robustrl_ros.studies.scheduling import Course, together
-from robustrl_ros.studies.sequential import Claims
+from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.resuming import differences
+from robustrl_ros.studies.execution.scheduling import JobGenerator, together
+from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
+from robustrl_ros.studies.margins.sequential import SequentialTests
+from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
 from robustrl_ros.studies.study import Cell
 from robustrl_ros.studies.subjects import Json
 
@@ -36,31 +36,31 @@ Point = dict[str, float]
 """The value of each component that is in force, by its direction's name."""
 
 
-class Seen(NamedTuple):
+class Harm(NamedTuple):
     """The larger, the more harm."""
 
     failures: float  # as a share
     loss: float  # less the mean return
 
 
-class Search(Bracketing):
+class Search(MarginStudy):
     kind = "search"
 
-    def __init__(self, runner: Runner, envelope: Sequence[str], known: Path | None = None, **standard: Any) -> None:
+    def __init__(self, runner: Runner, envelope: Sequence[str], known: Path | None = None, **given: Any) -> None:
         """`envelope` holds `AXIS=END`. `known` is a folder whose margins need not be measured again."""
         if not envelope:
             raise InputError("state the envelope, as in --axis action_delay=60ms --axis mass=1.3", "--axis")
         plan = runner.plan
-        base, settings = case_of(runner), Standard.build(standard).for_task(plan)
+        base, settings = case_of(runner), MarginSettings.build(given).for_task(plan)
         directions = Directions(base, envelope)
         self.envelope = {each.name: each for each in directions.found}
         directions.found = [_whole(each) for each in directions.found]
         self.known = _known_margins(known, base, settings) if known else {}
         stated = {"envelope": {name: each.end for name, each in self.envelope.items()}, "known": self.known}
         super().__init__(f"{plan.scenario.name}-search", base, plan.scenario.seed, settings, directions, stated)
-        self.claims = Claims(settings.target, 1 - settings.confidence, above=False)
+        self.claims = SequentialTests(settings.target, 1 - settings.confidence, above=False)
         self.plain = min(3 * (1 - settings.target), 1 - settings.target / 2)  # failures that are quick to confirm
-        self.seen: dict[tuple[Any, ...], Seen] = {}
+        self.seen: dict[tuple[Any, ...], Harm] = {}
         self.found: Json | None = None
 
     def work(self) -> None:
@@ -87,44 +87,47 @@ class Search(Bracketing):
         point = {}
         for name in names:
             own, holds = self.envelope[name], self.margins[name]["holds"]
-            value, grain = own.neutral + min(share, self.share(name, own.end)) * (holds - own.neutral), own.dial.grain
+            value, grain = (
+                own.neutral + min(share, self.share(name, own.end)) * (holds - own.neutral),
+                own.severity_axis.grain,
+            )
             value = (
                 np.floor(value / grain + 1e-6) * grain if grain else own.neutral + float(f"{value - own.neutral:.3g}")
             )
             point[name] = own.end if self.share(name, value) > self.share(name, own.end) else float(f"{value:.9g}")
         return {name: value for name, value in point.items() if self.share(name, value)}
 
-    def _case(self, point: Point) -> Course[Case]:
+    def _case(self, point: Point) -> JobGenerator[Case]:
         case = shifted(self.base, [(own, point[name]) for name, own in self.envelope.items() if name in point])
-        return (yield from self.settled(case, self.seed, EPISODES))[0]
+        return (yield from self.with_worst_attack(case, self.seed, EPISODES))[0]
 
     def _cell(self, kind: str, number: int, point: Point, **labels: Any) -> Cell:
         stated = {"policy": self.manifest["policy"]["name"], "severity": self.mildness(point), "point": point}
         return self.cell(f"{kind} {number}", (2, kind == "confirmation", number), **stated, **labels)
 
-    def look(self, point: Point, episodes: int = EPISODES) -> Course[Seen]:
+    def look(self, point: Point, episodes: int = EPISODES) -> JobGenerator[Harm]:
         """Every point gets the same selection seeds, so that a difference between two is not one of luck."""
         key = tuple(sorted(point.items()))
         if key not in self.seen:
-            self.seen[key] = Seen(0, 0)
+            self.seen[key] = Harm(0, 0)
             cell = self._cell("candidate", len(self.seen), point, selection=True)
             numbers, case = [(self.seed, episode) for episode in range(episodes)], (yield from self._case(point))
             rows = list((yield from self.episodes(cell, case, numbers, BATCH, Purpose.SELECTION)))
-            self.seen[key] = Seen(
+            self.seen[key] = Harm(
                 1 - float(np.mean([r[self.metric] or 0 for r in rows])), -float(np.mean([r["return"] for r in rows]))
             )
         return self.seen[key]
 
-    def _fails(self, names: Sequence[str], share: float) -> Course[bool]:
+    def _fails(self, names: Sequence[str], share: float) -> JobGenerator[bool]:
         return (yield from self.look(self.diagonal(names, share))).failures >= self.plain
 
-    def _bisect(self, names: Sequence[str], low: float, high: float) -> Course[float]:
+    def _bisect(self, names: Sequence[str], low: float, high: float) -> JobGenerator[float]:
         while high - low > PRECISION:
             middle = (low + high) / 2
             low, high = (low, middle) if (yield from self._fails(names, middle)) else (middle, high)
         return high
 
-    def _redirect(self, names: list[str], share: float) -> Course[list[str]]:
+    def _redirect(self, names: list[str], share: float) -> JobGenerator[list[str]]:
         """Turn round or remove each component, where that does more harm."""
         for axis in dict.fromkeys(own.axis for own in self.envelope.values()):
             others = [name for name in names if self.envelope[name].axis != axis]
@@ -135,7 +138,7 @@ class Search(Bracketing):
             names = options[seen.index(max(seen))]
         return names
 
-    def find(self) -> Course[None]:
+    def find(self) -> JobGenerator[None]:
         names = list({own.axis: name for name, own in reversed(self.envelope.items())}.values())
         furthest = max(self.share(name, own.end) for name, own in self.envelope.items())
         share = min(furthest, 1.0)
@@ -159,7 +162,7 @@ class Search(Bracketing):
             if (yield from self.confirm(point)):
                 return
 
-    def confirm(self, point: Point) -> Course[bool]:
+    def confirm(self, point: Point) -> JobGenerator[bool]:
         """On seeds that nothing has used, at a batch of one, as the ROS graph would run it."""
         seed, case = self.seed + 1 + self.claims.losses, (yield from self._case(point))
         cell, attempt = self._cell("confirmation", self.claims.losses + 1, point), self.claims.attempt()
@@ -197,7 +200,7 @@ class Search(Bracketing):
                 self.envelope[name].axis: {"low": low, "high": high, "unit": self.margins[name]["unit"]}
                 for name, (low, high) in ranges.items()
             },
-            "shifts": [_for_training(self.envelope[name].dial.at(*ends)) for name, ends in ranges.items()],
+            "shifts": [_for_training(self.envelope[name].severity_axis.at(*ends)) for name, ends in ranges.items()],
         }
         store.write_yaml(self.out / store.FAILING, failing | {key: found[key] for key in ("episodes", "seed")})
         store.write_yaml(self.out / store.RANGES, randomisation)
@@ -218,14 +221,14 @@ def _whole(direction: Direction) -> Direction:
     return dataclasses.replace(direction, end=end)
 
 
-def _known_margins(folder: Path, base: Case, standard: Standard) -> dict[str, Json]:
+def _known_margins(folder: Path, base: Case, settings: MarginSettings) -> dict[str, Json]:
     manifest = store.read_manifest(folder)
     stated = manifest.get("definition", {}) | {"format": manifest["format"]}
     summary = store.read_json(folder / store.SUMMARY)
     if "margins" not in summary:
         raise InputError(f"{folder} holds no margins", "--margins")
     ours: Json = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses}
-    ours |= {"target": standard.target, "metric": standard.metric, "format": store.FORMAT}
+    ours |= {"target": settings.target, "metric": settings.metric, "format": store.FORMAT}
     if changes := list(differences({key: stated.get(key) for key in ours}, ours)):
         raise InputError(f"those in {folder} were measured on something else: {'; '.join(changes)}", "--margins")
     return dict(summary["margins"])

@@ -18,12 +18,12 @@ from robustrl_ros.results import provenance, store
 from robustrl_ros.runs.briefing import about_policies
 from robustrl_ros.runs.worst_attack import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.jobs import Case, Job
-from robustrl_ros.studies.journal import Journal
-from robustrl_ros.studies.resuming import check_repeats, check_same_study
-from robustrl_ros.studies.scheduling import Course, drive
+from robustrl_ros.studies.execution.jobs import Case, Job
+from robustrl_ros.studies.execution.journal import Journal
+from robustrl_ros.studies.execution.resuming import check_repeats, check_same_study
+from robustrl_ros.studies.execution.scheduling import JobGenerator, drive
+from robustrl_ros.studies.execution.workers import Workers
 from robustrl_ros.studies.subjects import Json, Subject, plain
-from robustrl_ros.studies.workers import Workers
 
 _T = TypeVar("_T")
 _COLUMNS = ("policy", "shift", "severity", "defense")  # the labels that go into `episodes.csv`
@@ -130,17 +130,17 @@ class Study:
             self._conclude()
             raise
 
-    def drive(self, courses: Iterable[Course[_T]]) -> list[_T]:
-        return drive(courses, self._workers, self.journal, self._watch)
+    def drive(self, generators: Iterable[JobGenerator[_T]]) -> list[_T]:
+        return drive(generators, self._workers, self.journal, self._watch)
 
     def cell(self, name: str, rank: tuple[int, ...], **labels: Any) -> Cell:
         return self.cells.setdefault(name, Cell(name, rank, labels))
 
-    def answers(self, jobs: Sequence[Job]) -> Course[list[Any]]:
+    def answers(self, jobs: Sequence[Job]) -> JobGenerator[list[Any]]:
         yield jobs
         return [self.journal[job.key] for job in jobs]
 
-    def settled(self, case: Case, seed: int, episodes: int) -> Course[tuple[Case, list[str]]]:
+    def with_worst_attack(self, case: Case, seed: int, episodes: int) -> JobGenerator[tuple[Case, list[str]]]:
         """`case` with the strongest attack in place of `worst` or of none, and what to tell the user of that choice."""
         specs = [strongest_unless_named(ShiftSpec.build(dict(shift))) for shift in case.shifts]
         if not any(map(is_worst, specs)):
@@ -154,7 +154,7 @@ class Study:
     def episodes(
         self, cell: Cell, case: Case, numbers: Numbers, batch: int, purpose: Purpose = Purpose.REPORTING,
         training_seed: int | None = None, kind: str = "episodes",
-    ) -> Course[Iterator[Row]]:  # fmt: skip
+    ) -> JobGenerator[Iterator[Row]]:  # fmt: skip
         """Run more episodes of a cell, and record them."""
         if training_seed is None:
             training_seed = case.subject.plan.source.training_seed
@@ -229,7 +229,7 @@ class Study:
         self.concluded = True
         return summary
 
-    def _trace(self, episode: Json, table: Table) -> Course[None]:
+    def _trace(self, episode: Json, table: Table) -> JobGenerator[None]:
         case = self.cells[episode["condition"]].cases[episode["training_seed"]]
         seeds, index = table[episode["condition"]].batch_of(episode["row"])
         (episode["trace"],) = yield from self.answers([Job(case, seeds, "trace", index)])

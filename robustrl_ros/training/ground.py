@@ -18,8 +18,8 @@ from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import provenance
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.attack_grid import task_for
 from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.task_choice import task_for
 from robustrl_ros.training.imitation import Student
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.start import CardStart

@@ -14,8 +14,8 @@ from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.files import writing
 from robustrl_ros.core.options import check_format
 from robustrl_ros.results import store
-from robustrl_ros.studies.resuming import differences
-from robustrl_ros.studies.workers import kill_pool, start_pool
+from robustrl_ros.studies.execution.resuming import differences
+from robustrl_ros.studies.execution.workers import kill_pool, start_pool
 from robustrl_ros.training.folders import OF_EVERY_RUN, check, hold
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.run import FORMAT, RECORD, Run

@@ -22,7 +22,7 @@ from robustrl_ros.core.stage import Severities
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.results import store
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.dials import Dial
+from robustrl_ros.studies.severity_axis import SeverityAxis
 from robustrl_ros.studies.subjects import Json, Subject
 
 BACKGROUND_CHANCE, BACKGROUND = 0.3, 0.3  # that another axis is on, and its largest share
@@ -68,12 +68,12 @@ class Weaknesses:
     @classmethod
     def of(cls, found: Sequence[Findings], subject: Subject, reach: float) -> Weaknesses:
         """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held."""
-        weak, dials, ends, failed = cls(), dict[str, Dial](), dict[str, float](), False
+        weak, axes, ends, failed = cls(), dict[str, SeverityAxis](), dict[str, float](), False
 
         def add(name: str, shift: Json, value: float, share: float, margin: Json) -> float:
-            dial = dials.setdefault(name, Dial(subject, shift))
+            axis = axes.setdefault(name, SeverityAxis(subject, shift))
             distance = functools.partial(_distance, margin["neutral"])
-            end = min(dial.between(value, share), margin["end"], key=distance)
+            end = min(axis.between(value, share), margin["end"], key=distance)
             ends[name] = max(end, ends.get(name, end), key=distance)
             return end
 
@@ -93,10 +93,10 @@ class Weaknesses:
                 points.append({name: add(name, *own, reach, margins[name]) for name, own in parts.items()})
         if not failed:
             raise InputError("; ".join(["these results hold no failure to train against", *weak.left_out]))
-        neutral = {name: dial.between(ends[name], 0) for name, dial in dials.items()}
-        weak.shifts = {name: dial.at(*sorted([neutral[name], ends[name]])) for name, dial in dials.items()}
-        weak.falling = {name for name in dials if ends[name] < neutral[name]}
-        weak.delay = max((ends[name] for name, dial in dials.items() if dial.shift["channel"] == "latency"), default=0)
+        neutral = {name: axis.between(ends[name], 0) for name, axis in axes.items()}
+        weak.shifts = {name: axis.at(*sorted([neutral[name], ends[name]])) for name, axis in axes.items()}
+        weak.falling = {name for name in axes if ends[name] < neutral[name]}
+        weak.delay = max((ends[name] for name, axis in axes.items() if axis.shift["channel"] == "latency"), default=0)
         for point in points:
             aim = {name: (value - neutral[name]) / (ends[name] - neutral[name]) for name, value in point.items()}
             weak.aims += [aim] * (aim not in weak.aims)

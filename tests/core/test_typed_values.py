@@ -20,8 +20,8 @@ from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.terms import TERMS
 from robustrl_ros.shifts.binding import bind_shifts
 from robustrl_ros.studies.replay import Replay
-from robustrl_ros.studies.suite import load_suite
-from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import load_suite
 from robustrl_ros.tasks.walk import Walk
 from robustrl_ros.training.recipe import Recipe
 

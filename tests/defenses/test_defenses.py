@@ -21,8 +21,8 @@ from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.base import Policy
-from robustrl_ros.studies.attack_study import evaluate_attacks
-from robustrl_ros.studies.defense_latency import measure_latencies
+from robustrl_ros.studies.eval.defense_latency import measure_latencies
+from robustrl_ros.studies.eval.study import evaluate_attacks
 
 PERIOD = 20_000_000
 INTERFACE = Interface(

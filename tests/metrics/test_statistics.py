@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from robustrl_ros.metrics import bootstrap
 from robustrl_ros.metrics.intervals import jackknife_interval, replicated_interval
-from robustrl_ros.studies import bootstrap
-from robustrl_ros.studies.bracket import Bracket
-from robustrl_ros.studies.scores import weights
-from robustrl_ros.studies.sequential import Claims
+from robustrl_ros.studies.margins.bracket import Bracket
+from robustrl_ros.studies.margins.sequential import SequentialTests
+from robustrl_ros.studies.sweep.scores import weights
 
 TRIALS = 2000
 PLACES = np.arange(41)
@@ -72,7 +72,7 @@ def test_a_score_averages_over_severities_then_shifts_then_sources():
 @pytest.mark.parametrize("above", [True, False])
 @pytest.mark.parametrize("target", [0.5, 0.9, 0.99])
 def test_evidence_is_a_martingale_at_the_target(target, above):
-    claims, n = Claims(target, 0.025, above), 30
+    claims, n = SequentialTests(target, 0.025, above), 30
     evidence = np.exp([claims.evidence(k, n) for k in range(n + 1)])
     assert stats.binom.pmf(range(n + 1), n, target) @ evidence == pytest.approx(1)
 

@@ -8,7 +8,7 @@ from hazards import ledge, walks
 from hypothesis import given
 from hypothesis import strategies as st
 from runs import g1, gym, manifest, rows, runner_of, shift
-from studies import NOISE, cartpole, conducted, read, swept
+from studies import NOISE, cartpole, completed, read, swept
 
 from robustrl_ros import InputError, evaluate_attacks
 from robustrl_ros.metrics.intervals import mean_interval, rate_interval
@@ -19,11 +19,11 @@ from robustrl_ros.results.summary import conclude, summarise
 from robustrl_ros.runs.in_process import run_plan
 from robustrl_ros.runs.preparation import load_runner, prepare
 from robustrl_ros.runs.worst_attack import Trial, ranked
-from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
-from robustrl_ros.studies.gates import Gate
+from robustrl_ros.studies.compare.criterion import Criterion
+from robustrl_ros.studies.compare.study import PolicyComparison, compare_folders, comparison_suite
 
 TRIALS = 2000
-NOT_WORSE = Gate(require="not_worse")
+NOT_WORSE = Criterion(require="not_worse")
 
 
 def verdict(episodes, metric, typed, confidence=0.95):
@@ -118,7 +118,7 @@ def test_no_gate_passes_a_policy_that_falls_too_often(count):
         old, new = walks(random, count, 0), walks(random, count, 0.12, upright=9.75)
         limits = [("success_rate", ">= 0.9"), ("return", ">= 9"), ("tracking_error", "< 0.14")]
         limits += [("peak_joint_speed", "< 0.4")]
-        gates = (Gate(require=name).claims(old, new).values() for name in ("not_worse", "better"))
+        gates = (Criterion(require=name).claims(old, new).values() for name in ("not_worse", "better"))
         passed.append(
             [*(passes(*limit, new) for limit in limits), *(all(c.outcome(0.95) == MET for c in own) for own in gates)]
         )
@@ -156,8 +156,8 @@ def test_a_sweep_takes_enough_episodes_too(tmp_path):
 )
 def test_not_worse_needs_evidence(scenario_file, tmp_path, new, episodes, outcome):
     scenario = scenario_file(**ledge("sure"), **({"episodes": episodes} if episodes else {}))
-    suite = duel_suite(str(scenario), [], ["hazards:sure", f"hazards:{new}"])
-    (check,) = conducted(Duel(suite, NOT_WORSE), tmp_path / "out", report=True)["checks"]
+    suite = comparison_suite(str(scenario), [], ["hazards:sure", f"hazards:{new}"])
+    (check,) = completed(PolicyComparison(suite, NOT_WORSE), tmp_path / "out", report=True)["checks"]
     assert (check["outcome"], check["needs"]) == (outcome, 59 if outcome == NOT_SHOWN else None)
 
 

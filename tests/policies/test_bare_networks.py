@@ -14,7 +14,7 @@ from victims import actions, attack, clean_states, episodes, runner_of
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.policies.networks.loading import load_network
-from robustrl_ros.studies.attack_grid import task_for
+from robustrl_ros.studies.task_choice import task_for
 
 PENDULUM, FORMS = "gym:Pendulum-v1", ["actor.onnx", "actor.pt"]
 SEEN = {"observation": np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)}

@@ -14,10 +14,10 @@ from robustrl_ros.report.table import print_results
 from robustrl_ros.results import store
 from robustrl_ros.results.summary import summarise
 from robustrl_ros.runs.preparation import load_runner
-from robustrl_ros.studies.compare import compare_folders
+from robustrl_ros.studies.compare.study import compare_folders
 from robustrl_ros.studies.replay import Replay
-from robustrl_ros.studies.suite import load_suite
-from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import load_suite
 from robustrl_ros.training.recipe import Recipe
 from robustrl_ros.training.runs import Runs
 

@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from runs import g1, gym, shift
-from studies import DELAY, cartpole, conducted, read, swept
+from studies import DELAY, cartpole, completed, read, swept
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.results import provenance, store
 from robustrl_ros.robots.model_files import model_files
-from robustrl_ros.studies.margins import Margins
-from robustrl_ros.studies.suite import Suite
-from robustrl_ros.studies.sweep import Sweep
-from robustrl_ros.studies.workers import Workers
+from robustrl_ros.studies.execution.workers import Workers
+from robustrl_ros.studies.margins.study import Margins
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import Suite
 
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 ACT = "def act(observation):\n    return int(observation @ W > 0)\n"
@@ -165,7 +165,7 @@ def test_margins_resume_under_another_spelling(tmp_path):
         scenario = gym("CartPole-v1", "balancers:Steady", DELAY | {"severity": severity}, steps=5)
         return Margins(Runner.load(Scenario.build(scenario)), ["relative_noise=0.01"], steps=2)
 
-    conducted(margins("20 ms"), tmp_path)
+    completed(margins("20 ms"), tmp_path)
     assert not jobs_run(margins("0.02s"), tmp_path) and read(tmp_path)["status"] == "done"
     with pytest.raises(InputError, match=r'was "0\.02s", is now "40 ms"'):
         jobs_run(margins("40 ms"), tmp_path)

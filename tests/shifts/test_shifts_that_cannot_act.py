@@ -7,9 +7,9 @@ from studies import DELAY, NOISE, cartpole
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.studies.margins import Margins
-from robustrl_ros.studies.suite import Suite, load_suite
-from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.studies.margins.study import Margins
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import Suite, load_suite
 
 MASS = shift("dynamics", "scale", 5, "mass")
 MOTORS = {"Pusher-v5": 7, "Reacher-v5": 2, "Hopper-v5": 3, "InvertedPendulum-v5": 1}

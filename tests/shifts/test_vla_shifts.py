@@ -222,7 +222,7 @@ def test_the_graph_agrees_with_the_in_process_engine_and_shows_its_frames(gl, ro
 
 def test_retention_has_an_interval_at_its_ends_and_orders_only_what_it_can():
     from robustrl_ros.metrics.episodes import Episodes
-    from robustrl_ros.studies.retention import _order, retention
+    from robustrl_ros.studies.sweep.retention import _order, retention
 
     def rate(count):
         return Episodes(row=np.arange(40.0), training_seed=np.zeros(40), success=1.0 * (np.arange(40) < count))
@@ -238,9 +238,9 @@ def test_retention_has_an_interval_at_its_ends_and_orders_only_what_it_can():
 
 def test_a_sweep_shows_a_frame_at_each_severity_and_the_published_figures(gl, tmp_path):  # noqa: F811
     from robustrl_ros.report.publishing import publish
-    from robustrl_ros.studies.suite import Suite
-    from robustrl_ros.studies.sweep import Sweep
-    from robustrl_ros.studies.workers import Workers
+    from robustrl_ros.studies.execution.workers import Workers
+    from robustrl_ros.studies.sweep.study import Sweep
+    from robustrl_ros.studies.sweep.suite import Suite
 
     blur = {"name": "blur", "channel": "image", "mode": "blur", "severities": [1, 3]}
     suite = {"task": "franka/pick", "task_options": {"duration": 0.2}, "policies": [card(tmp_path)], "shifts": [blur]}

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from robustrl_ros.cli.evaluate import evaluate
+from robustrl_ros.cli.eval import evaluate
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine.runner import Runner
@@ -21,7 +21,7 @@ from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.base import Metric, Outcome, estimate_all
 from robustrl_ros.policies.base import Policy
 from robustrl_ros.runs.worst_attack import settle_worst
-from robustrl_ros.studies.attack_study import evaluate_attacks
+from robustrl_ros.studies.eval.study import evaluate_attacks
 
 CARTPOLE = {"seeds": [0, 1], "episodes_per_seed": 4, "max_steps": 40}
 

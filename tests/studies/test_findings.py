@@ -12,7 +12,7 @@ from runs import rows
 
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.results import provenance, store
-from robustrl_ros.studies.suite import find_suite
+from robustrl_ros.studies.sweep.suite import find_suite
 
 STORED = ROOT / "benchmarks" / "findings"
 sys.path.append(str(STORED))

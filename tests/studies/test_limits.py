@@ -7,14 +7,14 @@ import pytest
 import yaml
 from conftest import ROOT, SUPPORT
 from runs import episodes, g1, gym, rows, runner_of, shift
-from studies import conducted, read
+from studies import completed, read
 
 from robustrl_ros import InputError, make_shifted_env
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.results.summary import exit_status
-from robustrl_ros.studies.margins import Margins
-from robustrl_ros.studies.preflight import Flight, Preflight, measured_latency
-from robustrl_ros.studies.probes import SelfContact, chatter
+from robustrl_ros.studies.execution.probes import SelfContact, chatter
+from robustrl_ros.studies.margins.study import Margins
+from robustrl_ros.studies.preflight import Preflight, PreflightSettings, measured_latency
 from robustrl_ros.studies.search import Search
 
 POLE = gym("CartPole-v1", "balancers:Steady", steps=60)
@@ -26,7 +26,7 @@ def success(*shifts):
 
 def test_margins_bracket_the_limit_and_say_where_there_is_none(tmp_path):
     axes = ["action_delay", "bias=1e-4"]
-    conducted(Margins(runner_of(POLE), axes, steps=16), tmp_path, report=True)
+    completed(Margins(runner_of(POLE), axes, steps=16), tmp_path, report=True)
     margins = read(tmp_path, "margins")
     assert margins["bias"] == {"holds": 1e-4, "fails": None} and list(margins) == ["action_delay", "bias"]
     holds, fails = (shift("latency", "fixed", f"{x} s", "action_delay") for x in margins["action_delay"].values())
@@ -65,16 +65,16 @@ def test_a_bad_axis_is_refused(axes, message):
 @pytest.mark.slow
 def test_playground_takes_36_ms_of_action_delay_and_not_56(shared, tmp_path):
     walk = g1(policy=str(shared / "policies/playground/card.yaml"), duration=10)
-    conducted(Margins(runner_of(walk), ["action_delay=56ms"], steps=3, target=0.5, metric="upright"), tmp_path)
+    completed(Margins(runner_of(walk), ["action_delay=56ms"], steps=3, target=0.5, metric="upright"), tmp_path)
     assert read(tmp_path, "margins")["action_delay"] == {"holds": 0.038, "fails": 0.056}
 
 
 @pytest.mark.slow
 def test_search_finds_a_compound_inside_the_margins_and_saves_it(robustrl, tmp_path):
     envelope = ["relative_noise=4", "action_flip=0.5", "bias=1e-4"]
-    conducted(Margins(runner_of(POLE), envelope, steps=16), tmp_path / "margins")
+    completed(Margins(runner_of(POLE), envelope, steps=16), tmp_path / "margins")
     study = Search(runner_of(POLE), envelope, tmp_path / "margins")
-    found = conducted(study, tmp_path / "out", report=True)["found"]
+    found = completed(study, tmp_path / "out", report=True)["found"]
     assert found["components"].keys() == {"relative_noise", "action_flip"}
     failure = yaml.safe_load((tmp_path / "out" / "failure.yaml").read_text())
     assert success(*failure["shifts"]) < 0.9 and all(
@@ -97,7 +97,7 @@ def test_search_finds_a_compound_inside_the_margins_and_saves_it(robustrl, tmp_p
 
 
 def test_search_says_when_the_envelope_holds_no_failure(tmp_path):
-    summary = conducted(Search(runner_of(POLE), ["bias=1e-4"], steps=1), tmp_path, report=True)
+    summary = completed(Search(runner_of(POLE), ["bias=1e-4"], steps=1), tmp_path, report=True)
     assert summary["found"] is None and not (tmp_path / "failure.yaml").exists()
     assert "No failure was confirmed" in (tmp_path / "report.html").read_text()
 
@@ -109,20 +109,20 @@ class Manoeuvres(Preflight):
         yield []
 
 
-def flown(policy, out, **keys):
-    flight = Flight.build({"policy": str(policy), "episodes": 1, "duration": 4, **keys})
-    summary = conducted(Manoeuvres(flight), out, report=True)
+def checked(policy, out, **keys):
+    settings = PreflightSettings.build({"policy": str(policy), "episodes": 1, "duration": 4, **keys})
+    summary = completed(Manoeuvres(settings), out, report=True)
     return summary, {check["name"] for check in summary["checks"] if not check["met"]} - {"action delay", "obs delay"}
 
 
 @pytest.mark.slow
 def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
-    assert flown("g1_walk", tmp_path / "walks")[1] == {"episodes"}
+    assert checked("g1_walk", tmp_path / "walks")[1] == {"episodes"}
     assert "it needs 29" in (tmp_path / "walks" / "report.html").read_text()
     shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "deaf")
     card = tmp_path / "deaf" / "card.yaml"
     card.write_text(card.read_text().replace("{term: command}", "{term: command, scale: 0}"))
-    summary, unmet = flown(card, tmp_path / "stands")
+    summary, unmet = checked(card, tmp_path / "stands")
     assert unmet == {
         "episodes",
         "stop",
@@ -134,13 +134,13 @@ def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
 @pytest.mark.slow
 def test_preflight_names_an_input_that_the_robot_lacks(shared, tmp_path):
     card = shared / "policies/playground/card.yaml"
-    assert "inputs" in flown(card, tmp_path / "bare", duration=2)[1]
-    assert "inputs" not in flown(card, tmp_path / "odometry", duration=2, has=["linear_velocity"])[1]
+    assert "inputs" in checked(card, tmp_path / "bare", duration=2)[1]
+    assert "inputs" not in checked(card, tmp_path / "odometry", duration=2, has=["linear_velocity"])[1]
 
 
 @pytest.mark.parametrize(("holds", "ready"), [(0.046, True), (0.044, False), (None, False)])
 def test_preflight_holds_the_delay_margins_against_the_latency(holds, ready):
-    study = Preflight(Flight.build({"policy": "g1_walk", "latency": "30ms"}))
+    study = Preflight(PreflightSettings.build({"policy": "g1_walk", "latency": "30ms"}))
     study.margins = {"action_delay": {"holds": 0.09}, "obs_delay": {"holds": holds}}
     assert [check["met"] for check in study._of_latency()] == [True, ready]
     with pytest.raises(InputError, match="ran in lockstep"):
@@ -158,7 +158,7 @@ def test_a_hand_inside_the_torso_is_a_self_collision_though_the_simulation_lets_
     contact, qpos = SelfContact(plant.physics), plant.physics.running[0].qpos.copy()
     assert not contact.touches(qpos)
     for name, angle in (("left_shoulder_yaw_joint", -1.7), ("left_elbow_joint", 0), ("left_shoulder_pitch_joint", 0)):
-        qpos[plant.layout.model.joint(name).qposadr] = angle
+        qpos[plant.physics.layout.model.joint(name).qposadr] = angle
     assert contact.touches(qpos)
 
 
@@ -178,7 +178,7 @@ def test_without_a_latency_preflight_says_up_to_which_the_policy_is_ready(tmp_pa
                 for name, holds in (("action_delay", 0.076), ("obs_delay", 0.064))
             }
 
-    study = Measured(Flight.build({"policy": "g1_walk"}))
+    study = Measured(PreflightSettings.build({"policy": "g1_walk"}))
     assert [each.end for each in study.directions] == [0.16, 0.16]
-    assert conducted(study, tmp_path, report=True)["ready_up_to"] == 0.042
+    assert completed(study, tmp_path, report=True)["ready_up_to"] == 0.042
     assert "READY up to a latency of 42 ms" in (tmp_path / "report.html").read_text()

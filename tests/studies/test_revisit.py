@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from conftest import SUPPORT
 from runs import g1, gym, rows, runner_of, shift
-from studies import DELAY, NOISE, cartpole, conducted, read, swept
+from studies import DELAY, NOISE, cartpole, completed, read, swept
 
 from robustrl_ros import InputError, evaluate_attacks
-from robustrl_ros.cli.run import _run_in_process
 from robustrl_ros.results.summary import exit_status
+from robustrl_ros.runs.in_process import run_in_process
 from robustrl_ros.runs.preparation import prepare
-from robustrl_ros.studies.compare import Duel, compare_folders, duel_suite
-from robustrl_ros.studies.gates import Gate
+from robustrl_ros.studies.compare.criterion import Criterion
+from robustrl_ros.studies.compare.study import PolicyComparison, compare_folders, comparison_suite
 from robustrl_ros.studies.replay import Replay, add_traces, find_row
 
 HERE = {"PYTHONPATH": SUPPORT}
@@ -25,7 +25,7 @@ def run(monkeypatch):
     def in_process(scenario, out, batch=4):
         prepared = prepare(runner_of(scenario))
         with prepared.begin(out, False, "inprocess", batch):
-            _run_in_process(prepared, out, batch)
+            run_in_process(prepared, out, batch)
         return out
 
     return in_process
@@ -38,11 +38,11 @@ def pole(policy, **keys):
 @pytest.mark.slow
 def test_compare_pairs_two_folders_and_gates_on_the_verdict(run, robustrl, tmp_path):
     old, new = run(pole("Shaky"), tmp_path / "old"), run(pole("Steady"), tmp_path / "new")
-    found = compare_folders(old, new, Gate(require="better"))[1]
+    found = compare_folders(old, new, Criterion(require="better"))[1]
     before, after = (np.mean([float(row["return"]) for row in rows(out)]) for out in (old, new))
     assert (found["comparison"]["verdict"], exit_status(found)) == ("better", 0)
     assert found["comparison"]["overall"]["return"]["change"]["mean"] == pytest.approx(after - before)
-    same = compare_folders(new, new, Gate(require="not_worse"))[1]
+    same = compare_folders(new, new, Criterion(require="not_worse"))[1]
     assert (same["comparison"]["verdict"], same["comparison"]["probability_of_improvement"]["mean"]) == (
         "no clear difference",
         0.5,
@@ -63,8 +63,10 @@ def test_compare_refuses_what_cannot_be_paired(run, tmp_path):
 
 
 def test_compare_runs_two_policies_on_a_scenario(scenario_file, tmp_path):
-    suite = duel_suite(str(scenario_file(**pole("Missing"))), ["episodes=10"], ["balancers:Shaky", "balancers:Steady"])
-    found = conducted(Duel(suite, None), tmp_path / "out", report=True)["comparison"]
+    suite = comparison_suite(
+        str(scenario_file(**pole("Missing"))), ["episodes=10"], ["balancers:Shaky", "balancers:Steady"]
+    )
+    found = completed(PolicyComparison(suite, None), tmp_path / "out", report=True)["comparison"]
     assert (found["verdict"], list(found["conditions"]), found["episodes"]) == ("better", ["nominal", "shifted"], 10)
 
 

@@ -10,15 +10,15 @@ from balancers import Other, Shaky, Steady
 from conftest import ROOT
 from runs import episodes, gym, rows, shift
 from scipy import stats
-from studies import DELAY, NOISE, cartpole, conducted, read, swept
+from studies import DELAY, NOISE, cartpole, completed, read, swept
 
 import robustrl_ros
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.results.summary import exit_status
-from robustrl_ros.studies.checkpoints import pick
-from robustrl_ros.studies.suite import Suite, load_suite
-from robustrl_ros.studies.sweep import Sweep
+from robustrl_ros.studies.sweep.checkpoints import pick
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import Suite, load_suite
 
 
 def returns(out, condition):
@@ -185,7 +185,7 @@ def test_two_sweeps_cannot_share_a_folder(tmp_path):
     first, second = (Sweep(Suite.build(cartpole())) for _ in range(2))
     with first.open(tmp_path), pytest.raises(InputError, match="another run is writing"):
         second.open(tmp_path, overwrite=True).__enter__()
-    assert conducted(second, tmp_path)["status"] == "done"
+    assert completed(second, tmp_path)["status"] == "done"
 
 
 def test_exact_last_takes_the_last_checkpoint_and_never_the_best(tmp_path):

@@ -42,9 +42,9 @@ def test_a_sweep_resumes_after_it_is_killed_and_outlives_a_killed_worker(expecte
 
 def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expected, tmp_path):
     from robustrl_ros.report.publishing import publish
-    from robustrl_ros.studies.suite import Suite
-    from robustrl_ros.studies.sweep import Sweep
-    from robustrl_ros.studies.workers import Workers
+    from robustrl_ros.studies.execution.workers import Workers
+    from robustrl_ros.studies.sweep.study import Sweep
+    from robustrl_ros.studies.sweep.suite import Suite
 
     ran = []
 
@@ -93,9 +93,9 @@ def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scen
 def test_a_cluster_that_does_not_answer_is_refused_at_once():
     pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
     from robustrl_ros import InputError
-    from robustrl_ros.studies.workers import hire
+    from robustrl_ros.studies.execution.workers import start_workers
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="no Ray cluster answers"):
-            hire(cluster=f"127.0.0.1:{closed.getsockname()[1]}")
+            start_workers(cluster=f"127.0.0.1:{closed.getsockname()[1]}")

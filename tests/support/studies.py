@@ -5,9 +5,9 @@ import json
 from runs import shift
 
 from robustrl_ros.report.publishing import publish
-from robustrl_ros.studies.suite import Suite
-from robustrl_ros.studies.sweep import Sweep
-from robustrl_ros.studies.workers import Workers
+from robustrl_ros.studies.execution.workers import Workers
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import Suite
 
 NOISE = {"channel": "observation", "mode": "gauss", "name": "noise", "severities": [0.05, 0.1, 0.2, 0.4]}
 DELAY = shift("latency", "fixed", 2, "action_delay")
@@ -18,7 +18,7 @@ def cartpole(*shifts, policies="balancers:Steady", steps=60, **keys):
     return stated | {"policies": policies, "shifts": list(shifts), **keys}
 
 
-def conducted(study, out, report=False):
+def completed(study, out, report=False):
     with study.open(out):
         summary = study.run(Workers())
         if report:
@@ -27,7 +27,7 @@ def conducted(study, out, report=False):
 
 
 def swept(suite, out, report=False):
-    return conducted(Sweep(Suite.build(suite)), out, report)
+    return completed(Sweep(Suite.build(suite)), out, report)
 
 
 def read(out, name="summary"):

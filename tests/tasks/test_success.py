@@ -13,7 +13,7 @@ from robustrl_ros.core.resources import resource
 from robustrl_ros.metrics.episodes import episodes_of
 from robustrl_ros.robots.odometry import LegOdometry
 from robustrl_ros.robots.robot_file import load_robot
-from robustrl_ros.studies.margins import Margins
+from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.tasks import following
 
 

@@ -24,11 +24,11 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.results import store
 from robustrl_ros.runs.preparation import load_runner
-from robustrl_ros.studies.margins import Margins
+from robustrl_ros.studies.execution.workers import Workers
+from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.search import Search
-from robustrl_ros.studies.suite import Suite
-from robustrl_ros.studies.sweep import Sweep
-from robustrl_ros.studies.workers import Workers
+from robustrl_ros.studies.sweep.study import Sweep
+from robustrl_ros.studies.sweep.suite import Suite
 from robustrl_ros.training.baselines import Baseline, BaselineRecipe
 from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.experience import Collector, Experience

@@ -1,0 +1,41 @@
+"""`robustrl preflight`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robustrl_ros.cli.run import Overwrite
+from robustrl_ros.cli.study_running import Junit, Out, WorkerCount, flags, run_study, trust
+
+
+def preflight(
+    policy: Annotated[str, typer.Argument(help="A bundled name, a card, an export folder or module:callable.")],
+    task: Annotated[str | None, typer.Option(help="By default, the one task of its robot.")] = None,
+    latency: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME|DIR",
+            help="25ms, or the results of a run in real time. Without it, the most that it can take.",
+        ),
+    ] = None,
+    has: Annotated[list[str] | None, typer.Option(metavar="INPUT", help="An input that you supply.")] = None,
+    limit: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
+    episodes: Annotated[int | None, typer.Option(help="Of each manoeuvre: 29, which shows a rate of 90 %.")] = None,
+    duration: Annotated[str | None, typer.Option(help="Of each of a walker's manoeuvres: 10 s.")] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: WorkerCount = None,
+    junit: Junit = None,
+) -> None:
+    """Give one verdict on whether a policy is ready for the robot. Exits 1 if it is not."""
+    from robustrl_ros.engine.scenario import locate_unless_expert
+    from robustrl_ros.studies.preflight import Preflight, PreflightSettings, limits_from, measured_latency
+
+    trust(False, Path.cwd(), [policy])
+    with flags("task", "latency", "has", "limit", "episodes", "duration"):
+        stated = {"policy": locate_unless_expert(policy, Path.cwd()), "task": task, "has": has, "episodes": episodes}
+        measured = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
+        stated_too = {"latency": measured, "limit": limits_from(limit or ()), "duration": duration}
+        study = Preflight(PreflightSettings.build(stated | stated_too))
+    raise typer.Exit(run_study(study, out, overwrite, workers, None, junit))

@@ -1,0 +1,133 @@
+"""What the commands that run a study share: their options, their progress, and how they close."""
+
+import contextlib
+import datetime
+import shlex
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, RunError, within
+from robustrl_ros.core.files import refuse_unsigned, writing
+
+if TYPE_CHECKING:
+    from robustrl_ros.studies.execution.jobs import Job
+    from robustrl_ros.studies.study import Study
+
+Out = Annotated[
+    Path | None, typer.Option(help="The results folder: a new one under results/. One that was cut short resumes.")
+]
+WorkerCount = Annotated[int | None, typer.Option("--workers", min=1, max=4096, help="Processes: one for each core.")]
+ClusterAddress = Annotated[str | None, typer.Option("--cluster", metavar="ADDRESS", help="Run on this Ray cluster.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts here, as JUnit XML.")]
+
+LOG_EVERY = 10.0  # seconds between lines, where there is no terminal for a bar
+
+
+@contextlib.contextmanager
+def flags(*names: str) -> Iterator[None]:
+    """Name a bad setting by the flag that gave it."""
+    try:
+        yield
+    except InputError as error:
+        if not error.source and error.place[:1] and error.place[0] in names:
+            error.place = (f"--{error.place[0]}", *error.place[1:])
+        raise
+
+
+def trust(code: bool, folder: Path, typed_policies: list[str]) -> None:
+    """The user who types a module's name has asked for it to be run."""
+    from robustrl_ros.policies.callables import is_callable_name
+
+    if code:
+        plugins.trust(folder)
+    if code or any(map(is_callable_name, typed_policies)):
+        plugins.trust(Path.cwd())
+
+
+def check_junit(junit: Path | None) -> None:
+    if junit and (junit.is_dir() or not junit.parent.is_dir()):
+        raise InputError(f"cannot write {junit}: give a file in a folder that exists", "--junit")
+    if junit:
+        with within("--junit"):
+            refuse_unsigned(junit)
+
+
+class _Progress:
+    def __init__(self, total: int | None) -> None:
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        from robustrl_ros.report.table import console
+
+        self.total, self.done, self.ran, self.log = total, 0, 0, console(stderr=True)
+        self.began = self.logged = time.monotonic()
+        columns = (BarColumn(), TextColumn("{task.description}", markup=False))
+        self.bar = Progress(*columns, console=self.log, transient=True, disable=not self.log.is_terminal)
+        self.task = self.bar.add_task("starting", total=total)
+
+    def __call__(self, job: "Job", ran: bool) -> None:
+        if job.kind not in ("episodes", "probed"):
+            return
+        self.done, self.ran, now = self.done + len(job.seeds), self.ran + ran * len(job.seeds), time.monotonic()
+        line = f"{self.done:,} episodes"
+        if self.total and self.ran:  # those that were resumed took no time, so they do not count towards the pace
+            left = datetime.timedelta(seconds=round((now - self.began) / self.ran * (self.total - self.done)))
+            line = f"{self.done:,} of {self.total:,} episodes, about {left} left"
+        self.bar.update(self.task, completed=self.done, description=line)
+        if not self.log.is_terminal and now - self.logged > LOG_EVERY:
+            self.logged = now
+            self.log.print(line)
+
+
+def run_study(
+    study: "Study",
+    out: Path | None,
+    overwrite: bool,
+    workers: int | None,
+    cluster: str | None,
+    junit: Path | None = None,
+) -> int:
+    """Run it, write its report, print it, and return the exit status."""
+    from robustrl_ros.runs.briefing import print_briefing
+    from robustrl_ros.studies.execution.workers import start_workers
+
+    check_junit(junit)
+    print_briefing(study.understood(), study.manifest)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with contextlib.ExitStack() as closing:
+        with contextlib.closing(start_workers(workers, cluster)) as pool:
+            pool.prepare(study.subjects)
+            out, progress = closing.enter_context(study.open(out, overwrite)), _Progress(study.total)
+            progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
+            failure = ""
+            try:
+                with progress.bar:
+                    study.run(pool, progress)
+            except (RunError, InputError, KeyboardInterrupt) as error:
+                if not study.concluded:
+                    raise
+                failure = f"error: {error}" if isinstance(error, Exception) else "interrupted"
+        status = close(out, junit)
+    if failure:
+        progress.log.print(failure, soft_wrap=True)
+    return status
+
+
+def close(out: Path, junit: Path | None = None) -> int:
+    from robustrl_ros.report.publishing import print_report, publish
+    from robustrl_ros.results import store
+    from robustrl_ros.results.summary import exit_status
+
+    summary: dict[str, Any] = store.read_json(out / store.SUMMARY)
+    print_report(publish(out, store.read_manifest(out), summary), out)
+    if junit and junit.resolve() != (out / store.JUNIT).resolve():
+        with writing(junit):
+            shutil.copyfile(out / store.JUNIT, junit)
+    return exit_status(summary)

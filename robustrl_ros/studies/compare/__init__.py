@@ -1,0 +1,1 @@
+"""`robustrl compare`: whether one policy is better than another."""

@@ -1,0 +1,54 @@
+"""`compare --require`: whether paired episodes show that B is better than A, or not worse."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.options import Options, one_of
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.metrics.episodes import RATES, Episodes
+from robustrl_ros.metrics.intervals import CONFIDENCE, change_span
+from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, weigh
+from robustrl_ros.studies.subjects import Json
+
+_JUDGED = ("return", "success", "upright", "within_budget")
+
+
+class Criterion(Options):
+    require: Annotated[str, one_of("gate", "better", "not_worse")]
+    tolerance: Annotated[float, measured_in("ratio")] = Field(0.05, gt=0, lt=1)  # of A's return, and of all episodes
+
+    def claims(self, old: Episodes, new: Episodes) -> dict[str, Claim]:
+        """Each has a row for an episode, with its mean over the conditions."""
+        claims = {}
+        for column in (column for column in _JUDGED if column in old):
+            rate, before, after = column in RATES, old[column], new[column]
+            allowed = self.tolerance * (1.0 if rate else abs(float(before.mean())))
+            threshold = Threshold(">", 0.0) if self.require == "better" else Threshold(">=", -allowed)
+            unseen = (-1.0, 1.0) if rate else change_span(after, before, old.extremes[column])
+            claims[RATES.get(column, column)] = Claim(after - before, old.checkpoints, threshold, "mean", unseen)
+        return dict(list(claims.items())[:1]) if self.require == "better" else claims
+
+    def check(self, old: Episodes, new: Episodes, comparison: Json, same_policy: bool) -> Json:
+        weighed: list[Json] = [
+            {"metric": metric, "comparison": ">=", "threshold": claim.threshold.value, "confidence": CONFIDENCE}
+            | weigh(claim, CONFIDENCE)
+            for metric, claim in self.claims(old, new).items()
+        ]
+        outcomes, reason = {each["outcome"] for each in weighed}, ""
+        outcome = next(each for each in (NOT_MET, NOT_SHOWN, MET) if each in outcomes)
+        if same_policy and all(np.array_equal(old[name], new[name]) for name in _JUDGED if name in old):
+            outcome, weighed = (MET if self.require == "not_worse" else NOT_MET), []
+            reason = "they are the same policy, and scored the same in every episode"
+        elif comparison["worse_in"] and "tolerance" not in self.model_fields_set:
+            outcome, reason = NOT_MET, f"B is shown to be worse in {' and '.join(comparison['worse_in'])}"
+            reason += ", and only --tolerance allows a loss that is shown" * (self.require == "not_worse")
+        needs = [each["needs"] for each in weighed if each["outcome"] == NOT_SHOWN]
+        return {
+            "name": f"{comparison['b']} against {comparison['a']}", "met": outcome == MET, "outcome": outcome,
+            "found": f"{outcome}, {comparison['verdict']}", "limit": self.require, "reason": reason, "claims": weighed,
+            "needs": max(needs) if outcome == NOT_SHOWN and all(needs) else None,
+        }  # fmt: skip

@@ -1,0 +1,1 @@
+"""`robustrl eval`: return against an attacker's budget."""

@@ -1,0 +1,1 @@
+"""How a study's episodes get run: jobs, the workers that take them, and the journal of their answers."""

@@ -1,0 +1,102 @@
+"""The unit of work. A job's answer depends on its fields alone, never on who runs it or when."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from robustrl_ros.engine.random_agent import random_episodes
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.engine.tracing import trace_episode
+from robustrl_ros.runs.policy_views import run_to_view
+from robustrl_ros.runs.worst_attack import Requirements, settle_worst
+from robustrl_ros.studies.subjects import Json, Subject, plain
+
+LOADED_SUBJECTS = 8  # in each worker
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What episodes run under."""
+
+    subject: Subject
+    shifts: Sequence[Json] = ()
+    defenses: Sequence[Json] = ()
+
+    def runner(self) -> Runner:
+        return self.subject.under(self.shifts, self.defenses)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    case: Case
+    seeds: Sequence[int]  # of the episodes of one batch
+    kind: str = "episodes"
+    index: int = 0  # of the episode to trace
+    judged: Requirements = dataclasses.field(default_factory=dict)  # what the worst attack is chosen by
+
+    @functools.cached_property
+    def key(self) -> str:
+        """The same for jobs that give the same answer, however their values were typed."""
+        case, subject = self.case, self.case.subject
+        values = [
+            subject.shift_values(case.shifts),
+            subject.dose_units(case.shifts),
+            subject.defense_values(case.defenses),
+        ]
+        stated = [subject.key, *values, list(self.seeds), self.kind, self.index, repr(sorted(self.judged.items()))]
+        return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def stated(self) -> Json:
+        """All but its subject, for `of`."""
+        case = self.case
+        return {"shifts": case.shifts, "defenses": case.defenses, "seeds": list(self.seeds), "kind": self.kind}
+
+    @classmethod
+    def of(cls, subject: Subject, stated: Json) -> Job:
+        return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
+
+    def run(self) -> Any:
+        return _KINDS[self.kind](self.case.runner(), self)
+
+    def on(self, subject: Subject) -> Job:
+        return dataclasses.replace(self, case=dataclasses.replace(self.case, subject=subject))
+
+
+def _probe(runner: Runner, job: Job) -> Any:
+    from robustrl_ros.studies.execution.probes import run_probed  # which loads MuJoCo
+
+    return run_probed(runner, job.seeds)
+
+
+def _settle(runner: Runner, job: Job) -> Json:
+    """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
+    specs, notes = settle_worst(runner, job.seeds, job.judged)
+    return {"shifts": plain(specs), "notes": notes}
+
+
+_KINDS: dict[str, Callable[[Runner, Job], Any]] = {
+    "episodes": lambda runner, job: runner.episodes(runner.plan.shifted, job.seeds),
+    "glimpse": lambda runner, job: run_to_view(runner, job.seeds[0]),
+    "probed": _probe,
+    "random_actions": lambda runner, job: random_episodes(runner, job.seeds),
+    "trace": lambda runner, job: trace_episode(runner, runner.plan.shifted, job.seeds, job.index),
+    "worst": _settle,
+}
+
+
+@functools.lru_cache(LOADED_SUBJECTS)
+def _remembered(stated: str) -> Subject:
+    return Subject(*json.loads(stated))
+
+
+def run_in_worker(job: Job) -> str:
+    """The answer as JSON. A worker keeps the policies that it has loaded."""
+    subject = job.case.subject
+    return json.dumps(job.on(_remembered(json.dumps([subject.scenario, subject.sha256]))).run())

@@ -1,0 +1,104 @@
+"""Whether a study may go on from the episodes that a folder holds."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.results import store
+from robustrl_ros.results.provenance import rounded
+from robustrl_ros.studies.execution.jobs import Job
+from robustrl_ros.studies.execution.journal import Journal
+from robustrl_ros.studies.execution.workers import Workers
+from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.sweep.shifts import SuiteShifts
+from robustrl_ros.studies.sweep.tuning import candidates
+
+MAX_LISTED = 12
+_AFRESH = "Choose another --out, or pass --overwrite to start again"
+_OUTCOME = ("trajectory_hash", "steps", "return", "cost", "success")
+
+
+def check_same_study(folder: Path, before: Json, now: Json, subjects: Sequence[Subject]) -> None:
+    """`before` and `now` are manifests."""
+    if before["format"] != store.FORMAT:
+        raise InputError(
+            f"cannot resume {folder}: it holds results of format {before['format']}, in which success has another "
+            f"meaning, and they are never mixed with new ones. `robustrl report` and `robustrl replay` still open it. "
+            f"{_AFRESH}"
+        )
+    was, has = _stated(before), _stated(now)
+    if before.get("require") == json.loads(json.dumps(now.get("require"))):
+        was["require"] = has.get("require")
+    for key in ("shifts", "defenses"):
+        if was.get(key) != has.get(key) and all(_same_values(key, was, has, subject) for subject in subjects):
+            was[key] = has[key]
+    if changes := list(differences(was, has)):
+        more = [f"and {len(changes) - MAX_LISTED} more"] * (len(changes) > MAX_LISTED)
+        listed = "\n  ".join([*changes[:MAX_LISTED], *more])
+        raise InputError(f"cannot resume {folder}, because this differs from what ran there:\n  {listed}\n{_AFRESH}")
+
+
+def _stated(manifest: Mapping[str, Any]) -> Json:
+    return {"command": manifest.get("kind"), **manifest.get("definition", {}), "versions": manifest["versions"]}
+
+
+def _same_values(key: str, was: Json, has: Json, subject: Subject) -> bool:
+    try:
+        return was["command"] == has["command"] and _values(key, was, subject) == _values(key, has, subject)
+    except InputError:  # what ran before does not suit this policy or task
+        return False
+
+
+def _values(key: str, stated: Json, subject: Subject) -> Any:
+    """What the `shifts` or the `defenses` of a suite, or of a scenario, come to."""
+    if "policies" not in stated:
+        return subject.shift_values(stated[key]) if key == "shifts" else subject.defense_values(stated[key])
+    if key == "defenses":
+        tried = candidates(stated[key], stated["tuning"]["trials"])
+        return [(name, list(map(subject.defense_values, stacks))) for name, stacks in tried.items()]
+    return [
+        dataclasses.replace(
+            series, points=[dataclasses.replace(point, shifts=subject.shift_values(point.shifts), value=0, distance=0)
+                           for point in series.points],
+        )
+        for series in SuiteShifts(subject, stated[key]).found.values()
+    ]  # fmt: skip
+
+
+def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from differences(before.get(key), now.get(key), f"{place}.{key}".lstrip("."))
+    elif isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        for index, pair in enumerate(zip(before, now, strict=True)):
+            yield from differences(pair[0], pair[1], f"{place}[{index}]")
+    elif rounded(before) != rounded(now):
+        was, has = ("absent" if x is None else json.dumps(x, ensure_ascii=False)[:200] for x in (before, now))
+        yield f"{place}: was {was}, is now {has}"
+
+
+def check_repeats(folder: Path, subjects: Sequence[Subject], journal: Journal, workers: Workers) -> None:
+    """Run one stored job of each subject again. It shows what no hash covers, such as weights that code loads."""
+    stored: dict[Job, Any] = {}
+    for subject in {subject.key: subject for subject in subjects}.values():
+        if first := journal.first_episodes(subject.key):
+            stored[job := Job.of(subject, first[0])] = first[1]
+            workers.submit(job)
+    while stored:
+        for job, answer in workers.collect():
+            for old, new in zip(_outcomes(stored.pop(job)), _outcomes(json.loads(answer)), strict=True):
+                if changes := [f"{name} was {old[name]}, is now {new[name]}" for name in old if old[name] != new[name]]:
+                    raise InputError(
+                        f"cannot resume {folder}: an episode of {job.case.subject.scenario['policy']} that ran there "
+                        f"does not repeat ({'; '.join(changes)}). Something that the policy or the task loads has "
+                        f"changed, or one of them draws random numbers that are not seeded. {_AFRESH}"
+                    )
+
+
+def _outcomes(rows: list[Json]) -> list[dict[str, str]]:
+    return [{name: json.dumps(row.get(name)) for name in _OUTCOME} for row in rows]

@@ -1,0 +1,108 @@
+"""Who runs the jobs: this process, or a process for each core."""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import os
+import signal
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+
+from robustrl_ros.core.errors import RunError
+from robustrl_ros.studies.execution.jobs import Job, run_in_worker
+from robustrl_ros.studies.subjects import Subject
+
+ATTEMPTS = 4  # at a job whose worker dies
+
+
+class Workers:
+    """Runs each job here. A subclass runs them elsewhere."""
+
+    size = 1
+
+    def __init__(self) -> None:
+        self._waiting: list[Job] = []
+
+    def prepare(self, subjects: Sequence[Subject]) -> None:
+        """Hear of the subjects that jobs will name. Raises `InputError` if the workers could not load them."""
+
+    def submit(self, job: Job) -> None:
+        self._waiting.append(job)
+
+    def collect(self) -> list[tuple[Job, str]]:
+        """Wait for some of the submitted jobs, and give their answers as JSON."""
+        job = self._waiting.pop(0)
+        return [(job, json.dumps(job.run()))]
+
+    def close(self) -> None:
+        pass
+
+
+def serve() -> None:
+    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def follow_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def start_pool(size: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=serve)
+
+
+def kill_pool(pool: ProcessPoolExecutor) -> None:
+    for process in list((pool._processes or {}).values()):  # `kill_workers` came with Python 3.14
+        process.kill()
+    pool.shutdown(cancel_futures=True)
+
+
+class Processes(Workers):
+    def __init__(self, size: int) -> None:
+        self.size, self._pool = size, start_pool(size)
+        self._running: dict[Future[str], Job] = {}
+        self._deaths = Counter[str]()
+
+    def submit(self, job: Job) -> None:
+        try:
+            future = self._pool.submit(run_in_worker, job)
+        except BrokenProcessPool:
+            self._pool.shutdown()
+            self._pool = start_pool(self.size)
+            future = self._pool.submit(run_in_worker, job)
+        self._running[future] = job
+
+    def collect(self) -> list[tuple[Job, str]]:
+        answers = []
+        for future in wait(self._running, return_when=FIRST_COMPLETED).done:
+            job = self._running.pop(future)
+            try:
+                answers.append((job, future.result()))
+            except BrokenProcessPool:
+                self._deaths[job.key] += 1
+                if self._deaths[job.key] == ATTEMPTS:
+                    policy = job.case.subject.scenario["policy"]
+                    raise RunError(
+                        f"a worker died {ATTEMPTS} times while running {policy}. If memory ran out, lower --workers"
+                    ) from None
+                self.submit(job)
+        return answers
+
+    def close(self) -> None:
+        kill_pool(self._pool)
+
+
+def start_workers(count: int | None = None, cluster: str | None = None) -> Workers:
+    """By default, one for each core that this process may use."""
+    if cluster:
+        from robustrl_ros.studies.execution.cluster import Cluster
+
+        return Cluster(cluster, count)
+    count = count or len(os.sched_getaffinity(0))
+    return Processes(count) if count > 1 else Workers()

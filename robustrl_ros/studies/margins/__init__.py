@@ -1,0 +1,1 @@
+"""`robustrl margins`: how much of each shift a policy can take."""

@@ -1,0 +1,1 @@
+"""`robustrl sweep`: policies, by shifts, by severities, by defenses."""
