@@ -15,7 +15,6 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.stage import Slot
 from robustrl_ros.policies.base import Policy, PolicySource, named_actions
-from robustrl_ros.policies.gradients import missing_gradient
 from robustrl_ros.policies.ports import choices
 from robustrl_ros.shifts.base import NotApplicable
 
@@ -62,7 +61,7 @@ class Knowledge:
         require("torch", "rl", "a gradient attack")
         if self.choices and not self.discrete:
             return "its actions are partly discrete and partly continuous"
-        return missing_gradient(self.source) if self.channel == "observation" else ""
+        return self.source.why_no_gradient() if self.channel == "observation" and "forward" not in self.methods else ""
 
     def check_gradient(self) -> None:
         if reason := self._why_no_gradient:

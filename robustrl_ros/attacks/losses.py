@@ -17,7 +17,6 @@ from robustrl_ros.attacks.knowledge import Knowledge
 from robustrl_ros.core.errors import RunError, blaming
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State, mapped
-from robustrl_ros.policies.gradients import forward_of
 
 Function = Callable[[Signals], torch.Tensor]
 
@@ -30,8 +29,7 @@ class DifferentiablePolicy:
         self.true_observation = seen if knowledge.channel == "action" else clean
 
     def call(self, method: str, signals: Signals, *more: Any) -> Any:
-        policy = self.knowledge.policy
-        function = forward_of(policy) if method == "forward" else getattr(policy, method)
+        function = getattr(self.knowledge.policy, method)
         with blaming(f"`{method}` of the policy {self.knowledge.source.name}"):
             return function({**signals, "time": self._time}, mapped(self._state, lambda x: x), *more)
 

@@ -23,7 +23,7 @@ class ExportSource(PolicySource):
         self.path, self.name = path, name or path.stem
         self._files = network_files(path.name, path.parent)
         self._side = side = SideFiles(path, card)
-        self.env, self.training_seed = side.env, side.card.training_seed or 0
+        self.env, self.training_seed = side.env, side.card.training_seed
         self._statistics = StatisticsFile(side.statistics) if isinstance(side.statistics, Path) else None
         if self._statistics:
             check_against_zoo(self._statistics, side)

@@ -26,40 +26,53 @@ def named_actions(answer: Signals | Array, interface: Interface, batch: int) -> 
 
 
 class Policy:
-    """A subclass writes `act`. It keeps nothing of an episode on itself: one object serves a whole batch.
+    """A subclass writes `act`. One object serves a whole batch, so an episode's memory belongs in `state`.
 
-    The other methods are optional, and serve attacks. Their `signals` and `state` hold torch tensors.
+    `forward`, `gaussian`, `value` and `action_value` are optional, and serve attacks. They take the arguments of `act`
+    as torch tensors, and return tensors.
     """
 
     def act(self, signals: Signals, state: State) -> Signals | Array:
-        """The actions by name, or the plant's one action as an array, batch first.
+        """Choose this control step's actions, for a batch of episodes.
 
-        `signals` holds the observations and `time`, in seconds since the episode began. `state` is empty at first.
+        :param signals: The observations by name, as NumPy arrays (batch, ...) in SI units, and `time`, (batch,), in
+            seconds since the episode began.
+        :param state: The policy's memory, as arrays (batch, ...). Replace its entries; never change one in place.
+        :return: The actions by name, or the plant's first action alone. Each is (batch, ...); a robot's
+            `joint_target` is (batch, joints), in radians.
         """
         raise NotImplementedError
 
     def start(self, seeds: Sequence[int], condition: str, realtime: bool) -> State:
-        """The state with which episodes begin."""
+        """Give the `state` with which a batch of episodes begins. By default it is empty.
+
+        :param seeds: Each episode's seed.
+        :param condition: The condition's name, such as `nominal`.
+        :param realtime: Whether the plant goes on without waiting for the policy.
+        """
         return {}
 
     def readings(self, state: State) -> dict[str, np.ndarray]:
-        """Each episode's value so far, for each of its source's `reports` and `logs`."""
+        """Each episode's value so far, (batch,), for each of its source's `reports` and `logs`."""
         return {}
 
     def forward(self, signals: Signals, state: State) -> Signals | Array:
-        """`act`, differentiably. For a discrete action it gives a score for each choice, of which the highest wins."""
+        """`act`, differentiably. For a discrete action it gives scores, (batch, choices), of which the highest wins."""
         raise NotImplementedError
 
     def gaussian(self, signals: Signals, state: State) -> tuple[Array, Array]:
-        """The mean and the log of the deviation of a continuous action, before any squashing."""
+        """The mean and the log of the deviation of a continuous action, before squashing: each (batch, elements)."""
         raise NotImplementedError
 
     def value(self, signals: Signals, state: State) -> Array:
-        """The critic's V, of shape (batch,)."""
+        """The critic's V, (batch,), in the reward's unit."""
         raise NotImplementedError
 
     def action_value(self, signals: Signals, state: State, actions: Array) -> Array:
-        """The critic's Q, of shape (batch,). `actions` is flat; for a discrete action, each choice's probability."""
+        """The critic's Q, (batch,), in the reward's unit.
+
+        :param actions: (batch, elements) in the action's unit. For a discrete action, each choice's probability.
+        """
         raise NotImplementedError
 
 

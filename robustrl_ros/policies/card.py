@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.interface import Control
-from robustrl_ros.core.options import Options, one_or_many
+from robustrl_ros.core.options import Options, check_format, one_or_many
 from robustrl_ros.core.units import measured_in
-from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Limit, Numbers, bounds
-from robustrl_ros.robots.robot_file import load_robot
+from robustrl_ros.policies.terms import MAX_HISTORY, Clip, Limit, Numbers
+from robustrl_ros.robots.robot_file import load_robot, locate_robot
 
 FORMAT = 1
 Angle = Annotated[float, measured_in("rad")]
 Gain = Annotated[float, Field(ge=0, le=1e6)]
 Gains = Annotated[list[Gain], one_or_many]
+_Card = TypeVar("_Card", bound="CardHeader")
 
 
 class Held(Options):
@@ -31,10 +33,10 @@ class TermSpec(Options):
 
     term: str
 
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, data: Any) -> Any:
-        return {"term": data} if isinstance(data, str) else data
+
+def short_for(key: str) -> BeforeValidator:
+    """Lets a text stand for the mapping that has it under `key`."""
+    return BeforeValidator(lambda typed: {key: typed} if isinstance(typed, str) else typed)
 
 
 class Gripper(Options):
@@ -66,17 +68,25 @@ class Action(Options):
             raise InputError("relative targets start from the measured pose, so they take none", "offset")
         return self
 
-    @field_validator("clip")
-    @classmethod
-    def _ordered(cls, clip: list[float]) -> list[float]:
-        return list(bounds(clip))
 
+class CardHeader(Options):
+    """The keys that every kind of card has."""
 
-class Card(Options):
     format: int = FORMAT
     description: str = ""
     credit: str = ""
     training_seed: int = 0
+
+    @classmethod
+    def read(cls: type[_Card], data: dict[str, Any], folder: Path) -> _Card:
+        """A robot's path is relative to `folder`."""
+        check_format(data, FORMAT, "cards")
+        with within("robot"):
+            data |= {k: locate_robot(x, folder) for k, x in data.items() if k.lower() == "robot" and isinstance(x, str)}
+        return cls.build(data)
+
+
+class Card(CardHeader):
     robot: str
     model: str
     rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)]
@@ -85,7 +95,7 @@ class Card(Options):
     kp: Gains
     kd: Gains
     held: dict[str, Held] = Field({})
-    observation: list[TermSpec] = Field(min_length=1, max_length=200)
+    observation: list[Annotated[TermSpec, short_for("term")]] = Field(min_length=1, max_length=200)
     history: int = Field(1, ge=1, le=MAX_HISTORY)  # of the whole input, oldest first
     state: list[list[Annotated[int, Field(ge=1, le=65536)]]] = Field([], max_length=16)  # see `load_network`
     action: Action

@@ -13,19 +13,18 @@ from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, choose, some, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface
-from robustrl_ros.core.options import check_format
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.callables import is_callable_name
-from robustrl_ros.policies.card import FORMAT, Card
-from robustrl_ros.policies.networks.loading import Network, load_network, network_files
+from robustrl_ros.policies.card import Card
+from robustrl_ros.policies.networks.loading import Network, load_network, network_files, why_no_gradient
 from robustrl_ros.policies.networks.normalisers import Normaliser, find_normaliser
-from robustrl_ros.policies.terms import TERMS, JointTerm, Term, Wiring
-from robustrl_ros.robots.robot_file import load_robot, locate_robot
+from robustrl_ros.policies.terms import TERMS, JointTerm, Term, TermSetup
+from robustrl_ros.robots.robot_file import load_robot
 
 
 @dataclass(frozen=True)
-class WiredTerm:
+class BoundTerm:
     name: str
     term: Term
     width: int  # of one frame
@@ -42,14 +41,14 @@ class Wires:
         self.card, self.control, self.joints = card, card.control(), card.indices()
         self._has_hand = "gripper" in interface.actions
         if card.action.gripper and not self._has_hand:
-            raise InputError(f"the {card.robot} has none", "action", "gripper")
+            raise InputError(f"the {load_robot(card.robot).name} has none", "action", "gripper")
         self.outputs = (*(card.joints or ()), *(["gripper"] if card.action.gripper else []))
-        wiring = Wiring(load_robot(card.robot), interface, self.joints, self.control.pose, self.outputs)
+        setup = TermSetup(load_robot(card.robot), interface, self.joints, self.control.pose, self.outputs)
         self.terms = []
         for index, spec in enumerate(card.observation):
             with within("observation", index):
-                self.terms.append(_wire(spec.term, spec.model_extra or {}, wiring))
-        self.width = card.history * sum(wired.width * wired.term.history for wired in self.terms)
+                self.terms.append(_bind(spec.term, spec.model_extra or {}, setup))
+        self.width = card.history * sum(bound.width * bound.term.history for bound in self.terms)
         # Which of [driven targets, default pose] each of the robot's joints takes.
         every = range(len(self.control.pose))
         self._order = [self.joints.index(j) if j in self.joints else len(self.joints) + j for j in every]
@@ -57,8 +56,8 @@ class Wires:
     def observe(self, signals: Signals, state: State) -> Array:
         """The network's input. It moves the histories in `state` on by a step."""
         parts = []
-        for index, wired in enumerate(self.terms):
-            term = wired.term
+        for index, bound in enumerate(self.terms):
+            term = bound.term
             x = term.value(signals, state)
             if term.clip:
                 x = namespace(x).clip(x, *term.clip)
@@ -69,16 +68,16 @@ class Wires:
 
     def reads(self) -> frozenset[str]:
         origin = ["joint_position"] if self.card.action.relative else []
-        return frozenset([*origin, *(signal for wired in self.terms for signal in wired.term.needs())])
+        return frozenset([*origin, *(signal for bound in self.terms for signal in bound.term.needs())])
 
     def columns(self) -> list[tuple[int, int, int, int]]:
         """For each input: its term's index, its age in the card's history and in the term's, and its element."""
         return [
             (index, outer, inner, element)
             for outer in reversed(range(self.card.history))
-            for index, wired in enumerate(self.terms)
-            for inner in reversed(range(wired.term.history))
-            for element in range(wired.width)
+            for index, bound in enumerate(self.terms)
+            for inner in reversed(range(bound.term.history))
+            for element in range(bound.width)
         ]
 
     def _origin(self, signals: Signals, x: Array) -> Array:
@@ -120,19 +119,19 @@ class Wires:
         return f"({terms}) × {self.card.history}" if self.card.history > 1 else terms
 
 
-def _wire(typed: str, options: dict[str, object], wiring: Wiring) -> WiredTerm:
-    observations = wiring.interface.observations
+def _bind(typed: str, options: dict[str, object], setup: TermSetup) -> BoundTerm:
+    observations = setup.interface.observations
     with within("term"):
         name = choose("term", typed, TERMS)
     term = TERMS[name].build(options)
-    term.wire(wiring)
+    term.prepare(setup)
     if missing := [signal for signal in term.needs() if signal not in observations]:
         raise InputError(f"{name} reads {missing[0]}, but this task has only {', '.join(observations)}", "term")
     blank = {name: np.zeros((1, *signal.shape)) for name, signal in observations.items()}
     width = term.value({**blank, "time": np.zeros(1)}, {}).shape[1]
     if len(term.scale) not in (1, width):
         raise InputError(f"expected one number, or one for each of {width} elements, not {len(term.scale)}", "scale")
-    return WiredTerm(name, term, width)
+    return BoundTerm(name, term, width)
 
 
 def _stacked(x: Array, frames: int, state: State, key: str) -> Array:
@@ -152,6 +151,8 @@ class CardPolicy(Policy):
         output = state["last_action"] = like(self.network(x, state.setdefault("network", {})), x)
         return self.wires.actions(output, signals)
 
+    forward = act  # the terms and the network take tensors as they take arrays
+
 
 class CardSource(PolicySource):
     """A card that the user wrote, or one made from a trainer's export. Errors point into `document`."""
@@ -162,17 +163,9 @@ class CardSource(PolicySource):
         self.document, self.folder, self.name, self._origins = document, folder, name, origins
         self._assumed = list(assumed)
         with document.placing():
-            check_format(document.data, FORMAT, "cards")
             if unsettled := document.data.get("unsettled"):
                 raise InputError(f"this draft is not finished: {unsettled}", "unsettled")
-            with within("robot"):
-                robot = {
-                    k: locate_robot(x, folder)
-                    for k, x in document.data.items()
-                    if k.lower() == "robot" and isinstance(x, str)
-                }
-            document.data.update(robot)
-            self.card = Card.build(document.data)
+            self.card = Card.read(document.data, folder)
             with within("model"):
                 self._model_files = network_files(self.card.model, folder)
         self.robot, self.control, self.training_seed = self.card.robot, self.card.control(), self.card.training_seed
@@ -186,6 +179,12 @@ class CardSource(PolicySource):
         if left := [joint for joint in robot.joints if joint not in given]:
             return [*self._assumed, f"The card leaves out {some(left)}, so the robot's rest pose and gains hold them."]
         return list(self._assumed)
+
+    def methods(self) -> frozenset[str]:
+        return frozenset() if self.why_no_gradient() else frozenset({"forward"})
+
+    def why_no_gradient(self) -> str:
+        return why_no_gradient(self.card.model, self.folder)
 
     def wires(self, interface: Interface) -> Wires:
         with self.document.placing():

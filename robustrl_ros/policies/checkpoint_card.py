@@ -9,30 +9,19 @@ from typing import Any
 
 from pydantic import Field
 
-from robustrl_ros.core.documents import MAX_BYTES, Document, read_document
+from robustrl_ros.core.documents import MAX_BYTES, read_document
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.options import Options, check_format
+from robustrl_ros.policies.card import CardHeader
 from robustrl_ros.policies.sb3.rl_zoo import ARGS, find_zoo_run
 
-FORMAT = 1
 
-
-class CheckpointCard(Options):
-    format: int = FORMAT
-    description: str = ""
-    credit: str = ""
+class CheckpointCard(CardHeader):
+    robot: str | None = None  # as in a scenario, where it was trained on one
     env: str = ""  # the one that it was trained on, for people and as a default
-    training_seed: int | None = None
     checkpoint: str
     statistics: str | None = None  # a VecNormalize file, or `none`. By default it is looked for beside the zip
     frame_stack: int = Field(1, ge=1, le=1000)
     rescale_actions: bool | None = None  # of a bare network: whether its outputs go from [-1, 1] to the bounds
-
-    @classmethod
-    def read(cls, document: Document) -> CheckpointCard:
-        with document.placing():
-            check_format(document.data, FORMAT, "cards")
-            return cls.build(document.data)
 
 
 def _card_beside(checkpoint: Path) -> Path | None:
@@ -51,7 +40,9 @@ class SideFiles:
         self.checkpoint, self.card_path = checkpoint, card_path or _card_beside(checkpoint)
         self.card = card = CheckpointCard(checkpoint=checkpoint.name)
         if self.card_path:
-            self.card = card = CheckpointCard.read(read_document(self.card_path))
+            document = read_document(self.card_path)
+            with document.placing():
+                self.card = card = CheckpointCard.read(document.data, self.card_path.parent)
         self.zoo = zoo = find_zoo_run(checkpoint)
         self.env, self.frames = card.env or (zoo.env if zoo else ""), zoo.frames if zoo else card.frame_stack
         if zoo and "frame_stack" in card.model_fields_set and card.frame_stack != zoo.frames:

@@ -16,6 +16,7 @@ from robustrl_ros.policies.exports.files import DEPLOY, find_export, is_side_fil
 from robustrl_ros.policies.exports.to_card import read_export
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
 from robustrl_ros.policies.sb3.source import read_checkpoint, read_checkpoint_card
+from robustrl_ros.robots.robot_file import locate_robot
 
 _PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")
 
@@ -40,6 +41,8 @@ def locate_options(options: dict[str, Any], folder: Path) -> None:
     for key, value in options.items():
         if isinstance(value, dict):
             locate_options(value, folder)
+        elif key.lower() == "robot" and isinstance(value, str):
+            options[key] = locate_robot(value, folder)
         elif key.lower() in _PATHS and isinstance(value, str) and (path := folder / Path(value).expanduser()).exists():
             options[key] = str(path.resolve())
 

@@ -11,7 +11,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, some
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.state import State
-from robustrl_ros.policies.card_policy import CardSource, WiredTerm
+from robustrl_ros.policies.card_policy import BoundTerm, CardSource
 from robustrl_ros.policies.mismatches import agree, explain, unrevealing
 from robustrl_ros.policies.recording_file import read_recording
 from robustrl_ros.robots.robot_file import load_robot
@@ -22,7 +22,7 @@ UNCHECKED = "not checked: "
 @dataclass(frozen=True)
 class _Block:
     title: str
-    wired: WiredTerm
+    bound: BoundTerm
     columns: np.ndarray  # of the network's input: (frames, elements), oldest first
 
 
@@ -42,10 +42,10 @@ class _Comparison:
         self.fits = self.output.shape[1] == len(self.wires.outputs)
         self.ours = self._observe(self.recorded)
         self.blocks, start, history = [], 0, source.card.history
-        for index, wired in enumerate(self.wires.terms):
-            own = start + np.arange(wired.term.history * wired.width).reshape(-1, wired.width)
+        for index, bound in enumerate(self.wires.terms):
+            own = start + np.arange(bound.term.history * bound.width).reshape(-1, bound.width)
             columns = np.concatenate([own + frame * self.wires.width // history for frame in range(history)])
-            self.blocks.append(_Block(f"observation[{index}] {wired.name}", wired, columns))
+            self.blocks.append(_Block(f"observation[{index}] {bound.name}", bound, columns))
             start += own.size
 
     def _observe(self, recorded: dict[str, np.ndarray]) -> np.ndarray:
@@ -89,10 +89,10 @@ class _Comparison:
             return
         newest = ours[:, np.concatenate([block.columns[-1] for block in self.blocks])]
         for block in self.blocks:
-            last, labels = ours[:, block.columns[-1]], np.array(block.wired.labels())
+            last, labels = ours[:, block.columns[-1]], np.array(block.bound.labels())
             absent = np.isnan(last).any(axis=0)
             if absent.any():
-                lacks = [name for name in block.wired.term.needs() if name not in self.recorded] or labels[
+                lacks = [name for name in block.bound.term.needs() if name not in self.recorded] or labels[
                     absent
                 ].tolist()
                 yield f"{UNCHECKED}{block.title}, since the recording lacks {some(lacks)}"
@@ -139,7 +139,7 @@ class _Comparison:
                     return [f"out of order: it starts at input {start + move} in the trainer, and {start} in the card"]
         if np.isinf(theirs).any():
             return ["the trainer's input has no such term"]
-        if "orientation" in block.wired.term.needs() and "orientation" in self.recorded:
+        if "orientation" in block.bound.term.needs() and "orientation" in self.recorded:
             rolled = self.recorded | {"orientation": np.roll(self.recorded["orientation"], 1, axis=1)}
             if agree(self._observe(rolled)[:, columns], theirs).all():
                 return ["it agrees if the recorded orientation is x, y, z, w; record it as w, x, y, z"]
@@ -147,10 +147,10 @@ class _Comparison:
             if np.ptp(ours, axis=0).any() and agree(ours[frames:-lag], theirs[frames + lag :]).all():
                 return [f"the trainer's is {lag} step{'s' * (lag > 1)} late"]
         pose = None
-        if block.wired.name == "joint_position":
-            indices = [list(self.robot.joints).index(joint) for joint in block.wired.labels()]
-            pose = self.wires.control.pose[indices] * np.array(block.wired.term.scale)
-        return explain(ours[:, -1], theirs[:, -1], block.wired.labels(), pose) or [
+        if block.bound.name == "joint_position":
+            indices = [list(self.robot.joints).index(joint) for joint in block.bound.labels()]
+            pose = self.wires.control.pose[indices] * np.array(block.bound.term.scale)
+        return explain(ours[:, -1], theirs[:, -1], block.bound.labels(), pose) or [
             "its older frames differ; check `history`"
         ]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.arrays import Array, like, namespace
@@ -31,20 +32,22 @@ def _finite(bound: object) -> object:
 
 Limit = Annotated[float, BeforeValidator(_finite)]
 """A bound, where `.inf` stands for none."""
-Clip = Annotated[list[Limit], one_or_many, Field(min_length=1, max_length=2)]
-"""One number for ± it, or [low, high]."""
 
 
-def bounds(clip: list[float]) -> tuple[float, float]:
+def _low_and_high(clip: list[float]) -> list[float]:
     low, high = (-clip[0], clip[0]) if len(clip) == 1 else clip
     if low >= high:
         raise InputError(f"expected a positive number or [low, high], not {clip}")
-    return low, high
+    return [low, high]
+
+
+Clip = Annotated[list[Limit], one_or_many, Field(min_length=1, max_length=2), AfterValidator(_low_and_high)]
+"""One number for ± it, or [low, high]."""
 
 
 @dataclass(frozen=True)
-class Wiring:
-    """How a card's joints lie among the robot's."""
+class TermSetup:
+    """What a term is told of its card and its robot."""
 
     robot: Robot
     interface: Interface
@@ -54,39 +57,57 @@ class Wiring:
 
 
 class Term(Options):
-    """A subclass names the signals that it `reads`, and writes `value`. It is clipped, then scaled, then stacked."""
+    """A part of a card's observation. Its value is clipped, then scaled, then stacked with its earlier values.
+
+    A subclass sets `reads` and writes `value`. Its fields are further keys of the term in a card.
+
+    :cvar reads: The observations that it is computed from. Shifts reach a policy only through these.
+    :param scale: A factor for all elements, or one for each.
+    :param clip: One number for ± it, or [low, high], in the value's unit.
+    :param history: How many steps' values the network gets, oldest first. The first value fills the earlier steps.
+    """
 
     also_valid = ("term",)
     reads: ClassVar[tuple[str, ...]] = ()
 
     scale: Numbers = Field([1.0])
     clip: Clip | None = None
-    history: int = Field(1, ge=1, le=MAX_HISTORY)  # frames, oldest first, filled with the first at the start
+    history: int = Field(1, ge=1, le=MAX_HISTORY)
 
-    _wiring: Wiring
+    _setup: TermSetup
 
-    @field_validator("clip")
-    @classmethod
-    def _ordered(cls, clip: list[float]) -> list[float]:
-        return list(bounds(clip))
-
-    def wire(self, wiring: Wiring) -> None:
-        self._wiring = wiring
+    def prepare(self, setup: TermSetup) -> None:
+        self._setup = setup
 
     def needs(self) -> tuple[str, ...]:
+        """The observations that it reads, for a term whose options decide that."""
         return self.reads
 
     def labels(self) -> tuple[str, ...]:
         """A name for each element, where they have names."""
-        return self._wiring.interface.observations[self.needs()[0]].labels if self.needs() else ()
+        return self._setup.interface.observations[self.needs()[0]].labels if self.needs() else ()
 
     def value(self, signals: Signals, state: State) -> Array:
-        """Of shape (batch, elements). `state` is the policy's."""
+        """Compute the term for a batch of episodes. By default, it is the first observation that it reads.
+
+        :param signals: The observations by name, each (batch, ...) in SI units, and `time`, (batch,) in seconds.
+            They are torch tensors under a gradient attack, and otherwise NumPy arrays.
+        :param state: The policy's memory, batch first. It is empty at the start of an episode.
+        :return: (batch, elements), of the same kind as the signals.
+        """
         return signals[self.needs()[0]]
 
 
 TERMS: Registry[type[Term]] = Registry("term")
-register_term = TERMS.register
+_TermClass = TypeVar("_TermClass", bound=type[Term])
+
+
+def register_term(*names: str) -> Callable[[_TermClass], _TermClass]:
+    """A decorator that lets cards use a subclass of `Term`.
+
+    :param names: What a card may write after `term:`. A name that is taken raises `InputError`.
+    """
+    return TERMS.register(*names)
 
 
 @register_term("base_linear_velocity")
@@ -128,14 +149,14 @@ class JointTerm(Term):
 
     _columns: list[int]
 
-    def wire(self, wiring: Wiring) -> None:
-        super().wire(wiring)
+    def prepare(self, setup: TermSetup) -> None:
+        super().prepare(setup)
         with within("joints"):
-            order = list(wiring.robot.joints)
-            self._columns = [order.index(wiring.robot.joint(j)) for j in self.joints] if self.joints else wiring.joints
+            order = list(setup.robot.joints)
+            self._columns = [order.index(setup.robot.joint(j)) for j in self.joints] if self.joints else setup.joints
 
     def labels(self) -> tuple[str, ...]:
-        return tuple(list(self._wiring.robot.joints)[column] for column in self._columns)
+        return tuple(list(self._setup.robot.joints)[column] for column in self._columns)
 
     def value(self, signals: Signals, state: State) -> Array:
         return signals[self.reads[0]][:, self._columns]
@@ -151,7 +172,7 @@ class JointPosition(JointTerm):
 
     def value(self, signals: Signals, state: State) -> Array:
         x = super().value(signals, state)
-        return x if self.absolute else x - like(self._wiring.pose[self._columns], x)
+        return x if self.absolute else x - like(self._setup.pose[self._columns], x)
 
 
 @register_term("joint_velocity")
@@ -166,12 +187,12 @@ class LastAction(Term):
     """The network's previous output, before its clip and scale; zero at first."""
 
     def labels(self) -> tuple[str, ...]:
-        return self._wiring.outputs
+        return self._setup.outputs
 
     def value(self, signals: Signals, state: State) -> Array:
         if "last_action" in state:
             return state["last_action"]
-        return like(np.zeros((len(signals["time"]), len(self._wiring.outputs))), signals["time"])
+        return like(np.zeros((len(signals["time"]), len(self._setup.outputs))), signals["time"])
 
 
 @register_term("clock")
@@ -205,9 +226,9 @@ class NamedSignal(Term):
     name: str
     minus: str | None = None
 
-    def wire(self, wiring: Wiring) -> None:
-        super().wire(wiring)
-        signals = wiring.interface.observations
+    def prepare(self, setup: TermSetup) -> None:
+        super().prepare(setup)
+        signals = setup.interface.observations
         with within("name"):
             self.name = choose("signal", self.name, signals)
         with within("minus"):

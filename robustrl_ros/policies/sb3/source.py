@@ -26,7 +26,10 @@ class CheckpointSource(Sb3Source):
         self.checkpoint = checkpoint = Checkpoint(path)
         self._side = side = SideFiles(path, card)
         self.name, self.algorithm, self.env, self.frames = name, checkpoint.algorithm, side.env, side.frames
-        self.training_seed = checkpoint.seed if side.card.training_seed is None else side.card.training_seed
+        self.robot = side.card.robot
+        self.training_seed = (
+            side.card.training_seed if "training_seed" in side.card.model_fields_set else checkpoint.seed
+        )
         self.observation_space, self.action_space = checkpoint.observation_space, checkpoint.action_space
         if side.card.rescale_actions is not None:
             raise InputError(f"{side.card_path} has rescale_actions, but a zip says by itself how its actions scale")
@@ -74,7 +77,8 @@ class CheckpointSource(Sb3Source):
 
 
 def read_checkpoint_card(document: Document, path: Path, name: str) -> PolicySource:
-    file = path.parent / Path(CheckpointCard.read(document).checkpoint).expanduser()
+    with document.placing():
+        file = path.parent / Path(CheckpointCard.read(document.data, path.parent).checkpoint).expanduser()
     with document.placing(), within("checkpoint"):
         if file.suffix.lower() in (".onnx", *TORCHSCRIPT):
             return ExportSource(file, name, path)

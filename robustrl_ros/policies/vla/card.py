@@ -13,11 +13,10 @@ from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_of, one_or_many
 from robustrl_ros.core.pictures import Fit, Size
 from robustrl_ros.core.units import Seconds, measured_in, parse
-from robustrl_ros.policies.card import Angle, Gains
+from robustrl_ros.policies.card import Angle, CardHeader, Gains, short_for
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.robot_file import bundled_robots, load_robot
 
-FORMAT = 1
 MEASURED = "measured"
 MAX_HORIZON = 1000
 ROTATIONS = {"axis_angle": 3, "euler": 3, "quaternion": 4, "quaternion_xyzw": 4, "none": 0}
@@ -41,11 +40,6 @@ class ImageInput(Options):
     fit: Fit = "pad"
     mirror: bool = False  # left for right
     flip: bool = False  # top for bottom; with `mirror`, half a turn
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, data: Any) -> Any:
-        return {"camera": data} if isinstance(data, str) else data
 
 
 class ActionSpace(Options):
@@ -132,18 +126,14 @@ class Chunks(Options):
     max_age: Seconds = Field(5.0, gt=0)  # in real time, a chunk that took longer than this is thrown away
 
 
-class VlaCard(Options):
-    format: int = FORMAT
-    description: str = ""
-    credit: str = ""
-    training_seed: int = 0
+class VlaCard(CardHeader):
     robot: str = Field(default_factory=lambda: default_arm().reference)
     rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=500)]
     default_pose: list[Angle] | None = Field(None, min_length=7, max_length=7)
     kp: Gains | None = None
     kd: Gains | None = None
     backend: dict[str, Any]
-    images: dict[str, ImageInput] = Field(min_length=1, max_length=8)
+    images: dict[str, Annotated[ImageInput, short_for("camera")]] = Field(min_length=1, max_length=8)
     state: dict[str, Terms] = Field({}, max_length=16)
     prompt: str = "prompt"  # the instruction's key
     action: ActionSpace

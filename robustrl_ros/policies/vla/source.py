@@ -12,11 +12,10 @@ import numpy as np
 from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, RunError, blaming, unknown, within
 from robustrl_ros.core.interface import Interface
-from robustrl_ros.core.options import check_format
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.vla import compact, lerobot, openpi, pi0  # noqa: F401 - these register the back ends
 from robustrl_ros.policies.vla.backend import BACKENDS
-from robustrl_ros.policies.vla.card import FORMAT, MEASURED, VlaCard
+from robustrl_ros.policies.vla.card import MEASURED, VlaCard
 from robustrl_ros.policies.vla.chunks import LOG, REPORTS, ChunkedPolicy, Recorded
 from robustrl_ros.policies.vla.conventions import Conventions
 
@@ -49,8 +48,6 @@ class VlaSource(PolicySource):
     def __init__(self, document: Document, path: Path, name: str, changes: dict[str, Any] | None) -> None:
         """`changes` are a scenario's `policy_options`, whose paths `locate_options` has made absolute."""
         self.name, self._path = name, path
-        with document.placing():
-            check_format(document.data, FORMAT, "cards")
         try:
             self._read(_merged(document.data, changes or {}))
         except InputError as error:
@@ -66,7 +63,7 @@ class VlaSource(PolicySource):
         self.conventions = Conventions(card)
 
     def _read(self, data: dict[str, Any]) -> None:
-        card = self.card = VlaCard.build(data)
+        card = self.card = VlaCard.read(data, self._path.parent)
         with within("backend"):
             settings = {key.lower(): value for key, value in card.backend.items()}
             with within("name"):
@@ -91,9 +88,7 @@ class VlaSource(PolicySource):
     def reads(self, interface: Interface) -> frozenset[str]:
         have = interface.observations
         if "instruction" not in have:
-            raise InputError(
-                f"{self.name} is a VLA, and its task has no instruction; choose {self.robot}/pick or {self.robot}/table"
-            )
+            raise InputError(f"{self.name} is a VLA, and its task has no instruction; choose the task pick or table")
         cameras = [name for name, signal in have.items() if signal.kind == "image"]
         for key, image in self.card.images.items():
             if image.camera not in cameras:
