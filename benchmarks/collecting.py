@@ -16,9 +16,8 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from robustrl_ros import make_shifted_env
 from robustrl_ros.engine.plan import NOMINAL
-from robustrl_ros.training.experience import Collector
-from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.run import Run
+from robustrl_ros.training.online.recipe import OnlineRecipe
+from robustrl_ros.training.online.run import Collector, TrainingRun
 
 BATCH, PROCESSES, STEPS, ROUNDS = 32, 8, 100, 3
 SHIFTS = [
@@ -39,9 +38,11 @@ def environment():
 def main():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     stated = {"method": "dr_ppo", "from": "g1_walk", "task_options": TASK, "shifts": SHIFTS, "steps": 1, "batch": BATCH}
-    method = Run(Recipe.build(stated | {"hyperparameters": {"policy_kwargs": {"log_std_init": -3}}}), 0).method
+    method = TrainingRun(
+        OnlineRecipe.build(stated | {"hyperparameters": {"policy_kwargs": {"log_std_init": -3}}}), 0
+    ).algorithm
     method.warm_start(None, print)
-    collector, runner, wires = Collector(method, np.random.default_rng(0)), method.ground.plan, method.seat.wires
+    collector, runner, wires = Collector(method, np.random.default_rng(0)), method.setup.runner, method.role.wires
     envs, sizes = (
         SubprocVecEnv([environment] * PROCESSES),
         [s.size for s in runner.plan.interface.observations.values()],
@@ -52,7 +53,7 @@ def main():
         for _ in range(STEPS):
             parts = np.split(flat.astype(float), np.cumsum(sizes)[:-1], axis=1)
             signals = dict(zip(runner.plan.interface.observations, parts, strict=True)) | {"time": np.zeros(PROCESSES)}
-            memory["last_action"] = method.act({"seen": wires.observe(signals, memory).astype(np.float32)})
+            memory["last_action"] = method.act({"observation": wires.observe(signals, memory).astype(np.float32)})
             flat = envs.step(0.25 * memory["last_action"])[0]
         return PROCESSES * STEPS
 

@@ -1,4 +1,4 @@
-"""A multilayer perceptron with ELUs that standardises its input, and its ONNX file."""
+"""A multilayer perceptron with ELUs that standardises its input: its ONNX file, and fitting it by least squares."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from onnx import helper, numpy_helper
 
 from robustrl_ros.core.files import write_file
 from robustrl_ros.policies.networks.onnx_network import OnnxNetwork, read_onnx
+
+BATCH = 256
 
 
 class Perceptron(torch.nn.Module):
@@ -30,25 +32,18 @@ class Perceptron(torch.nn.Module):
     def standardise_by(self, mean: np.ndarray, spread: np.ndarray) -> None:
         self.mean[:], self.spread[:] = torch.tensor(mean), torch.tensor(spread)
 
-    def standardised(self, x: torch.Tensor) -> torch.Tensor:
-        return (x - self.mean) / self.spread
-
-    def body(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = (x - self.mean) / self.spread
         for index, layer in enumerate(self.layers):
             x = layer(torch.nn.functional.elu(x) if index else x)
         return x
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.body(self.standardised(x))
 
     def widened(self, inputs: int, columns: Sequence[int]) -> Perceptron:
         """The same function of a longer input, in which its own lie at `columns`."""
         wider, first = Perceptron([inputs, *self.widths[1:]]), self.layers[0]
         wider.mean[columns], wider.spread[columns] = self.mean, self.spread
-        wider.layers[0].weight.data.zero_()[:, columns], wider.layers[0].bias.data[:] = (
-            first.weight.data,
-            first.bias.data,
-        )
+        wider.layers[0].weight.data.zero_()[:, columns] = first.weight.data
+        wider.layers[0].bias.data[:] = first.bias.data
         wider.layers[1:].load_state_dict(self.layers[1:].state_dict())
         return wider
 
@@ -99,3 +94,30 @@ def read_perceptron(path: Path) -> Perceptron | None:
         return None
     probe = network.mean + network.spread * torch.randn(8, original.inputs, generator=torch.Generator().manual_seed(0))
     return network if np.allclose(network(probe).detach(), original(probe.numpy(), {}), 1e-3, 1e-4) else None
+
+
+class Regression:
+    def __init__(
+        self, sample: np.ndarray, outputs: int, hidden: list[int], seed: int, start: Perceptron | None = None
+    ) -> None:
+        """A fresh network standardises by the mean and spread of `sample`."""
+        torch.set_num_threads(1)
+        self.random = torch.Generator().manual_seed(seed)
+        self.network = start or Perceptron([sample.shape[1], *hidden, outputs], self.random)
+        if not start:
+            self.network.standardise_by(sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.02))
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+
+    def fit(self, inputs: np.ndarray, labels: np.ndarray, updates: int, learning_rate: float) -> float:
+        """Returns the root mean square error of the last hundred batches."""
+        x, y = torch.from_numpy(inputs), torch.from_numpy(labels)
+        errors = []
+        for update in range(updates):
+            self.optimiser.param_groups[0]["lr"] = learning_rate * (1.02 - update / updates)
+            rows = torch.randint(len(x), (BATCH,), generator=self.random)
+            value = self.network(x[rows])
+            self.optimiser.zero_grad()
+            torch.nn.functional.smooth_l1_loss(value, y[rows], beta=0.2).backward()
+            self.optimiser.step()
+            errors.append(float(((value.detach() - y[rows]) ** 2).mean()))
+        return float(np.sqrt(np.mean(errors[-100:])))

@@ -23,7 +23,7 @@ from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import load_suite
 from robustrl_ros.tasks.walk import Walk
-from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.online.recipe import OnlineRecipe
 
 CARD = ROOT / "config/policies/g1_walk/card.yaml"
 # A shift, the values that may be drawn for it, and its units with how many of each make the SI one.
@@ -99,7 +99,7 @@ def in_a_recipe(draw, path, ends):
     path.write_text(f"method: ppo\nsteps: {steps}\nshifts:\n  - {mapping(draw, 4, **keys, severity=text)}\n")
 
     def taken():
-        recipe = Recipe.build(read_document(path).data)
+        recipe = OnlineRecipe.build(read_document(path).data)
         return [recipe.steps, *ends(recipe.shifts[0])]
 
     return [count, *meant], clean and plain, taken

@@ -27,7 +27,7 @@ from victims import TASKS, actions, clean_states, episodes, runner_of
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.policies.sb3 import pickles
-from robustrl_ros.training.baselines import Baseline, BaselineRecipe
+from robustrl_ros.training.methods import load_trainer
 
 
 def as_gymnasium(signals):
@@ -302,8 +302,7 @@ RECIPE = {"method": "ppo", "env": "cartpole-v1", "steps": 64, "checkpoints": 2, 
 
 def test_training_writes_a_bundle_that_runs(tmp_path):
     lines, settings = [], {"n_steps": 16, "batch_size": 16, "policy_kwargs": {"activation_fn": "relu"}}
-    recipe = BaselineRecipe.build(RECIPE | {"normalize": True, "hyperparameters": settings})
-    Baseline(recipe).train(tmp_path, lines.append)
+    load_trainer(RECIPE | {"normalize": True, "hyperparameters": settings}).train(tmp_path, lines.append)
     runner = runner_of(str(tmp_path), task="gym:CartPole-v1")
     assert len(lines) == 2 and runner.plan.source.training_seed == 3 and episodes(runner)[0]["return"] > 5
     assert sb3.PPO.load(tmp_path / "model.zip").policy.activation_fn is torch.nn.ReLU
@@ -321,4 +320,4 @@ def test_training_writes_a_bundle_that_runs(tmp_path):
 )
 def test_a_bad_recipe_is_refused_before_training(change, message):
     with pytest.raises(InputError, match=message):
-        Baseline(BaselineRecipe.build(RECIPE | change))
+        load_trainer(RECIPE | change)

@@ -15,7 +15,7 @@ from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import Wires
-from robustrl_ros.training.imitation import Imitation, ImitationRecipe
+from robustrl_ros.training.methods import load_trainer
 
 ARM = build_plant(load_task("franka/drawer", {}), None).interface
 MEASURED = np.arange(7.0)[None] / 10
@@ -72,6 +72,6 @@ def test_cards_that_make_no_sense_are_refused():
 def test_a_short_run_of_the_reach_recipe_learns_to_approach_the_goal(tmp_path):
     recipe = yaml.safe_load(resource("config", "training", "franka_reach.yaml").read_text())
     recipe |= {"rounds": 2, "episodes": 8, "updates": 400, "hidden": [64]}
-    Imitation(ImitationRecipe.build(recipe), "expert").train(tmp_path, print)
+    load_trainer(recipe).train(tmp_path, print)
     runner = Runner.load(Scenario(task="franka/reach", task_options={"duration": 2}, policy=str(tmp_path)))
     assert max(row["goal_error"] for row in runner.episodes(NOMINAL, runner.plan.seeds(range(4)))) < 0.04

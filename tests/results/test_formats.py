@@ -18,8 +18,7 @@ from robustrl_ros.studies.compare.study import compare_folders
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import load_suite
-from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.runs import Runs
+from robustrl_ros.training.methods import load_trainer
 
 FORMATS = sorted((ROOT / "tests" / "formats").iterdir())
 FIRST = FORMATS[0]  # only results have a second format, and those were made from this one's scenario and suite
@@ -80,6 +79,6 @@ def test_an_attacker_loads():
 
 def test_a_training_run_that_was_cut_short_resumes(tmp_path, capsys):
     shutil.copytree(FIRST / "training", tmp_path / "run")
-    Runs(Recipe.build(read_document(FIRST / "recipe.yaml").data)).train(tmp_path / "run")
+    load_trainer(read_document(FIRST / "recipe.yaml").data).train(tmp_path / "run", print)
     assert "resuming at step 301" in capsys.readouterr().out
     assert store.read_json(tmp_path / "run" / "training.json")["status"] == "done"

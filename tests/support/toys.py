@@ -3,9 +3,8 @@
 import gymnasium
 import numpy as np
 
-from robustrl_ros.training.experience import Collector
-from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.run import Run
+from robustrl_ros.training.online.recipe import OnlineRecipe
+from robustrl_ros.training.online.run import Collector, TrainingRun
 
 
 class Cue(gymnasium.Env):
@@ -35,15 +34,15 @@ CUE = {"task": "gym:Cue-v0", "steps": 4800, "batch": 32, "rollout": 320, "checkp
 
 
 def run_of(method, base=CUE, **keys):
-    recipe = Recipe.build({"method": method, **base, **keys})
-    return Run(recipe, recipe.seed)
+    recipe = OnlineRecipe.build({"method": method, **base, **keys})
+    return TrainingRun(recipe, recipe.seed)
 
 
 def trained(out, method, base=CUE, **keys):
     run = run_of(method, base, **keys)
     out.mkdir(exist_ok=True)
     run.train(out, lambda line: None)
-    return run.method
+    return run.algorithm
 
 
 def collected(method, count):

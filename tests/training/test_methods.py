@@ -12,7 +12,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.runs.worst_attack import settle_worst
-from robustrl_ros.training.methods.ramu import wang_weights
+from robustrl_ros.training.online.methods.ramu import wang_weights
 
 HEAVY = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": 1.5}
 PENDULUM = {"task": "gym:InvertedPendulum-v5", "steps": 100, "batch": 8}
@@ -72,7 +72,7 @@ def test_sac_learns_and_its_folder_runs(tmp_path):
 
 def test_a_learner_gets_the_shifted_reward():
     shift = {"channel": "reward", "mode": "shift", "severity": 3}
-    assert collected(run_of("ppo", shifts=[shift]).method, 320)["reward"].mean() == pytest.approx(3, abs=0.2)
+    assert collected(run_of("ppo", shifts=[shift]).algorithm, 320)["reward"].mean() == pytest.approx(3, abs=0.2)
 
 
 @pytest.mark.parametrize("base", ["ppo", "sac"])
@@ -81,7 +81,7 @@ def test_randomisation_draws_each_episode_from_neutral_to_a_scenarios_severity(b
     path = scenario_file(task=PENDULUM["task"], policy="expert", shifts=[HEAVY, light])
 
     def factors(method):
-        runner = run_of(method, {"steps": 1000}, scenario=str(path)).ground.runner
+        runner = run_of(method, {"steps": 1000}, scenario=str(path)).setup.runner
         nominal, models = (
             runner.plant.parameters,
             [handle.physics.model for handle in runner.loop(runner.plan.shifted, range(24)).plant.plant._running],
@@ -99,24 +99,24 @@ def test_rarls_adversary_learns_to_push_a_runner_backwards(tmp_path):
     keys = {"task": "gym:HalfCheetah-v5", "task_options": {"max_steps": 10}, "steps": 2560}
     method = trained(tmp_path, "rarl", **keys, options={"force": "100 N"})
     experience = collected(method, 320)
-    assert np.clip(experience["push"][:, 0], -1, 1).mean() < -0.4
-    assert experience["reward"].mean() < collected(run_of("ppo", **keys).method, 320)["reward"].mean() - 0.3
+    assert np.clip(experience["adversary_action"][:, 0], -1, 1).mean() < -0.4
+    assert experience["reward"].mean() < collected(run_of("ppo", **keys).algorithm, 320)["reward"].mean() - 0.3
 
 
 def test_atlas_adversary_learns_to_hide_the_cue_within_its_budget(tmp_path):
     method = trained(tmp_path, "atla", options={"epsilon": 0.8, "ramp": 0})
     experience = collected(method, 640)
-    change = (experience["seen"] - experience["state"]) / method.learner.spread
+    change = (experience["observation"] - experience["state"]) / method.learner.spread
     assert np.abs(change).max() == pytest.approx(0.8, abs=1e-4)
     assert np.corrcoef(change[:, 0], experience["state"][:, 0])[0, 1] < -0.4
 
 
 def test_atla_leaves_a_robots_command_and_last_action_alone():
     keys = {"from": "g1_walk", "task_options": {"duration": 0.1}, "steps": 10, "batch": 2}
-    method = run_of("atla", keys, options={"ramp": 0}).method
-    seen = collected(method, 2)["seen"][0]
-    changed = seen != collected(run_of("ppo", keys).method, 2)["seen"][0]
-    names = np.array([method.seat.wires.terms[term].name for term, *_ in method.seat.wires.columns()])
+    method = run_of("atla", keys, options={"ramp": 0}).algorithm
+    seen = collected(method, 2)["observation"][0]
+    changed = seen != collected(run_of("ppo", keys).algorithm, 2)["observation"][0]
+    names = np.array([method.role.wires.terms[term].name for term, *_ in method.role.wires.columns()])
     assert set(names[~changed]) == {"command", "last_action"} and not set(names[changed]) & set(names[~changed])
 
 
@@ -141,7 +141,7 @@ def test_wangs_weights_shift_a_gaussian_by_eta_deviations():
 
 def test_ramu_expects_less_reward_and_more_cost_than_the_lagrangian(monkeypatch):
     def targets(name, **options):
-        method, fitted = run_of(name, options={"budget": 1, **options}).method, {}
+        method, fitted = run_of(name, options={"budget": 1, **options}).algorithm, {}
         experience = collected(method, 320)
         monkeypatch.setattr(method.learner, "value", lambda x: x[:, 0])
         monkeypatch.setattr(method.cost_critic.network, "forward", lambda x: x[:, :1])
@@ -156,12 +156,12 @@ def test_ramu_expects_less_reward_and_more_cost_than_the_lagrangian(monkeypatch)
 
 def test_spidr_charges_for_how_far_the_dynamics_disagree_and_leaves_the_episode_alone():
     def gathered(name, severity):
-        method = run_of(name, PENDULUM, shifts=[HEAVY | {"severity": [1, severity]}], options={"budget": 4}).method
+        method = run_of(name, PENDULUM, shifts=[HEAVY | {"severity": [1, severity]}], options={"budget": 4}).algorithm
         return method, collected(method, 40)
 
     (_, none), (_, some), (method, much) = (gathered("spidr", severity) for severity in (1, 1.2, 3))
     assert none["disagreement"].max() < 1e-20 < 5 * some["disagreement"].mean() < much["disagreement"].mean()
-    np.testing.assert_array_equal(much["next_seen"], gathered("lagrangian", 3)[1]["next_seen"])
+    np.testing.assert_array_equal(much["next_observation"], gathered("lagrangian", 3)[1]["next_observation"])
     assert not much["cost"].any() and np.corrcoef(method.costs(much), much["disagreement"])[0, 1] > 0.999
     method.learn(much)
     assert method.spent > 0
@@ -169,7 +169,7 @@ def test_spidr_charges_for_how_far_the_dynamics_disagree_and_leaves_the_episode_
 
 def test_spidr_copies_all_of_an_arms_state():
     keys = {"from": "franka_drawer", "task": "franka/drawer", "task_options": {"duration": 0.2}, "steps": 9, "batch": 2}
-    method = run_of("spidr", keys, shifts=[HEAVY | {"severity": [1, 1]}], options={"every": 5, "models": 2}).method
+    method = run_of("spidr", keys, shifts=[HEAVY | {"severity": [1, 1]}], options={"every": 5, "models": 2}).algorithm
     experience = collected(method, 12)  # the last step is the second probe
     copies = method._others.frame.signals["joint_velocity"][::2]
     np.testing.assert_allclose(copies, experience["next_state"][-2:, 7:14], atol=1e-6)
@@ -206,7 +206,9 @@ def test_robust_sarsas_penalty_smooths_its_q(victim, tmp_path):
         keys = CUE | {"hyperparameters": {}, "rollout": 1600, "steps": 3200, "policy": str(victim)}
         method = trained(tmp_path / str(weight), "robust_sarsa", keys, options={"smoothness": weight, "gamma": 0.1})
         experience = collected(method, 320)
-        return method.roughness(torch.from_numpy(np.concatenate([experience["seen"], experience["action"]], axis=1)))
+        return method.roughness(
+            torch.from_numpy(np.concatenate([experience["observation"], experience["action"]], axis=1))
+        )
 
     assert roughness(100) < 0.3 * roughness(0)
 
@@ -215,6 +217,6 @@ def test_an_anchor_holds_a_policy_near_its_start(victim, tmp_path):
     def moved(anchor):
         keys = {"from": str(victim), "steps": 1600, "options": {"anchor": anchor, "budget": 0.1, "multiplier_rate": 1}}
         learner, probe = trained(tmp_path / str(anchor), "lagrangian", **keys).learner, torch.randn(99, 2)
-        return (learner.actor(probe) - learner.first(probe)).abs().mean()
+        return (learner.actor(probe) - learner.first_actor(probe)).abs().mean()
 
     assert moved(20) < 0.3 * moved(0)

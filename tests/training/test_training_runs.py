@@ -1,9 +1,14 @@
 """`robustrl train` on the engine: its transitions, its folders, resuming and hardening."""
 
+import base64
 import json
 import os
+import pkgutil
+import shutil
 import signal
 import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -13,11 +18,14 @@ from conftest import ROBUSTRL, ROOT
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
+from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toys import CUE, QUICK, collected, run_of, trained
 
 from robustrl_ros import make_shifted_env
+from robustrl_ros.cli.draft import draft
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
@@ -29,19 +37,29 @@ from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.search import Search
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
-from robustrl_ros.training.baselines import Baseline, BaselineRecipe
-from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
-from robustrl_ros.training.experience import Collector, Experience
-from robustrl_ros.training.imitation import ImitationRecipe
+from robustrl_ros.training.imitation.dagger import DaggerRecipe
+from robustrl_ros.training.imitation.vla import VlaRecipe
+from robustrl_ros.training.methods import METHODS, load_trainer
+from robustrl_ros.training.online.checkpoint import load_checkpoint, save_checkpoint
+from robustrl_ros.training.online.experience import Experience
+from robustrl_ros.training.online.recipe import OnlineRecipe
+from robustrl_ros.training.online.run import RECORD, Collector, TrainingRun
+from robustrl_ros.training.online.trainer import OnlineTrainer
 from robustrl_ros.training.perceptron import read_perceptron
-from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.run import RECORD
-from robustrl_ros.training.runs import Runs
-from robustrl_ros.training.vla import VlaRecipe
+from robustrl_ros.training.trainer import Trainer
 
 MASS = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": [0.8, 1.3]}
 PENDULUM = CUE | {"task": "gym:InvertedPendulum-v5", "steps": 900, "checkpoints": 3, "batch": 8, "rollout": 160}
 LENIENT = {"target": 0.5, "confidence": 0.6, "steps": 3}
+CRAWL = {"task": "walk", "task_options": {"duration": 0.2}}
+CRAWLER_CARD = {"observation": ["joint_position", "command"], "action": {"scale": 0.1}}
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    shutil.copy(ROOT / "tests" / "support" / "crawler.xml", folder)
+    return folder
 
 
 @given(st.lists(st.lists(st.integers(1, 6), min_size=3, max_size=3), min_size=1, max_size=3), st.integers(0, 99))
@@ -72,24 +90,26 @@ def test_a_learner_meets_the_episodes_that_the_harness_tests_with():
         {"channel": "observation", "mode": "gauss", "severity": 0.01},
         {"channel": "action", "mode": "gauss", "severity": 0.1},
     ]
-    collector = Collector(run_of("ppo", task="gym:Hopper-v5", batch=3, shifts=shifts).method, np.random.default_rng(0))
+    collector = Collector(
+        run_of("ppo", task="gym:Hopper-v5", batch=3, shifts=shifts).algorithm, np.random.default_rng(0)
+    )
     first = collector.collect(1)
-    seeds, rest = collector._arena.seeds, collector.collect(200)
+    seeds, rest = collector._loop.seeds, collector.collect(200)
     experience, env = Experience(first._steps + rest._steps, []), make_shifted_env("Hopper-v5", shifts)
     assert all(2**31 <= seed < 2**32 for seed in seeds)
     for episode, seed in enumerate(seeds):
         rows = np.flatnonzero(experience["episode"] == episode)
         seen, _ = env.reset(seed=seed)
         for row in rows[: experience["done"][rows].argmax() + 1]:
-            np.testing.assert_array_equal(experience["seen"][row], seen.astype(np.float32))
+            np.testing.assert_array_equal(experience["observation"][row], seen.astype(np.float32))
             seen, reward, terminated, *_ = env.step(np.clip(experience["action"][row], -1, 1))
             assert (reward, terminated) == (experience["reward"][row], experience["terminated"][row])
-        assert terminated and np.array_equal(experience["next_seen"][row], seen.astype(np.float32))
+        assert terminated and np.array_equal(experience["next_observation"][row], seen.astype(np.float32))
 
 
 def test_a_card_that_starts_from_a_policy_acts_as_that_policy_did(tmp_path):
     keys = {"from": "g1_walk", "task_options": {"duration": 0.3}, "steps": 31, "warm_up": 30, "batch": 2}
-    method = run_of("ppo", keys).method
+    method = run_of("ppo", keys).algorithm
     method.warm_start(tmp_path, print)
     method.learn(collected(method, 30))
     method.save(tmp_path, {})
@@ -110,13 +130,13 @@ def test_a_policy_with_no_weights_to_take_is_imitated_first(tmp_path):
     first, last = (
         read_perceptron(folder / "policy.onnx").layers[0].weight for folder in (tmp_path / "start", tmp_path)
     )
-    assert torch.equal(method.learner.first[0].weight, first) and 0 < (last - first).abs().max() < 0.02
+    assert torch.equal(method.learner.first_actor[0].weight, first) and 0 < (last - first).abs().max() < 0.02
 
 
 def test_a_level_is_randomised_as_far_as_it_applies():
-    ground = run_of("dr_ppo", {"task": "gym:Hopper-v5", "level": "L3", "steps": 9}).ground
-    assert len(ground.specs) == 18 and all(
-        slot.stage.strength.low < slot.stage.strength.high for slot in ground.plan.shifts
+    setup = run_of("dr_ppo", {"task": "gym:Hopper-v5", "level": "L3", "steps": 9}).setup
+    assert len(setup.specs) == 18 and all(
+        slot.stage.strength.low < slot.stage.strength.high for slot in setup.plan.shifts
     )
 
 
@@ -145,7 +165,7 @@ def test_a_run_that_stops_midway_ends_as_one_that_did_not(keys, tmp_path):
     resumed, lines = run_of(base=PENDULUM, **keys), []
     resumed.train(tmp_path, lines.append)
     assert 300 <= int(lines[0].removeprefix("resuming at step ")) < 900
-    for ours, theirs in zip(resumed.method.learners, whole.learners, strict=True):
+    for ours, theirs in zip(resumed.algorithm.learners, whole.learners, strict=True):
         np.testing.assert_array_equal(*(each.model.policy.parameters_to_vector() for each in (ours, theirs)))
 
 
@@ -174,7 +194,7 @@ def test_seeds_train_side_by_side_survive_a_kill_and_log(robustrl, scenario_file
 
 def test_a_folder_resumes_only_its_own_run(tmp_path, capsys):
     def train(out=tmp_path / "run", overwrite=False, **keys):
-        Runs(Recipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(out, overwrite)
+        OnlineTrainer(OnlineRecipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(out, print, overwrite)
 
     train()
     before = (tmp_path / "run" / "model.zip").read_bytes()
@@ -229,7 +249,7 @@ def test_a_training_checkpoint_runs_no_code(tmp_path):
 )
 def test_a_bad_recipe_is_refused_before_anything_starts(keys, message):
     with pytest.raises(InputError, match=message):
-        Runs(Recipe.build(CUE | {"method": "ppo"} | keys))
+        OnlineTrainer(OnlineRecipe.build(CUE | {"method": "ppo"} | keys))
 
 
 @pytest.mark.parametrize("name", shipped("training"))
@@ -237,12 +257,12 @@ def test_a_shipped_recipe_is_valid(name):
     data = read_document(shipped("training")[name]).data
     assert data["format"] == 1
     if data["method"] in ("dagger", "vla"):
-        {"dagger": ImitationRecipe, "vla": VlaRecipe}[data["method"]].build(data)
+        {"dagger": DaggerRecipe, "vla": VlaRecipe}[data["method"]].build(data)
     elif "env" in data:  # highway-env is not among our dependencies, so its recipe is tried on another environment
-        Baseline(BaselineRecipe.build(data | ({"env": "CartPole-v1"} if name == "highway_dqn" else {})))
+        load_trainer(data | ({"env": "CartPole-v1"} if name == "highway_dqn" else {}))
     else:
         start = {"harden": "hopper_ppo", "harden_sac": "lunar_sac", "harden_g1": "g1_walk"}.get(name)
-        assert Runs(Recipe.build(data | ({"from": start} if start else {}))).notes == []
+        assert OnlineTrainer(OnlineRecipe.build(data | ({"from": start} if start else {}))).notes == []
 
 
 def found(out, study):
@@ -257,13 +277,13 @@ def test_hardening_trains_under_what_margins_and_search_found(tmp_path):
     margins = found(tmp_path / "margins", Margins(load_runner(str(path)), axes, **LENIENT))["margins"]
     search = found(tmp_path / "search", Search(load_runner(str(path)), axes[:2], tmp_path / "margins", **LENIENT))
     against = [str(tmp_path / name) for name in ("margins", "search")]
-    ground = run_of("ppo", {"from": "hopper_ppo", "against": against, "reach": 1, "steps": 9}).ground
-    assert ground.plan.interface.steps == 120 and margins["wind_up"]["fails"] is None
-    assert search["found"]["components"].keys() in [aim.keys() for aim in ground.weaknesses.aims]
-    arena = ground.runner.loop(ground.plan.shifted, range(60), ground.weaknesses.severities(ground.plan, range(60)))
-    arena.observe()
-    arena.step({"action": np.zeros((60, 3))})
-    gear, wind, delay = (x[:, 0] for x in arena.severities())
+    setup = run_of("ppo", {"from": "hopper_ppo", "against": against, "reach": 1, "steps": 9}).setup
+    assert setup.plan.interface.steps == 120 and margins["wind_up"]["fails"] is None
+    assert search["found"]["components"].keys() in [aim.keys() for aim in setup.weaknesses.aims]
+    loop = setup.runner.loop(setup.plan.shifted, range(60), setup.weaknesses.severities(setup.plan, range(60)))
+    loop.observe()
+    loop.step({"action": np.zeros((60, 3))})
+    gear, wind, delay = (x[:, 0] for x in loop.severities())
     assert 0.8 * margins["action_delay"]["fails"] < delay.max() <= 0.096 and 0.08 < wind.max() <= 0.1
     assert 0.1 <= gear.min() < margins["gear_down"]["fails"] + 0.15
     assert 0.2 < np.mean(gear > 0.999) < 0.8 and 0.2 < np.mean(delay == 0) < 0.8  # not all at once
@@ -302,3 +322,75 @@ def test_a_sweep_names_seeds_by_their_folder_and_warns_of_one_that_is_unfinished
     manifest = Sweep(Suite.build({"policies": f"{tmp_path}/seed-*"})).manifest
     assert list(manifest["policies"]) == [tmp_path.name]
     assert manifest["notes"] == [f"warning: {tmp_path.name} counts {folder}, whose training is unfinished, at step 320"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"method": "ppo", "steps": 20, "batch": 2},
+        {"method": "ppo", "steps": 20, "batch": 2, "card": CRAWLER_CARD, "hidden": [8]},
+        {"method": "dagger", "teacher": "../first", "card": CRAWLER_CARD, "rounds": 1, "episodes": 1, "updates": 2},
+    ],
+    ids=["bundle", "card", "dagger"],
+)
+def test_a_policy_for_the_users_own_robot_says_so_and_runs_after_its_project_is_moved(keys, project, tmp_path):
+    (recipes := project / "recipes").mkdir()
+    own = CRAWL | {"robot": "../crawler.xml"}
+    if "teacher" in keys:
+        load_trainer(own | {"method": "ppo", "steps": 20, "batch": 2}, recipes).train(project / "first", print)
+    load_trainer(own | keys, recipes).train(project / "runs" / "crawl", print)
+    (project / "walk.yaml").write_text(yaml.safe_dump(CRAWL | {"policy": "runs/crawl"}))
+    runner = load_runner(str((moved := project.rename(tmp_path / "moved")) / "walk.yaml"))
+    assert runner.plan.robot.file == moved / "crawler.xml" and runner.episodes(NOMINAL, [0])[0]["steps"] == 10
+    follower = load_trainer({"method": "ppo", "steps": 9, "scenario": "walk.yaml"}, moved).recipe
+    assert TrainingRun(follower, 0).setup.plan.robot.file == moved / "crawler.xml"
+
+
+def test_an_unfinished_run_resumes_after_a_move_but_not_with_a_changed_robot(project, tmp_path):
+    def train(folder, report):
+        recipe = CRAWL | {"method": "ppo", "robot": "crawler.yaml", "steps": 40, "batch": 2, "rollout": 20}
+        load_trainer(recipe, folder).train(folder / "run", report)
+
+    def stop(line):
+        raise KeyboardInterrupt
+
+    draft(project / "crawler.xml", out=project / "crawler.yaml")
+    with pytest.raises(KeyboardInterrupt):
+        train(project, stop)
+    moved, lines = project.rename(tmp_path / "moved"), []
+    for file, change, message in [
+        (moved / "crawler.yaml", lambda text: text.replace("kp: ", "kp: 1"), r"robot\.joints\.\w+\.kp: was"),
+        (moved / "crawler.xml", lambda text: text + "\n", r"robot\.files\.crawler\.xml: was"),
+    ]:
+        file.write_text(change(before := file.read_text()))
+        with pytest.raises(InputError, match=message):
+            train(moved, print)
+        file.write_text(before)
+    train(moved, lines.append)
+    assert lines[0].startswith("resuming at step")
+
+
+def test_a_zip_that_was_trained_with_a_penalty_is_plain_stable_baselines3(tmp_path):
+    trained(tmp_path, "atla_sa", steps=320, hyperparameters=QUICK | {"ent_coef": 0.02}, decay_learning_rate=True)
+    model = PPO.load(tmp_path / "model.zip")
+    assert type(model.policy) is ActorCriticPolicy and type(model.rollout_buffer) is RolloutBuffer
+    assert (model.ent_coef, model.num_timesteps) == (0.02, 320)
+    entries = json.loads(zipfile.ZipFile(tmp_path / "model.zip").read("data")).values()
+    pickles = [base64.b64decode(x[":serialized:"]) for x in entries if isinstance(x, dict) and ":serialized:" in x]
+    assert pickles and not any(b"robustrl_ros" in each for each in pickles)
+
+
+def test_the_methods_are_listed_without_torch_and_each_names_its_code():
+    code = """
+import sys
+from robustrl_ros.training.methods import InputError, load_trainer
+for method in ("pop", "dagger", "vla"):
+    try:
+        load_trainer({"method": method})
+    except InputError as error:
+        print(error)
+sys.exit("torch" in sys.modules)"""
+    listed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    assert "choose from ppo" in listed and listed.count("this is required") == 2
+    for method in METHODS.values():
+        assert issubclass(pkgutil.resolve_name(f"robustrl_ros.training.{method.trainer}"), Trainer)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.vla import hub
 from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
 from robustrl_ros.policies.vla.card import MAX_HORIZON, VlaCard
@@ -33,9 +33,7 @@ class Compact(Backend):
     symmetry: int = Field(ge=1, le=8)
 
     def check(self, card: VlaCard, folder: Path) -> None:
-        for key in ("vision", "language", *["adapter"] * bool(self.adapter)):
-            with within(key):
-                setattr(self, key, hub.locate_model(getattr(self, key), folder))
+        hub.locate_models(self, ("vision", "language", "adapter"), folder)
         self.head = str(folder / Path(self.head).expanduser())
         if not Path(self.head).is_file():
             raise InputError(f"there is no {self.head}; `robustrl train vla` writes one", "head")

@@ -72,11 +72,11 @@ class Encoders:
         return nn.functional.normalize(states.sum(dim=1), dim=1) * states.shape[2] ** 0.5
 
 
-class Sighting(NamedTuple):
+class GraspEstimate(NamedTuple):
     """Where the hand is to close."""
 
     position: Tensor  # (batch, 3), in the base's frame
-    doubt: Tensor  # (batch, 1), the log of the expected error in centimetres
+    log_error: Tensor  # (batch, 1), the log of the expected error in centimetres
     turn: Tensor  # (batch, 2), the cosine and sine of `symmetry` times the turn to make; short where it is unsure
 
 
@@ -117,7 +117,7 @@ class Locator(nn.Module):
         self.on_hand, self.symmetry = on_hand, symmetry
         self.geometry, self.rest = _layers(10, 64, 64, 3), _layers(_HIDDEN + 2 + 10, 128, 128, 3)
 
-    def forward(self, x: Tensor, marks: Tensor, state: Tensor) -> Sighting:
+    def forward(self, x: Tensor, marks: Tensor, state: Tensor) -> GraspEstimate:
         (rows, columns), x, marks = x.shape[1:3], x.flatten(1, 2), marks.flatten(1, 2)
         weights = marks[..., :1].softmax(dim=1)
         centres = torch.cartesian_prod(*[(2 * torch.arange(count) + 1) / count - 1 for count in (rows, columns)])
@@ -128,12 +128,14 @@ class Locator(nn.Module):
         pose = torch.cat([spot * height, height, 4 * axes[:, :, 2]], dim=1)
         known = torch.cat([2 * spot, pose * self.on_hand, spot * spot], dim=1)
         place = 0.1 * self.geometry(known)
-        doubt, turn = self.rest(torch.cat([(weights * x).sum(dim=1), spread, known], dim=1)).split([1, 2], dim=1)
+        log_error, turn = self.rest(torch.cat([(weights * x).sum(dim=1), spread, known], dim=1)).split([1, 2], dim=1)
         if self.on_hand:
             down = torch.tensor([0.0, 0.0, 1.0])
-            return Sighting(state[:, :3] * (1 - down) + (place[:, :, None] * axes).sum(dim=1), doubt, turn)
+            return GraspEstimate(state[:, :3] * (1 - down) + (place[:, :, None] * axes).sum(dim=1), log_error, turn)
         back = torch.polar(torch.ones(len(state)), -self.symmetry * heading(state))
-        return Sighting(torch.tensor(_MIDDLE) + place, doubt, torch.view_as_real(torch.complex(*turn.T) * back))
+        return GraspEstimate(
+            torch.tensor(_MIDDLE) + place, log_error, torch.view_as_real(torch.complex(*turn.T) * back)
+        )
 
 
 class Head(nn.Module):
@@ -146,17 +148,16 @@ class Head(nn.Module):
         self.locators = nn.ModuleList(Locator(moves, symmetry) for moves in on_hand)
         self.actor = _layers(21, 256, 256, 256, horizon * ACTIONS)
 
-    def sightings(self, features: Sequence[Tensor], query: Tensor, state: Tensor) -> list[Sighting]:
+    def estimates(self, features: Sequence[Tensor], query: Tensor, state: Tensor) -> list[GraspEstimate]:
         return [locate(*self.matcher(own, query), state) for locate, own in zip(self.locators, features, strict=True)]
 
-    def agree(self, sightings: Sequence[Sighting]) -> tuple[Tensor, Tensor]:
+    def combine(self, estimates: Sequence[GraspEstimate]) -> tuple[Tensor, Tensor]:
         """The place and the turn, with each camera weighed by how sure it is."""
-        positions, doubts, turns = (torch.stack(parts) for parts in zip(*sightings, strict=True))
+        positions, log_errors, turns = (torch.stack(parts) for parts in zip(*estimates, strict=True))
         turns = turns[[i for i, own in enumerate(self.locators) if own.on_hand] or slice(None)]  # they see it closest
         turn = (turns * turns.square().sum(dim=2, keepdim=True)).sum(dim=0) + torch.tensor([1e-3, 0])
-        return ((-2 * doubts).softmax(dim=0) * positions).sum(dim=0), torch.atan2(
-            turn[:, 1], turn[:, 0]
-        ) / self.symmetry
+        place = ((-2 * log_errors).softmax(dim=0) * positions).sum(dim=0)
+        return place, torch.atan2(turn[:, 1], turn[:, 0]) / self.symmetry
 
     def act(self, place: Tensor, turn: Tensor, state: Tensor) -> Tensor:
         """(batch, horizon, 7), in `UNITS`."""
@@ -167,7 +168,7 @@ class Head(nn.Module):
         return self.actor(torch.cat([*parts, torch.tanh(state[:, 2:3] / 0.05)], dim=1)).unflatten(1, (-1, ACTIONS))
 
     def locate(self, patches: Sequence[Tensor], words: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        return self.agree(self.sightings(list(map(self.matcher.features, patches)), self.matcher.query(words), state))
+        return self.combine(self.estimates(list(map(self.matcher.features, patches)), self.matcher.query(words), state))
 
     def forward(self, patches: Sequence[Tensor], words: Tensor, state: Tensor) -> Tensor:
         return self.act(*self.locate(patches, words, state), state)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.options import Options
 from robustrl_ros.core.plugins import require
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -20,14 +21,15 @@ def need_libraries() -> None:
         require(module, "vla", "this VLA")
 
 
-def locate_model(typed: str, folder: Path) -> str:
-    """A folder made absolute, or else a hub name as it is."""
-    path = folder / Path(typed).expanduser()
-    if path.is_dir():
-        return str(path.resolve())
-    if not _HUB_NAME.fullmatch(typed):
-        raise InputError(f"there is no folder {path}, and {typed!r} is not a hub name such as owner/model")
-    return typed
+def locate_models(options: Options, keys: Iterable[str], folder: Path) -> None:
+    """Under each of `keys`, a folder is made absolute, and a hub name stays as it is."""
+    for key in keys:
+        if (typed := getattr(options, key)) is None:
+            continue
+        if (path := folder / Path(typed).expanduser()).is_dir():
+            setattr(options, key, str(path.resolve()))
+        elif not _HUB_NAME.fullmatch(typed):
+            raise InputError(f"there is no folder {path}, and {typed!r} is not a hub name such as owner/model", key)
 
 
 def local_files(*names: str | None, weights: bool = False) -> list[Path]:

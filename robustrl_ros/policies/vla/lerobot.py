@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.vla import hub
 from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
 from robustrl_ros.policies.vla.card import TERMS, VlaCard
@@ -21,8 +21,7 @@ class LeRobot(Backend):
     device: str = "auto"
 
     def check(self, card: VlaCard, folder: Path) -> None:
-        with within("model"):
-            self.model = hub.locate_model(self.model, folder)
+        hub.locate_models(self, ["model"], folder)
 
     def files(self) -> list[Path]:
         return hub.local_files(self.model)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import one_of
 from robustrl_ros.policies.vla import hub
 from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
@@ -36,10 +36,7 @@ class Pi0(Backend):
     denoising_steps: int | None = Field(None, ge=1, le=1000)
 
     def check(self, card: VlaCard, folder: Path) -> None:
-        for key in ("model", "adapter", "processor"):
-            if typed := getattr(self, key):
-                with within(key):
-                    setattr(self, key, hub.locate_model(typed, folder))
+        hub.locate_models(self, ("model", "adapter", "processor"), folder)
         if self.norm_stats:
             self.norm_stats = str(folder / Path(self.norm_stats).expanduser())
             if not Path(self.norm_stats).is_file():

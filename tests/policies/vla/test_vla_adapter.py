@@ -190,7 +190,7 @@ def test_a_chunk_of_the_last_episode_is_never_run():
     [
         ({"images": {"top": "side"}}, {}, "unknown camera 'side'.*Add it to the task's `cameras`"),
         ({}, {"task_options": {"cameras": "scene"}}, "reads hand from an unknown camera 'wrist'; choose from scene"),
-        ({}, {"task": "franka/drawer", "task_options": {}}, "no instruction; choose franka/pick"),
+        ({}, {"task": "franka/drawer", "task_options": {}}, "no instruction; choose the task pick"),
         ({"state": {"state": "object_position"}}, {}, "unknown term 'object_position'"),
         ({"images": {"top": {"camera": "scene", "size": 4}}}, {}, "8 to 2048 px"),
         ({"action": {"space": "tool", "kind": "delta"}}, {}, r"shape \(6, 8\).*needs rows of 7"),

@@ -16,9 +16,9 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.training.demonstrations import Recorder
-from robustrl_ros.training.lerobot_dataset import Dataset, DatasetLayout
-from robustrl_ros.training.vla_examples import examples_of
+from robustrl_ros.training.imitation.demonstrations import Recorder
+from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
+from robustrl_ros.training.imitation.vla_examples import examples_of
 
 pytest.importorskip("transformers")
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")

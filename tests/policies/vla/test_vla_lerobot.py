@@ -7,8 +7,8 @@ from runs import rows, runner_of
 from vlas import card, gl, pick  # noqa: F401 - a fixture
 
 from robustrl_ros.policies.vla.conventions import Request
-from robustrl_ros.training.demonstrations import Recorder
-from robustrl_ros.training.lerobot_dataset import Dataset, DatasetLayout
+from robustrl_ros.training.imitation.demonstrations import Recorder
+from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
 
 pytest.importorskip(
     "lerobot", reason="needs lerobot[dataset], whose torchvision does not run on the CPU build of torch"

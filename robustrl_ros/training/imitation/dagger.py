@@ -1,0 +1,162 @@
+"""DAgger (Ross, Gordon and Bagnell, 2011): a card's network learns what a teacher would do in the states it reaches.
+
+The teacher drives the first round and the student every later one. The student reads the shifted signals, and the
+teacher labels from the true ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.frame import Signals
+from robustrl_ros.core.interface import Interface
+from robustrl_ros.core.options import Options, merged
+from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
+from robustrl_ros.core.stage import Severities
+from robustrl_ros.core.state import State, keep
+from robustrl_ros.core.units import SECOND
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.policies.base import Policy, PolicySource
+from robustrl_ros.policies.card import Card
+from robustrl_ros.policies.card_policy import CardPolicy, Wires
+from robustrl_ros.policies.networks.onnx_network import OnnxNetwork
+from robustrl_ros.training.outputs import MODEL, OF_A_CARD, write_card
+from robustrl_ros.training.trainer import Report, TaskRecipe, Trainer
+
+if TYPE_CHECKING:
+    from robustrl_ros.training.perceptron import Perceptron
+
+Hidden = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(max_length=16)]
+
+
+class DaggerSettings(Options):
+    rounds: int = Field(10, gt=0)
+    episodes: int = Field(32, gt=0, le=1024)  # in a round
+    updates: int = Field(1500, gt=0)  # in a round
+    learning_rate: float = Field(1e-3, gt=0)
+
+
+class DaggerRecipe(DaggerSettings, TaskRecipe):
+    policy_keys = ("teacher",)
+
+    task: str
+    teacher: str | None = None  # or `--teacher`
+    card: dict[str, Any]
+    hidden: Hidden = Field([256, 128])
+
+
+class Student(PolicySource):
+    """The card that is being trained. The teacher acts for it until there is a network."""
+
+    name = "student"
+
+    def __init__(self, stated: dict[str, Any], teacher: Runner) -> None:
+        """Its rate, pose and gains are the teacher's unless `stated` gives them."""
+        plan, control = teacher.plan, getattr(teacher.plant, "control", None)
+        if control is None:
+            raise InputError("a card drives a robot, so it needs one of the robot tasks", "card")
+        fixed = {"robot": plan.interface.robot, "model": MODEL}
+        own = {**fixed, "rate": round(control.rate, 6), "default_pose": control.pose.tolist()}
+        own |= {"kp": control.kp.tolist(), "kd": control.kd.tolist()}
+        self.keys = merged(own, stated) | fixed
+        with within("card"):
+            self.card = card = Card.build(self.keys)
+            if plan.scenario.policy and abs(card.rate - control.rate) > 1e-3:
+                raise InputError(f"must be that of {plan.source.name}, {control.rate:g} Hz", "rate")
+            self.wires = Wires(card, plan.interface)
+        self.teacher, self.robot, self.control = teacher, card.robot, card.control()
+
+    def load(self, interface: Interface) -> Policy:
+        return self.teacher.policy
+
+
+class Dagger:
+    def __init__(
+        self, student: Student, runner: Runner, settings: DaggerSettings, hidden: list[int], seed: int
+    ) -> None:
+        """`runner` runs the student under the shifts."""
+        if settings.rounds * settings.episodes > MAX_EPISODES:
+            raise InputError(f"rounds times episodes may be {MAX_EPISODES:,} at most", "rounds")
+        self.runner, self.settings, self.hidden, self.seed = runner, settings, hidden, seed
+        self.wires, self.teacher = student.wires, student.teacher.policy
+        self.card = {"training_seed": seed, "credit": f"Imitates {student.teacher.plan.source.name}."} | student.keys
+
+    def train(
+        self, out: Path, report: Report, start: Perceptron | None = None,
+        severities: Callable[[Plan, Sequence[int]], Severities] = lambda *_: {},
+    ) -> Perceptron:  # fmt: skip
+        """`out` holds a card that runs from the end of the first round on.
+
+        `start` takes the place of a fresh network. `severities` gives those of each batch.
+        """
+        from robustrl_ros.training.perceptron import Regression
+
+        settings, inputs, labels = self.settings, [], []
+        regression: Regression | None = None
+        for index in range(settings.rounds):
+            episodes = range(index * settings.episodes, (index + 1) * settings.episodes)
+            seeds = [episode_seed(self.seed, episode, Purpose.TRAINING) for episode in episodes]
+            x, y, success = self._collect(seeds, severities(self.runner.plan, seeds))
+            inputs.append(x)
+            labels.append(y)
+            regression = regression or Regression(x, y.shape[1], self.hidden, self.seed, start)
+            rate = settings.learning_rate * (1 - 0.8 * index / settings.rounds)
+            error = regression.fit(np.concatenate(inputs), np.concatenate(labels), settings.updates, rate)
+            regression.network.export(out / MODEL)
+            write_card(self.card, out)
+            self.runner.policy = CardPolicy(self.wires, OnnxNetwork(out / MODEL))
+            driver = "student" if index else "teacher"
+            report(
+                f"round {index + 1} of {settings.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}"
+            )
+        assert regression
+        return regression.network
+
+    def _collect(self, seeds: list[int], severities: Severities) -> tuple[np.ndarray, np.ndarray, float]:
+        batch = self.runner.rollout(self.runner.plan.shifted, seeds, severities)
+        states: State = {"student": {}, "teacher": {}}
+        running, inputs, labels = np.arange(len(seeds)), [], []
+        for step in batch:
+            if len(step.episodes) < len(running):
+                keep(states, np.flatnonzero(np.isin(running, step.episodes)))
+                running = step.episodes
+            time = {"time": step.sensors.sampled / SECOND}
+            seen, true = {**step.defended.signals, **time}, {**step.sensors.signals, **time}
+            inputs.append(self.wires.observe(seen, states["student"]).astype(np.float32))
+            # A relative label is the teacher's own step. Measured from a shifted reading, it would carry the noise.
+            labels.append(self.wires.output_for(self._label(true, states["teacher"]), true).astype(np.float32))
+            # Both remember what was really commanded, whichever of them commanded it.
+            states["student"]["last_action"] = self.wires.output_for(step.command.signals, seen)
+            if isinstance(self.teacher, CardPolicy):
+                states["teacher"]["last_action"] = self.teacher.wires.output_for(step.command.signals, seen)
+        success = np.mean([row["success"] for row in batch.rows.values()])
+        return np.concatenate(inputs), np.concatenate(labels), float(success)
+
+    def _label(self, signals: Signals, state: State) -> Signals:
+        actions = self.teacher.act(signals, state)
+        return {"joint_target": actions} if isinstance(actions, np.ndarray) else actions
+
+
+class DaggerTrainer(Trainer):
+    recipe_type, files = DaggerRecipe, OF_A_CARD
+
+    def __init__(self, recipe: DaggerRecipe) -> None:
+        if not recipe.teacher:
+            raise InputError("name the policy to imitate with --teacher", "teacher")
+        scenario = Scenario(
+            task=recipe.task, robot=recipe.robot, task_options=recipe.task_options, policy=recipe.teacher
+        )
+        student = Student(recipe.card, Runner.load(scenario))
+        runner = Runner.load(scenario.model_copy(update={"shifts": recipe.shifts, "policy": student}))
+        self.dagger, self.reads = Dagger(student, runner, recipe, recipe.hidden, recipe.seed), [recipe.teacher]
+
+    def fit(self, out: Path, report: Report) -> None:
+        self.dagger.train(out, report)

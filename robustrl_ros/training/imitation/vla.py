@@ -1,0 +1,184 @@
+"""`robustrl train vla`: from demonstrations to the compact VLA's head, its LoRA adapter and its card."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.interface import Interface, camera_signal
+from robustrl_ros.core.options import Options
+from robustrl_ros.core.pictures import Size
+from robustrl_ros.core.seeds import MAX_EPISODES
+from robustrl_ros.core.stage import Setup
+from robustrl_ros.core.units import measured_in
+from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.policies.vla import compact, hub
+from robustrl_ros.policies.vla.card import default_arm
+from robustrl_ros.policies.vla.source import VlaSource
+from robustrl_ros.shifts.base import SHIFTS
+from robustrl_ros.shifts.images import ImageShift
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.training.imitation.demonstrations import Demonstration, Recorder
+from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
+from robustrl_ros.training.imitation.vla_examples import examples_of
+from robustrl_ros.training.outputs import BEFORE_LORA, OF_A_VLA, write_card
+from robustrl_ros.training.trainer import Recipe, Report, Trainer
+
+Rate = Annotated[float, measured_in("Hz"), Field(ge=0.1, le=100)]
+Count = Annotated[int, Field(ge=1, le=10**7)]
+
+
+class CameraSpec(Options):
+    size: Size = (112, 112)
+    on_hand: bool = False
+
+
+class Updates(Options):
+    actor: Count = 6000
+    locators: Count = 2500
+    lora: Count = 400
+
+
+class VlaRecipe(Recipe):
+    description: str = ""
+    cameras: dict[str, CameraSpec] = Field(min_length=1, max_length=8)
+    rate: Rate = Field(10.0, ge=1)
+    picture_rate: Rate = 2.5  # of the frames that are learned from
+    episodes: int = Field(500, ge=2, le=MAX_EPISODES)  # to record, or the most to read
+    task_options: dict[str, Any] = Field({})  # of the task `pick`, to record on
+    shifts: list[ShiftSpec] = Field([])  # while recording
+    dataset: DatasetLayout = DatasetLayout()
+    augment: dict[str, Any] = Field({})  # image shifts by mode, each with its severity or range
+    augment_chance: float = Field(0.35, gt=0, le=1)  # of each, on each image
+    vision: str = "facebook/dinov2-small"
+    blocks: int = Field(3, ge=1, le=100)
+    language: str = "sentence-transformers/all-MiniLM-L6-v2"
+    horizon: int = Field(10, ge=1, le=200)
+    symmetry: int = Field(2, ge=1, le=8)  # how many headings of the hand in a full turn grasp alike
+    start: str | None = None  # a compact VLA to go on from, with LoRA alone
+    rank: int = Field(8, ge=1, le=256)
+    updates: Updates = Updates()
+
+    def locate(self, folder: Path) -> None:
+        hub.locate_models(self, ("vision", "language"), folder)
+        with within("start"):
+            self.start = self.start and locate_policy(self.start, folder)
+        self.dataset.path = self.dataset.path and str(folder / Path(self.dataset.path).expanduser())
+
+
+class VlaTrainer(Trainer):
+    """Building one also loads the encoders and reads the dataset."""
+
+    recipe_type, files = VlaRecipe, OF_A_VLA
+
+    def __init__(self, recipe: VlaRecipe) -> None:
+        hub.need_libraries()
+        self.recipe, sizes = recipe, {name: camera.size for name, camera in recipe.cameras.items()}
+        self._augmentations = self._bind_augmentations()
+        with within("start"):
+            self._start = self._find_start(recipe.start) if recipe.start else None
+        self.reads = [str(Path(self._start.head).resolve())] if self._start else []
+        self._demonstrations: list[Demonstration] = []
+        self._recorder: Recorder | None = None
+        if recipe.dataset.path:
+            if recipe.shifts:
+                raise InputError("they act while the expert is recorded; with a dataset, use `augment`", "shifts")
+            with within("dataset"):
+                source = Dataset(Path(recipe.dataset.path), recipe.dataset, sizes)
+                if recipe.rate > source.fps:
+                    raise InputError(f"it has {source.fps:g} frames a second; lower the recipe's `rate` to that")
+                self._demonstrations = source.read(recipe.rate, recipe.picture_rate, recipe.episodes)
+                examples_of(self._demonstrations, recipe.rate, 1)
+        else:
+            self._recorder = Recorder(recipe.task_options, recipe.shifts, recipe.rate, recipe.picture_rate, sizes)
+        from robustrl_ros.policies.vla.compact_network import Encoders
+
+        self._encoders = Encoders(recipe.vision, recipe.blocks, recipe.language)
+        for name, size in sizes.items():
+            if any(side % self._encoders.patch for side in size):
+                raise InputError(
+                    f"must be a multiple of the encoder's {self._encoders.patch} px", "cameras", name, "size"
+                )
+
+    def _find_start(self, policy: str) -> compact.Compact:
+        source = describe_policy(policy)
+        if not isinstance(source, VlaSource) or not isinstance(source.backend, compact.Compact):
+            raise InputError(f"{source.name} is not a policy that `robustrl train vla` made")
+        cameras = [(name, camera.size) for name, camera in self.recipe.cameras.items()]
+        ours = self._backend() | {"rate": self.recipe.rate, "cameras": cameras}
+        theirs = source.backend.model_dump() | {"rate": source.card.rate}
+        theirs["cameras"] = [(name, image.size) for name, image in source.card.images.items()]
+        for key in (key for key in ours if ours[key] != theirs[key]):
+            raise InputError(f"its {key} is {theirs[key]}, and this recipe's is {ours[key]}; they must be the same")
+        return source.backend
+
+    def _backend(self) -> dict[str, Any]:
+        shared = self.recipe.model_dump(include={"vision", "blocks", "language", "horizon", "symmetry"})
+        return shared | {"on_hand": [name for name, camera in self.recipe.cameras.items() if camera.on_hand]}
+
+    def _bind_augmentations(self) -> list[ImageShift]:
+        modes = {mode: kind for mode, kind in SHIFTS["image"].items() if issubclass(kind, ImageShift)}
+        setup = Setup(Interface({"camera": camera_signal(8, 8)}, {}, 1, 1, 1), frozenset(["camera"]), list)
+        shifts = []
+        for typed, severity in self.recipe.augment.items():
+            with within("augment", typed):
+                shifts.append(modes[choose("image shift", typed, modes)]())
+                shifts[-1].bind(ShiftSpec.build({"channel": "image", "mode": typed, "severity": severity}), setup)
+        return shifts
+
+    def _augment(self, image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        for shift in self._augmentations:
+            if random.random() < self.recipe.augment_chance:
+                image = shift.alter(image, random.uniform(shift.strength.low, shift.strength.high), random)
+        return image
+
+    def fit(self, out: Path, report: Report) -> None:
+        """`out/before_lora` holds a card that runs as soon as the head is trained."""
+        from robustrl_ros.training.imitation.vla_fitting import VlaFitting
+
+        recipe, began = self.recipe, time.monotonic()
+
+        def say(text: str) -> None:
+            report(f"{time.monotonic() - began:5.0f} s ({time.process_time():.0f} s of CPU): {text}")
+
+        def keep(folder: Path, stage: str) -> None:
+            self._write_card(folder, fitting.save(folder))
+            median, worse = (1e3 * error for error in fitting.errors())
+            say(f"{stage}, it places held-out grasps to {median:.1f} mm, and 9 in 10 to {worse:.1f} mm")
+
+        demonstrations = (
+            self._recorder.record(recipe.episodes, recipe.seed, say) if self._recorder else self._demonstrations
+        )
+        examples = examples_of(demonstrations, recipe.rate, recipe.horizon)
+        on_hand = [camera.on_hand for camera in recipe.cameras.values()]
+        fitting = VlaFitting(self._encoders, examples, on_hand, recipe.symmetry, recipe.seed, self._augment)
+        say(f"learning from {len(examples.sentences)} episodes, with pictures at {len(examples.pictured)} steps")
+        if self._start:
+            fitting.load(self._start.head, self._start.adapter)
+        else:
+            say(f"the actor's error is {fitting.fit_actor(recipe.updates.actor):.4f}")
+            fitting.fit_locators(recipe.updates.locators)
+            keep(out / BEFORE_LORA, "before LoRA")
+        fitting.fit_lora(recipe.updates.lora, recipe.rank)
+        keep(out, "after LoRA")
+
+    def _write_card(self, folder: Path, files: dict[str, Any]) -> None:
+        recipe = self.recipe
+        card = {
+            "description": recipe.description,
+            "credit": f"Fine-tuned from {recipe.vision} and {recipe.language}, which are loaded by name.",
+            "training_seed": recipe.seed,
+            "robot": default_arm().reference,
+            "rate": recipe.rate,
+            "backend": {"name": "compact", **self._backend(), **files},
+            "images": {name: {"camera": name, "size": list(camera.size)} for name, camera in recipe.cameras.items()},
+            "state": {"state": compact.STATE},
+            "action": compact.ACTION,
+            "chunks": {"steps": max(recipe.horizon // 2, 1), "mode": "async"},
+        }
+        write_card(card, folder)

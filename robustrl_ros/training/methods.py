@@ -1,0 +1,64 @@
+"""The methods that a recipe can name. Each names its code by path, so that listing them loads no library."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import check_format
+from robustrl_ros.core.plugins import require
+from robustrl_ros.core.registry import Registry
+from robustrl_ros.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Method:
+    algorithm: str = ""  # the `Algorithm` that the online trainer runs, as module:class under `online.methods`
+    trainer: str = "online.trainer:OnlineTrainer"  # its `Trainer`, as module:class under `training`
+    needs: tuple[str, ...] = ("stable_baselines3", "tensorboard")  # besides torch
+    flags: tuple[str, ...] = ()  # those of the command that only it takes
+    on_env: Method | None = None  # takes its place in a recipe that has `env`
+
+
+_BASELINE = Method(trainer="online.baselines:BaselineTrainer", needs=("stable_baselines3",))
+METHODS: Registry[Method] = Registry("method")
+METHODS.add("ppo", Method("standard:PlainPpo", on_env=_BASELINE))
+METHODS.add("sac", Method("standard:PlainSac", on_env=_BASELINE))
+METHODS.add("dr_ppo", Method("randomisation:RandomisedPpo"))
+METHODS.add("dr_sac", Method("randomisation:RandomisedSac"))
+METHODS.add("rarl", Method("rarl:Rarl"))
+METHODS.add("atla", Method("atla:Atla"))
+METHODS.add("atla_sa", Method("atla:AtlaSa"))
+METHODS.add("lagrangian", Method("lagrangian:Lagrangian"))
+METHODS.add("ramu", Method("ramu:Ramu"))
+METHODS.add("spidr", Method("spidr:Spidr"))
+METHODS.add("optimal_attack", Method("optimal_attack:OptimalAttack"))
+METHODS.add("robust_sarsa", Method("robust_sarsa:RobustSarsa"))
+METHODS.add("dqn", _BASELINE)
+METHODS.add("a2c", _BASELINE)
+METHODS.add("td3", _BASELINE)
+METHODS.add("dagger", Method(trainer="imitation.dagger:DaggerTrainer", needs=(), flags=("--teacher",)))
+METHODS.add("vla", Method(trainer="imitation.vla:VlaTrainer", needs=(), flags=("--dataset",)))
+
+
+def load_trainer(data: dict[str, Any], folder: Path = Path(), flags: Iterable[str] = ()) -> Trainer:
+    """Check a recipe whose paths are relative to `folder`. `flags` are those given that not every method takes."""
+    check_format(data, 1, "recipes")
+    keys = {key.lower(): value for key, value in data.items()}
+    with within("method"):
+        method = METHODS[name := choose("method", str(keys.get("method")).replace("-", "_"), METHODS)]
+    for flag in sorted({*flags} - {*method.flags}):
+        raise InputError(f"{name} takes no {flag}")
+    if "env" in keys and (method := method.on_env or method) is not _BASELINE:
+        raise InputError(f"{name} runs on the engine; write `task: gym:{keys['env']}`", "env")
+    for module in ("torch", *method.needs):
+        require(module, "rl", "training")
+    kind = pkgutil.resolve_name(f"{__package__}.{method.trainer}")
+    recipe = kind.recipe_type.build(data)
+    recipe.method = name
+    recipe.locate(folder)
+    return kind(recipe)

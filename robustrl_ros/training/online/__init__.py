@@ -1,0 +1,1 @@
+"""Reinforcement learning from episodes that are simulated as it goes."""

@@ -1,0 +1,49 @@
+"""The transitions of one rollout."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+
+from robustrl_ros.engine.loop import Row
+
+Inputs = dict[str, np.ndarray]
+"""A row for each episode: the learner's `observation`, the `state` that its critics read, and a method's own."""
+
+
+class Experience:
+    """Transitions in the order of time. Each of a step's inputs is here under its name, and under `next_` and its name.
+
+    There are also `action`, `reward`, `cost`, `terminated` and `done`. `ended` has the scores of whole batches only,
+    since the first episodes to end are the worst.
+    """
+
+    def __init__(self, steps: list[Inputs], ended: list[Row]) -> None:
+        self._steps, self.ended = steps, ended
+        self._columns: Inputs = {}
+
+    def __len__(self) -> int:
+        return self._bounds[-1]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._columns:
+            self._columns[name] = np.concatenate([step[name] for step in self._steps])
+        return self._columns[name]
+
+    @functools.cached_property
+    def _bounds(self) -> list[int]:
+        return [0, *itertools.accumulate(len(step["episode"]) for step in self._steps)]
+
+    def advantages(
+        self, rewards: np.ndarray, values: np.ndarray, following: np.ndarray, gamma: float, gae_lambda: float
+    ) -> np.ndarray:
+        """Generalised advantages. An episode that ran out of time, or is still running, is worth `following`."""
+        result: np.ndarray = rewards + gamma * following * ~self["terminated"] - values
+        episodes, kept = self["episode"], gamma * gae_lambda * ~self["done"]
+        later = np.zeros(episodes.max() + 1)
+        for start, end in reversed(list(itertools.pairwise(self._bounds))):
+            result[start:end] += kept[start:end] * later[episodes[start:end]]
+            later[episodes[start:end]] = result[start:end]
+        return result

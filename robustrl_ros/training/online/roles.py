@@ -1,0 +1,161 @@
+"""The role in which a learner meets the plant: what it observes, what its actions do, and what it is saved as."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, flat_input, weights_of
+from robustrl_ros.core.chain import Chain
+from robustrl_ros.core.documents import yaml_text
+from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.files import write_file
+from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.core.state import State, keep
+from robustrl_ros.engine.agent import Agent
+from robustrl_ros.engine.loop import Loop
+from robustrl_ros.engine.plan import Plan
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.plants.gym.plant import GymPlant
+from robustrl_ros.policies.card_policy import Wires
+from robustrl_ros.policies.ports import Ports
+from robustrl_ros.training.imitation.dagger import Student
+from robustrl_ros.training.online.experience import Inputs
+from robustrl_ros.training.online.learner import Spaces, box
+from robustrl_ros.training.outputs import MODEL, OF_A_BUNDLE, OF_A_CARD, OF_AN_ATTACKER, save_bundle, write_card
+from robustrl_ros.training.perceptron import Perceptron
+
+
+class Role:
+    files: ClassVar[tuple[str, ...]]  # that `save` writes
+    spaces: Spaces
+    sensed: np.ndarray  # which inputs come from sensors, and so can be attacked
+
+    def begin(self, loop: Loop) -> None:
+        """A new batch starts."""
+
+    def observe(self, loop: Loop) -> Inputs:
+        """Called once a step."""
+        raise NotImplementedError
+
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
+        raise NotImplementedError
+
+    def keep(self, rows: np.ndarray) -> None:
+        pass
+
+    def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+class VectorRole(Role):
+    """The vectors of the task's Gymnasium environment. It is saved as Stable-Baselines3 saves a model."""
+
+    files = OF_A_BUNDLE
+
+    def __init__(self, runner: Runner) -> None:
+        interface, self.task = runner.plan.interface, runner.plan.scenario.task
+        self.ports = Ports(interface)
+        if isinstance(runner.plant, GymPlant):
+            observation, action = runner.plant.observation_space, runner.plant.action_space
+            if not (
+                isinstance(observation, Box) and len(observation.shape) == 1 and isinstance(action, Box | Discrete)
+            ):
+                raise InputError(
+                    "this trains on a vector of observations, and Box or Discrete actions; for other spaces write "
+                    "`env:` in place of `task:`",
+                    "task",
+                )
+            self.spaces = Spaces(observation, action)
+        else:
+            self.spaces = Spaces(box(self.ports.observations[""].size), box(self.ports.action.size, 1))
+        flat = [signal for signal in interface.observations.values() if signal.continuous or not interface.robot]
+        self.sensed = np.concatenate([np.full(signal.size, signal.disturbable) for signal in flat])
+
+    def observe(self, loop: Loop) -> Inputs:
+        return dict.fromkeys(("observation", "state"), self.ports.observe(loop.signals)[""].astype(np.float32))
+
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
+        if isinstance(space := self.spaces.action_space, Discrete):
+            return {"action": action + space.start}
+        return self.ports.decide(action)
+
+    def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
+        robot = {"robot": self.ports.interface.robot} if self.ports.interface.robot else {}
+        save_bundle(learner.plain_model(), out, **about, **robot, env=self.task.removeprefix("gym:"))
+
+
+class CardRole(Role):
+    """A card's terms and action. The critics read the true signals and the shifts' severities, which it never will."""
+
+    files = OF_A_CARD
+
+    def __init__(self, plan: Plan, student: Student, hidden: list[int]) -> None:
+        self.card, interface = student.keys, plan.interface
+        wires = self.wires = Wires(student.card, interface)
+        true = Ports(interface).observations[""].size + interface.actions["joint_target"].size
+        state_width = true + len(wires.outputs) + sum(slot.stage.edge != "learner" for slot in plan.shifts)
+        self.spaces = Spaces(box(wires.width), box(len(wires.outputs), 1e6), hidden, state_width)
+        needs = [bound.term.needs() for bound in wires.terms]
+        from_sensors = [any(interface.observations[name].disturbable for name in own) for own in needs]
+        self.sensed = np.array([from_sensors[term] for term, *_ in wires.columns()])
+        self._memory: State = {}
+
+    def begin(self, loop: Loop) -> None:
+        self._memory = {"last_action": np.zeros((len(loop.episodes), len(self.wires.outputs)))}
+
+    def observe(self, loop: Loop) -> Inputs:
+        true = loop.frame.signals
+        state = [loop.interface.flat_observation(true), true["applied_target"], self._memory["last_action"]]
+        return {
+            "observation": self.wires.observe(loop.signals, self._memory).astype(np.float32),
+            "state": np.concatenate([*state, *loop.severities()], axis=1, dtype=np.float32),
+        }
+
+    def command(self, action: np.ndarray, loop: Loop) -> Signals:
+        output = self._memory["last_action"] = action.astype(float)
+        return self.wires.actions(output, loop.signals)
+
+    def keep(self, rows: np.ndarray) -> None:
+        keep(self._memory, rows)
+
+    def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
+        learner.perceptron().export(out / MODEL)
+        write_card(about | self.card, out)
+
+
+class AttackerRole(Role):
+    """A fixed policy acts behind its defenses, and the learner observes the signals that it reads."""
+
+    files = OF_AN_ATTACKER
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner, plan = runner, runner.plan
+        self.plan, observations = plan, plan.interface.observations
+        self.reads = [name for name, signal in observations.items() if name in plan.reads and signal.continuous]
+        self.width = sum(observations[name].size for name in self.reads)
+
+    def begin(self, loop: Loop) -> None:
+        self._defending = Chain(self.plan.defenses_on("observation"), loop.interface, loop.seeds, waits=False)
+        self._agent = Agent(self.plan, self.runner.policy, self.plan.shifted, loop.seeds)
+
+    def observe(self, loop: Loop) -> Inputs:
+        return dict.fromkeys(("observation", "state"), flat_input(loop.signals, self.reads))
+
+    def victim_actions(self, frame: Frame, loop: Loop) -> Signals:
+        """Called once a step."""
+        step, now = loop.plant.step, loop.plant.now
+        return self._agent.act(self._defending.lockstep(frame, step, now), step, now).signals
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._defending.keep(rows)
+        self._agent.keep(rows)
+
+    def write(self, attack: str, network: Perceptron, out: Path, about: dict[str, Any], **more: Any) -> None:
+        network.export(out / NETWORK)
+        victim = {"victim": self.plan.source.name, "victim_sha256": weights_of(self.plan.source)}
+        attacker = Attacker.build({**about, "attack": attack, **victim, "reads": self.reads, **more})
+        write_file(out / ATTACKER, yaml_text(attacker.model_dump()))
