@@ -12,7 +12,7 @@ from robustrl_ros.policies.bare_network import ExportSource
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
-from robustrl_ros.policies.exports.files import DEPLOY, find_export, is_side_file
+from robustrl_ros.policies.exports.files import find_export, is_export, marks
 from robustrl_ros.policies.exports.to_card import read_export
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
 from robustrl_ros.policies.sb3.source import read_checkpoint, read_checkpoint_card
@@ -64,7 +64,7 @@ def _describe(policy: Any, options: dict[str, Any] | None) -> PolicySource:
     if (path / "card.yaml").is_file():
         return _read_card(path / "card.yaml", options)
     holds_a_zip = path.is_dir() and any(path.glob("*.zip"))
-    if _is_legged_export(path, holds_a_zip):
+    if is_export(path, holds_a_zip):
         return read_export(find_export(path), path)
     if path.suffix.lower() in (".yaml", ".yml"):
         return _read_card(path, options)
@@ -74,22 +74,8 @@ def _describe(policy: Any, options: dict[str, Any] | None) -> PolicySource:
         return ExportSource(path)
     raise InputError(
         f"{path} is not a card, a Stable-Baselines3 zip, an ONNX or TorchScript file, nor a folder with card.yaml, "
-        f"params/{DEPLOY} or a zip"
+        "params/deploy.yaml or a zip"
     )
-
-
-def _is_legged_export(path: Path, holds_a_zip: bool) -> bool:
-    if path.is_dir():
-        export = find_export(path)
-        if holds_a_zip:
-            return DEPLOY in export.side_files
-        return bool(export.side_files or (export.network and _is_legged_export(export.network, False)))
-    if path.suffix.lower() != ".onnx":
-        return is_side_file(path)
-    from robustrl_ros.policies.networks.onnx_network import read_onnx
-
-    named = any(entry.key == "joint_names" for entry in read_onnx(path).metadata_props)
-    return named or DEPLOY in find_export(path.parent).side_files
 
 
 def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:
@@ -101,8 +87,6 @@ def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:
         from robustrl_ros.policies.vla.source import VlaSource
 
         return VlaSource(document, path, name, options)
-    beside = [
-        f"params/{file}" for file in (DEPLOY, "env.yaml", "agent.yaml") if (path.parent / "params" / file).is_file()
-    ]
+    beside = [f"params/{file}" for file in marks() if (path.parent / "params" / file).is_file()]
     unread = f"{path.name} is taken to say all there is, so {' and '.join(beside)} beside it go unread."
     return CardSource(document, path.parent, name, [path], [unread] * bool(beside))

@@ -15,7 +15,7 @@ from trainer import JOINTS, SHUFFLED, columns, interface_for, random_states, run
 from robustrl_ros.cli.draft import draft
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.policies.exports.keys import is_harmless
+from robustrl_ros.policies.exports.importer import is_harmless
 from robustrl_ros.policies.loading import describe_policy
 
 STATES = random_states(4)

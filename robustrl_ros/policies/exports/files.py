@@ -8,9 +8,8 @@ from pathlib import Path
 
 from robustrl_ros.core.documents import MAX_BYTES, Document, parse_document, read_document
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.policies.exports.importer import METADATA, importers
 
-DEPLOY, ENV, AGENT = "deploy.yaml", "env.yaml", "agent.yaml"
-_MARKS = {DEPLOY: rb"joint_ids_map", ENV: rb"decimation", AGENT: rb"clip_actions|num_steps_per_env"}
 _PYTHON_NAME = re.compile(rb"""!!python/name:([\w.%]+)(?: ''| "")?""")
 _RUN_NAME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 _NOT_SETTINGS = re.compile(r"(env|agent)\.pkl|card.*\.ya?ml|[._].*|.*(\.(py|md|txt|diff|bak|orig)|~)", re.IGNORECASE)
@@ -23,7 +22,11 @@ class Export:
     network: Path | None
     side_files: dict[str, Path]  # by their usual names
 
-    def strays(self) -> list[Path]:
+    @property
+    def decisive(self) -> bool:
+        return any(importer.decisive and importer.file in self.side_files for importer in importers())
+
+    def unread_files(self) -> list[Path]:
         """Files among the settings that nothing here reads."""
         others = set((self.folder / "params").glob("*")) - {*self.side_files.values(), self.network}
         return sorted(path for path in others if path.is_file() and not _NOT_SETTINGS.fullmatch(path.name))
@@ -38,6 +41,11 @@ class Export:
             )
 
 
+def marks() -> dict[str, bytes]:
+    """For each settings file's usual name, the keys by which it is told."""
+    return {importer.file: importer.mark.encode() for importer in importers() if importer.file != METADATA}
+
+
 def _head(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -50,12 +58,12 @@ def kind_of(path: Path) -> str | None:
     """The usual name of a trainer's file, told by the keys at its top level."""
     text = _head(path)
     return next(
-        (kind for kind, mark in _MARKS.items() if re.search(rb"(?m)(^|[{,]\s*)\W{0,4}(%b)\W? *:" % mark, text)), None
+        (kind for kind, mark in marks().items() if re.search(rb"(?m)(^|[{,]\s*)\W{0,4}(%b)\W? *:" % mark, text)), None
     )
 
 
 def is_side_file(path: Path) -> bool:
-    return path.name in _MARKS and path.is_file() and (path.parent.name == "params" or kind_of(path) == path.name)
+    return path.name in marks() and path.is_file() and (path.parent.name == "params" or kind_of(path) == path.name)
 
 
 def read_side_file(path: Path) -> Document:
@@ -71,7 +79,7 @@ def find_export(path: Path) -> Export:
     if folder.name in ("params", "exported"):
         folder = folder.parent
     side_files: dict[str, Path] = {}
-    for kind in _MARKS:
+    for kind in marks():
         loose = [
             each for each in (folder / "exported" / kind, folder / kind) if each.is_file() and kind_of(each) == kind
         ]
@@ -81,7 +89,7 @@ def find_export(path: Path) -> Export:
         if found:
             side_files[kind] = found[0]
     if not is_network and not path.is_dir() and path not in side_files.values():
-        side_files[kind_of(path) or ENV] = path
+        side_files[kind_of(path) or "env.yaml"] = path
     networks = sorted(each for place in (folder / "exported", folder) for each in place.glob("*.onnx"))
     usual = [folder / "exported/policy.onnx", folder / "policy.onnx", folder / f"{folder.name}.onnx"]
     own = [each for each in usual if each.is_file()] or (networks if len(networks) == 1 else [])
@@ -94,3 +102,20 @@ def find_export(path: Path) -> Export:
             "with a copy of its params/"
         )
     return Export(folder, path, side_files)
+
+
+def is_export(path: Path, holds_a_zip: bool = False) -> bool:
+    """Whether the folder, network or settings file is a legged trainer's."""
+    if path.is_dir():
+        export = find_export(path)
+        return (
+            export.decisive
+            if holds_a_zip
+            else bool(export.side_files or (export.network and is_export(export.network)))
+        )
+    if path.suffix.lower() != ".onnx":
+        return is_side_file(path)
+    from robustrl_ros.policies.networks.onnx_network import read_onnx
+
+    mark = "|".join(importer.mark for importer in importers() if importer.file == METADATA)
+    return any(re.fullmatch(mark, x.key) for x in read_onnx(path).metadata_props) or find_export(path.parent).decisive

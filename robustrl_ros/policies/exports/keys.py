@@ -1,78 +1,14 @@
-"""Reading a trainer's file key by key. A key that is neither read nor listed here stops the run."""
+"""Reading a trainer's file key by key. A key that is neither read nor listed as harmless stops the run."""
 
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from robustrl_ros.core.errors import InputError, Place
-
-_TERM = r"observations(/[^/]+){1,3}"
-_ROBOT = r"scene/(entities/)?[^/]+"
-_ACTUATOR = rf"{_ROBOT}/(articulation/)?actuators/[^/]+(/base_cfg)?"
-_ASSET = rf"{_TERM}/params/asset_cfg/(?!joint_)\w+_(names|ids)"  # the known terms read no body, site or tendon
-_ACTOR = r"(policy|actor|student)"
-
-HARMLESS: dict[str, tuple[str, ...]] = {
-    "deploy.yaml": (
-        "commands",  # the limits of the operator's stick; here the task gives the command
-        rf"{_TERM}/params/(command_name|action_name)",  # there is one of each
-        rf"{_TERM}/params/asset_cfg/(name|preserve_order)",  # `joint_ids` is their result
-        _ASSET,
-    ),
-    "metadata": (
-        "run_path|command_names|author|description|licen[cs]e|version|date",
-        r"(onnx|onnxruntime|pkg)\..+",  # notes that converters leave
-    ),
-    "env.yaml": (
-        # What the policy was trained to do
-        "rewards|terminations|curriculum|metrics|episode_length_s|is_finite_horizon|scale_rewards_by_dt|auto_reset",
-        r"commands/[^/]+/(?!class_type$)[^/]+|\w+_link_names?|joint_names",
-        # Training's randomisation, noise and delays; here, shifts do that
-        "events|seed",
-        rf"{_TERM}/(noise|delay_\w+|params/biased)|observations/[^/]+/(enable_corruption|nan_\w+)",
-        rf"{_ACTUATOR}/\w*delay\w*",
-        # The trainer's world, and its model of the robot; here, the task's are used
-        r"sim/(?!(dt|mujoco)$)[^/]+|sim/mujoco/(?!timestep$)[^/]+",
-        rf"{_ROBOT}/(class_type|prim_path|articulation_root_prim_path|spawn|spec_fn|collision_group|sort_actuators)",
-        rf"{_ROBOT}/(lights|cameras|textures|materials|meshes|geoms|collisions|sensors)",
-        rf"{_ROBOT}/(init_state/(pos|rot|lin_vel|ang_vel)|(articulation/)?soft_joint_pos_limit_factor)",
-        rf"{_ACTUATOR}/(\w*(effort|velocity)_limit\w*|saturation_effort|armature|\w*friction\w*|viscous_damping)",
-        rf"{_ACTUATOR}/([XY][12]|F[sd]|Va)",  # Unitree's curves of torque and friction
-        r"scene/(?!(robot|entities)$)[^/]+|scene/entities/(?!robot$)[^/]+",
-        # What only the critic or a teacher sees
-        r"observations/(?!(policy|actor)$)[^/]+",
-        _ASSET,
-        # Display and logging
-        "viewer|ui_window_class_type|recorders|video_recorder|xr|teleop_devices|isaac_teleop|log_dir|compute_final_obs",
-        r"(num_)?rerenders?_on_reset|wait_for_textures|\w*io_descriptors\w*|.+/(debug_vis|\w+_debug_print)",
-        # Read only where another key does not override them
-        r"actions/[^/]+/(offset|preserve_order)",
-        rf"{_TERM}/(history_length|flatten_history_dim|params/action_name|params/asset_cfg/(joint_ids|preserve_order))",
-    ),
-    "agent.yaml": (
-        # How it was trained, and logged
-        "seed|device|num_steps_per_env|max_iterations|algorithm|class_name|check_for_nan|torch_compile_mode",
-        "init_at_random_ep_len|compute_final_obs|multi_gpu",
-        r"save_interval|experiment_name|run_name|logger|(wandb|neptune)_\w+|upload_model|resume|load_(run|checkpoint)",
-        # What is not exported: the critic, a teacher and the noise of exploration
-        rf"critic|teacher|policy/(critic|teacher)_\w+|obs_groups/(?!{_ACTOR}$)[^/]+",
-        rf"{_ACTOR}/(init_noise_std|noise_std_type|state_dependent_std|stochastic|distribution_cfg)",
-        # What the network's file holds itself
-        rf"{_ACTOR}/(class_name|rnn_hidden_\w+|rnn_num_layers)",
-        "empirical_normalization",  # read only where the actor has no flag of its own
-    ),
-}
-"""For each file, the paths of the keys that change neither what the network reads nor what its outputs do."""
-
-
-def is_harmless(kind: str, place: Place) -> bool:
-    """Whether the key is on that file's list, and with it all that lies under it."""
-    return bool(re.fullmatch("|".join(HARMLESS[kind]), "/".join(map(str, place))))
 
 
 def _no_switch(value: Any) -> Any:
@@ -137,16 +73,16 @@ class Section:
         """For a part that is refused as a whole."""
         self._read.add(self.place)
 
-    def unread(self, kind: str) -> Iterator[str]:
+    def unread(self, is_harmless: Callable[[Place], bool]) -> Iterator[str]:
         """The keys that have a value, and were neither read nor listed as harmless."""
         for key, value in self.data.items():
             place = (*self.place, key)
             if place in self._read or value in (None, {}, []):
                 continue
             opened = any(read[: len(place)] == place for read in self._read)
-            if not opened and is_harmless(kind, place):
+            if not opened and is_harmless(place):
                 continue
             if opened or isinstance(value, dict):
-                yield from self.part(key).unread(kind)
+                yield from self.part(key).unread(is_harmless)
             else:
                 yield ".".join(map(str, place))[:120]

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robustrl_ros.core.errors import InputError, some
-from robustrl_ros.policies.exports.keys import Section
+from robustrl_ros.core.errors import InputError
 
 ORDER, DRIVEN, TERMS = "the order of the joints", "the driven joints", "the order of the terms"
 RATE, OUTPUT_CLIP, STACKING = "the rate in Hz", "clip_actions", "the layout of the history"
+TERM_NAMES, GROUPS = "the names of the terms", "the groups of observations"
+HIDDEN, ACTIVATION, MEMORY = "the hidden layers", "the activation", "the recurrent layer"
+NORMALISED = "whether the observations are normalised"
 BY_TERM, BY_FRAME = "term by term", "whole frames"
 NO_LIMIT = [-math.inf, math.inf]
 TRACKS = "it tracks a recorded motion, and only policies that follow a velocity command can run"
@@ -28,6 +30,9 @@ class Assumed:
 @dataclass(frozen=True)
 class Missing:
     why: str
+
+
+NEEDS_ORDER = Missing("needs the joint order; see --joints")
 
 
 @dataclass
@@ -47,10 +52,6 @@ class Settings:
         self.values[TERMS] = [term["term"] for term in terms]
         for index, term in enumerate(terms):
             self.values |= {term_option(index, term["term"], key): x for key, x in term.items() if key != "term"}
-
-    def doubt_unread(self, section: Section, kind: str) -> None:
-        if keys := list(section.unread(kind)):
-            self.doubts.append(f"it also has {some(keys)}, which may change what the network reads or drives")
 
     def stated(self, key: str) -> Any:
         value = self.values.get(key)
@@ -107,6 +108,6 @@ def _shown(a: Any, b: Any) -> tuple[str, str]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_text, value))}]"
-    return (
-        f"{value:g}" if isinstance(value, float) else str(value).lower() if value in (None, True, False) else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value in (None, True, False) else str(value)

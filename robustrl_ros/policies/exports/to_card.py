@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import os
+import textwrap
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from robustrl_ros.core.documents import Document
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.documents import Document, yaml_text
+from robustrl_ros.core.errors import InputError, some
+from robustrl_ros.policies.card import FORMAT
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.exports import trainer_terms
-from robustrl_ros.policies.exports.drafts import Draft
-from robustrl_ros.policies.exports.files import AGENT, DEPLOY, ENV, Export, read_side_file
-from robustrl_ros.policies.exports.isaac_lab import NEEDS_ORDER, TERM_NAMES, read_env
+from robustrl_ros.policies.exports.files import Export, read_side_file
+from robustrl_ros.policies.exports.importer import METADATA, importers, is_harmless
 from robustrl_ros.policies.exports.keys import Section
-from robustrl_ros.policies.exports.mjlab import joint_order, read_metadata
-from robustrl_ros.policies.exports.rsl_rl import GROUPS, read_agent, read_graph
 from robustrl_ros.policies.exports.settings import (
+    ACTIVATION,
     BY_FRAME,
     DRIVEN,
+    GROUPS,
+    HIDDEN,
+    MEMORY,
+    NEEDS_ORDER,
     NO_LIMIT,
+    NORMALISED,
     ORDER,
     OUTPUT_CLIP,
     RATE,
     STACKING,
+    TERM_NAMES,
     TERMS,
     Assumed,
     Missing,
@@ -31,12 +39,46 @@ from robustrl_ros.policies.exports.settings import (
     combined,
     term_option,
 )
-from robustrl_ros.policies.exports.unitree import read_deploy
+from robustrl_ros.policies.networks.normalisers import onnx_normaliser
 
 _UNSAID = Missing("no file gives it")
 _UNCLIPPED = Assumed(None, "The outputs are taken to be unclipped: no params/agent.yaml gives clip_actions.")
 _PLAIN = {"scale": [1.0], "clip": NO_LIMIT, "history": 1, "absolute": False, "zero_below": 0.0}
 _OPTIONS = ("function", "frequency", "offsets", "zero_below", "absolute", "joints", "clip", "scale", "history")
+_ACTIVATIONS = {"Elu": "elu", "Selu": "selu", "Relu": "relu", "LeakyRelu": "lrelu", "Tanh": "tanh"}
+
+
+@dataclass
+class Draft:
+    """A card with gaps. Each holds words that no card accepts, so a draft cannot run until all are filled."""
+
+    card: dict[str, Any] = field(default_factory=dict)
+    gaps: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+    def gap(self, place: str, why: str, advice: str = "") -> str:
+        """The value to leave at `place`."""
+        self.gaps.append(f"{place}: {why}")
+        return f"FILL IN, {why}{advice}"
+
+    def remarks(self) -> list[str]:
+        return [*(f"To fill in, {gap}." for gap in self.gaps), *self.notes, *self.assumptions]
+
+    def text(self, folder: Path) -> str:
+        """The card's file, for saving in `folder`."""
+        card = {"format": FORMAT, **_without_blanks(self.card)}
+        if isinstance(card["model"], Path):
+            card["model"] = os.path.relpath(card["model"], folder)
+        remarks = [*self.remarks(), "Before you trust it, run: robustrl check CARD --recording FILE"]
+        comments = [f"# {line}\n" for remark in remarks for line in textwrap.wrap(ascii(remark)[1:-1], 116)]
+        return "".join(comments) + yaml_text(card, width=116)
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_blanks(item) for key, item in value.items() if item is not None and item != {}}
+    return [_without_blanks(item) for item in value] if isinstance(value, list) else value
 
 
 def read_export(export: Export, given: Path) -> CardSource:
@@ -48,7 +90,7 @@ def read_export(export: Export, given: Path) -> CardSource:
         )
     assert export.network
     card = draft.card | {"model": str(export.network.relative_to(export.folder))}
-    name = export.folder.name if given.is_dir() or DEPLOY in export.side_files else export.network.stem
+    name = export.folder.name if given.is_dir() or export.decisive else export.network.stem
     document = Document(f"the card made from {given}", card)
     return CardSource(document, export.folder, name, list(export.side_files.values()), draft.assumptions)
 
@@ -66,48 +108,59 @@ def draft_export(export: Export, order: list[str] | None = None) -> Draft:
             f"{export.network or export.folder} has neither mjlab's metadata nor a trainer's params/, so it needs a "
             "card that says what it reads and writes (see docs/policies.md)"
         )
-    settings.doubts += [f"{path} lies among the settings, and nothing here reads it" for path in export.strays()]
+    settings.doubts += [f"{path} lies among the settings, and nothing here reads it" for path in export.unread_files()]
     if len(joints := settings.stated(ORDER) or trainer_terms.motors()) < len(trainer_terms.motors()):
         settings.doubts.insert(0, trainer_terms.other_robot(len(joints)))
-    if settings.stated(GROUPS) not in (None, ["policy"], ["actor"]) and not any(
-        each.file == str(export.side_files.get(ENV)) and TERM_NAMES in each.values for each in files
-    ):
+    defined = any({GROUPS, TERM_NAMES} <= each.values.keys() for each in files)
+    if settings.stated(GROUPS) not in (None, ["policy"], ["actor"]) and not defined:
         settings.doubts.append(f"the actor reads the groups {settings.values[GROUPS]}, and no env.yaml defines them")
     return _Writer(settings).draft(export.network)
 
 
 def _read_files(export: Export, order: list[str] | None) -> list[Settings]:
-    """In the order of whose value is taken: first the file that the maker's own controller runs by."""
-    files: list[Settings] = []
-
-    def read(document: Document, kind: str, reader: Callable[..., None], *known: Any) -> Settings:
-        files.append(settings := Settings(document.name))
-        with document.placing():
-            section = Section(document.data)
-            reader(section, settings, *known)
-            settings.doubt_unread(section, kind)
-        return settings
-
-    def side_file(kind: str, reader: Callable[..., None], *known: Any) -> Settings:
-        path = export.side_files.get(kind)
-        return read(read_side_file(path), kind, reader, *known) if path else Settings()
-
-    metadata, graph = Document("", {}), Settings(str(export.network))
+    """In the order of whose value is taken."""
+    documents, model = {file: read_side_file(path) for file, path in export.side_files.items()}, None
     if export.network and export.network.suffix.lower() == ".onnx":
         from robustrl_ros.policies.networks.onnx_network import read_onnx
 
         model = read_onnx(export.network)
-        metadata = Document(f"the metadata of {export.network}", {x.key: x.value for x in model.metadata_props})
-        for name in (export.network.stem, metadata.data.get("run_path", "")):
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        documents[METADATA] = Document(f"the metadata of {export.network}", metadata)
+        for name in (export.network.stem, metadata.get("run_path", "")):
             export.check_run(name)
-        if AGENT in export.side_files:
-            read_graph(model, graph)
-    deploy, agent = side_file(DEPLOY, read_deploy), side_file(AGENT, read_agent)
-    with metadata.placing():
-        known = joint_order(Section(metadata.data)) or deploy.stated(ORDER) or order
-    env = side_file(ENV, read_env, known, agent.stated(GROUPS))
-    read(metadata, "metadata", read_metadata, Settings(values=deploy.values | env.values))
-    return [*files, graph, Settings("--joints", {ORDER: order} if order else {})]
+    typed, sections = Settings("--joints", {ORDER: order} if order else {}), dict[str, Section]()
+    earlier, files = Settings(values=dict(typed.values)), list[Settings]()
+    waiting = [importer for importer in importers() if importer.file in documents]
+    while waiting:
+        file = (importer := waiting.pop(0)).file
+        files.append(settings := Settings(documents[file].name))
+        with documents[file].placing():
+            importer.read(section := sections.setdefault(file, Section(documents[file].data)), settings, earlier)
+            is_last = all(later.file != file for later in waiting)
+            if is_last and (keys := list(section.unread(functools.partial(is_harmless, file)))):
+                settings.doubts.append(f"it also has {some(keys)}, which may change what the network reads or drives")
+        earlier.values |= settings.values
+    if model and earlier.values.keys() & {HIDDEN, ACTIVATION, MEMORY, NORMALISED}:
+        files.append(
+            Settings(str(export.network), _architecture(model.graph) | {NORMALISED: bool(onnx_normaliser(model))})
+        )
+    return [*files, typed]
+
+
+def _architecture(graph: Any) -> dict[str, Any]:
+    """What an ONNX graph shows of the settings that a file may state too."""
+    operators, weights = {node.op_type for node in graph.node}, {x.name: x.dims for x in graph.initializer}
+    widths = []
+    for node in graph.node:
+        if node.op_type in ("Gemm", "MatMul") and len(shape := weights.get(node.input[1], ())) == 2:
+            transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
+            widths.append(shape[0 if transposed else 1])
+    values: dict[str, Any] = {MEMORY: next((kind.lower() for kind in ("LSTM", "GRU") if kind in operators), "none")}
+    if widths:
+        values[HIDDEN] = [width for width in widths[:-1] if width > 1]
+    if len(known := operators & _ACTIVATIONS.keys()) == 1 and "Softplus" not in operators:  # mish has a tanh too
+        values[ACTIVATION] = _ACTIVATIONS[known.pop()]
+    return values
 
 
 class _Writer:

@@ -14,6 +14,8 @@ from robustrl_ros.robots.robot_file import load_robot
 
 ROBOT = "g1"
 IMU_VELOCITY = "whether the linear velocity is the IMU's"
+TERM_KEY = r"observations(/[^/]+){1,3}"
+ASSET_KEYS = rf"{TERM_KEY}/params/asset_cfg/(?!joint_)\w+_(names|ids)"  # the known terms read no body, site or tendon
 FUNCTIONS: dict[str, dict[str, Any]] = {
     "base_lin_vel": {"term": "base_linear_velocity"},
     "base_ang_vel": {"term": "base_angular_velocity"},

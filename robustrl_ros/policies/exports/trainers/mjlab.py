@@ -6,7 +6,7 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.policies.exports import trainer_terms
-from robustrl_ros.policies.exports.isaac_lab import TERM_NAMES
+from robustrl_ros.policies.exports.importer import IMPORTERS, METADATA, Importer
 from robustrl_ros.policies.exports.keys import Bound, Count, Number, Range, Section, as_type
 from robustrl_ros.policies.exports.settings import (
     BY_TERM,
@@ -15,6 +15,7 @@ from robustrl_ros.policies.exports.settings import (
     ORDER,
     RATE,
     STACKING,
+    TERM_NAMES,
     TERMS,
     TRACKS,
     Assumed,
@@ -36,9 +37,13 @@ _BY_NAME = "Each term is taken to be what its name means in mjlab's velocity tas
 _PLAIN_TERMS = "The terms are taken to have no scale, clip or history but those in the metadata, which lacks some."
 _PLAIN_TARGETS = "The targets are taken to start from the default pose, and to have no limits."
 _NO_PERIOD = Missing("the metadata has no period for the gait clock; params/env.yaml or params/deploy.yaml has")
+_HARMLESS = (
+    "run_path|command_names|author|description|licen[cs]e|version|date",
+    r"(onnx|onnxruntime|pkg)\..+",  # notes that converters leave
+)
 
 
-def joint_order(metadata: Section) -> list[str] | None:
+def read_joint_order(metadata: Section, settings: Settings, earlier: Settings) -> None:
     names = _words(metadata, "joint_names")
     try:
         joints = [load_robot(trainer_terms.ROBOT).joint(name) for name in names]
@@ -46,19 +51,20 @@ def joint_order(metadata: Section) -> list[str] | None:
         raise metadata.error(f"{trainer_terms.other_robot(len(names))}: {error.problem}", "joint_names") from None
     if len(set(joints)) < len(joints):
         raise metadata.error("a joint is listed twice", "joint_names")
-    return joints or None
+    if joints:
+        settings.values[ORDER] = joints
 
 
-def read_metadata(metadata: Section, settings: Settings, others: Settings) -> None:
-    """`others` is what the files beside the network say."""
+def read_metadata(metadata: Section, settings: Settings, earlier: Settings) -> None:
     commands = _words(metadata, "command_names")
     if "anchor_body_name" in metadata or "motion" in commands:
         settings.doubts.append(TRACKS)
-    elif len(commands) > 1 and not others.stated(TERM_NAMES):
+    elif len(commands) > 1 and not earlier.stated(TERM_NAMES):
         settings.doubts.append(f"it has several commands ({', '.join(commands)[:80]}), and does not say which it reads")
-    if not (joints := joint_order(metadata)):
+    if not _words(metadata, "joint_names"):
         return
-    driven = others.stated(DRIVEN) or joints
+    joints = earlier.values[ORDER]
+    driven = earlier.stated(DRIVEN) or joints
     settings.values |= {ORDER: joints, DRIVEN: Assumed(joints), RATE: _RATE}
     pose, kp, kd = (_each(metadata, key, joints) for key in ("default_joint_pos", "joint_stiffness", "joint_damping"))
     # For a PD law that is not one MuJoCo actuator, the exporter reads a bare motor's gains, or the damper's twice.
@@ -77,7 +83,12 @@ def read_metadata(metadata: Section, settings: Settings, others: Settings) -> No
     settings.for_joints("action.offset", {joint: Assumed(x, _PLAIN_TARGETS) for joint, x in pose.items()})
     settings.for_joints("action.limits", dict.fromkeys(driven, Assumed(NO_LIMIT, _PLAIN_TARGETS)))
     if names := _words(metadata, "observation_names"):
-        _observation(metadata, names, settings, others)
+        _observation(metadata, names, settings, earlier)
+
+
+# env.yaml needs the joint order. The other values come after those of env.yaml, which are not rounded.
+IMPORTERS.add("mjlab's joints", Importer(read_joint_order, METADATA, 30, "joint_names"))
+IMPORTERS.add("mjlab", Importer(read_metadata, METADATA, 50, "joint_names", _HARMLESS))
 
 
 def _words(metadata: Section, key: str) -> list[str]:
@@ -100,12 +111,12 @@ def _by_term(metadata: Section, setting: str, count: int) -> list[list[str] | No
     return [entry.split(";") for entry in entries] if entries else [None] * count
 
 
-def _observation(metadata: Section, names: list[str], settings: Settings, others: Settings) -> None:
-    if others.stated(TERM_NAMES) == names:
-        terms = [{"term": term} for term in others.values[TERMS]]
+def _observation(metadata: Section, names: list[str], settings: Settings, earlier: Settings) -> None:
+    if earlier.stated(TERM_NAMES) == names:
+        terms = [{"term": term} for term in earlier.values[TERMS]]
     else:
         terms = [_by_name(name, settings) for name in names]
-        if not others.stated(TERMS):
+        if not earlier.stated(TERMS):
             settings.assumptions.append(_BY_NAME)
     rows = (_by_term(metadata, setting, len(names)) for setting in ("scale", "clip", "history_length"))
     flat = _by_term(metadata, "flatten_history_dim", len(names))

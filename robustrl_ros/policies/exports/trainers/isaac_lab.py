@@ -7,22 +7,33 @@ from typing import Any
 
 from robustrl_ros.core.errors import some
 from robustrl_ros.policies.exports import trainer_terms
+from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
 from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
 from robustrl_ros.policies.exports.settings import (
     BY_TERM,
     DRIVEN,
+    GROUPS,
+    NEEDS_ORDER,
     NO_LIMIT,
+    ORDER,
     RATE,
     STACKING,
+    TERM_NAMES,
     TRACKS,
     Assumed,
     Missing,
     Settings,
 )
-from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS, matching, motors, patterns, pick_joints
+from robustrl_ros.policies.exports.trainer_terms import (
+    ASSET_KEYS,
+    FUNCTIONS,
+    TERM_KEY,
+    matching,
+    motors,
+    patterns,
+    pick_joints,
+)
 
-TERM_NAMES = "the names of the terms"
-NEEDS_ORDER = Missing("needs the joint order; see --joints")
 _MAKERS = ("isaaclab.envs.mdp.", "omni.isaac.lab.envs.mdp.", "mjlab.", "unitree_rl_lab.")
 _UNITREE_PHASE = re.compile(r"(src|mjlab)\.tasks\.velocity\.mdp\.observations\.phase")
 _SENSORS = {"robot/imu_lin_vel": "base_lin_vel", "robot/imu_ang_vel": "base_ang_vel"}
@@ -31,11 +42,42 @@ _OLD_ORDER = (
     "The action is taken to follow the articulation's joint order. It lists every joint with preserve_order, which "
     "Isaac Lab ignored until late in 2024. In the trainer, print the action term's _joint_ids: a slice confirms this."
 )
+_ROBOT = r"scene/(entities/)?[^/]+"
+_ACTUATOR = rf"{_ROBOT}/(articulation/)?actuators/[^/]+(/base_cfg)?"
+_HARMLESS = (
+    # What the policy was trained to do
+    "rewards|terminations|curriculum|metrics|episode_length_s|is_finite_horizon|scale_rewards_by_dt|auto_reset",
+    r"commands/[^/]+/(?!class_type$)[^/]+|\w+_link_names?|joint_names",
+    # Training's randomisation, noise and delays; here, shifts do that
+    "events|seed",
+    rf"{TERM_KEY}/(noise|delay_\w+|params/biased)|observations/[^/]+/(enable_corruption|nan_\w+)",
+    rf"{_ACTUATOR}/\w*delay\w*",
+    # The trainer's world, and its model of the robot; here, the task's are used
+    r"sim/(?!(dt|mujoco)$)[^/]+|sim/mujoco/(?!timestep$)[^/]+",
+    rf"{_ROBOT}/(class_type|prim_path|articulation_root_prim_path|spawn|spec_fn|collision_group|sort_actuators)",
+    rf"{_ROBOT}/(lights|cameras|textures|materials|meshes|geoms|collisions|sensors)",
+    rf"{_ROBOT}/(init_state/(pos|rot|lin_vel|ang_vel)|(articulation/)?soft_joint_pos_limit_factor)",
+    rf"{_ACTUATOR}/(\w*(effort|velocity)_limit\w*|saturation_effort|armature|\w*friction\w*|viscous_damping)",
+    rf"{_ACTUATOR}/([XY][12]|F[sd]|Va)",  # Unitree's curves of torque and friction
+    r"scene/(?!(robot|entities)$)[^/]+|scene/entities/(?!robot$)[^/]+",
+    # What only the critic or a teacher sees
+    r"observations/(?!(policy|actor)$)[^/]+",
+    ASSET_KEYS,
+    # Display and logging
+    "viewer|ui_window_class_type|recorders|video_recorder|xr|teleop_devices|isaac_teleop|log_dir|compute_final_obs",
+    r"(num_)?rerenders?_on_reset|wait_for_textures|\w*io_descriptors\w*|.+/(debug_vis|\w+_debug_print)",
+    # Read only where another key does not override them
+    r"actions/[^/]+/(offset|preserve_order)",
+    rf"{TERM_KEY}/(history_length|flatten_history_dim|params/action_name|params/asset_cfg/(joint_ids|preserve_order))",
+)
 
 
-def read_env(env: Section, settings: Settings, order: list[str] | None, groups: list[str] | None) -> None:
-    """`order` is the articulation's, which `env.yaml` lacks. `groups` are the observations that the actor reads."""
-    _Reader(env, settings, order).read(groups)
+def read_env(env: Section, settings: Settings, earlier: Settings) -> None:
+    """The file lacks the articulation's joint order, and which groups of observations the actor reads."""
+    _Reader(env, settings, earlier.stated(ORDER)).read(earlier.stated(GROUPS))
+
+
+IMPORTERS.add("isaac_lab", Importer(read_env, "env.yaml", 40, "decimation", _HARMLESS))
 
 
 def _last_name(path: str) -> str:
@@ -46,7 +88,7 @@ class _Reader:
     def __init__(self, env: Section, settings: Settings, order: list[str] | None) -> None:
         self.env, self.settings, self.order = env, settings, order
         self.joints = order or motors()
-        self.strangers: dict[str, None] = {}  # patterns that match none of the joints
+        self.unmatched: dict[str, None] = {}  # patterns that match none of the joints
         self.is_mjlab = "entities" in env.part("scene")
 
     def read(self, groups: list[str] | None) -> None:
@@ -60,14 +102,14 @@ class _Reader:
             self._action(env.part("actions"), pose)
         if "observations" in env:
             self._observation(env.part("observations"), groups)
-        if self.strangers:
+        if self.unmatched:
             self.settings.doubts.insert(
-                0, f"it was trained on joints that the {len(motors())}-joint G1 lacks: {some(list(self.strangers))}"
+                0, f"it was trained on joints that the {len(motors())}-joint G1 lacks: {some(list(self.unmatched))}"
             )
 
     def _matching(self, pattern: str, among: list[str]) -> list[str]:
         if not matching(pattern, self.joints):
-            self.strangers[pattern[:80]] = None
+            self.unmatched[pattern[:80]] = None
         return matching(pattern, among)
 
     def _resolve(self, section: Section, key: str, preserve_order: bool = False) -> tuple[list[str], bool]:
@@ -110,7 +152,7 @@ class _Reader:
         joints, _ = self._resolve(
             actuator, "target_names_expr" if "target_names_expr" in actuator else "joint_names_expr"
         )
-        if not joints and not self.strangers:
+        if not joints and not self.unmatched:
             raise actuator.error("it names no joints")
         self._acts_on_joints(actuator)
         model = _last_name(actuator.get("class_type", str, "PDActuator"))
@@ -152,9 +194,8 @@ class _Reader:
     def _driven(self, action: Section) -> list[str]:
         key = "actuator_names" if "actuator_names" in action else "joint_names"
         maker = action.get("class_type", str, "")
-        preserve_order = bool(maker) and action.get(
-            "preserve_order", bool, False
-        )  # mjlab, since it names no class, ignores it
+        # mjlab, which names no class, ignores `preserve_order`.
+        preserve_order = bool(maker) and action.get("preserve_order", bool, False)
         driven, ordered = self._resolve(action, key, preserve_order)
         if not driven:
             raise action.error(f"it matches none of the joints of the {len(motors())}-joint G1", key)
@@ -184,7 +225,7 @@ class _Reader:
                 names.append(name)
                 terms.append(self._term(spec) | trainer_terms.scale_and_clip(spec) | {"history": history})
         self.settings.add_terms(terms)
-        self.settings.values[TERM_NAMES] = names
+        self.settings.values |= {TERM_NAMES: names} | ({GROUPS: groups} if groups else {})
 
     def _function(self, path: str, params: Section) -> str:
         """The name in `FUNCTIONS` of what it computes, or else its own."""

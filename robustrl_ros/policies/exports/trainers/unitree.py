@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from robustrl_ros.core.errors import choose, unknown, within
 from robustrl_ros.core.units import measured_in
 from robustrl_ros.policies.exports import trainer_terms
+from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
 from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
 from robustrl_ros.policies.exports.settings import (
     BY_FRAME,
@@ -20,14 +21,29 @@ from robustrl_ros.policies.exports.settings import (
     Missing,
     Settings,
 )
-from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS, matching, motors, numbers, patterns, pick_joints
+from robustrl_ros.policies.exports.trainer_terms import (
+    ASSET_KEYS,
+    FUNCTIONS,
+    TERM_KEY,
+    matching,
+    motors,
+    numbers,
+    patterns,
+    pick_joints,
+)
 
 _ACTION = "JointPositionAction"
 _Period = Annotated[Positive, measured_in("s")]
 _NO_GAINS = Missing("deploy.yaml has kp 0 and kd 0, as its exporter writes for an explicit actuator")
+_HARMLESS = (
+    "commands",  # the limits of the operator's stick; here the task gives the command
+    rf"{TERM_KEY}/params/(command_name|action_name)",  # there is one of each
+    rf"{TERM_KEY}/params/asset_cfg/(name|preserve_order)",  # `joint_ids` is their result
+    ASSET_KEYS,
+)
 
 
-def read_deploy(deploy: Section, settings: Settings) -> None:
+def read_deploy(deploy: Section, settings: Settings, earlier: Settings) -> None:
     """Joint i of the trainer is motor `joint_ids_map[i]`. The gains alone are in motor order."""
     ids, names = deploy.need("joint_ids_map", list[Count]), motors()
     if len(ids) != len(names):
@@ -111,3 +127,7 @@ def _term(name: str, spec: Section, joints: list[str], scale_first: bool) -> dic
             raise spec.error("with scale_first, a clipped term needs one positive scale for all its elements", "scale")
         term["clip"] = [bound / scale[0] for bound in term["clip"]]
     return term
+
+
+# It comes first, since the maker's own controller runs by it.
+IMPORTERS.add("unitree", Importer(read_deploy, "deploy.yaml", 10, "joint_ids_map", _HARMLESS, decisive=True))

@@ -1,0 +1,1 @@
+"""A file for each trainer, which registers an importer for each file that the trainer writes."""
