@@ -15,10 +15,11 @@ from robustrl_ros.policies.vla.backend import NoAnswer, Planner
 from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.chunks import ChunkedPolicy
 from robustrl_ros.policies.vla.conventions import Conventions
-from robustrl_ros.robots import kinematics
+from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.simulators.nominal_arm import NominalArm
 
+ARM = Kinematics(load_robot("franka"))
 REST = load_robot("franka").rest.pose
 JOINTS = REST + np.array([[0.3, 0.4, -0.1, 0.2, 0.2, 0.3, -0.5]])
 WORLD = {"position": [-0.66, 0.1, 0.9], "euler": [0.1, -0.2, 0.7]}
@@ -53,8 +54,8 @@ def world_pose(joints):
 
 @given(st.lists(st.floats(0, 1), min_size=7, max_size=7))
 def test_the_kinematics_are_mujocos(shares):
-    joints = kinematics.LOW + np.array([shares]) * (kinematics.HIGH - kinematics.LOW)
-    (position, orientation), (expected, turn) = kinematics.tool_pose(joints), mujoco_pose(joints)
+    joints = ARM.low + np.array([shares]) * (ARM.high - ARM.low)
+    (position, orientation), (expected, turn) = ARM.tool_pose(joints), mujoco_pose(joints)
     np.testing.assert_allclose(position[0], expected, atol=1e-7)
     assert (Rotation.from_quat(np.roll(orientation[0], -1)) * turn.inv()).magnitude() < 1e-7
 
@@ -81,7 +82,7 @@ def test_a_tool_action_takes_the_tool_where_it_says(form, kind, frame):
         ({"kind": "delta", "clip": 1, "scale": 0.2}, JOINTS + 0.2),
         ({"kind": "delta", "origin": "target", "scale": 0.1}, JOINTS + 0.01 + 0.2),
         ({"kind": "delta", "origin": "observed", "scale": 0.1}, JOINTS + 0.02 + 0.2),
-        ({"kind": "absolute"}, np.minimum(2, kinematics.HIGH[None])),
+        ({"kind": "absolute"}, np.minimum(2, ARM.high[None])),
     ],
 )
 def test_a_joint_action_starts_from_its_origin_and_keeps_to_the_limits(action, expected):

@@ -97,7 +97,7 @@ def test_the_place_that_is_learned_is_where_the_hand_closed(shown):
     examples = examples_of(shown, 10, 5)
     closed = examples.grasp[examples.reaching]
     assert np.abs(closed[:, 2] - 0.02).max() < 0.01 and np.abs(closed[:, 7] - 0.04).max() < 0.003
-    assert not examples.meant[:, 0].all() and not examples.reaching.all()
+    assert not examples.imitated[:, 0].all() and not examples.reaching.all()
 
 
 def write_dataset(root, shown, version, video):
@@ -184,4 +184,4 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
     train(str(path), dataset=data, out=tmp_path / "on")
     runners = [runner_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out", "on")]
     assert len({own.episodes(NOMINAL, [0])[0]["trajectory_hash"] for own in runners}) == 3
-    assert [len(own.source.files()) for own in runners] == [2, 4, 4]
+    assert [len(own.plan.source.files()) for own in runners] == [2, 4, 4]

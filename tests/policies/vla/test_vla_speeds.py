@@ -11,7 +11,10 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.loading import describe_policy, locate_policy
-from robustrl_ros.robots import kinematics
+from robustrl_ros.robots.kinematics import Kinematics
+from robustrl_ros.robots.robot_file import load_robot
+
+ARM = Kinematics(load_robot("franka"))
 
 
 def moved(policy, action, steps, **options):
@@ -31,7 +34,7 @@ def moved(policy, action, steps, **options):
 @pytest.mark.parametrize("gains", [{}, {"kp": [400] * 4 + [100] * 3, "kd": [50] * 4 + [6] * 3}])
 @pytest.mark.parametrize("axis", range(6))
 def test_libero_deltas_move_the_hand_as_in_libero(axis, gains):
-    position, orientation = kinematics.tool_pose(moved("openpi_libero", 0.2 * np.eye(6)[axis], 10, **gains)[[0, -1]])
+    position, orientation = ARM.tool_pose(moved("openpi_libero", 0.2 * np.eye(6)[axis], 10, **gains)[[0, -1]])
     turn = rotations.to_vector(rotations.multiply(orientation[1:], rotations.inverse(orientation[:1])))[0]
     shares = np.concatenate([(position[1] - position[0]) / 0.020, turn / 0.21])  # of what was measured in LIBERO
     np.testing.assert_allclose(shares, np.eye(6)[axis], atol=0.12)
