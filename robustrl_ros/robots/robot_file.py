@@ -22,8 +22,7 @@ _REGISTERED: Registry[Path] = Registry("robot")
 def register_robot(file: str | os.PathLike[str]) -> None:
     """Make a robot known by its file's name, so that `ant.yaml` gives `robot: ant` and `task: ant/walk`.
 
-    Args:
-        file: A robot file, or an MJCF or URDF model.
+    :param file: A robot file, or an MJCF or URDF model.
     """
     _REGISTERED.add(Path(file).stem, Path(file).resolve())
 

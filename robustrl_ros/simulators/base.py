@@ -23,16 +23,15 @@ Values = Mapping[str, np.ndarray]
 class Scene:
     """The world in which a task puts its robot.
 
-    Args:
-        model: An MJCF or URDF file with the robot in it. A floating robot gets a floor if it has none.
-        physics_step: In seconds. By default, the longest up to 2 ms that divides the control period.
-        bodies: The free or mocap bodies to report, as `NAME_position` and, for a free one, `NAME_orientation`.
-        joints: The scene's own joints to report, each under its name.
-        copies: For each body to add, the free body of one geom that it copies, and its position.
-        cameras: The width and height of each of the robot file's cameras that is in use.
-        camera_rate: In Hz. By default there is a picture at each control step.
-        max_lead: How far a motor's target may be from its joint, in rad. It needs the robot's `torque_rate`.
-        view: The point that a video looks at, then its distance, azimuth and elevation. By default, the robot.
+    :param model: An MJCF or URDF file with the robot in it. A floating robot gets a floor if it has none.
+    :param physics_step: In seconds. By default, the longest up to 2 ms that divides the control period.
+    :param bodies: The free or mocap bodies to report, as `NAME_position` and, for a free one, `NAME_orientation`.
+    :param joints: The scene's own joints to report, each under its name.
+    :param copies: For each body to add, the free body of one geom that it copies, and its position.
+    :param cameras: The width and height of each of the robot file's cameras that is in use.
+    :param camera_rate: In Hz. By default there is a picture at each control step.
+    :param max_lead: How far a motor's target may be from its joint, in rad. It needs the robot's `torque_rate`.
+    :param view: The point that a video looks at, then its distance, azimuth and elevation. By default, the robot.
     """
 
     model: Path
@@ -59,13 +58,12 @@ class Prop(NamedTuple):
 class Start:
     """How an episode begins.
 
-    Args:
-        joint_offsets: From the policy's default pose, in rad.
-        poses: For bodies of the scene, a position in metres, and for a free one its quaternion after that.
-        colours: For bodies of the scene, red, green and blue from 0 to 1.
-        props: What else the cameras see.
-        given: The observations that stay as they are all episode, such as a goal or an instruction.
-        moved: The part of the layout that a shift has displaced, if any. It must then overlap nothing.
+    :param joint_offsets: From the policy's default pose, in rad.
+    :param poses: For bodies of the scene, a position in metres, and for a free one its quaternion after that.
+    :param colours: For bodies of the scene, red, green and blue from 0 to 1.
+    :param props: What else the cameras see.
+    :param given: The observations that stay as they are all episode, such as a goal or an instruction.
+    :param moved: The part of the layout that a shift has displaced, if any. It must then overlap nothing.
     """
 
     joint_offsets: np.ndarray

@@ -35,10 +35,9 @@ class Scoring(Options):
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         """Take in a frame.
 
-        Args:
-            signals: The undisrupted signals, batch first.
-            state: Its running totals, as batch-first arrays. It is empty at an episode's first frame.
-            dt: The seconds since the last frame, of shape (batch,).
+        :param signals: The undisrupted signals, batch first.
+        :param state: Its running totals, as batch-first arrays. It is empty at an episode's first frame.
+        :param dt: The seconds since the last frame, of shape (batch,).
         """
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
@@ -121,11 +120,10 @@ class Task(Scoring):
     def start(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
         """How one episode begins.
 
-        Args:
-            random: The only source of its random numbers.
-            seed: The episode's own, from which `random` was made.
-            episode: Its number in a run on a real robot, and 0 in a simulator.
-            values: The parameters that shifts have changed, each of shape (rows, columns).
+        :param random: The only source of its random numbers.
+        :param seed: The episode's own, from which `random` was made.
+        :param episode: Its number in a run on a real robot, and 0 in a simulator.
+        :param values: The parameters that shifts have changed, each of shape (rows, columns).
         """
         return Start(np.zeros(len(self.robot.joints)))
 
@@ -136,10 +134,9 @@ class Task(Scoring):
     def commands(self, seeds: Sequence[int], now: np.ndarray, state: State) -> dict[str, np.ndarray]:
         """Those of its `observations` that it sets anew as time goes on.
 
-        Args:
-            seeds: Of the episodes.
-            now: The nanoseconds since each began, of shape (batch,).
-            state: Its own memory, as batch-first arrays. It is empty at first.
+        :param seeds: Of the episodes.
+        :param now: The nanoseconds since each began, of shape (batch,).
+        :param state: Its own memory, as batch-first arrays. It is empty at first.
         """
         return {}
 

@@ -36,10 +36,10 @@ JOINTS, ELBOW = list(FR3.joints), list(G1.joints).index("left_elbow_joint")
     ],
 )
 def test_a_scenario_that_it_cannot_apply_is_refused(scenario_file, keys, complaint):
-    from robustrl_ros.drivers.emulator.world import emulated_plan
+    from robustrl_ros.drivers.emulator.world import emulated_runner
 
     with pytest.raises(ValueError, match=complaint):
-        emulated_plan("g1", str(scenario_file(**{"task": "g1/walk"} | keys)), [])
+        emulated_runner(load_robot("g1"), str(scenario_file(**{"task": "g1/walk"} | keys)), [])
 
 
 @pytest.fixture(scope="module")
@@ -313,7 +313,7 @@ def test_the_table_trips_a_reflex_and_recovery_has_an_order(franka):
 
 
 def test_a_push_reads_as_the_opposite_wrench(scenario_file):
-    from robustrl_ros.drivers.emulator.world import emulated_plan
+    from robustrl_ros.drivers.emulator.world import emulated_runner
     from robustrl_ros.drivers.franka.firmware import FrankaWorld
 
     shift = {
@@ -325,8 +325,8 @@ def test_a_push_reads_as_the_opposite_wrench(scenario_file):
         "every": "1 s",
         "duration": "1 s",
     }
-    plan = emulated_plan("franka", str(scenario_file(task="franka/reach", shifts=[shift])), [])
-    world = FrankaWorld(plan, 2_000_000, lambda *_, **__: None)
+    runner = emulated_runner(load_robot("franka"), str(scenario_file(task="franka/reach", shifts=[shift])), [])
+    world = FrankaWorld(runner, 2_000_000, lambda *_, **__: None)
     world.reset(0)
     world.begin()
     for _ in range(400):

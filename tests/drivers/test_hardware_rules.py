@@ -131,9 +131,9 @@ def test_a_robot_without_a_simulator_is_rehearsed_on_its_kinematics(tmp_path, mo
     ],
 )  # fmt: skip
 def test_a_g1_needs_its_dead_man_button_unless_that_is_turned_off(safety, hardware, button):
-    from robustrl_ros.drivers.diagnosis import deadman_of
 
-    assert deadman_of(runner_of(real(safety=safety, hardware=hardware))) == button
+    plan = runner_of(real(safety=safety, hardware=hardware)).plan
+    assert plan.limits.deadman_button(plan.hardware.dry_run) == button
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def g1_port():
     from robustrl_ros.messages.unitree import low_level
 
     with Peer(f"/port_{os.getpid()}") as peer:
-        port, ticks = diagnosis.open_port(runner_of(real()), peer.node, mute=True), itertools.count(1)
+        port, ticks = diagnosis.open_port(runner_of(real()).plan, peer.node, mute=True), itertools.count(1)
 
         def hear(*buttons, machine=5):
             state = np.zeros((), low_level.STATE)
@@ -203,10 +203,12 @@ def test_a_rung_delivers_its_share_of_the_severity(spec):
 
 def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_path):
     runner, order = runner_of(real(delay("30 ms"), episodes=2)), []
-    manifest = store.describe(runner, "ros", 1) | {"hardware": {"rungs": [rung.name for rung in runner.plan.rungs]}}
+    manifest = store.describe(runner.plan, "ros", 1) | {
+        "hardware": {"rungs": [rung.name for rung in runner.plan.rungs]}
+    }
     store.write_json(tmp_path / store.MANIFEST, manifest)
     for trial, verdict in enumerate(["failure", "failure", "", "", "void", "", "", ""]):
-        ledger = TrialLog(runner, tmp_path)
+        ledger = TrialLog(runner.plan, tmp_path)
         order.append(ledger.upcoming())
         ledger.enter({"condition": order[-1][0], "episode": order[-1][1], "trial": trial, "success": 1})
         if verdict:
@@ -216,7 +218,7 @@ def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_pat
         ("nominal", 0), ("rise_33", 0), ("rise_33", 1), ("rise_67", 0), ("shifted", 0), ("shifted", 0),
         ("nominal", 1), ("shifted", 1),
     ]  # fmt: skip
-    assert TrialLog(runner, tmp_path).upcoming() is None
+    assert TrialLog(runner.plan, tmp_path).upcoming() is None
     assert [row["trial"] for row in store.read_episodes(tmp_path, store.VOIDED)] == ["4"]
 
 

@@ -50,7 +50,7 @@ def bag_messages(out):
 
 
 def test_a_node_with_nothing_to_do_is_left_out():
-    graph = Graph.of(runner_of(g1(DISRUPTED[2])))
+    graph = Graph.of(runner_of(g1(DISRUPTED[2])).plan)
     assert graph.roles == ("simulator", "policy", "actuator_disruptor", "recorder")
     assert [graph.input_of(role) for role in graph.roles[:3]] == ["actuators", "sensors", "command"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROBUSTRL, ROOT
+from conftest import ROBUSTRL, ROOT, SUPPORT
 from emulation import Emulator
 from hardware import Operated
 from machines import two_machines
@@ -25,7 +25,7 @@ LAB = SOURCED | {
 
 
 def look(machine, *services, **environment):
-    done = machine.run(sys.executable, ROOT / "tests/outsider.py", 4, *services, env=os.environ | SOURCED | environment)
+    done = machine.run(sys.executable, SUPPORT / "outsider.py", 4, *services, env=os.environ | SOURCED | environment)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
