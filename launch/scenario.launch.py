@@ -1,4 +1,4 @@
-"""ros2 launch robustrl_ros scenario.launch.py scenario:=g1_demo"""
+"""ros2 launch robustrl_ros scenario.launch.py scenario:=NAME_OR_PATH"""
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown, TimerAction
 from launch.event_handlers import OnShutdown

@@ -1,6 +1,6 @@
 """Find where a learned policy breaks before the robot does.
 
-The names in `__all__` are the Python API, and every release keeps them working. Anything else may change.
+The Python API is the names in `__init__.pyi`, and every release keeps them working. Anything else may change.
 Importing this registers the robot tasks with Gymnasium, and turns off the telemetry of the libraries that we load.
 """
 
@@ -8,35 +8,17 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import warnings
+from pathlib import Path
 from typing import Any
 
 # Unless told so before they load, ONNX Runtime and the Hugging Face libraries report their use to their makers.
 for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
     os.environ.setdefault(_switch, "1")
 
-_HOMES = {
-    "ShiftSpec": "shifts.spec",
-    "make_shifted_env": "engine.gymnasium_env",
-    "scenario": "engine.gymnasium_env",
-    "InputError": "core.errors",
-    "RunError": "core.errors",
-    "Policy": "policies.base",
-    "Term": "policies.terms",
-    "register_term": "policies.terms",
-    "Shift": "shifts.base",
-    "SignalShift": "shifts.signal",
-    "PlantShift": "shifts.plant",
-    "register_shift": "shifts.base",
-    "Attack": "attacks.base",
-    "register_attack": "attacks.base",
-    "Defense": "defenses.base",
-    "register_defense": "defenses.base",
-    "Metric": "metrics.base",
-    "register_metric": "metrics.base",
-    "evaluate_attacks": "studies.eval.study",
-    "evaluate": "studies.sweep.evaluate",
-}
+_STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
+_HOMES = {name: module for module, name in re.findall(r"from (\S+) import (\w+) as", _STUB)}
 __all__ = list(_HOMES)
 
 
@@ -44,7 +26,7 @@ def __getattr__(name: str) -> Any:
     """Each name is imported when first used, so that a node pays only for what it needs."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -81,6 +81,13 @@ class Interface:
         """The actions that a policy must give. The others keep their `center` unless it gives them too."""
         return {name: signal for name, signal in self.actions.items() if signal.disturbable}
 
+    def flaw_of(self, command: Signals) -> str:
+        """Empty if it has every action that it must, each in its shape."""
+        for name, signal in self.actions.items():
+            if command[name].shape[1:] != signal.shape if name in command else signal.disturbable:
+                return f"a command came without a {name} of shape {signal.shape}"
+        return ""
+
     def whole_command(self, actions: Signals, batch: int) -> dict[str, np.ndarray]:
         """Whatever `actions` leave out, such as the gains, keeps its center."""
         return {

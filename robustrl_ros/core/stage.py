@@ -53,7 +53,14 @@ Severities = Mapping[str, Severity]
 
 
 class Context:
-    """One stage's view of a batch of episodes. It is made anew for each batch, so nothing outlives an episode."""
+    """One stage's view of a batch of episodes. It is made anew for each batch, so nothing outlives an episode.
+
+    :ivar state: The stage's memory, as batch-first arrays that it replaces. It is empty at the start.
+    :ivar step: The number of this control step, from 0.
+    :ivar now: Nanoseconds since each episode began, of shape (batch,).
+    :ivar severity: A shift's at this step, in SI units and after its range and schedule, of shape (batch, 1).
+    :ivar interface: The plant's signals and its control period.
+    """
 
     def __init__(self, interface: Interface, seeds: Sequence[int], key: str) -> None:
         self.interface = interface
@@ -62,7 +69,7 @@ class Context:
         self.share = 1.0  # of a shift's severity. Below 1 on the way up to it, on hardware
         self.now = np.zeros(len(seeds), dtype=np.int64)
         self.range, self.revision = Severity(), 0  # of a shift; and how often that has been set anew
-        self.severity = np.zeros((len(seeds), 1))  # of a shift: this step's, after its range and schedule
+        self.severity = np.zeros((len(seeds), 1))
         # For a stage that `watches_victim`. Before the policy: {"policy": state, "defenses": {label: state}}, as the
         # last step left them. After it: {"policy": state, "seen": observations}. Entries that are empty may be absent.
         self.victim: State = {}
@@ -80,8 +87,8 @@ class Context:
             self._streams[use] = Streams(root.seeds, f"{root.key}/{use}")
         return self._streams[use]
 
-    def record(self, name: str, values: np.ndarray, weight: Any = 1.0) -> None:
-        """Add one value for each episode to the weighted mean that the results show under `name`."""
+    def record(self, name: str, values: np.ndarray, weight: float | np.ndarray | np.bool_ = 1.0) -> None:
+        """Add `values`, of shape (batch,), to the mean that the results show under `name`, with this `weight`."""
         if name not in self._totals:
             self._totals[name] = (np.zeros(len(self.now)), np.zeros(len(self.now)))
         total, count = self._totals[name]

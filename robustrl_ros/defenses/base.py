@@ -31,9 +31,13 @@ class Defense(Stage):
     _targets: dict[str, Signal]
 
     def filter(self, x: Array, name: str, state: State, context: Context) -> Array:
-        """The defended value of the signal `name`. `state` is this signal's own, and empty at an episode's start.
+        """The defended value of one signal.
 
-        An orientation comes with the sign nearest to its last value, and is made a unit quaternion afterwards.
+        :param x: Its value in SI units, batch first, as a NumPy array or an attacker's torch tensor. An orientation
+            comes with the sign nearest to its last value, and is made a unit quaternion afterwards.
+        :param name: The signal's name.
+        :param state: This signal's own memory, which is empty at an episode's start.
+        :param context: Gives the step, the time and random numbers.
         """
         raise NotImplementedError
 

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers import diagnosis
@@ -23,16 +23,16 @@ from robustrl_ros.drivers.safe_stop import ECHO, PULSE
 from robustrl_ros.drivers.session import STALLED, Session
 from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
-from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode
+from robustrl_ros.nodes.base import DEPTH
 from robustrl_ros.nodes.graph import APPLIED, BRIDGE, GATE, OPERATOR, RECORDER, SAFE_STOP
+from robustrl_ros.nodes.leader import LeaderNode
 from robustrl_ros.nodes.process import Process
-from robustrl_ros.nodes.simulator import CONNECT_TIMEOUT
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.safety.watchdog import CHECK_PERIOD
 
 
-class BridgeNode(HarnessNode):
+class BridgeNode(LeaderNode):
     role = BRIDGE
 
     def __init__(self, process: Process) -> None:
@@ -49,10 +49,9 @@ class BridgeNode(HarnessNode):
         self._send = self.publish_edge(sensors, self.interface.observations, self.readers() + 1)  # and the gate
         self.subscribe_edge(gated, self.interface.actions, self._hear_command)
         self._applied = self.create_publisher(DiagnosticArray, f"{APPLIED}/{wire.COMPANION}", DEPTH)
-        self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
         self._pulse, self._echoes = self.create_publisher(String, PULSE, 1), Inbox(self.side, String, ECHO)
-        self._echo, self._pulsed, self._waited = "", 0.0, 0.0
-        self._give("connect", 0)
+        self._echo, self._pulsed = "", 0.0
+        self.give("connect")
         self._ticks_a_step = math.ceil(
             self.interface.dt / CHECK_PERIOD - 1e-6
         )  # a slow policy gets no slower watchdogs
@@ -144,17 +143,8 @@ class BridgeNode(HarnessNode):
             facts |= {"due": frame.due[0], "sent": time.monotonic_ns()}
             self._applied.publish(cdr.pack_diagnostics(tick.stamp, [("frame", facts), ("readings", {})]))
 
-    def _give(self, order: str, sequence: int) -> None:
-        self.asked, self._sequence, self._waited = order, sequence, 0.0
-        self._message = DiagnosticArray(status=[wire.status(order, {"sequence": sequence})])
-        self._control.publish(self._message)
-
     def finish(self) -> None:
-        self._give("stop", 1)
-
-    def outstanding(self) -> list[str]:
-        done = str(self._sequence)
-        return [role for role in (self.role, *self.peers) if self.reports.get(role, {}).get("acknowledged") != done]
+        self.give("stop")
 
     def last_recorded_trial(self) -> int:
         return int(self.reports[RECORDER]["last_trial"])
@@ -164,11 +154,7 @@ class BridgeNode(HarnessNode):
             fault = wire.values_of(entry)
             if self.session.current and int(fault["trial"]) >= self.session.started_at:
                 self.session.stop(fault["reason"])
-        if self.asked and not self.outstanding():
-            if self.asked == "stop":
-                self.process.finish(self.role)
-            else:
-                self.asked = ""
+        self.completed()
         if role == RECORDER:
             self.console.prompt()
 
@@ -184,14 +170,7 @@ class BridgeNode(HarnessNode):
 
     def beat(self) -> None:
         super().beat()
-        self._waited += BEAT
-        if self.asked == "stop" and self._waited > 2:  # their last word can be lost as they exit
-            self.process.finish(self.role)
-        elif self.asked:
-            self._control.publish(self._message)
-            if self._waited > CONNECT_TIMEOUT + self.plan.scenario.timeout:
-                raise RunError(f"{', '.join(self.outstanding())} did not get ready within {self._waited:.0f} s")
-        else:
+        if not self.asked:
             self.console.diagnose_when_idle()
 
     def close(self) -> None:

@@ -113,9 +113,14 @@ def make_shifted_env(
     render_mode: str | None = None,
     **task_options: Any,
 ) -> ShiftedEnv:
-    """`env` is a Gymnasium id, one of our tasks, or an environment that is already made.
+    """`env` under some shifts.
 
-    `policy` is what attacks aim at, and what makes the clean episodes that `relative` noise is measured on.
+    :param env: A Gymnasium id, one of our tasks, or an environment that is already made.
+    :param specs: The shifts, in order.
+    :param seed: Of the episodes that `reset` starts where it is given none.
+    :param policy: What attacks aim at, and what makes the clean episodes that `relative` noise is measured on.
+    :param render_mode: None or `rgb_array`.
+    :param task_options: As in a scenario; `robot` among them names the robot.
     """
     return _build(env, seed, policy, render_mode, task_options, shifts=list(specs))
 
@@ -130,7 +135,11 @@ def scenario(
     render_mode: str | None = None,
     **task_options: Any,
 ) -> ShiftedEnv:
-    """`env` under level L1, L2 or L3. `schedule` is put on each of its shifts that can change during an episode."""
+    """`env` under a level's shifts. The arguments that are not listed are as for `make_shifted_env`.
+
+    :param level: `L1`, `L2` or `L3`.
+    :param schedule: Is put on each of the level's shifts that can change during an episode.
+    """
     return _build(env, seed, policy, render_mode, task_options, level=level, level_schedule=schedule)
 
 

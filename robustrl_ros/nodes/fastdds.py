@@ -1,4 +1,4 @@
-"""The user's own Fast DDS profiles, with the one setting that keeps Unitree's programs alive."""
+"""The user's own Fast DDS profiles, with the one setting that keeps Cyclone DDS programs alive."""
 
 from __future__ import annotations
 

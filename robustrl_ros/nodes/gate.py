@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 
-import numpy as np
-
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.nodes import wire
@@ -52,13 +50,10 @@ class GateNode(HarnessNode):
     def _hear_command(self, frame: Frame, tick: Tick) -> None:
         if not self.accepts(tick) or self._state is None or tick.step <= self.step:
             return
-        command = {}
-        for name, signal in self.interface.actions.items():
-            x = frame.signals.get(name, None if signal.disturbable else np.full((1, *signal.shape), signal.center))
-            if x is None or x.shape[1:] != signal.shape:
-                self._trip(f"a command came without a {name} of shape {signal.shape}")
-                return
-            command[name] = x.astype(float)
+        if flaw := self.interface.flaw_of(frame.signals):
+            self._trip(flaw)
+            return
+        command = self.interface.whole_command(frame.signals, 1)
         self._trip(self.gate.refuse(command)[0] or self._stale())
         if not self.fault:
             limited = self.gate.limit(command, self._state)

@@ -16,19 +16,19 @@ from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.shifted_plant import ShiftedPlant
 from robustrl_ros.nodes import wire
-from robustrl_ros.nodes.base import BEAT, DEPTH, HarnessNode, first
+from robustrl_ros.nodes.base import DEPTH, first
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
+from robustrl_ros.nodes.leader import LeaderNode
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.severity import SeverityParameters
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.runs.viewing import Watcher, check_watching
 
-CONNECT_TIMEOUT = 60.0  # s, on top of the scenario's; nodes that are started by hand are waited for without end
 LEAD = DEPTH // 2  # steps that it may run ahead of the recorder
 
 
-class SimulatorNode(HarnessNode):
+class SimulatorNode(LeaderNode):
     role = SIMULATOR
 
     def __init__(self, process: Process) -> None:
@@ -41,11 +41,9 @@ class SimulatorNode(HarnessNode):
         self.send = self.publish_edge(sensors, self.interface.observations, self.readers())
         self.subscribe_edge(commands, self.interface.actions, self._hear_command)
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10)
-        self._control = self.create_publisher(DiagnosticArray, "control", DEPTH)
         self._alarm = Alarm(self, self.guarded(self._tick))
         self._severities = SeverityParameters(self, ("plant", "learner"), lambda new: self.plant.set_severities(new))
-        self._orders, self._sequence, self._asked = self._programme(), -1, ""
-        self._waited, self._held = 0.0, False
+        self._orders, self._held = self._programme(), False
         self._next_order()
 
     def _programme(self) -> Iterator[tuple[str, dict[str, object]]]:
@@ -59,26 +57,15 @@ class SimulatorNode(HarnessNode):
         yield "stop", {}
 
     def _next_order(self) -> None:
-        self._asked, details = next(self._orders)
-        self._sequence, self._waited = self._sequence + 1, 0.0
-        self._message = DiagnosticArray(status=[wire.status(self._asked, {"sequence": self._sequence, **details})])
-        self._message.header.stamp = wire.to_time(self.stamp)
-        self._control.publish(self._message)
-
-    def _outstanding(self) -> list[str]:
-        done = str(self._sequence)
-        return [role for role in (self.role, *self.peers) if self.reports.get(role, {}).get("acknowledged") != done]
+        order, details = next(self._orders)
+        self.give(order, **details)
 
     def heard(self, role: str, message: DiagnosticArray) -> None:
-        if self._asked and not self._outstanding():
-            asked, self._asked, self._waited = self._asked, "", 0.0
-            if asked == "reset":
-                self._began = time.monotonic_ns()
-                self._publish()
-            elif asked == "end":
-                self._next_order()
-            else:
-                self.process.finish(self.role)
+        if (completed := self.completed()) == "reset":
+            self._began = time.monotonic_ns()
+            self._publish()
+        elif completed == "end":
+            self._next_order()
         elif self._held and role == RECORDER:
             self._advance()
 
@@ -93,7 +80,7 @@ class SimulatorNode(HarnessNode):
 
     def _publish(self) -> None:
         frame, now = self.plant.frame, int(self.plant.now[0])
-        self.step, self.stamp, self._waited = self.plant.step, self._origin + now, 0.0
+        self.step, self.stamp, self.waited = self.plant.step, self._origin + now, 0.0
         last = bool(frame.signals["done"][0])
         self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
         tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
@@ -105,16 +92,12 @@ class SimulatorNode(HarnessNode):
             self._alarm.set(self._began + now + self.interface.period)
 
     def _hear_command(self, frame: Frame, tick: Tick) -> None:
-        if self._asked or tick.trial != self.trial or (self.lockstep and (tick.step != self.step or self._held)):
+        if self.asked or tick.trial != self.trial or (self.lockstep and (tick.step != self.step or self._held)):
             return
-        signals = {}
-        for name, signal in self.interface.actions.items():
-            x = frame.signals.get(name, None if signal.disturbable else np.full((1, *signal.shape), signal.center))
-            if x is None or x.shape[1:] != signal.shape:
-                raise RunError(f"a command came without a {name} of shape {signal.shape}")
-            signals[name] = x
+        if flaw := self.interface.flaw_of(frame.signals):
+            raise RunError(flaw)
         due = frame.due if self.lockstep else np.array([time.monotonic_ns() - self._began])
-        self.plant.send(Frame(signals, frame.sampled, due))
+        self.plant.send(Frame(self.interface.whole_command(frame.signals, 1), frame.sampled, due))
         if self.lockstep:
             self._advance()
 
@@ -138,18 +121,8 @@ class SimulatorNode(HarnessNode):
 
     def beat(self) -> None:
         super().beat()
-        self._waited += BEAT
         timeout = self.plan.scenario.timeout
-        if self._asked == "stop" and self._waited > 2:  # their last word can be lost as they exit
-            self.process.finish(self.role)
-        elif self._asked:
-            self._control.publish(self._message)
-            absent = ", ".join([role for role in self.peers if role not in self.reports] or self._outstanding())
-            if self._waited > CONNECT_TIMEOUT + timeout and (self.managed or self._sequence):
-                raise RunError(f"{absent} did not get ready within {self._waited:.0f} s")
-            if not self.managed and self._waited % 5 == 2:
-                self.get_logger().info(f"waiting for {absent}")
-        elif self.lockstep and self._waited > 2 * timeout:
+        if not self.asked and self.lockstep and self.waited > 2 * timeout:
             behind = [r for r in (*OUTPUTS, RECORDER) if r in self.peers and int(self.reports[r]["step"]) < self.step]
             where = f"; it got no further than {behind[0]}" if behind else ""
             raise RunError(f"no command has come for step {self.step} in {2 * timeout:g} s{where}")

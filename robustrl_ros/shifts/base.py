@@ -200,7 +200,11 @@ SHIFTS: dict[str, Registry[type[Shift]]] = {channel: Registry(f"{channel} mode")
 
 
 def register_shift(mode: str, *channels: str) -> Callable[[_S], _S]:
-    """A class decorator that makes a shift usable from YAML, Python, the command line and both engines."""
+    """A class decorator that makes a shift usable from YAML, Python, the command line and both engines.
+
+    :param mode: Its name in a scenario.
+    :param channels: Those that it acts on, such as `observation` and `action`.
+    """
 
     def add(cls: _S) -> _S:
         for channel in channels:

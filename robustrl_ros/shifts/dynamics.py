@@ -205,7 +205,7 @@ class Addition(PlantShift):
 
 @register_shift("payload", "dynamics")
 class Payload(Addition):
-    """A point mass at the centre of mass of each of `bodies`: by default the torso, or an arm's hand."""
+    """A point mass at the centre of mass of each of `bodies`: by default the robot's `trunk`."""
 
     parameter = "payload"
     unit = "kg"

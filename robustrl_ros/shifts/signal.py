@@ -87,9 +87,12 @@ class SignalShift(Shift):
         return self._targets
 
     def perturb(self, x: np.ndarray, target: Target, context: Context) -> np.ndarray:
-        """The new value of `x`, of shape (batch, elements), at `context.severity`, of shape (batch, 1).
+        """The new value of `x`.
 
-        An orientation comes as a rotation vector: zero, in the body's frame, if the shift is `additive`.
+        :param x: The picked elements, in SI units, of shape (batch, elements). An orientation comes as a rotation
+            vector, which is zero and in the body's frame if the shift is `additive`.
+        :param target: Which signal and elements these are.
+        :param context: Gives `severity`, of shape (batch, 1), random numbers and memory.
         """
         raise NotImplementedError
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, field_validator
 
@@ -21,7 +22,12 @@ def _resample(typed: object) -> str:
 class ShiftSpec(Options):
     """One gap between training and deployment. Further keywords are the options of its mode.
 
-    `severity` is a number, a number with a unit such as `"30 ms"`, or a range `[low, high]` to draw from.
+    :param channel: Where it acts, such as `observation`, `latency` or `dynamics`.
+    :param mode: What it does there. `robustrl list shifts` names them.
+    :param severity: A number in SI units, a text with a unit such as `"30 ms"`, or a range `[low, high]` to draw from.
+    :param param: The signal, delay or parameter that it acts on. By default, all that it suits.
+    :param resample: Whether it draws `per_step` or `per_episode`. Each mode has a default.
+    :param schedule: How the severity changes during an episode: a name, or a mapping with its settings.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -32,6 +38,13 @@ class ShiftSpec(Options):
     severity: Any
     resample: Annotated[str, BeforeValidator(_resample)] | None = None
     schedule: Schedule | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *, channel: str, mode: str, severity: Typed | Sequence[Typed], param: str | None = None,
+            resample: str | None = None, schedule: Schedule | str | dict[str, Any] | None = None, **options: Any,
+        ) -> None: ...  # fmt: skip
 
     @field_validator("severity")
     @classmethod

@@ -304,7 +304,8 @@ def rescored(run, change):
                 yield topic, time, data
 
     bag = Changed(run)
-    rows = rescoring.scored(bag, rescoring.plan_and_manifest(bag, None)[0])
+    plan, _ = rescoring.plan_and_manifest(bag, None)
+    rows = rescoring.scored(bag, plan, plan.metrics)
     return [row["trajectory_hash"] for row in rows], " ".join(bag.warnings)
 
 
