@@ -1,23 +1,41 @@
+import inspect
 import re
+import shlex
+import shutil
+from pathlib import Path
 
+import gymnasium
 import pytest
 import yaml
 from conftest import ROOT
+from runs import rows
 
+import robustrl_ros
+from robustrl_ros.core.options import Options
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.engine.scenario import Scenario, load_scenario
+from robustrl_ros.robots import description
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def text(page):
+    return (ROOT / "docs" / page).read_text()
+
+
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", text(page), re.DOTALL)
+
+
+def quoted_words(page):
+    prose = re.sub(r"```.*?```", "", text(page), flags=re.DOTALL)
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
 
 
 def test_the_table_of_shifts_is_the_registrys(robustrl):
     table = robustrl("list", "shifts", "--markdown").stdout
-    assert f"<!-- shifts -->\n{table}<!-- end -->" in (ROOT / "docs" / "shifts.md").read_text()
+    assert f"<!-- shifts -->\n{table}<!-- end -->" in text("shifts.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,6 +48,31 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert linked == {page.name for page in PAGES[2:]}
+
+
+@pytest.mark.parametrize("name", robustrl_ros.__all__)
+def test_the_api_page_has_each_exported_name_with_its_arguments(name):
+    assert re.search(rf"`{name}[`(]", text("api.md"))
+    if inspect.isfunction(exported := getattr(robustrl_ros, name)):
+        shown = re.search(rf"`{name}\((.*?)\)`", text("api.md"))[1]
+        assert re.findall(r"(?:^|, )\**(\w+)", shown) == list(inspect.signature(exported).parameters)
+
+
+def test_every_key_of_a_scenario_and_a_robot_file_is_documented():
+    sections = [x for x in vars(description).values() if inspect.isclass(x) and issubclass(x, Options)]
+    assert {key for section in sections for key in section.model_fields} <= quoted_words("robots.md")
+    assert set(Scenario.model_fields) <= quoted_words("scenarios.md")
+
+
+def test_the_table_of_layers_is_the_one_that_is_enforced():
+    enforced = re.search(r"layers = \[(.*?)\]", (ROOT / "pyproject.toml").read_text(), re.DOTALL)[1]
+    shown = re.findall(r"^\| (`.*?`) \|", text("architecture.md"), re.MULTILINE)
+    assert [" | ".join(re.findall(r"\w+", row)) for row in reversed(shown)] == re.findall(r'"(.*?)"', enforced)
+
+
 @pytest.mark.slow
 def test_the_page_on_writing_a_shift_works_as_written(robustrl, tmp_path):
     (tmp_path / "my_shifts.py").write_text(blocks("extending.md", "python")[0])
@@ -40,7 +83,42 @@ def test_the_page_on_writing_a_shift_works_as_written(robustrl, tmp_path):
     assert (result.returncode, "observation_gain_error_joint_velocity" in result.stdout) == (0, True), result.stderr
 
 
-@pytest.mark.parametrize("page", ["scenarios.md", "shifts.md"])
+@pytest.mark.parametrize(
+    ("example", "column"),
+    [(1, "drift"), pytest.param(2, "dose_observation_adversarial", marks=pytest.mark.slow)],
+    ids=["task", "attack and defense"],
+)
+def test_the_other_plug_ins_run_as_written(example, column, robustrl, tmp_path):
+    code = blocks("extending.md", "python")[example]
+    (tmp_path / code.split()[1]).write_text(code)  # its first line is a comment with the file's name
+    (tmp_path / "scenario.yaml").write_text(blocks("extending.md", "yaml")[example])
+    short = ["--set", "episodes=1", "--set", "task_options.duration=0.2", "--engine", "inprocess"]
+    result = robustrl("run", "scenario.yaml", "--trust-code", "--out", "out", *short)
+    assert result.returncode == 0, result.stderr
+    shifted = rows(tmp_path / "out")[-1]
+    assert float(shifted[column]) > 0 and shifted["success"] == "1"
+
+
+@pytest.mark.slow
+def test_the_page_on_bringing_a_robot_works_as_written(robustrl, tmp_path):
+    shutil.copy(Path(gymnasium.__path__[0]) / "envs/mujoco/assets/ant.xml", tmp_path)
+    shutil.copy(ROOT / "examples" / "ant_walk.yaml", tmp_path)
+    (tmp_path / "ant_test.yaml").write_text(blocks("robots.md", "yaml")[0])
+    draft, check, train = re.findall(r"^robustrl (.*)", "".join(blocks("robots.md", "sh")), re.MULTILINE)
+    short = " --set task_options.duration=0.2"
+    for command in (draft, check, f"{train} --set steps=640 --set rollout=320{short}", f"check ant_test.yaml{short}"):
+        result = robustrl(*shlex.split(command))
+        assert result.returncode == 0, result.stderr
+
+
+def test_the_gymnasium_example_runs():
+    exec(blocks("gymnasium.md", "python")[0], names := {})
+    assert names["observation"] in names["env"].observation_space
+
+
+@pytest.mark.parametrize(
+    "page", ["scenarios.md", "shifts.md", "verdicts.md", pytest.param("attacks.md", marks=pytest.mark.slow)]
+)
 def test_the_example_scenarios_are_valid(page, robustrl, scenario_file):
     scenario = {"task": "g1/walk", "policy": "g1_walk"} | yaml.safe_load(blocks(page, "yaml")[0])
     assert robustrl("check", scenario_file(**scenario)).returncode == 0
