@@ -56,7 +56,7 @@ def test_the_readme_links_to_every_page():
 @pytest.mark.parametrize("name", robustrl_ros.__all__)
 def test_the_api_page_has_each_exported_name_with_its_arguments(name):
     assert re.search(rf"`{name}[`(]", text("api.md"))
-    if inspect.isfunction(exported := getattr(robustrl_ros, name)):
+    if inspect.isroutine(exported := getattr(robustrl_ros, name)):
         shown = re.search(rf"`{name}\((.*?)\)`", text("api.md"))[1]
         assert re.findall(r"(?:^|, )\**(\w+)", shown) == list(inspect.signature(exported).parameters)
 
