@@ -93,6 +93,14 @@ for name, passes in {
     counts = (1, 2, 3, 5, 10, 20, 29, 40, 59, 93, 200, 1000)
     most = max(np.mean([passes(count) for _ in range(TRIALS)]) for count in counts)
     print(f"{f'passes at most: {name}':56}{most:7.1%}", flush=True)
+for name, passes in {  # each limit lies just beyond the true figure, and each trial resamples
+    "cvar >= 9, at 8.97": required("cvar", ">= 9", 0.01),
+    "cvar >= 6.2, at 6.1": required("cvar", ">= 6.2", 0.05),
+    "worst_percentile >= 9, falls in 10.5 %": required("worst_percentile", ">= 9", 0.105),
+    "median_return >= 9.7, at 9.7": required("median_return", ">= 9.7", 0),
+}.items():
+    most = max(np.mean([passes(count) for _ in range(TRIALS // 5)]) for count in (50, 100, 400))
+    print(f"{f'passes at most: {name}':56}{most:7.1%}", flush=True)
 for rate in (0.5, 0.9, 0.99):
     interval(f"rate of {rate}, 1 checkpoint", lambda rate=rate: random.random(EPISODES) < rate, rate, 1, "rate")
 interval(

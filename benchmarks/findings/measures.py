@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustrl_ros.metrics.episodes import read_table
 from robustrl_ros.metrics.intervals import replicated_interval
-from robustrl_ros.results import store
-from robustrl_ros.studies.sweep.policy_results import gather, whole_cells
+from robustrl_ros.results.episode_file import read_table
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summarising import whole_conditions
+from robustrl_ros.studies.sweep.policy_results import gather
 from robustrl_ros.studies.sweep.scores import normalised
 
 HERE = Path(__file__).resolve().parent
@@ -58,28 +59,28 @@ def _ladders(own, quartiles):
 
 
 def _hopper(own):
-    found = _ladders(own, {key: cell["quartile"] for key, cell in own.cells.items() if key[0] in HOPPER_LADDERS})
+    found = _ladders(own, {key: cell.quartile for key, cell in own.cells.items() if key[0] in HOPPER_LADDERS})
     alone = [
         (name, rung)
         for (name, rung), cell in own.cells.items()
-        if (name not in HOPPER_LADDERS and not name.startswith("compound")) or (name, cell["severity"]) == ("gear", 0.8)
+        if (name not in HOPPER_LADDERS and not name.startswith("compound")) or (name, cell.severity) == ("gear", 0.8)
     ]
-    found |= {s: _score(own, (key for key in alone if own.families[key[0]]["source"] == s)) for s in SOURCES}
+    found |= {s: _score(own, (key for key in alone if own.shifts[key[0]]["source"] == s)) for s in SOURCES}
     parts = ("compound: action", "compound: dynamics", "compound: latency", "compound")
     return found | {name: _kept(own, [(part, "all")]) for name, part in zip(KEPT, parts, strict=True)}
 
 
 def _lunar(own):
-    return _ladders(own, {key: LUNAR_QUARTILES[key[0]][cell["severity"]] for key, cell in own.cells.items()})
+    return _ladders(own, {key: LUNAR_QUARTILES[key[0]][cell.severity] for key, cell in own.cells.items()})
 
 
 def _drawer(own):
     def mean(column, keys=own.cells):
-        return np.mean([own.cells[key]["episodes"][column] for key in keys], axis=0)
+        return np.mean([own.episodes[key][column] for key in keys], axis=0)
 
     def group(key):
         singled_out = {("robot_friction", 0.4): 0, ("handle_friction", 0.5): 1}
-        return SUCCESSES[singled_out.get((key[0], own.cells[key]["severity"]), 2 if key[0] == "action_delay" else 3)]
+        return SUCCESSES[singled_out.get((key[0], own.cells[key].severity), 2 if key[0] == "action_delay" else 3)]
 
     return {
         **{name: 100 * mean("success", [key for key in own.cells if group(key) == name]) for name in SUCCESSES},
@@ -94,9 +95,9 @@ def _drawer(own):
 
 def measured(study):
     folder, measure = HERE / study / "sweep", {"hopper": _hopper, "lunar": _lunar, "drawer": _drawer}[study]
-    manifest = store.read_manifest(folder)
-    cells = whole_cells(manifest, read_table(folder, manifest))
-    if cells.keys() != manifest["cells"].keys():
+    manifest = read_manifest(folder)
+    cells = whole_conditions(manifest, read_table(folder, manifest))
+    if cells.keys() != manifest.cells.keys():
         raise SystemExit(f"{folder} lacks some of its episodes")
     found = {policy: own for (policy, _), own in gather(manifest, cells).items()}
     (seeds,) = {own.checkpoints for own in found.values()}

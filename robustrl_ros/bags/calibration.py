@@ -18,6 +18,7 @@ from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.results import store
+from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.robots.robot_file import bundled_robots, load_robot
 
 _REPLACED = {"format", "description", "task_options", "plant", "clock", "each_alone"}
@@ -29,7 +30,7 @@ def measured(bag: BagReader, survey: Survey) -> list[Fit]:
     edges = survey.edges
     if not edges.conditions:
         fits = survey.fits()
-    elif (bag.folder / store.MANIFEST).is_file() and store.read_manifest(bag.folder).get("robot") != "simulated":
+    elif (bag.folder / store.MANIFEST).is_file() and read_manifest(bag.folder).robot != "simulated":
         fits = edges.fits(disruptors=False)
     elif edges.condition not in (*edges.conditions, "shifted"):
         raise InputError(unknown("condition", edges.condition, edges.conditions))

@@ -20,6 +20,9 @@ from robustrl_ros.engine.scenario import EXPERT, load_scenario
 from robustrl_ros.engine.scoring import Scorekeeper
 from robustrl_ros.messages.serialised import Malformed
 from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import as_text, read_episodes
+from robustrl_ros.results.manifest import Manifest, read_manifest
+from robustrl_ros.results.provenance import describe
 
 Row = dict[str, Any]
 
@@ -33,13 +36,13 @@ def _task_alone(resolved: Path) -> Plan:
     return Runner.load(scenario).plan
 
 
-def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, dict[str, Any]]:
+def plan_and_manifest(bag: BagReader, scenario: str | None) -> tuple[Plan, Manifest]:
     if scenario:
         plan = Runner.load(load_scenario(scenario)).plan
-        return plan, store.describe(plan, "ros", 1)
+        return plan, describe(plan, "ros", 1)
     if not all((bag.folder / name).is_file() for name in (store.MANIFEST, store.RESOLVED)):
         raise InputError(f"{bag.folder} is not the folder of a `run`; for a run's bag alone, give its --scenario")
-    manifest = store.read_manifest(bag.folder)
+    manifest = read_manifest(bag.folder)
     with reading_stored():
         return _task_alone(bag.folder / store.RESOLVED), manifest
 
@@ -100,7 +103,7 @@ def scored(bag: BagReader, plan: Plan, metrics: Collection[str]) -> Iterator[Row
 def _same(written: str, value: Any) -> bool:
     if isinstance(value, float) and written:
         return math.isclose(float(written), value, rel_tol=1e-9, abs_tol=1e-12)
-    return written == str(store.as_text("" if value is None else value))
+    return written == str(as_text("" if value is None else value))
 
 
 def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[str]) -> tuple[list[Row], int]:
@@ -112,10 +115,10 @@ def with_the_record(rows: list[Row], folder: Path, version: int, warnings: list[
     def key(row: Mapping[str, Any], by_trial: bool) -> tuple[str, ...]:
         return (row["condition"], row["episode"], *([row["trial"]] if by_trial else []))
 
-    written, merged, agreeing = store.read_episodes(folder), [], 0
+    written, merged, agreeing = read_episodes(folder), [], 0
     by_trial = bool(written) and "trial" in written[0]
     record = {key(row, by_trial): row for row in written}
-    voided = {key(row, True) for row in store.read_episodes(folder, store.VOIDED)}
+    voided = {key(row, True) for row in read_episodes(folder, store.VOIDED)}
     for row in (row for row in rows if key(row, True) not in voided):
         old = record.get(key(row, by_trial), {})
         if old.get("mark") or old.get("success") == "":  # the operator judged it, or it was a dry run

@@ -142,7 +142,8 @@ def _metric(kind: type[Metric]) -> Iterator[str]:
 
     for what, mean, spread in (("ordinary returns", 100, 10), ("returns that are all zero", 0, 0)):
         clean = columns(mean, spread)
-        outcome = Outcome({0.0: clean, 0.1: columns(mean / 2, spread)}, clean, columns(-mean, spread))
+        attacked = columns(mean / 2, spread)
+        outcome = Outcome(attacked, clean, columns(-mean, spread), {0.0: clean, 0.1: attacked})
         try:
             with blaming("it"), np.errstate(all="ignore"):
                 if kind().estimate(outcome) != kind().estimate(outcome):

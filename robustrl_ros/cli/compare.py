@@ -36,6 +36,7 @@ def compare(
 ) -> None:
     """Say whether B is better than A, on the same episodes."""
     from robustrl_ros.results import store
+    from robustrl_ros.results.folder import claim, files_of
     from robustrl_ros.studies.compare.criterion import Criterion
     from robustrl_ros.studies.compare.study import PolicyComparison, compare_folders, comparison_suite
 
@@ -57,7 +58,7 @@ def compare(
         raise InputError("this is one of the folders being compared; choose another", "--out")
     check_junit(junit)
     manifest, summary = compare_folders(folders[0], folders[1], criterion)
-    with store.claim(out, "compare", overwrite, store.files_of("compare")) as folder:
-        store.write_json(folder.path / store.SUMMARY, summary)
-        store.write_json(folder.path / store.MANIFEST, manifest)
+    with claim(out, "compare", overwrite, files_of("compare")) as folder:
+        summary.write(folder.path)
+        manifest.write(folder.path)
         raise typer.Exit(close(folder.path, junit))

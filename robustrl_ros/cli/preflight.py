@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from robustrl_ros.cli.run import Overwrite
-from robustrl_ros.cli.study_running import Junit, Out, WorkerCount, flags, run_study, trust
+from robustrl_ros.cli.study_running import Junit, Out, RobotName, WorkerCount, flags, pairs, run_study, trust
+from robustrl_ros.core.errors import within
 
 
 def preflight(
     policy: Annotated[str, typer.Argument(help="A bundled name, a card, an export folder or module:callable.")],
     task: Annotated[str | None, typer.Option(help="By default, the one task of its robot.")] = None,
+    robot: RobotName = None,
     latency: Annotated[
         str | None,
         typer.Option(
@@ -30,12 +32,19 @@ def preflight(
 ) -> None:
     """Give one verdict on whether a policy is ready for the robot. Exits 1 if it is not."""
     from robustrl_ros.engine.scenario import locate_unless_expert
-    from robustrl_ros.studies.preflight import Preflight, PreflightSettings, limits_from, measured_latency
+    from robustrl_ros.robots.robot_file import locate_robot
+    from robustrl_ros.studies.preflight import Preflight, PreflightSettings, measured_latency
 
     trust(False, Path.cwd(), [policy])
-    with flags("task", "latency", "has", "limit", "episodes", "duration"):
+    with flags("task", "robot", "latency", "has", "limit", "episodes", "duration"):
         stated = {"policy": locate_unless_expert(policy, Path.cwd()), "task": task, "has": has, "episodes": episodes}
         measured = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
-        stated_too = {"latency": measured, "limit": limits_from(limit or ()), "duration": duration}
+        stated_too = {
+            "latency": measured,
+            "limit": pairs("--limit", limit, "NAME=VALUE, such as chatter=0.08"),
+            "duration": duration,
+        }
+        with within("robot"):
+            stated["robot"] = robot and locate_robot(robot, Path.cwd())
         study = Preflight(PreflightSettings.build(stated | stated_too))
     raise typer.Exit(run_study(study, out, overwrite, workers, None, junit))

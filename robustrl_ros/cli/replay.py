@@ -30,8 +30,8 @@ def replay(
     wanted = {"episode": episode, "seed": seed, "training_seed": training_seed}
     if row and (condition or any(value is not None for value in wanted.values())):
         raise InputError("--row names the episode by itself; leave out the rest")
-    if "compared" in manifest:
-        raise InputError(f"the episodes are in {' and '.join(manifest['compared'])}")
+    if manifest.compared:
+        raise InputError(f"the episodes are in {' and '.join(manifest.compared)}")
     row = row or find_row(out, manifest, condition, wanted)
     again, clip, screen = Replay.of(out, manifest, row), out / f"replay-{row}.mp4", console()
     scores, was = again.run(view, clip if video else None), again.row
@@ -44,7 +44,7 @@ def replay(
         now = store.versions()
         moved = [
             f"{name} was {then}, is {now.get(name)}"
-            for name, then in manifest["versions"].items()
+            for name, then in manifest.versions.items()
             if now.get(name) != then
         ]
         raise RunError(

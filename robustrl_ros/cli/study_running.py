@@ -8,7 +8,7 @@ import signal
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -25,20 +25,32 @@ Out = Annotated[
 ]
 WorkerCount = Annotated[int | None, typer.Option("--workers", min=1, max=4096, help="Processes: one for each core.")]
 ClusterAddress = Annotated[str | None, typer.Option("--cluster", metavar="ADDRESS", help="Run on this Ray cluster.")]
+RobotName = Annotated[
+    str | None, typer.Option(help="A name, a robot file or an MJCF. By default, the one that the policy's card names.")
+]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts here, as JUnit XML.")]
 
 LOG_EVERY = 10.0  # seconds between lines, where there is no terminal for a bar
 
 
 @contextlib.contextmanager
-def flags(*names: str) -> Iterator[None]:
+def flags(*names: str, **renamed: str) -> Iterator[None]:
     """Name a bad setting by the flag that gave it."""
     try:
         yield
     except InputError as error:
-        if not error.source and error.place[:1] and error.place[0] in names:
-            error.place = (f"--{error.place[0]}", *error.place[1:])
+        if not error.source and error.place[:1] and (key := str(error.place[0])) in (*names, *renamed):
+            error.place = (f"--{renamed.get(key, key)}".replace("_", "-"), *error.place[1:])
         raise
+
+
+def pairs(flag: str, typed: list[str] | None, example: str = "KEY=VALUE") -> dict[str, str]:
+    found = {}
+    for key, equals, text in (each.partition("=") for each in typed or ()):
+        if not equals:
+            raise InputError(f"expected {example}, not {key!r}", flag)
+        found[key.strip().lower()] = text.strip()
+    return found
 
 
 def trust(code: bool, folder: Path, typed_policies: list[str]) -> None:
@@ -72,7 +84,7 @@ class _Progress:
         self.task = self.bar.add_task("starting", total=total)
 
     def __call__(self, job: "Job", ran: bool) -> None:
-        if job.kind not in ("episodes", "probed"):
+        if not job.gives_episodes:
             return
         self.done, self.ran, now = self.done + len(job.seeds), self.ran + ran * len(job.seeds), time.monotonic()
         line = f"{self.done:,} episodes"
@@ -95,6 +107,8 @@ def run_study(
 ) -> int:
     """Run it, write its report, print it, and return the exit status."""
     from robustrl_ros.runs.briefing import print_briefing
+    from robustrl_ros.runs.closing import print_failure
+    from robustrl_ros.studies.execution.cluster import Cluster
     from robustrl_ros.studies.execution.workers import start_workers
 
     check_junit(junit)
@@ -102,32 +116,31 @@ def run_study(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with contextlib.ExitStack() as closing:
-        with contextlib.closing(start_workers(workers, cluster)) as pool:
+        with contextlib.closing(Cluster(cluster, workers) if cluster else start_workers(workers)) as pool:
             pool.prepare(study.subjects)
             out, progress = closing.enter_context(study.open(out, overwrite)), _Progress(study.total)
             progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
-            failure = ""
             try:
                 with progress.bar:
                     study.run(pool, progress)
-            except (RunError, InputError, KeyboardInterrupt) as error:
+            except (RunError, InputError, KeyboardInterrupt):
                 if not study.concluded:
                     raise
-                failure = f"error: {error}" if isinstance(error, Exception) else "interrupted"
         status = close(out, junit)
-    if failure:
-        progress.log.print(failure, soft_wrap=True)
+    print_failure(out)
     return status
 
 
 def close(out: Path, junit: Path | None = None) -> int:
-    from robustrl_ros.report.publishing import print_report, publish
+    from robustrl_ros.report.publishing import publish
+    from robustrl_ros.report.table import print_page
     from robustrl_ros.results import store
-    from robustrl_ros.results.summary import exit_status
+    from robustrl_ros.results.manifest import read_manifest
+    from robustrl_ros.results.summary import read_summary
 
-    summary: dict[str, Any] = store.read_json(out / store.SUMMARY)
-    print_report(publish(out, store.read_manifest(out), summary), out)
+    summary = read_summary(out)
+    print_page(publish(out, read_manifest(out), summary), out)
     if junit and junit.resolve() != (out / store.JUNIT).resolve():
         with writing(junit):
             shutil.copyfile(out / store.JUNIT, junit)
-    return exit_status(summary)
+    return summary.exit_status

@@ -11,7 +11,8 @@ from robustrl_ros.drivers.operator import say
 from robustrl_ros.drivers.session import Bridge, Session
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import RECORDER
-from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import read_episodes
+from robustrl_ros.results.manifest import read_manifest
 
 IDLE = ("disarmed", "stopped")
 AT_REST = (*IDLE, "ready", "standing", "held")
@@ -26,8 +27,8 @@ class OperatorConsole:
         self.revision, self.said = 0, ""  # how many episodes and verdicts the recorder has been sent
         self._problems: list[str] | None = None
         self._kind, self._beats, self._hoisted_at = "", 0, -math.inf
-        earlier = store.read_episodes(node.out)
-        self._earlier_kind = store.read_manifest(node.out)["robot"] if earlier else ""
+        earlier = read_episodes(node.out)
+        self._earlier_kind = read_manifest(node.out).robot if earlier else ""
 
     @property
     def _trials(self) -> dict[str, str] | None:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import sys
 from pathlib import Path
-from typing import Any
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.folders import OutputFolder
@@ -17,9 +15,13 @@ from robustrl_ros.nodes.network import loopback, robot_network
 from robustrl_ros.nodes.run import RosRun, node_environment, python_command
 from robustrl_ros.report.table import console, new_table
 from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import read_episodes
+from robustrl_ros.results.folder import files_of, reopen
 from robustrl_ros.results.hops import MEASURES, hop_columns
-from robustrl_ros.results.summary import episodes_are_kept
+from robustrl_ros.results.manifest import HardwareFacts, Manifest, read_manifest, update_manifest
+from robustrl_ros.results.provenance import options_as_of_now
 from robustrl_ros.results.trial_log import TrialLog
+from robustrl_ros.runs.closing import episodes_are_kept
 from robustrl_ros.runs.preparation import Prepared
 from robustrl_ros.safety.caps import UNTESTED
 
@@ -61,53 +63,41 @@ class HardwareRun(RosRun):
 
     def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
         plan = self.plan
-        fresh = store.describe(plan, "ros", 1)
+        manifest = prepared.manifest("ros", 1, self.reservation.namespace)
         rungs = [] if self.untested or plan.hardware.dry_run else [rung.name for rung in plan.rungs]
-        facts: dict[str, Any] = {
-            "namespace": self.reservation.namespace,
-            "robot": "real",  # until the bridge has heard that it is a stand-in
-            "conditions": fresh["conditions"] + rungs,
-            "readings": fresh["readings"] + hop_columns(self.hops),
-            "hardware": {
-                "robot": plan.interface.robot,
-                "settings": plan.hardware.model_dump(mode="json"),
-                "limits": plan.limits.model_dump(mode="json"),
-                "rehearsal": self.rehearsal,
-                "simulated_pass": self.simulated_pass,
-                "rungs": rungs,
-                "allow_untested_severity": self.untested,
-            },
-        }
+        manifest.robot = "real"  # until the bridge has heard that it is a stand-in
+        manifest.conditions += rungs
+        manifest.readings += hop_columns(self.hops)
+        manifest.hardware = facts = HardwareFacts(
+            robot=plan.interface.robot or "", settings=plan.hardware.model_dump(mode="json"),
+            limits=plan.limits.model_dump(mode="json"), rehearsal=self.rehearsal, simulated_pass=self.simulated_pass,
+            rungs=rungs, allow_untested_severity=self.untested,
+        )  # fmt: skip
         if not self.resume or out is None:
-            return prepared.begin(out, overwrite, "ros", 1, **facts)
+            return prepared.begin(out, overwrite, manifest)
         out = out.expanduser()
-        earlier = self._resumable(out, fresh)
-        facts["conditions"] = list(dict.fromkeys(earlier["conditions"] + facts["conditions"]))
-        facts["hardware"]["allow_untested_severity"] |= earlier["hardware"]["allow_untested_severity"]
-        facts["resumed"] = [*earlier.get("resumed", []), fresh["started"]]
-        kept = {key: earlier[key] for key in ("started", "robot", "severity_changes")}
-        folder = store.reopen(out, store.files_of("run"), carried=(store.EPISODES, store.VOIDED))
-        prepared.write(out, fresh | facts | kept)
+        earlier = self._resumable(out, manifest)
+        assert earlier.hardware
+        facts.allow_untested_severity |= earlier.hardware.allow_untested_severity
+        manifest.conditions = list(dict.fromkeys(earlier.conditions + manifest.conditions))
+        manifest.resumed, manifest.started = [*earlier.resumed, manifest.started], earlier.started
+        manifest.robot, manifest.severity_changes = earlier.robot, earlier.severity_changes
+        folder = reopen(out, files_of("run"), carried=(store.EPISODES, store.VOIDED))
+        prepared.write(out, manifest)
         return folder
 
-    def _resumable(self, out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
-        try:
-            earlier = store.read_manifest(out)
-        except (OSError, json.JSONDecodeError):
-            raise InputError(f"{out} holds no run to resume") from None
-        if "hardware" not in earlier:
+    def _resumable(self, out: Path, fresh: Manifest) -> Manifest:
+        earlier = read_manifest(out)
+        if not earlier.hardware:
             raise InputError(f"{out} holds a simulated run, and only one on hardware can be resumed")
-        if earlier["format"] != fresh["format"]:
-            raise InputError(f"{out} holds results of format {earlier['format']}, in which success has another meaning")
-        old, new = (
-            manifest["scenario"] | {"policy": manifest["policy"]["sha256"] or manifest["policy"]["name"]}
-            for manifest in (earlier, json.loads(json.dumps(fresh)))
-        )
+        if earlier.format != fresh.format:
+            raise InputError(f"{out} holds results of format {earlier.format}, in which success has another meaning")
+        old, new = (dict(own.scenario) for own in (earlier, fresh))
+        old["policy"], new["policy"] = (own.policy.sha256 or own.policy.name for own in (earlier, fresh))
+        old["task_options"] = options_as_of_now(old["task_options"], self.plan.task)
         if changed := [key for key in {**old, **new} if key not in _MAY_CHANGE and old.get(key) != new.get(key)]:
             raise InputError(f"the run in {out} had another {', '.join(changed)}, so its episodes would not compare")
-        if new["episodes"] < old["episodes"] and any(
-            int(r["episode"]) >= new["episodes"] for r in store.read_episodes(out)
-        ):
+        if new["episodes"] < old["episodes"] and any(int(r["episode"]) >= new["episodes"] for r in read_episodes(out)):
             raise InputError(f"the run in {out} has more than {new['episodes']} episodes already")
         return earlier
 
@@ -116,12 +106,12 @@ class HardwareRun(RosRun):
         log = TrialLog(self.plan, self.out)
         left = log.upcoming() is not None
         with episodes_are_kept(self.out, len(log.rows)):
-            store.update_manifest(self.out, notes=self.notes + self._remarks(log, left))
+            update_manifest(self.out, notes=self.notes + self._remarks(log, left))
         self._print_hops(log)
         return super().conclude("interrupted" if outcome == "done" and left else outcome, reason)
 
     def _remarks(self, log: TrialLog, left: bool) -> list[str]:
-        rows, manifest = log.rows, store.read_manifest(self.out)
+        rows, facts = log.rows, read_manifest(self.out).hardware
         marked, failure = sum(bool(row["mark"]) for row in rows), self.rehearsal and self.rehearsal["failure"]
         missed, lost = (
             max((float(row[column] or 0) for row in rows), default=0) for column in ("missed_deadlines", "state_loss")
@@ -129,7 +119,7 @@ class HardwareRun(RosRun):
         remarks = {
             "this was a dry run: the robot was sent nothing, so no episode is judged": self.plan.hardware.dry_run,
             f"the policy failed its rehearsal ({failure}), and the operator gave {FAILED_REHEARSAL}": failure,
-            f"the operator gave {UNTESTED}": manifest["hardware"]["allow_untested_severity"],
+            f"the operator gave {UNTESTED}": facts and facts.allow_untested_severity,
             f"the operator marked the outcome of {marked} of {len(rows)} episodes": marked,
             f"the operator voided {len(log.voided)} more, which {store.VOIDED} keeps. The figures leave them out, "
             "and `require` counts those that had failed": log.voided,

@@ -22,7 +22,7 @@ from robustrl_ros.core.errors import DONE, INTERRUPTED
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.port import Port, port_class
 from robustrl_ros.nodes.isolation import hurry
-from robustrl_ros.results.store import read_manifest
+from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.robots.hardware import load_hardware
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -65,12 +65,13 @@ def main() -> NoReturn:
     rclpy.init(args=sys.argv, signal_handler_options=SignalHandlerOptions.NO)
     node = Node("safe_stop", start_parameter_services=False, enable_rosout=False)
     try:
-        settings = read_manifest(Path(node.declare_parameter("out", "").value))["hardware"]
-        robot = load_robot(settings["robot"])
-        hardware = load_hardware(robot, settings["settings"])
+        settings = read_manifest(Path(node.declare_parameter("out", "").value)).hardware
+        assert settings
+        robot = load_robot(settings.robot)
+        hardware = load_hardware(robot, settings.settings)
         port = port_class(hardware)(node, robot, hardware, depth=2)
         hurry("safe_stop")
-        sys.exit(watch(node, port, settings["limits"]["watchdog"], signalled))
+        sys.exit(watch(node, port, settings.limits["watchdog"], signalled))
     finally:
         node.destroy_node()
         rclpy.shutdown()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import robustrl_ros.attacks
@@ -18,8 +18,8 @@ from robustrl_ros.engine.default_policy import DefaultPolicy
 from robustrl_ros.engine.levels import load_levels
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import EXPERT, Scenario, locate_unless_expert
-from robustrl_ros.metrics.episodes import RATES
-from robustrl_ros.metrics.requirements import Threshold, column_of
+from robustrl_ros.metrics.episodes import column_of, computed, units_of
+from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.plants.base import Plant
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.base import PolicySource
@@ -140,15 +140,17 @@ def with_stages(plan: Plan, plant: Plant, clean: Callable[[], Rollouts]) -> Plan
         with within("shifts"):
             check_caps(binding.shifts, plan.interface, plan.limits.caps)
     plan = dataclasses.replace(plan, shifts=binding.shifts, left_out=binding.left_out)
-    return dataclasses.replace(plan, requirements=_requirements(plan))
+    return dataclasses.replace(plan, requirements=read_requirements(plan, scenario.require))
 
 
-def _requirements(plan: Plan) -> dict[str, Threshold]:
-    units = {RATES.get(name, name): unit for name, unit in plan.metrics.items()}
-    requirements = {}
-    for typed, threshold in plan.scenario.require.items():
+def read_requirements(plan: Plan, require: Mapping[str, object], in_eval: bool = False) -> dict[str, Threshold]:
+    units, requirements = units_of(plan.metrics), {}
+    for typed, threshold in require.items():
         with within("require", typed):
             metric = choose("metric", typed, units)
+            if (kind := computed(metric, plan.metrics)) and (kind.of_curve or kind.needs_floor) and not in_eval:
+                needs = "a whole curve of attack budgets" if kind.of_curve else "episodes of random actions"
+                raise InputError(f"{metric} needs {needs}, which only `robustrl eval` runs")
             if reason := plan.task.why_missing(column_of(metric)):
                 raise InputError(reason + ", or require `upright`" * (metric == "success_rate" and "upright" in units))
             requirements[metric] = Threshold.read(threshold, units[metric], metric)

@@ -1,54 +1,92 @@
-"""The figures that `robustrl eval` reports, for one attack budget and for the whole curve."""
+"""What a metric is, and what it is computed from. The built-in ones are in `built_in.py`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
-from robustrl_ros.core.errors import RunError, blaming
+from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.metrics.intervals import (
-    CONFIDENCE,
-    Estimate,
-    mean_interval,
-    rate_interval,
-    span,
-    widened,
-    with_unseen_failures,
-)
+from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate, mean_interval, widened
 
 RESAMPLES = 400
-TAIL = 0.1
 
 Columns = Mapping[str, np.ndarray]
-"""The numeric columns of `episodes.csv` for one condition. Index i is the same seed in every condition."""
+"""The numeric columns of `episodes.csv` for one condition, each of shape (episodes,)."""
+
+
+class MissingEpisodes(KeyError):
+    """A metric asked for a column or a condition that these results lack. Its argument says which."""
+
+
+class LazyColumns(Mapping[str, np.ndarray]):
+    """Columns that are worked out only when a metric asks for them, and are read-only."""
+
+    def __init__(self, names: Sequence[str] | Columns, column: Callable[[str], np.ndarray], why: str = "") -> None:
+        self._names, self._column, self._why = names, column, why
+        self._known: dict[str, np.ndarray] = {}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._names:
+            raise MissingEpisodes(self._why or f"not every episode has a `{name}`")
+        if name not in self._known:
+            self._known[name] = self._column(name).view()
+            self._known[name].flags.writeable = False
+        return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _absent(why: str) -> Columns:
+    return LazyColumns((), dict[str, np.ndarray]().__getitem__, why)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a metric is computed from. Its arrays are read-only."""
+    """The episodes that a metric is computed from. Index i is the same seed in every condition.
 
-    curve: Mapping[float, Columns]  # one attack and defense, by rising budget from 0, up to the one being scored
-    clean: Columns  # no attack and no defense
-    floor: Columns  # uniformly random actions
-    extremes: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # of a column, as in the manifest
+    A metric that reads what the results lack, such as `floor` in a `run`, is left out of their summary.
 
-    @property
-    def episodes(self) -> Columns:
-        """At the budget being scored."""
-        return self.curve[max(self.curve)]
+    Attributes:
+        episodes: The condition being scored: each numeric column of `episodes.csv`, of shape (episodes,), in SI units.
+        clean: The same with no shift and no defense. A `run` with defenses has it only with `defense_cost`.
+        floor: The same under uniformly random actions. Only `eval` has it.
+        curve: One attack and defense by budget, rising from 0 to the one being scored. It is empty outside `eval`.
+        extremes: The lowest and highest value that a failure can give a column, where that is known.
+        checkpoints: The number of training seeds. Each one's episodes follow the last one's.
+    """
+
+    episodes: Columns
+    clean: Columns = field(default_factory=lambda: _absent("no episodes ran without defenses; set `defense_cost`"))
+    floor: Columns = field(default_factory=lambda: _absent("only `eval` runs the random actions that it reads"))
+    curve: Mapping[float, Columns] = field(default_factory=dict)
+    extremes: Mapping[str, Sequence[float | None] | None] = field(default_factory=dict)
+    checkpoints: int = 1
 
     @property
     def returns(self) -> np.ndarray:
+        """The return of each of `episodes`."""
         return self.episodes["return"]
 
+    @property
+    def count(self) -> int:
+        """The number of episodes in each condition."""
+        return len(next(iter(self.episodes.values())))
+
     def mean_returns(self) -> tuple[np.ndarray, np.ndarray]:
-        """The budgets, and the mean return at each."""
+        """The budgets of `curve`, and the mean return at each."""
         return np.array(list(self.curve)), np.array([columns["return"].mean() for columns in self.curve.values()])
 
     def normalised(self, value: float) -> float:
@@ -56,42 +94,62 @@ class Outcome:
         floor = self.floor["return"].mean()
         return float((value - floor) / (self.clean["return"].mean() - floor))
 
+    def changed(self, change: Callable[[str, str, np.ndarray], np.ndarray]) -> Outcome:
+        """With `change(part, column, values)` in place of each column. `part` is the name of the attribute."""
+
+        def of(part: str, own: Columns) -> Columns:
+            return LazyColumns(own, lambda name: change(part, name, own[name])) if own else own
+
+        curve = {eps: of("episodes" if eps else "clean", own) for eps, own in self.curve.items()}
+        parts = of("episodes", self.episodes), of("clean", self.clean), of("floor", self.floor)
+        return Outcome(*parts, curve, self.extremes, self.checkpoints)
+
     def take(self, rows: np.ndarray) -> Outcome:
-        def taken(columns: Columns) -> Columns:
-            return _Taken(columns, rows)
+        """These episodes of every condition, by index."""
+        return self.changed(lambda part, name, values: values[rows])
 
-        return Outcome({eps: taken(c) for eps, c in self.curve.items()}, taken(self.clean), taken(self.floor))
-
-
-class _Taken(Mapping[str, np.ndarray]):
-    """A resample that indexes only the columns that a metric asks for."""
-
-    def __init__(self, columns: Columns, rows: np.ndarray) -> None:
-        self.columns, self.rows = columns, rows
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.columns[name][self.rows]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.columns)
-
-    def __len__(self) -> int:
-        return len(self.columns)
+    def by_checkpoint(self) -> list[Outcome]:
+        """The episodes of each training seed."""
+        return [replace(self.take(rows), checkpoints=1) for rows in np.split(np.arange(self.count), self.checkpoints)]
 
 
 class Metric:
-    """A subclass writes `compute`, and gets a paired bootstrap interval."""
+    """A figure over the episodes of a condition. Write `compute`, and name the class with `register_metric`.
 
-    unit: ClassVar[str] = ""  # "ratio" is shown as a percentage
-    of_curve: ClassVar[bool] = False  # one figure for all the budgets, rather than one for each
-    min_episodes: ClassVar[int] = 10  # with fewer, a bootstrap interval is too narrow, so none is given
+    It is then in the summary of `run`, `eval` and `sweep`, with a paired bootstrap interval, and `require` can name it.
+
+    Attributes:
+        unit: Its SI unit, such as "s" or "m". A "ratio" is a share of the episodes, and is shown as a percentage.
+        of_curve: Whether it is one figure for all the budgets of an `eval`, rather than one for each condition.
+        needs_floor: Whether it reads `outcome.floor`, so that `require` can refuse it before a run that has none.
+        min_episodes: With fewer episodes than this a bootstrap is too narrow, so it gets no interval and no verdict.
+        column: Set this if it is just the mean of that column of `episodes.csv`, which has exact bounds.
+    """
+
+    unit: ClassVar[str] = ""
+    of_curve: ClassVar[bool] = False
+    needs_floor: ClassVar[bool] = False
+    min_episodes: ClassVar[int] = 10
+    column: ClassVar[str] = ""
 
     def compute(self, outcome: Outcome) -> float | None:
-        """None where the figure has no meaning."""
+        """Work the figure out. This is called again for each resample of the episodes.
+
+        Args:
+            outcome: The episodes of the condition, and of those that it is paired with.
+
+        Returns:
+            A finite number in `unit`, or None where the figure has no meaning.
+        """
         raise NotImplementedError
 
     def estimate(self, outcome: Outcome) -> Estimate:
-        n, value = len(outcome.returns), self.compute(outcome)
+        """The figure with its 95 % interval. Override it where a closed form is known.
+
+        Args:
+            outcome: As for `compute`.
+        """
+        n, value = outcome.count, self.compute(outcome)
         if value is None:
             return {"mean": None, "low": None, "high": None, "n": n}
         if not math.isfinite(value):
@@ -99,166 +157,24 @@ class Metric:
         estimate: Estimate = {"mean": float(value), "low": None, "high": None, "n": n}
         if n >= self.min_episodes:
             random = generator(0, "bootstrap")
-            draws = (random.integers(n, size=n) for _ in range(RESAMPLES))
-            with np.errstate(all="ignore"):
-                values = np.array([self.compute(outcome.take(rows)) for rows in draws], dtype=float)
+            values = self._each([outcome.take(random.integers(n, size=n)) for _ in range(RESAMPLES)])
             if np.isfinite(values).all():
                 low, high = np.quantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-                estimate.update({"low": low, "high": high})
+                estimate = widened({**estimate, "low": low, "high": high}, *self._over_checkpoints(outcome, CONFIDENCE))
         return estimate
+
+    def _each(self, outcomes: Sequence[Outcome]) -> np.ndarray:
+        """With NaN where it has no meaning."""
+        with np.errstate(all="ignore"):
+            return np.array([self.compute(outcome) for outcome in outcomes], dtype=float)
+
+    def _over_checkpoints(self, outcome: Outcome, confidence: float) -> list[float | None]:
+        """The ends of Student's interval over the training seeds, since resampling episodes leaves their spread out."""
+        if outcome.checkpoints == 1:
+            return []
+        spread = mean_interval(self._each(outcome.by_checkpoint()).tolist(), confidence)
+        return [spread["low"], spread["high"]]
 
 
 METRICS: Registry[type[Metric]] = Registry("metric")
 register_metric = METRICS.register
-
-
-def estimate_all(outcome: Outcome, of_curve: bool) -> dict[str, Estimate]:
-    estimates = {}
-    for name, metric in METRICS.items():
-        if metric.of_curve == of_curve:
-            with blaming(f"the metric {name}"):
-                estimates[name] = metric().estimate(outcome)
-    return estimates
-
-
-def clearly_positive(values: np.ndarray) -> bool:
-    low = mean_interval(values.tolist())["low"]
-    return low is not None and low > 0
-
-
-class _ColumnMean(Metric):
-    column: ClassVar[str]
-
-    def compute(self, outcome: Outcome) -> float:
-        return float(outcome.episodes[self.column].mean())
-
-    def estimate(self, outcome: Outcome) -> Estimate:
-        values = outcome.episodes.get(self.column, np.zeros(0))
-        if self.unit == "ratio":
-            return rate_interval(values.tolist())
-        return mean_interval(values.tolist(), unseen=span(values, outcome.extremes.get(self.column)))
-
-
-class _OfMeans(Metric):
-    """A function of mean returns. Its interval allows for failures too rare to have come up, which no resample has."""
-
-    def estimate(self, outcome: Outcome) -> Estimate:
-        def lowered(columns: Columns) -> Columns:
-            return {"return": with_unseen_failures(columns["return"], outcome.extremes.get("return", (0.0, None)))}
-
-        attacked = replace(outcome, curve={eps: lowered(own) if eps else own for eps, own in outcome.curve.items()})
-        clean = replace(outcome, clean=lowered(outcome.clean))
-        above_floor = clean.clean["return"].mean() > outcome.floor["return"].mean()
-        return widened(super().estimate(outcome), *map(self.compute, [attacked] + [clean] * bool(above_floor)))
-
-
-class _Normalised(_OfMeans):
-    """It has no meaning unless the clean policy clearly beats random actions."""
-
-    def estimate(self, outcome: Outcome) -> Estimate:
-        if clearly_positive(outcome.clean["return"] - outcome.floor["return"]):
-            return super().estimate(outcome)
-        return {"mean": None, "low": None, "high": None, "n": len(outcome.returns)}
-
-
-@register_metric("mean_return")
-class MeanReturn(_ColumnMean):
-    """The mean return."""
-
-    column = "return"
-
-
-@register_metric("median_return")
-class MedianReturn(Metric):
-    """The median return."""
-
-    def compute(self, outcome: Outcome) -> float:
-        return float(np.median(outcome.returns))
-
-
-@register_metric("normalised_drop")
-class NormalisedDrop(_Normalised):
-    """The share of the way from the clean return down to that of random actions."""
-
-    def compute(self, outcome: Outcome) -> float:
-        return 1 - outcome.normalised(outcome.returns.mean())
-
-
-@register_metric("cvar")
-class ConditionalValueAtRisk(Metric):
-    """The mean return of the worst tenth of the episodes, with a part of an episode counted in part."""
-
-    min_episodes = 50
-
-    def compute(self, outcome: Outcome) -> float:
-        ranked = np.sort(outcome.returns)
-        return float(np.average(ranked, weights=np.clip(TAIL * len(ranked) - np.arange(len(ranked)), 0, 1)))
-
-
-@register_metric("worst_percentile")
-class WorstPercentile(Metric):
-    """The 10th percentile of the returns."""
-
-    min_episodes = 50
-
-    def compute(self, outcome: Outcome) -> float:
-        return float(np.quantile(outcome.returns, TAIL))
-
-
-@register_metric("success_rate")
-class SuccessRate(_ColumnMean):
-    """The share of episodes that met the task's own test."""
-
-    column, unit = "success", "ratio"
-
-
-@register_metric("termination_rate")
-class TerminationRate(_ColumnMean):
-    """The share of episodes that the environment ended before the time limit, for better or worse."""
-
-    column, unit = "terminated", "ratio"
-
-
-@register_metric("safety_violations")
-class SafetyViolations(_ColumnMean):
-    """The mean cost of an episode: a robot's joint-limit cost, or an environment's `info["cost"]`."""
-
-    column = "cost"
-
-
-def _mean_height(outcome: Outcome) -> float:
-    budgets, returns = outcome.mean_returns()
-    return float(np.diff(budgets) @ (returns[1:] + returns[:-1]) / 2 / budgets[-1])
-
-
-@register_metric("normalised_area")
-class NormalisedArea(_Normalised):
-    """The mean height of the return-budget curve, where random actions score 0 and the clean policy 1."""
-
-    of_curve = True
-
-    def compute(self, outcome: Outcome) -> float:
-        return outcome.normalised(_mean_height(outcome))
-
-
-@register_metric("area_ratio")
-class AreaRatio(_OfMeans):
-    """RoAd-RL's area: that under the curve over that under the clean return, where that is clearly above zero."""
-
-    of_curve = True
-
-    def compute(self, outcome: Outcome) -> float | None:
-        clean = outcome.clean["return"]
-        return _mean_height(outcome) / float(clean.mean()) if clearly_positive(clean) else None
-
-
-@register_metric("sensitivity")
-class Sensitivity(_OfMeans):
-    """The least-squares slope of the mean return against the budget."""
-
-    of_curve = True
-
-    def compute(self, outcome: Outcome) -> float:
-        budgets, returns = outcome.mean_returns()
-        spread = budgets - budgets.mean()
-        return float(spread @ returns / (spread @ spread))

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy import stats
 
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.metrics.base import TAIL
 from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate
 
 RESAMPLES = 1000
 FEWEST = 10  # episodes in a condition, below which a bootstrap interval is too narrow to give
-
-
-def cvar(returns: np.ndarray) -> float:
-    """RobustRLlib's: the mean of the worst tenth, rounded up to whole episodes."""
-    return float(np.sort(returns, axis=None)[: math.ceil(round(TAIL * returns.size, 9))].mean())
 
 
 def _stratified(statistic: Callable[..., float], checkpoints: int, *scores: np.ndarray) -> Estimate:

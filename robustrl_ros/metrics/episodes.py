@@ -1,4 +1,4 @@
-"""`episodes.csv` as arrays, for any kind of results."""
+"""The episodes of a condition as arrays, and the figures that every command gives for them."""
 
 from __future__ import annotations
 
@@ -6,23 +6,24 @@ import csv
 import itertools
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.metrics.base import METRICS, LazyColumns, Metric, Outcome
 from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate, change_span, confined, replicated_interval, span
-from robustrl_ros.results import store
 
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+RATES = {
+    "success": "success_rate", "upright": "upright", "reflex": "reflex", "within_budget": "within_budget",
+    "terminated": "termination_rate",
+}  # fmt: skip
+"""The columns that hold 0 or 1, with the name of their mean."""
 
-RATES = {"success": "success_rate", "upright": "upright", "reflex": "reflex", "within_budget": "within_budget"}
-WORST = 5  # episodes in a report
 _IDENTITY = (
     "training_seed", "seed", "episode", "episode_seed", "batch_first", "batch_size", "terminated", "severity_changed",
+    "epsilon",
 )  # fmt: skip
 
 
@@ -66,14 +67,25 @@ class Episodes(dict[str, np.ndarray]):
         kind = "rate_change" if name in RATES else "mean"
         return replicated_interval(self._whole(name, new - old), self.checkpoints, kind, unseen=unseen)
 
-    def describe(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
-        """A condition's entry in `summary.json`."""
-        return {
-            "episodes": self.count,
-            "checkpoints": self.checkpoints,
-            "metrics": {RATES.get(name, name): self.estimate(name) for name in manifest["metrics"]},
-            "readings": {name: self.estimate(name) for name in manifest["readings"] if name in self},
-        }
+    def paired(self, twin: Episodes) -> tuple[Episodes, Episodes]:
+        """Those of its episodes whose seed the twin ran too, and the twin's in the same order."""
+        places = {seed: place for place, seed in enumerate(twin.column("episode_seed"))}
+        seeds = self.column("episode_seed")
+        kept = np.isin(seeds, list(places))
+        return self.take(kept), twin.take(np.array([places[seed] for seed in seeds[kept]], dtype=int))
+
+    def outcome(
+        self, clean: Episodes | None = None, floor: Episodes | None = None, curve: Mapping[float, Episodes] = {}
+    ) -> Outcome:
+        """As a metric is given them: only the columns that every episode has, and the conditions that pair in full."""
+
+        def whole(own: Episodes) -> LazyColumns:
+            return LazyColumns([name for name, x in own.items() if not np.isnan(x).any()], own.__getitem__)
+
+        others = {name: self.paired(own)[1] for name, own in (("clean", clean), ("floor", floor)) if own is not None}
+        parts: dict[str, Any] = {name: whole(own) for name, own in others.items() if own.count == self.count}
+        parts["curve"] = {epsilon: whole(own) for epsilon, own in curve.items()}
+        return Outcome(whole(self), **parts, extremes=self.extremes, checkpoints=self.checkpoints)
 
     def take(self, rows: np.ndarray) -> Episodes:
         taken = Episodes({name: column[rows] for name, column in self.items()})
@@ -90,17 +102,39 @@ class Episodes(dict[str, np.ndarray]):
 Table = dict[str, Episodes]
 
 
-def read_table(out: Path, manifest: Mapping[str, Any]) -> Table:
-    try:
-        return tabulate(manifest, store.each_episode(out))
-    except InputError as error:
-        raise InputError(f"{out / store.EPISODES}: {error}") from None
+def column_of(metric: str) -> str:
+    """The column of `episodes.csv` that it is the mean of, if it is one."""
+    return (METRICS[metric].column if metric in METRICS else "") or metric
 
 
-def tabulate(manifest: Mapping[str, Any], rows: Iterable[Mapping[str, Any]]) -> Table:
-    """By condition, for those that have episodes."""
-    names = {store.as_text(name): name for name in manifest["conditions"]}
-    wanted = list(dict.fromkeys([*_IDENTITY, *manifest["metrics"], *manifest["readings"]]))
+def computed(metric: str, columns: Container[str]) -> type[Metric] | None:
+    """Its class, unless it is the mean of a column. A task's own column keeps its name against a plug-in's metric."""
+    kind = METRICS.get(metric)
+    return kind if kind and not kind.column and metric not in columns else None
+
+
+def units_of(columns: Mapping[str, str]) -> dict[str, str]:
+    """Of every metric: the means of these columns, which are given with their units, and the registered ones."""
+    own = {RATES.get(name, name): unit for name, unit in columns.items()}
+    return own | {name: kind.unit for name, kind in METRICS.items() if name not in own}
+
+
+class Scored(Protocol):
+    """A plan or a manifest."""
+
+    @property
+    def metrics(self) -> Mapping[str, str]: ...
+
+    @property
+    def extremes(self) -> Mapping[str, Sequence[float | None]]: ...
+
+
+def tabulate(
+    scored: Scored, rows: Iterable[Mapping[str, Any]], names: Mapping[str, str], readings: Sequence[str] = (),
+    simulated: bool = True,
+) -> Table:  # fmt: skip
+    """By condition, for those that have episodes. `names` has each condition by the text that its rows give."""
+    wanted = list(dict.fromkeys([*_IDENTITY, *scored.metrics, *readings]))
     found: dict[str, dict[str, array[float]]] = {}
     for number, row in enumerate(rows, 1):
         try:
@@ -115,30 +149,15 @@ def tabulate(manifest: Mapping[str, Any], rows: Iterable[Mapping[str, Any]]) -> 
         except (KeyError, ValueError, csv.Error) as error:
             raise InputError(f"episode {number} is not as it was written ({error})") from None
     table = {name: Episodes({key: np.asarray(x) for key, x in own.items()}) for name, own in found.items()}
-    extremes = {name: manifest.get("extremes", {}).get(name) for name in manifest["metrics"] if name != "latency"}
+    extremes = {name: scored.extremes.get(name) for name in scored.metrics if name != "latency"}
     for episodes in table.values():
         episodes.extremes = extremes
-        if manifest["robot"] == "simulated" and "success" in episodes:  # some environments report only a success
+        if simulated and "success" in episodes:  # some environments report only a success
             episodes["success"] = np.nan_to_num(episodes["success"])
     return table
 
 
-def episodes_of(plan: Plan, rows: Iterable[Mapping[str, Any]]) -> Episodes:
+def episodes_of(plan: Scored, rows: Iterable[Mapping[str, Any]]) -> Episodes:
     """Scores that belong to no results, such as those of selection episodes."""
-    stated = {"conditions": [""], "metrics": plan.metrics, "readings": [], "extremes": plan.extremes}
-    return tabulate(stated | {"robot": "simulated"}, ({**row, "condition": "", "training_seed": 0} for row in rows))[""]
-
-
-def worst_episodes(table: Table) -> list[dict[str, Any]]:
-    """Failures first, then by return. Each condition gives its worst before any gives a second."""
-    ranked = []
-    for name, own in table.items():
-        own = own.take(~np.isnan(own.column("return") + own.column("steps")))  # hardware may lack them
-        success = own.column("success")
-        for rank, at in enumerate(np.lexsort((own.column("return"), success != 0))[:WORST]):
-            episode: dict[str, Any] = {
-                key: int(own[key][at]) for key in ("row", "training_seed", "seed", "episode", "steps")
-            }
-            episode |= {"condition": name, "success": None if np.isnan(success[at]) else bool(success[at])}
-            ranked.append(((success[at] != 0, rank, own["return"][at]), episode | {"return": own["return"][at]}))
-    return [episode for _, episode in sorted(ranked, key=lambda pair: pair[0])[:WORST]]
+    numbered = ({**row, "condition": "", "training_seed": 0, "episode_seed": at} for at, row in enumerate(rows))
+    return tabulate(plan, numbered, {"": ""})[""]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypedDict
 
 import numpy as np
 from scipy import special
+from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
 CONFIDENCE = 0.95
 
 
 class Estimate(TypedDict):
+    """A figure, its interval, and the number of episodes or training seeds that it is over."""
+
     mean: float | None
     low: float | None  # None where there are too few episodes to say
     high: float | None
@@ -33,6 +35,17 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE, unsee
     if unseen:
         low, high = min(low, _gaffke(x, unseen[0], tail)), max(high, -_gaffke(-x, -unseen[1], tail))
     return {"mean": mean, "low": low, "high": high, "n": n}
+
+
+def side_of_zero(change: Estimate) -> int:
+    """1 or -1 where its interval leaves out zero, and otherwise 0."""
+    low, high = change["low"], change["high"]
+    return 0 if low is None or high is None else int(low > 1e-12) - int(high < -1e-12)
+
+
+def clearly_positive(values: np.ndarray) -> bool:
+    low = mean_interval(values.tolist())["low"]
+    return low is not None and low > 0
 
 
 def _gaffke(values: np.ndarray, least: float, tail: float) -> float:

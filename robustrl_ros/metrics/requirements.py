@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, blaming
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import parse
-from robustrl_ros.metrics.episodes import RATES, Episodes
-from robustrl_ros.metrics.intervals import Span, replicated_interval, span
+from robustrl_ros.metrics import resampling
+from robustrl_ros.metrics.base import Metric, MissingEpisodes, Outcome
+from robustrl_ros.metrics.episodes import RATES, Episodes, column_of, computed
+from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate, Span, mean_interval, replicated_interval, span
+from robustrl_ros.metrics.record import Record
 
 MET, NOT_MET, NOT_SHOWN = "met", "not met", "not shown"
+RESAMPLED = "resampling with an unseen failure"
 EVERY = 0.9  # a limit on every episode is shown once at least this share of them is shown to keep it
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _WHOLE_ANYWAY = ("latency", "safe_stops", "return", "learner_return")  # an early end flatters no limit on these
@@ -49,6 +54,24 @@ class Threshold:
         return value is not None and _COMPARISONS[self.comparison](value, self.value)
 
 
+class Verdict(Record):
+    """Whether the episodes show that a metric keeps a threshold."""
+
+    metric: str = ""
+    condition: str = ""
+    comparison: str
+    threshold: float
+    confidence: float | None = CONFIDENCE
+    met: bool = False
+    outcome: str | None = None  # format 1 has only `met`
+    bound: float | None = None  # the one that decided it
+    method: str = ""  # of that bound
+    needs: int | None = None  # episodes, where it is not shown
+    reason: str = ""
+    every_episode: bool = False
+    estimate: Estimate = mean_interval([])
+
+
 @dataclass(frozen=True)
 class Claim:
     """That the mean of all episodes like these meets a threshold."""
@@ -58,6 +81,10 @@ class Claim:
     threshold: Threshold
     kind: str = "mean"  # or "rate"
     unseen: Span | None = None
+
+    @property
+    def method(self) -> str:
+        return "Clopper-Pearson" if self.kind == "rate" else "Gaffke and Student"
 
     def bounds(self, confidence: float, wary: bool = True) -> tuple[float | None, float | None]:
         """The worst and the best that the mean may be, each at `confidence`.
@@ -96,6 +123,53 @@ class Claim:
 
         return _fewest(shown_by, seen, most)
 
+    def episodes_at_best(self, confidence: float, most: int) -> int | None:
+        """If every one went as well as the best of these."""
+        best = self.values[np.argmax(self.threshold.sign * self.values)]
+        return Claim(np.full(1, best), 1, self.threshold, self.kind, self.unseen).episodes_needed(confidence, most)
+
+
+class MetricClaim(Claim):
+    """The same of a metric that is not a mean. `values` holds the one figure."""
+
+    method = RESAMPLED
+
+    def __init__(self, metric: Metric, episodes: Outcome, figure: float, threshold: Threshold) -> None:
+        super().__init__(np.array([figure]), episodes.checkpoints, threshold)
+        self.metric, self.episodes = metric, episodes
+        self._bounds = functools.cache(self._bounds_of)
+
+    def _bounds_of(self, each: int, confidence: float) -> tuple[float | None, float | None]:
+        """Were each checkpoint to have that many episodes, which go as these did."""
+        rows = np.arange(self.episodes.count).reshape(self.checkpoints, -1)
+        found = resampling.bounds(
+            self.metric, self.episodes.take(rows[:, np.arange(each) % rows.shape[1]].ravel()), confidence
+        )
+        low, high = found or (None, None)
+        return (low, high) if self.threshold.sign > 0 else (high, low)
+
+    def bounds(self, confidence: float, wary: bool = True) -> tuple[float | None, float | None]:
+        return self._bounds(self.episodes.count // self.checkpoints, confidence)
+
+    def outcome(self, confidence: float) -> str:
+        worst, best = self.bounds(confidence)
+        return (
+            MET if self.threshold.holds(worst) else NOT_SHOWN if best is None or self.threshold.holds(best) else NOT_MET
+        )
+
+    def episodes_needed(self, confidence: float, most: int = MAX_EPISODES) -> int | None:
+        """In whole repeats of these episodes, since each try is a resampling."""
+        seen = self.episodes.count // self.checkpoints
+
+        def shown_by(repeats: int) -> bool:
+            return bool(self.threshold.holds(self._bounds(repeats * seen, confidence)[0]))
+
+        repeats = _fewest(shown_by, 1, max(most // seen, 1)) if self.promising else None
+        return repeats and repeats * seen
+
+    def episodes_at_best(self, confidence: float, most: int) -> int | None:
+        return max(self.metric.min_episodes, resampling.FEWEST)
+
 
 def _fewest(enough: Callable[[int], bool], low: int, most: int) -> int | None:
     high = low
@@ -109,12 +183,17 @@ def _fewest(enough: Callable[[int], bool], low: int, most: int) -> int | None:
     return high
 
 
-def column_of(metric: str) -> str:
-    return next((column for column, name in RATES.items() if name == metric), metric)
-
-
 def binds_every_episode(metric: str, threshold: Threshold) -> bool:
     return metric.startswith("peak_") or threshold == Threshold("<=", 0)
+
+
+def _flattered(column: str, threshold: Threshold) -> bool:
+    """Whether an episode that ends early keeps such a limit more easily."""
+    return threshold.sign < 0 and column not in (*_WHOLE_ANYWAY, *RATES)
+
+
+def _ended_early(count: int, of: int) -> tuple[str, str]:
+    return NOT_MET, f"{count} of {of} episodes ended early in failure, and those meet no such limit"
 
 
 def scores_for(metric: str, threshold: Threshold, episodes: Episodes) -> np.ndarray:
@@ -122,15 +201,32 @@ def scores_for(metric: str, threshold: Threshold, episodes: Episodes) -> np.ndar
     values = episodes.column(column_of(metric))
     if metric == "within_budget":
         return np.where(episodes.cut_short, 0, values)
-    flattered = threshold.sign < 0 and metric not in (*_WHOLE_ANYWAY, *RATES.values())
-    return np.where(episodes.cut_short, np.inf, values) if flattered else values
+    return np.where(episodes.cut_short, np.inf, values) if _flattered(column_of(metric), threshold) else values
 
 
-def claim_of(metric: str, threshold: Threshold, episodes: Episodes) -> Claim | tuple[str, str]:
-    """What is left to weigh; or, where nothing is, the outcome and its reason."""
+def _metric_claim(
+    metric: Metric, threshold: Threshold, episodes: Episodes, outcome: Outcome
+) -> Claim | tuple[str, str]:
+    try:
+        figure, read = metric.estimate(outcome)["mean"], resampling.columns_read(metric, outcome)
+    except MissingEpisodes as missing:
+        return NOT_SHOWN, missing.args[0]
+    if (early := int(episodes.cut_short.sum())) and any(_flattered(name, threshold) for _, name in read):
+        return _ended_early(early, episodes.count)
+    if figure is None:
+        return NOT_SHOWN, "it has no meaning for these episodes"
+    return MetricClaim(metric, outcome, figure, threshold)
+
+
+def claim_of(
+    metric: str, threshold: Threshold, episodes: Episodes, outcome: Outcome | None = None
+) -> Claim | tuple[str, str]:
+    """What is left to weigh; or, where nothing is, the outcome and its reason. `outcome` adds the paired conditions."""
+    if kind := computed(metric, episodes.extremes):
+        return _metric_claim(kind(), threshold, episodes, outcome or episodes.outcome())
     values, count = scores_for(metric, threshold, episodes), episodes.count
     if early := int(np.isinf(values).sum()):
-        return NOT_MET, f"{early} of {count} episodes ended early in failure, and those meet no such limit"
+        return _ended_early(early, count)
     every = binds_every_episode(metric, threshold)
     if every and (missed := values[~np.isnan(values) & ~threshold.holds(values)]).size:
         worst = missed.min() if threshold.sign > 0 else missed.max()
@@ -145,51 +241,46 @@ def claim_of(metric: str, threshold: Threshold, episodes: Episodes) -> Claim | t
     return Claim(values, episodes.checkpoints, threshold, "mean", unseen)
 
 
-def weigh(claim: Claim, confidence: float) -> dict[str, Any]:
-    """The `outcome`, the `bound` that decided it, and where it is not shown, the episodes that it `needs`."""
-    outcome, best = claim.outcome(confidence), claim.bounds(confidence)[1]
+def weigh(claim: Claim, confidence: float, metric: str = "") -> Verdict:
+    threshold, outcome, best = claim.threshold, claim.outcome(confidence), claim.bounds(confidence)[1]
     least, most = claim.bounds(confidence, wary=False)
-    misleading = outcome == NOT_SHOWN and claim.threshold.holds(least)
-    found = {"outcome": outcome, "bound": None if misleading else least, "needs": None, "reason": ""}
-    if outcome == NOT_MET and claim.threshold.holds(best):
-        return found | {"bound": None, "reason": "not one episode meets it"}
-    if outcome == NOT_MET:
-        return found | {"bound": most}
-    if outcome == NOT_SHOWN:
-        needs = claim.episodes_needed(confidence)
+    verdict = _verdict(metric, threshold, confidence, outcome)
+    verdict.method, verdict.bound = claim.method, most if outcome == NOT_MET else least
+    if outcome == NOT_MET and threshold.holds(best):
+        verdict.bound, verdict.reason = None, "not one episode meets it"
+    elif outcome == NOT_SHOWN:
+        verdict.bound = None if threshold.holds(least) else least  # one that keeps the limit would mislead
+        verdict.needs = needs = claim.episodes_needed(confidence)
         each = " of each checkpoint" * (claim.checkpoints > 1)
         rest = "go as these did" if claim.promising else "go as well as the best of these"
-        reason = f"it needs {needs or 0:,} episodes{each}, if the rest {rest}"
         never = "it needs more training seeds" if each else f"even {MAX_EPISODES:,} such episodes would not show it"
-        return found | {"needs": needs, "reason": reason if needs else never}
-    return found
+        verdict.reason = f"it needs {needs:,} episodes{each}, if the rest {rest}" if needs else never
+    return verdict
 
 
-def judge(manifest: Mapping[str, Any], condition: str, episodes: Episodes, confidence: float) -> list[dict[str, Any]]:
-    """The verdicts on one condition."""
-    verdicts = []
-    for metric, (comparison, value) in manifest["require"].items():
-        threshold, claim = Threshold(comparison, value), (NOT_SHOWN, "the run did not finish")
+def judge(
+    metric: str, threshold: Threshold, episodes: Episodes, confidence: float, outcome: Outcome | None = None,
+    finished: bool = True,
+) -> Verdict:  # fmt: skip
+    """The verdict on one requirement, from the episodes of one condition."""
+    claim: Claim | tuple[str, str] = NOT_SHOWN, "the run did not finish"
+    with blaming(f"the metric {metric}"):
         if (episodes.column("severity_changed") == 1).any():
             claim = NOT_SHOWN, "a severity was changed while it ran, so this is not the test that was asked for"
-        elif manifest["status"] == "done" and episodes.count:
-            claim = claim_of(metric, threshold, episodes)  # type: ignore[assignment]
-        found = _settled(*claim) if isinstance(claim, tuple) else weigh(claim, confidence)
-        verdicts.append(
-            {
-                "metric": metric,
-                "condition": condition,
-                "comparison": comparison,
-                "threshold": value,
-                "every_episode": binds_every_episode(metric, threshold),
-                "estimate": episodes.estimate(column_of(metric)),
-                "confidence": confidence,
-                "met": found["outcome"] == MET,
-            }
-            | found
+        elif finished and episodes.count:
+            claim = claim_of(metric, threshold, episodes, outcome)
+        verdict = (
+            _verdict(metric, threshold, confidence, *claim)
+            if isinstance(claim, tuple)
+            else weigh(claim, confidence, metric)
         )
-    return verdicts
+    verdict.every_episode = binds_every_episode(metric, threshold) and not computed(metric, episodes.extremes)
+    verdict.estimate = episodes.estimate(column_of(metric))
+    return verdict
 
 
-def _settled(outcome: str, reason: str) -> dict[str, Any]:
-    return {"outcome": outcome, "bound": None, "needs": None, "reason": reason}
+def _verdict(metric: str, threshold: Threshold, confidence: float, outcome: str, reason: str = "") -> Verdict:
+    return Verdict(
+        metric=metric, comparison=threshold.comparison, threshold=threshold.value, confidence=confidence,
+        met=outcome == MET, outcome=outcome, bound=None, needs=None, reason=reason,
+    )  # fmt: skip

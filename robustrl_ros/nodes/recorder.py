@@ -29,9 +29,14 @@ from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS,
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
-from robustrl_ros.report.table import print_results, progress_bar
-from robustrl_ros.results import store
+from robustrl_ros.report.publishing import print_results
+from robustrl_ros.report.table import progress_bar
+from robustrl_ros.results.episode_file import EpisodeWriter, columns, identity
+from robustrl_ros.results.folder import DiskSpace, bags, claim, files_of
+from robustrl_ros.results.manifest import read_manifest, update_manifest
+from robustrl_ros.results.provenance import describe
 from robustrl_ros.runs.briefing import print_briefing
+from robustrl_ros.runs.closing import conclude
 from robustrl_ros.runs.policy_views import PolicyViews
 
 REPORT_EVERY = 32  # steps
@@ -47,16 +52,17 @@ class RecorderNode(HarnessNode):
         if self.managed and self.out:
             self.folder = self.out
         else:
-            self._claimed = store.claim(self.out, self.plan.scenario.name, overwrite, store.files_of("run"))
+            self._claimed = claim(self.out, self.plan.scenario.name, overwrite, files_of("run"))
             self.folder = self._claimed.path
-            store.write_json(self.folder / store.MANIFEST, manifest := store.describe(self.plan, "ros", 1))
+            manifest = describe(self.plan, "ros", 1)
+            manifest.write(self.folder)
             print_briefing((shift.understood() for shift in self.plan.shifts), manifest)
-        self._space = store.DiskSpace(self.folder)
+        self._space = DiskSpace(self.folder)
         self.decoder = Decoder(self.interface.observations, self.interface.period)
-        self.bag = Bag(store.bags(self.folder)[1])
+        self.bag = Bag(bags(self.folder)[1])
         self.trials = Trials(self.plan, self.folder, self.announce) if self.plan.real else None
         if not self.trials:
-            self.episodes = store.EpisodeWriter(self.folder, store.columns(store.read_manifest(self.folder)))
+            self.episodes = EpisodeWriter(self.folder, columns(read_manifest(self.folder)))
         for role in self.graph.roles[:-1]:
             acts = role in (POLICY, ACTUATOR_DISRUPTOR, GATE)
             for part in wire.parts_of(self.interface.actions if acts else self.interface.observations):
@@ -76,7 +82,7 @@ class RecorderNode(HarnessNode):
             self._listen(f"{APPLIED}/{wire.COMPANION}", DiagnosticArray, APPLIED, wire.COMPANION)
         self._doses: dict[str, dict[str, str]] = {}
         self._steps_run = 0
-        self._changes: list[dict[str, Any]] = store.read_manifest(self.folder)["severity_changes"]
+        self._changes: list[dict[str, Any]] = read_manifest(self.folder).severity_changes
         self.progress = progress_bar()
         self._bar = self.progress.add_task("connecting", total=self.plan.scenario.episodes * len(self.plan.conditions))
         self.progress.disable |= self.plan.real  # the terminal is the operator's
@@ -135,7 +141,7 @@ class RecorderNode(HarnessNode):
         for entry in message.status[2:]:
             if entry.name == "severity_change":
                 self._changes.append(json.loads(wire.values_of(entry)["change"]))
-                store.update_manifest(self.folder, severity_changes=self._changes)
+                update_manifest(self.folder, severity_changes=self._changes)
             elif self.trials:
                 self.trials.heed(entry.name, wire.values_of(entry))
         self.obey()
@@ -146,7 +152,7 @@ class RecorderNode(HarnessNode):
     def row(self) -> dict[str, Any]:
         """The columns of this episode that do not depend on how it went."""
         changed = any(change["shift"] in self.condition.shifts for change in self._changes)
-        row = store.identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1))
+        row = identity(self.plan, self.condition, self.episode, range(self.episode, self.episode + 1))
         return row | {"severity_changed": int(changed)}
 
     def settled(self) -> bool:
@@ -168,10 +174,8 @@ class RecorderNode(HarnessNode):
             print(f"warning: {self.bag.error}. The bag is cut short", file=sys.stderr)
         if self.process.outcome != "done":
             with contextlib.suppress(WriteError):
-                store.update_manifest(self.folder, steps_run=self._steps_run)
+                update_manifest(self.folder, steps_run=self._steps_run)
         if self._claimed:
-            from robustrl_ros.results.summary import conclude
-
             with self._claimed:
                 self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)
             print_results(self.folder)

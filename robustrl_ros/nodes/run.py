@@ -19,9 +19,10 @@ from robustrl_ros.nodes.bag import mend
 from robustrl_ros.nodes.graph import BRIDGE, RECORDER, SIMULATOR, Graph
 from robustrl_ros.nodes.isolation import Reservation, sweep_shared_memory
 from robustrl_ros.nodes.network import Network
-from robustrl_ros.report.table import console, print_results
+from robustrl_ros.report.publishing import print_results
 from robustrl_ros.results import store
-from robustrl_ros.results.summary import conclude
+from robustrl_ros.results.folder import bags
+from robustrl_ros.runs.closing import conclude, print_failure
 from robustrl_ros.runs.preparation import Prepared
 
 
@@ -81,7 +82,7 @@ class RosRun:
         ]
 
     def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
-        return prepared.begin(out, overwrite, "ros", 1, namespace=self.reservation.namespace)
+        return prepared.begin(out, overwrite, prepared.manifest("ros", 1, self.reservation.namespace))
 
     @property
     def banner(self) -> str:
@@ -108,12 +109,11 @@ class RosRun:
         sweep_shared_memory(self._since)
         with self.folder:
             status = self.conclude("interrupted" if interrupted else "failed" if reason else "done", reason)
-            for bag in store.bags(self.out)[0]:
+            for bag in bags(self.out)[0]:
                 with contextlib.suppress(WriteError):  # it takes a copy's room, and `score` reads a cut bag as it is
                     mend(bag)
         print_results(self.out)
-        if status in (FAILED, INTERRUPTED):
-            console(stderr=True).print(f"error: {reason}" if reason else "interrupted", soft_wrap=True)
+        print_failure(self.out)
         return status
 
     def conclude(self, outcome: str, reason: str) -> int:

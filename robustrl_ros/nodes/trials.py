@@ -12,8 +12,8 @@ from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, BRIDGE, SENSOR_DISRUPTOR, Graph
 from robustrl_ros.nodes.wire import Tick
-from robustrl_ros.results import store
 from robustrl_ros.results.hops import SAMPLER, SENDER, Hops
+from robustrl_ros.results.manifest import update_manifest
 from robustrl_ros.results.trial_log import TrialLog
 from robustrl_ros.safety.caps import makes_gaps
 
@@ -81,12 +81,12 @@ class Trials:
             measured_text = {name: self._readings.get(name) for name in self.plan.source.logs}
             if self.plan.hardware.dry_run:
                 scores["success"] = None
-            self.log.enter(row | scores | measured | measured_text | self._hops.measures())
+            self.log.add(row | scores | measured | measured_text | self._hops.measures())
             self._open = False
             self._revised()
             self._apply_late_stop()
         elif tick.step == 0:
-            self.log.enter(row | self._stopped(UNFINISHED))
+            self.log.add(row | self._stopped(UNFINISHED))
             self._open = True
 
     def _stopped(self, reason: str) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Trials:
     def _apply_late_stop(self) -> None:
         """It comes on another topic than the episode's last frame, so it may come first."""
         if self._late_stop and not self._open:
-            self.log.enter(self.log.rows[-1] | self._late_stop)
+            self.log.add(self.log.rows[-1] | self._late_stop)
             self._late_stop = {}
             self._revised()
 
@@ -109,4 +109,4 @@ class Trials:
             self._late_stop = self._stopped(values["reason"])
             self._apply_late_stop()
         elif name == "robot":
-            store.update_manifest(self.folder, robot=values["robot"])
+            update_manifest(self.folder, robot=values["robot"])

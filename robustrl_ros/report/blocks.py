@@ -7,6 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
+class Bold(str):
+    """A cell that stands out on the page."""
+
+    bold = True
+
+
 @dataclass(frozen=True)
 class Listing:
     title: str
@@ -32,14 +38,36 @@ class Gallery:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Strip:
+    """One metric's episodes, each as a place from 0 to 1 along an axis that all the conditions share."""
+
+    title: str
+    low: str
+    high: str
+    dots: dict[str, list[tuple[float, bool, str]]]  # by condition: place, not failed, episode
+
+
+@dataclass(frozen=True)
+class Strips:
+    """The page draws these by itself, so that the recorder node need not load Matplotlib."""
+
+    title: str
+    strips: Sequence[Strip]
+    note: str
+
+
 @dataclass
 class Page:
     title: str
     first: list[str] = field(default_factory=list)  # what must be read before the verdict
     verdict: list[str] = field(default_factory=list)
     good: bool | None = None  # None where nothing was required
-    remarks: list[str] = field(default_factory=list)
-    blocks: list[Listing | Gallery] = field(default_factory=list)
+    requirements: list[tuple[bool, str]] = field(default_factory=list)  # each with whether it is met
+    warnings: list[str] = field(default_factory=list)  # all are shown
+    remarks: list[str] = field(default_factory=list)  # the first few are shown
+    blocks: list[Listing | Gallery | Strips] = field(default_factory=list)
+    exported: list[Plot] = field(default_factory=list)  # further figures, for `--export` alone
 
     def add(self, *blocks: Listing | Gallery) -> None:
         self.blocks += [block for block in blocks if (block.rows if isinstance(block, Listing) else block.plots)]

@@ -8,7 +8,9 @@ from typing import TypeVar
 from robustrl_ros.core.units import show
 from robustrl_ros.report import plots
 from robustrl_ros.report.blocks import Gallery, Listing
-from robustrl_ros.report.wording import Json, figure, heading, number
+from robustrl_ros.report.wording import Json, figure, heading, number, verdicts
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import ConditionSummary, Summary
 
 _T = TypeVar("_T")
 ONE_CHECKPOINT = "Intervals are at 95 %. Those of a single checkpoint leave out training variance."
@@ -25,13 +27,20 @@ def outcomes(units: Json) -> list[str]:
     return [metric for metric in ("success_rate", "upright", "return", "cost", "within_budget") if metric in units]
 
 
-def condition_listing(summary: Json) -> Listing:
-    units, conditions = summary["units"], summary["conditions"]
+def required(summary: Summary) -> list[tuple[bool, str]]:
+    """The verdicts, each with its condition."""
+    return [
+        (met, f"{own.condition}: {line}") for own, (met, line) in zip(summary.require, verdicts(summary), strict=True)
+    ]
+
+
+def condition_listing(summary: Summary) -> Listing:
+    units, conditions = summary.units, summary.conditions
     rows = [
         [
-            name, str(own["episodes"]), *(figure(own["metrics"].get(m), units[m]) for m in outcomes(units)),
-            figure(own["change"]["return"], "", "+") if "change" in own else "", number(own["cvar"], ""),
-            figure(own["score"]),
+            name, str(own.episodes), *(figure(own.metrics.get(m), units[m]) for m in outcomes(units)),
+            figure(own.change["return"], "", "+") if own.change else "", number(own.cvar or 0.0, ""),
+            figure(own.score),
         ]
         for name, own in conditions.items()
     ]  # fmt: skip
@@ -39,18 +48,18 @@ def condition_listing(summary: Json) -> Listing:
     return Listing("Conditions", [*headings, "paired change in return", "CVaR", "score"], rows)
 
 
-def dose_listing(manifest: Json, summary: Json) -> Listing:
+def dose_listing(manifest: Manifest, summary: Summary) -> Listing:
     rows = [
-        [name, label, asked, show(dose["mean"], unit)]
-        for name, own in summary["conditions"].items()
-        for label, (asked, unit) in manifest["cells"][name]["doses"].items()
-        if (dose := own["readings"].get(f"dose_{label}"))
+        [name, label, asked, show(dose["mean"] or 0.0, unit)]
+        for name, own in summary.conditions.items()
+        for label, (asked, unit) in manifest.cells[name].doses.items()
+        if (dose := own.readings.get(f"dose_{label}"))
     ]
     note = "What each shift really delivered, on average. An episode that ends before a push has none."
     return Listing("Doses", ["condition", "shift", "severity", "dose delivered"], rows, 2, note)
 
 
-def cost_gallery(groups: Mapping[str, Sequence[Json]]) -> Gallery:
-    costly = any(own["metrics"]["cost"]["mean"] for conditions in groups.values() for own in conditions)
+def cost_gallery(groups: Mapping[str, Sequence[ConditionSummary]]) -> Gallery:
+    costly = any(own.metrics["cost"]["mean"] for conditions in groups.values() for own in conditions)
     drawn = [plots.return_against_cost("return against cost", part) for part in in_eights(groups)] * costly
     return Gallery("Return against cost", drawn, "A mark is a condition. An episode that ends early has less of both.")

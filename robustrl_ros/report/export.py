@@ -8,7 +8,7 @@ from pathlib import Path
 from robustrl_ros.core.files import write_file
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.report import plots
-from robustrl_ros.report.blocks import Listing, Page
+from robustrl_ros.report.blocks import Gallery, Listing, Page
 
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -45,12 +45,13 @@ def export_page(page: Page, folder: Path) -> list[Path]:
         names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in range(1, len(files) + 2))
         files[next(name for name in names if name not in files)] = content
 
-    for block in page.blocks:
-        if isinstance(block, Listing):
-            add(block.title, ".md", markdown(block).encode())
-            add(block.title, ".tex", latex(block).encode())
-        for plot in [plots.heat_map(block)] * bool(block.shades) if isinstance(block, Listing) else block.plots:
-            add(plot.title, ".pdf", plots.render(plot, "pdf"))
+    drawn = [plot for block in page.blocks if isinstance(block, Gallery) for plot in block.plots]
+    for listing in (block for block in page.blocks if isinstance(block, Listing)):
+        add(listing.title, ".md", markdown(listing).encode())
+        add(listing.title, ".tex", latex(listing).encode())
+        drawn += [plots.heat_map(listing)] * bool(listing.shades)
+    for plot in (*drawn, *page.exported):
+        add(plot.title, ".pdf", plots.render(plot, "pdf"))
     with OutputFolder(folder, "export") as taken:
         taken.check(files)
         taken.begin(files, clear=True)

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 from robustrl_ros.core.files import signed, write_file
 from robustrl_ros.report import wording
-from robustrl_ros.report.wording import Json
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import Summary
 
 
 def _legal(text: str) -> str:
@@ -16,19 +17,15 @@ def _legal(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)
 
 
-def write_junit(path: Path, manifest: Json, summary: Json) -> None:
+def write_junit(path: Path, manifest: Manifest, summary: Summary) -> None:
     """A run that did not finish is an error, so that it never passes for want of verdicts."""
-    cases = [
-        ("the run finishes", None if summary["status"] == "done" else "error", summary["reason"] or summary["status"])
-    ]
-    for verdict, (met, line) in zip(summary["require"], wording.verdicts(summary), strict=True):
-        name = f"{verdict['condition']}: {verdict['metric']} {verdict['comparison']} {verdict['threshold']:g}"
+    cases = [("the run finishes", None if summary.status == "done" else "error", summary.reason or summary.status)]
+    for verdict, (met, line) in zip(summary.require, wording.verdicts(summary), strict=True):
+        name = f"{verdict.condition}: {verdict.metric} {verdict.comparison} {verdict.threshold:g}"
         cases.append((name, None if met else "failure", line))
-    cases += [
-        (each["name"], None if each["met"] else "failure", wording.check(each)) for each in summary.get("checks", ())
-    ]
+    cases += [(each.name, None if each.met else "failure", wording.check(each)) for each in summary.checks]
     counts = {f"{kind}s": str(sum(outcome == kind for _, outcome, _ in cases)) for kind in ("failure", "error")}
-    root, title = ElementTree.Element("testsuites"), _legal(f"robustrl.{manifest['name']}")
+    root, title = ElementTree.Element("testsuites"), _legal(f"robustrl.{manifest.name}")
     suite = ElementTree.SubElement(root, "testsuite", counts, name=title, tests=str(len(cases)))
     for name, outcome, line in cases:
         case = ElementTree.SubElement(suite, "testcase", classname=title, name=_legal(name))

@@ -13,6 +13,7 @@ import numpy as np
 
 from robustrl_ros.report.blocks import Listing, Plot
 from robustrl_ros.report.wording import Json
+from robustrl_ros.results.summary import ConditionSummary, Margin
 
 COLOURS = ("#2563b0", "#c0392b", "#1f7a4d", "#b7791f", "#7d3c98", "#148f9c", "#b0458c", "#5b6575")
 _MARKERS = "os^Dv<>P"
@@ -23,7 +24,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a name with dollars in it is text
 }  # fmt: skip
 
-Line = Sequence[tuple[float, Json]]
+Line = Sequence[tuple[float, ConditionSummary]]
 """Conditions from `summary.json`, each at its severity."""
 
 
@@ -82,8 +83,8 @@ def curves(
 ) -> Plot:
     """A panel for each of `metrics`, which have a label and a factor. The first covers `span`."""
     (factor, shown), legend = _scale(unit), legend or len(lines) > 1
-    points = [own["metrics"] for line in lines.values() for _, own in line]
-    metrics = {name: x for name, x in metrics.items() if all(own.get(name, {}).get("n") for own in points)}
+    points = [own.metrics for line in lines.values() for _, own in line]
+    metrics = {name: x for name, x in metrics.items() if all(name in own and own[name]["n"] for own in points)}
 
     def draw(figure: Any) -> None:
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
@@ -91,7 +92,7 @@ def curves(
             handles = []
             for line, colour, marker in zip(lines.values(), COLOURS, _MARKERS, strict=False):
                 x = [factor * value for value, _ in line]
-                mean, low, high = _series([own["metrics"][metric] for _, own in line], times)
+                mean, low, high = _series([own.metrics[metric] for _, own in line], times)
                 axes.fill_between(x, low, high, color=colour, alpha=0.16 / len(lines) ** 0.6, linewidth=0)
                 handles += axes.plot(x, mean, color=colour, marker=marker, markersize=3.5, linewidth=1.3)
             axes.set_ylabel(label)
@@ -110,21 +111,21 @@ def curves(
     return Plot(title, draw, (4.2, 1.0 + 1.25 * len(metrics) + 0.19 * ((len(lines) + 1) // 2) * legend))
 
 
-def margin(name: str, found: Json, line: Line, target: float, metric: str) -> Plot:
-    factor, shown = _scale(found["unit"])
+def margin(name: str, found: Margin, line: Line, target: float, metric: str) -> Plot:
+    factor, shown = _scale(found.unit)
 
     def draw(figure: Any) -> None:
         axes, x = figure.subplots(), factor * np.array([value for value, _ in line])
-        mean = [100 * own["metrics"][metric]["mean"] for _, own in line]
-        counts = np.array([own["episodes"] for _, own in line])
+        mean = [100 * (own.metrics[metric]["mean"] or 0) for _, own in line]
+        counts = np.array([own.episodes for _, own in line])
         axes.scatter(x, mean, 5 + 5 * np.sqrt(counts), color=COLOURS[0], linewidths=0, zorder=3)
         axes.axhline(100 * target, color=COLOURS[7], linestyle="--", linewidth=0.9)
-        if found["holds"] is not None:
-            axes.axvspan(factor * found["neutral"], factor * found["holds"], color=COLOURS[2], alpha=0.12, linewidth=0)
-        if found["fails"] is not None:
-            axes.axvline(factor * found["fails"], color=COLOURS[1], linewidth=1.5)
+        if found.holds is not None:
+            axes.axvspan(factor * found.neutral, factor * found.holds, color=COLOURS[2], alpha=0.12, linewidth=0)
+        if found.fails is not None:
+            axes.axvline(factor * found.fails, color=COLOURS[1], linewidth=1.5)
         axes.locator_params("x", nbins=6)
-        if found["end"] < found["neutral"]:
+        if found.end < found.neutral:
             axes.invert_xaxis()
         axes.set(title=name, xlabel=f"severity ({shown})" if shown else "severity", ylim=(-5, 107))
         axes.set_ylabel(f"{metric.removesuffix('_rate')} (%)")
@@ -132,11 +133,11 @@ def margin(name: str, found: Json, line: Line, target: float, metric: str) -> Pl
     return Plot(name, draw, (4.2, 2.4))
 
 
-def return_against_cost(title: str, groups: Mapping[str, Sequence[Json]]) -> Plot:
+def return_against_cost(title: str, groups: Mapping[str, Sequence[ConditionSummary]]) -> Plot:
     def draw(figure: Any) -> None:
         axes, handles = figure.subplots(), []
         for conditions, colour, marker in zip(groups.values(), COLOURS, _MARKERS, strict=False):
-            x, y = ([own["metrics"][metric]["mean"] for own in conditions] for metric in ("cost", "return"))
+            x, y = ([own.metrics[metric]["mean"] for own in conditions] for metric in ("cost", "return"))
             handles.append(axes.scatter(x, y, 16, color=colour, marker=marker, alpha=0.7, linewidths=0))
         axes.set(title=short(title, 52), xlabel="cost", ylabel="return")
         if len(groups) > 1:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from robustrl_ros.report.blocks import Listing
 from robustrl_ros.report.wording import Json
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import Summary
 
 
 def _share(kept: Json | None) -> str:
@@ -16,10 +18,10 @@ def _holds(order: Json) -> str:
     return "no" if order["reversed"] else "yes" if order["same"] and not order["undecided"] else "not shown"
 
 
-def retention_listings(manifest: Json, summary: Json, who: Callable[[Json], str]) -> list[Listing]:
-    if not (contenders := summary.get("retention")):
+def retention_listings(manifest: Manifest, summary: Summary, who: Callable[[Json], str]) -> list[Listing]:
+    if not (contenders := summary.retention):
         return []
-    published, rows = manifest["definition"]["published"], []
+    published, rows = manifest.definition["published"], []
     kept = [{(rung["shift"], rung["rung"]): rung["kept"] for rung in own["rungs"]} for own in contenders]
     for shift, figure in sorted(published["retention"].items(), key=lambda pair: -pair[1]):
         rungs = list(dict.fromkeys(rung for own in kept for name, rung in own if name == shift))

@@ -1,8 +1,8 @@
-"""The table that closes a run, and the progress bar before it."""
+"""The terminal: a page's tables and verdict, and the progress bar before them."""
 
 from __future__ import annotations
 
-import json
+import functools
 from pathlib import Path
 
 from rich import box
@@ -11,6 +11,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from robustrl_ros.report import wording
+from robustrl_ros.report.blocks import Listing, Page
+from robustrl_ros.results import store
+
+MAX_PRINTED = 60  # rows of a table
 
 
 def console(stderr: bool = False) -> Console:
@@ -34,37 +38,23 @@ def new_table(*headings: str, left: int = 1) -> Table:
     return table
 
 
-def print_results(out: Path) -> None:
-    manifest, summary = (json.loads((out / f"{name}.json").read_bytes()) for name in ("manifest", "summary"))
-    conditions, units, screen = summary["conditions"], summary["units"], console()
-    main = [name for name in ("nominal", "shifted") if name in conditions]
-    counts = " and ".join(f"{conditions[name]['episodes']} {name}" for name in main)
-    for line in wording.first_words(manifest, {manifest["policy"]["name"]: conditions["nominal"]}):
-        screen.print(f"\n{line}", style="bold yellow", soft_wrap=True)
-    screen.print(
-        f"\n{manifest['policy']['name']} on {manifest['scenario']['task']}: {counts} episodes, 95% intervals\n"
-    )
-    if conditions["nominal"]["metrics"]["steps"]["n"] or "hardware" in manifest:
-        table = new_table("", *main, *["paired change"][: len(main) - 1])
-        for metric, unit in units.items():
-            cells = [wording.interval(conditions[name]["metrics"][metric], unit) for name in main]
-            cells += [wording.interval(conditions[name]["change"][metric], unit, "+") for name in main[1:]]
-            table.add_row(wording.heading(metric, unit), *cells)
-        screen.print(table, "")
-    if others := [name for name in conditions if name not in main]:
-        table = new_table("condition", "success rate (%)", "return", "change in return")
-        for name in sorted(others, key=lambda name: conditions[name]["change"]["return"]["mean"] or 0):
-            metrics, change = conditions[name]["metrics"], conditions[name]["change"]["return"]
-            rate, mean = wording.interval(metrics["success_rate"], "ratio"), wording.interval(metrics["return"], "")
-            table.add_row(name, rate, mean, wording.interval(change, "", "+"))
-        screen.print(table, "")
-    if conditions[main[-1]]["readings"] and manifest["shifts"]:
-        table = new_table("shift", "severity", "dose delivered")
-        for row in wording.doses(manifest, summary):
-            table.add_row(*row)
-        screen.print(table, "")
-    for remark in wording.remarks(manifest, summary):
-        screen.print(remark, style="yellow", soft_wrap=True)
-    for met, line in wording.verdicts(summary):
-        screen.print(line, style="green" if met else "bold red", soft_wrap=True)
-    screen.print(f"Results: {out / 'report.html'}", soft_wrap=True)
+def print_listing(listing: Listing, most: int | None = None) -> None:
+    table = new_table(*listing.headings, left=listing.left)
+    for row in listing.rows[:most]:
+        table.add_row(*row)
+    left_out = len(listing.rows) - table.row_count
+    console().print(table, *[f"and {left_out} more"] * bool(left_out), "")
+
+
+def print_page(page: Page, out: Path) -> None:
+    say = functools.partial(console().print, soft_wrap=True)
+    for line in page.first:
+        say(f"\n{line}", style="bold yellow")
+    say(f"\n{page.title}\n")
+    for listing in (block for block in page.blocks if isinstance(block, Listing) and block.headline):
+        print_listing(listing, MAX_PRINTED)
+    for remark in (*wording.some(page.remarks, 8), *page.warnings):
+        say(remark, style="yellow")
+    for good, line in (*((page.good, line) for line in page.verdict), *page.requirements):
+        say(line, style={None: "bold", True: "green", False: "bold red"}[good])
+    say(f"Results: {out / store.REPORT}")

@@ -1,4 +1,4 @@
-"""The figures and sentences that the closing table and the page share."""
+"""The figures and sentences that the terminal and the page share."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from robustrl_ros.core.units import show
+from robustrl_ros.metrics.requirements import NOT_MET, RESAMPLED, Verdict
+from robustrl_ros.results.summary import Check, Summary
 
 Json = Mapping[str, Any]
 
@@ -43,131 +42,39 @@ def heading(metric: str, unit: str) -> str:
     return metric.replace("_", " ") + (f" ({shown})" if shown else "")
 
 
-def is_clear(change: Json) -> bool:
-    """Whether a paired change's interval leaves out zero."""
-    return change["low"] is not None and (change["low"] > 1e-12 or change["high"] < -1e-12)
+def verdicts(summary: Summary) -> list[tuple[bool, str]]:
+    return [
+        (verdict.met, _verdict(verdict, summary.units[verdict.metric], summary.status)) for verdict in summary.require
+    ]
 
 
-def doses(manifest: Json, summary: Json) -> list[tuple[str, str, str]]:
-    """For each shift: its label, the severity asked for, and the mean dose delivered."""
-    readings = summary["conditions"].get("shifted", {}).get("readings", {})
-    rows = []
-    for label, shift in manifest["shifts"].items():
-        (low, high), unit, schedule = shift["range"], shift["unit"], shift["spec"].get("schedule")
-        asked = show(low, unit) + (f" to {show(high, unit)}" if high != low else "")
-        picked = [np.ravel(shift["spec"][key]).tolist() for key in ("joints", "bodies") if shift["spec"].get(key)]
-        asked += "".join(f" on {', '.join(map(str, names))}" for names in picked)
-        dose = readings.get(f"dose_{label}")
-        rows.append(
-            (
-                label,
-                asked + (f", {schedule['name']}" if schedule else ""),
-                show(dose["mean"], unit) if dose else "missing",
-            )
-        )
-    return rows
-
-
-def verdicts(summary: Json) -> list[tuple[bool, str]]:
-    lines = []
-    for verdict in summary["require"]:
-        unit = summary["units"][verdict["metric"]]
-        asked = f"{heading(verdict['metric'], unit)} {verdict['comparison']} {number(verdict['threshold'], unit)}"
-        at = f", at {interval(verdict['estimate'], unit)}" * (verdict["estimate"]["mean"] is not None)
-        if "outcome" not in verdict:  # format 1
-            said = "met" if verdict["met"] else "NOT MET" if summary["status"] == "done" else "not judged"
-            lines.append((verdict["met"], f"require {asked}: {said}{at}"))
-        elif verdict["every_episode"]:
-            lines.append((verdict["met"], f"require {asked}: {outcome(verdict)}. {_every(verdict)}"))
-        else:
-            lines.append((verdict["met"], f"require {asked}: {outcome(verdict)}{at}. {evidence(verdict, unit)}"))
-    return lines
-
-
-def outcome(verdict: Json) -> str:
-    return str(verdict["outcome"] if verdict["met"] else verdict["outcome"].upper())
+def _verdict(verdict: Verdict, unit: str, status: str) -> str:
+    asked = f"require {heading(verdict.metric, unit)} {verdict.comparison} {number(verdict.threshold, unit)}"
+    estimate = dict(verdict.estimate) | ({"low": None} if verdict.method == RESAMPLED else {})  # its own bound is wider
+    at = f", at {interval(estimate, unit)}" * (estimate["mean"] is not None)
+    if verdict.outcome is None:  # format 1
+        return f"{asked}: {'met' if verdict.met else 'NOT MET' if status == 'done' else 'not judged'}{at}"
+    outcome = verdict.outcome if verdict.met else verdict.outcome.upper()
+    if not verdict.every_episode:
+        return f"{asked}: {outcome}{at}. {evidence(verdict, unit)}"
+    kept = (
+        verdict.bound
+        and f"All {count(verdict.estimate['n'], 'episode')} keep it, which shows that {verdict.bound:.0%} would. "
+    )
+    return f"{asked}: {outcome}. {kept or ''}{sentence(verdict.reason)}".strip()
 
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}." if clause else ""
 
 
-def evidence(verdict: Json, unit: str, sign: str = "") -> str:
-    if verdict["bound"] is None:
-        return sentence(verdict["reason"])
-    least = verdict["comparison"].startswith(">") != (verdict["outcome"] == "not met")
-    bound = f"at {'least' if least else 'most'} {number(verdict['bound'], unit, sign)}"
-    return f"With {100 * verdict['confidence']:g}% confidence it is {bound}. {sentence(verdict['reason'])}".strip()
-
-
-def _every(verdict: Json) -> str:
-    if verdict["bound"] is None:
-        return sentence(verdict["reason"])
-    kept = f"All {count(verdict['estimate']['n'], 'episode')} keep it, which shows that {verdict['bound']:.0%} would."
-    return f"{kept} {sentence(verdict['reason'])}".strip()
-
-
-def assumed(manifest: Json) -> list[str]:
-    return [f"Assumed: {line}" for line in manifest.get("assumptions", ())]
-
-
-def suspicions(manifest: Json) -> list[str]:
-    return [f"The policy's card may be wrong: {line}" for line in manifest.get("unlike_training", ())]
-
-
-def _fails(policy: str, metrics: Json, metric: str) -> str:
-    rate = next((own for name in (metric, "upright") if (own := metrics.get(name)) and own["n"]), None)
-    if not rate or rate["mean"] > 0.5 or policy == "expert":
-        return ""
-    failures = round((1 - rate["mean"]) * rate["n"])
-    how = ""
-    if (metrics.get("upright", {}).get("mean") or 0) > 0.5 and "tracking_error" in metrics:
-        how = " It stays up, but does not follow the command."
-    elif (metrics.get("reflex", {}).get("mean") or 0) >= 0.5:
-        how = " It would trip the arm's reflex."
-    what, where = (
-        ("card or its code", "") if ":" in policy else ("card", "its order, scales, gains and normaliser, and ")
-    )
-    return (
-        f"{policy} fails {failures} of {count(rate['n'], 'episode')} with no shift at all, so its {what} may be "
-        f"wrong.{how} Check {where}that it can do this task, before you take it to be fragile."
-    )
-
-
-def first_words(manifest: Json, nominal: Mapping[str, Json]) -> list[str]:
-    """What must be read before any figure. `nominal` has each policy's condition without shifts."""
-    metric = "upright" if manifest.get("definition", {}).get("metric") == "upright" else "success_rate"
-    lines = [line for policy, own in nominal.items() if (line := _fails(policy, own["metrics"], metric))]
-    lines = [*some(lines, 4), *suspicions(manifest)]
-    if manifest["format"] == 1:
-        lines.append(
-            "These results are of format 1. Success there means that a G1 stayed up, allows an arm its reflexes, and "
-            "is never missing; a requirement was judged on the mean, unless it had a `require_confidence`."
-        )
-    return lines
-
-
-def remarks(manifest: Json, summary: Json) -> list[str]:
-    changes = [
-        f"{change['shift']} was set to {change['severity']} at step {change['step']} of episode {change['episode']}"
-        for change in manifest["severity_changes"]
-    ]
-    late = max(own["readings"].get("overruns", {"mean": 0})["mean"] for own in summary["conditions"].values())
-    if late > 0.01:
-        changes.append(
-            f"the simulator fell behind the wall clock in {late:.0%} of steps: this machine's load is in these results"
-        )
-    if finished := sum(own["episodes"] - own.get("counted", own["episodes"]) for own in summary["conditions"].values()):
-        changes.append(
-            f"the figures leave out {count(finished, 'episode')} that finished: failures finish first, so they might "
-            "be biased. episodes.csv has them"
-        )
-    return [
-        *manifest["notes"],
-        *assumed(manifest),
-        *(f"left out {reason}" for reason in manifest["left_out"]),
-        *changes,
-    ]
+def evidence(verdict: Verdict, unit: str, sign: str = "") -> str:
+    if verdict.bound is None or verdict.confidence is None:
+        return sentence(verdict.reason)
+    least = verdict.comparison.startswith(">") != (verdict.outcome == NOT_MET)
+    bound = f"at {'least' if least else 'most'} {number(verdict.bound, unit, sign)}"
+    how = f", by {RESAMPLED}" * (verdict.method == RESAMPLED)
+    return f"With {100 * verdict.confidence:g}% confidence it is {bound}{how}. {sentence(verdict.reason)}".strip()
 
 
 def figure(estimate: Json | None, unit: str = "", sign: str = "") -> str:
@@ -192,6 +99,6 @@ def some(lines: list[str], most: int) -> list[str]:
     return lines if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more"]
 
 
-def check(found: Json) -> str:
-    needs = f"; it needs {found['needs']:,} episodes" if found.get("needs") else ""
-    return f"{found['name']}: {found['found']}{needs}" + f" (the limit is {found['limit']})" * bool(found["limit"])
+def check(found: Check) -> str:
+    needs = f"; it needs {found.needs:,} episodes" if found.needs else ""
+    return f"{found.name}: {found.found}{needs}" + f" (the limit is {found.limit})" * bool(found.limit)

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,18 @@ from robustrl_ros.core.files import digest
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.sources import installed_as, source_files
 from robustrl_ros.core.stage import Slot
+from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.core.units import SECOND, SI_UNITS, parse, spans
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
 from robustrl_ros.engine.plan import Plan
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.results.manifest import Hashes, Manifest
 from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.shifts.base import Shift
 from robustrl_ros.shifts.latency import Fixed
 from robustrl_ros.shifts.signal import picked_joints
-from robustrl_ros.tasks.base import Task
-
-Json = dict[str, Any]
-Hashes = dict[str, dict[str, str]]
-"""For each of `policy`, `model` and `plugins`, the SHA-256 of each file by its name."""
+from robustrl_ros.tasks.base import Scoring, Task
 
 _NAMES = ("signals", "attack")  # the options that are matched in any letter case
 
@@ -93,18 +92,36 @@ def _digest(file: Path) -> str:
 
 def changed_files(stored: Mapping[str, Mapping[str, str]], plan: Plan) -> dict[str, list[str]]:
     """For each part, the files that are no longer as they were stored. Results of format 1 name fewer files."""
-    now, replaced = hashes(plan), plan.robot.replaces if plan.robot else []
+    now, stored = hashes(plan), {**stored, "model": model_as_of_now(stored["model"], plan.task)}
     changed = {
         part: [
             name
             for name, sha256 in own.items()
-            if sha256 not in replaced
-            and not any(sha256 == same and f"/{key}".endswith(f"/{name}") for key, same in now[part].items())
+            if not any(sha256 == same and f"/{key}".endswith(f"/{name}") for key, same in now[part].items())
             and not (name == "__init__.py" and any(key.endswith("/") for key in now[part]))  # now one with its package
         ]
         for part, own in stored.items()
     }
     return {part: names for part, names in changed.items() if names}
+
+
+def options_as_of_now(stored: Json, task: Scoring) -> Json:
+    """Stored `task_options`, with the defaults of those that the task has gained since."""
+    with contextlib.suppress(InputError), reading_stored():  # an option that it no longer takes stays a difference
+        return type(task).build(stored).model_dump(mode="json", exclude_none=True)
+    return stored
+
+
+def model_as_of_now(stored: Mapping[str, str], task: Scoring) -> dict[str, str]:
+    """Stored hashes of the model's files, with the robot file's in place of an earlier one that it `replaces`."""
+    robot = task.robot if isinstance(task, Task) else None
+    return {name: _digest(robot.file) if robot and x in robot.replaces else x for name, x in stored.items()}
+
+
+def robot_key(plan: Plan) -> dict[str, str]:
+    """The `robot` of a stored scenario, unless its task names it. It may have come from the policy's card."""
+    implied = not plan.scenario.robot and any(mark in plan.scenario.task for mark in "/:")
+    return {"robot": plan.robot.reference} if plan.robot and not implied else {}
 
 
 def shift_as_value(slot: Slot) -> Json:
@@ -184,3 +201,49 @@ def task_name(plan: Plan) -> str:
     if spec := getattr(plan.task, "_spec", None):
         return f"gym:{spec.id}"
     return plan.task.name if isinstance(plan.task, Task) else plan.scenario.task.lower()
+
+
+def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> Manifest:
+    """The manifest of a run that is about to start."""
+    scenario, sha256 = plan.scenario, hashes(plan)
+    resolved = scenario.model_dump(mode="json", exclude={"policy"}, exclude_none=True)
+    resolved["policy"] = scenario.policy if isinstance(scenario.policy, str) else plan.source.name
+    resolved["task_options"] = plan.task.model_dump(mode="json", exclude_none=True)
+    resolved |= robot_key(plan)
+    shifts = {
+        shift.label: {
+            "spec": shift.stage.spec.model_dump(mode="json", exclude_none=True),
+            "value": shift_as_value(shift),
+            "unit": shift.stage.strength.unit,
+            "range": [shift.stage.strength.low, shift.stage.strength.high],
+        }
+        for shift in plan.shifts
+    }
+    return Manifest.begin(
+        "run",
+        scenario.name,
+        engine=engine,
+        batch=batch,
+        scenario=resolved,
+        conditions=[condition.name for condition in plan.conditions],
+        shifts=shifts,
+        left_out=list(plan.left_out),
+        notes=list(notes),
+        severity_changes=[],
+        assumptions=plan.assumptions(),
+        metrics=plan.metrics,
+        extremes=plan.extremes,
+        require={metric: (t.comparison, t.value) for metric, t in plan.requirements.items()},
+        readings=[column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
+        + ["overruns"] * (scenario.clock == "realtime" and not plan.real)
+        + ["gate_clipped"] * bool(plan.gate)
+        + list(plan.source.reports),
+        logs=list(plan.source.logs),
+        seeds=plan.seeds(range(scenario.episodes)),
+        control_period=plan.interface.dt,
+        physics_step=plan.interface.dt / plan.interface.substeps,
+        task=task_name(plan),
+        policy={"name": plan.source.name, "sha256": sha256["policy"]},
+        model={"sha256": sha256["model"]},
+        plugins={"sha256": sha256["plugins"]},
+    )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.results import store
-
-if TYPE_CHECKING:
-    from robustrl_ros.engine.plan import Plan
+from robustrl_ros.results.episode_file import as_text, columns, read_episodes, write_episodes
+from robustrl_ros.results.manifest import read_manifest
 
 Row = dict[str, Any]
 
@@ -17,11 +17,11 @@ class TrialLog:
     """Its files are whole at every moment, and are all that resuming needs."""
 
     def __init__(self, plan: Plan, out: Path) -> None:
-        manifest = store.read_manifest(out)
-        self.plan, self.out, self.columns = plan, out, store.columns(manifest)
-        self.rungs = manifest["hardware"]["rungs"]
-        self.rows: list[Row] = list(store.read_episodes(out))
-        self.voided: list[Row] = list(store.read_episodes(out, store.VOIDED))
+        manifest = read_manifest(out)
+        self.plan, self.out, self.columns = plan, out, columns(manifest)
+        self.rungs = manifest.hardware.rungs if manifest.hardware else []
+        self.rows: list[Row] = list(read_episodes(out))
+        self.voided: list[Row] = list(read_episodes(out, store.VOIDED))
 
     @property
     def last_trial(self) -> int:
@@ -51,7 +51,7 @@ class TrialLog:
                 return condition.name, episode
         return None
 
-    def enter(self, row: Row) -> None:
+    def add(self, row: Row) -> None:
         """A row of the same trial as the last takes its place."""
         if self.rows and int(self.rows[-1]["trial"]) == row["trial"]:
             self.rows.pop()
@@ -70,5 +70,5 @@ class TrialLog:
         self._write(store.EPISODES, self.rows)
 
     def _write(self, name: str, rows: list[Row]) -> None:
-        cells = [row | {"stop_reason": store.as_text(row.get("stop_reason"))} for row in rows]
-        store.write_episodes(self.out / name, self.columns, lambda: cells)
+        cells = [row | {"stop_reason": as_text(row.get("stop_reason"))} for row in rows]
+        write_episodes(self.out / name, self.columns, lambda: cells)

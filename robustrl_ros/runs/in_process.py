@@ -11,9 +11,12 @@ from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.rollout import DEFAULT_BATCH, Step
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.report.table import console, print_results, progress_bar
+from robustrl_ros.report.publishing import print_results
+from robustrl_ros.report.table import progress_bar
 from robustrl_ros.results import store
-from robustrl_ros.results.summary import conclude
+from robustrl_ros.results.episode_file import EpisodeWriter, columns, identity
+from robustrl_ros.results.manifest import read_manifest, update_manifest
+from robustrl_ros.runs.closing import conclude, print_failure
 from robustrl_ros.runs.policy_views import PolicyViews
 from robustrl_ros.runs.preparation import Prepared
 from robustrl_ros.runs.viewing import Watcher
@@ -34,13 +37,13 @@ def run_plan(
                         watch(condition, episodes, step)
             finally:  # an episode that has ended is kept, whatever stops the others
                 for index, row in sorted(rollout.rows.items()):
-                    yield store.identity(plan, condition, episodes[index], episodes) | row
+                    yield identity(plan, condition, episodes[index], episodes) | row
 
 
 def run_in_process(prepared: Prepared, out: Path, batch: int) -> int:
     """Returns the exit status."""
     runner, plan, written, steps_run = prepared.runner, prepared.plan, 0, 0
-    writer = store.EpisodeWriter(out, store.columns(store.read_manifest(out)))
+    writer = EpisodeWriter(out, columns(read_manifest(out)))
     watcher = Watcher(runner, prepared.view, out / store.VIDEO if prepared.video else None)
     progress, views = progress_bar(), PolicyViews(plan, out)
     bar = progress.add_task("", total=plan.scenario.episodes * len(plan.conditions))
@@ -71,9 +74,8 @@ def run_in_process(prepared: Prepared, out: Path, batch: int) -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     watcher.close()
     if outcome == "interrupted":
-        store.update_manifest(out, steps_run=steps_run)
+        update_manifest(out, steps_run=steps_run)
     status = conclude(out, outcome, reason)
     print_results(out)
-    if outcome != "done":
-        console(stderr=True).print(f"error: {reason}" if reason else outcome, soft_wrap=True)
+    print_failure(out)
     return status

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError
@@ -18,7 +17,10 @@ from robustrl_ros.engine.scenario import find_scenario, load_scenario
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.report.table import console
 from robustrl_ros.results import store
-from robustrl_ros.runs.briefing import about_policies, print_briefing
+from robustrl_ros.results.folder import claim, files_of
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.provenance import describe
+from robustrl_ros.runs.briefing import note_doubts, print_briefing
 from robustrl_ros.runs.sample_size import episodes_for
 from robustrl_ros.runs.viewing import check_watching
 from robustrl_ros.runs.worst_attack import is_worst, settle_worst, strongest_unless_named
@@ -30,22 +32,27 @@ class Prepared:
     notes: list[str]
     view: bool
     video: bool
-    about: dict[str, list[str]] = field(default_factory=dict)  # its policy
+    briefed: Manifest  # holds what the user was told of its policy
 
     @property
     def plan(self) -> Plan:
         return self.runner.plan
 
-    def begin(self, out: Path | None, overwrite: bool, engine: str, batch: int, **facts: Any) -> OutputFolder:
+    def manifest(self, engine: str, batch: int, namespace: str = "") -> Manifest:
+        manifest = describe(self.plan, engine, batch, self.notes)
+        manifest.assumptions, manifest.unlike_training = self.briefed.assumptions, self.briefed.unlike_training
+        manifest.namespace = namespace
+        return manifest
+
+    def begin(self, out: Path | None, overwrite: bool, manifest: Manifest) -> OutputFolder:
         """Take the results folder, and write what is known before the first episode."""
-        manifest = store.describe(self.plan, engine, batch, self.notes) | self.about | facts
-        folder = store.claim(out, self.plan.scenario.name, overwrite, store.files_of("run", self.video))
+        folder = claim(out, self.plan.scenario.name, overwrite, files_of("run", self.video))
         self.write(folder.path, manifest)
         return folder
 
-    def write(self, out: Path, manifest: dict[str, Any]) -> None:
-        store.write_json(out / store.MANIFEST, manifest)
-        store.write_yaml(out / store.RESOLVED, manifest["scenario"])
+    def write(self, out: Path, manifest: Manifest) -> None:
+        manifest.write(out)
+        store.write_yaml(out / store.RESOLVED, manifest.scenario)
         if self.runner.calibration is not None:
             save_rollouts(self.runner.calibration, out / store.CALIBRATION)
 
@@ -73,7 +80,8 @@ def prepare(runner: Runner, view: bool = False, video: bool = False) -> Prepared
     if not plan.real and plan.scenario.hardware and plan.hardware.dry_run:
         raise InputError("a dry run goes with `plant: real`")
     check_watching(runner, view, video)
-    about, notes, scenario = about_policies([runner]), list[str](), plan.scenario
+    about, notes, scenario = Manifest.begin("run", ""), list[str](), plan.scenario
+    note_doubts(about, [runner])
     print_briefing((shift.understood() for shift in plan.shifts), about)
     if any(map(is_worst, scenario.shifts)):
         shifts, notes = settle_worst(runner)

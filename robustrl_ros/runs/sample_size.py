@@ -12,8 +12,9 @@ import numpy as np
 
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.metrics.episodes import RATES, Episodes, episodes_of
-from robustrl_ros.metrics.requirements import EVERY, Claim, Threshold, claim_of, column_of
+from robustrl_ros.metrics import resampling
+from robustrl_ros.metrics.episodes import RATES, Episodes, column_of, computed, episodes_of
+from robustrl_ros.metrics.requirements import EVERY, Claim, Threshold, claim_of
 
 PILOT, MOST = 20, 1000  # episodes
 _CAUTION = 10  # by which the error rate is divided, which leaves room for a failure that the pilot missed
@@ -24,16 +25,17 @@ def enough_for(claims: Iterable[Claim], confidence: float) -> int:
     counts = [PILOT]
     for claim in claims:
         needed = claim.episodes_needed(1 - (1 - confidence) / _CAUTION, MOST) if claim.promising else None
-        best = claim.values[np.argmax(claim.threshold.sign * claim.values)]
-        perfect = Claim(np.full(1, best), 1, claim.threshold, claim.kind, claim.unseen)
         counts.append(
-            needed or claim.episodes_needed(confidence, MOST) or perfect.episodes_needed(confidence, MOST) or 0
+            needed or claim.episodes_needed(confidence, MOST) or claim.episodes_at_best(confidence, MOST) or 0
         )
     return max(counts)
 
 
 def claims_of(requirements: Mapping[str, Threshold], pilot: Episodes) -> list[Claim]:
-    claims = (claim_of(metric, threshold, pilot) for metric, threshold in requirements.items())
+    """A pilot has no twin, so it stands for its own."""
+    claims = (
+        claim_of(metric, threshold, pilot, pilot.outcome(clean=pilot)) for metric, threshold in requirements.items()
+    )
     return [claim for claim in claims if isinstance(claim, Claim)]
 
 
@@ -44,7 +46,9 @@ def episodes_for(runner: Runner) -> int:
         rates = [own if column_of(name) in RATES and own.value else Threshold(">=", EVERY)
                  for name, own in plan.requirements.items()]  # fmt: skip
         perfect = [Claim(np.full(1, float(rate.sign > 0)), 1, rate, "rate") for rate in rates]
-        return max(PILOT, *(claim.episodes_needed(confidence, MOST) or 0 for claim in perfect))
+        kinds = filter(None, (computed(name, plan.metrics) for name in plan.requirements))
+        resampled = [max(kind.min_episodes, resampling.FEWEST) for kind in kinds]
+        return max(PILOT, *resampled, *(claim.episodes_needed(confidence, MOST) or 0 for claim in perfect))
     pilot = runner.variant(clock="lockstep")
     rows = pilot.episodes(pilot.plan.shifted, plan.seeds(range(PILOT), Purpose.SELECTION))
     return enough_for(claims_of(plan.requirements, episodes_of(pilot.plan, rows)), confidence)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +12,14 @@ import numpy as np
 
 from robustrl_ros.attacks.base import ATTACKS
 from robustrl_ros.attacks.learned import Learned
-from robustrl_ros.core.errors import InputError, unknown, within
+from robustrl_ros.core.errors import InputError, blaming, unknown, within
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.metrics.base import clearly_positive
-from robustrl_ros.metrics.episodes import RATES, Episodes, episodes_of
-from robustrl_ros.metrics.requirements import Threshold, binds_every_episode, column_of, scores_for
+from robustrl_ros.metrics.base import MissingEpisodes
+from robustrl_ros.metrics.episodes import RATES, Episodes, column_of, computed, episodes_of
+from robustrl_ros.metrics.intervals import clearly_positive
+from robustrl_ros.metrics.requirements import Threshold, binds_every_episode, scores_for
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 
@@ -36,6 +39,14 @@ class Trial:
     def returns(self) -> np.ndarray:
         return self.episodes["return"]
 
+    def figure(self, metric: str) -> float:
+        """NaN for a metric that needs more than the attacked episodes."""
+        if not (kind := computed(metric, self.episodes.extremes)):
+            return float(self.episodes.column(column_of(metric)).mean())
+        with blaming(f"the metric {metric}"), contextlib.suppress(MissingEpisodes):
+            return float(np.array(kind().compute(self.episodes.outcome()), dtype=float))
+        return math.nan
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -49,7 +60,7 @@ class Choice:
 
     @property
     def note(self) -> str:
-        means = [[trial.episodes.column(column_of(name)).mean() for name in self.metrics] for trial in self.trials]
+        means = [[trial.figure(name) for name in self.metrics] for trial in self.trials]
         figures = (" and ".join(f"{mean:.4g}" for mean in own) for own in means)
         ranking = ", ".join(f"{trial.name} {own}" for trial, own in zip(self.trials, figures, strict=True))
         what, count = " and ".join(self.metrics).replace("_", " "), self.trials[0].episodes.count
@@ -153,15 +164,25 @@ def ranked(trials: list[Trial], judged: Requirements) -> tuple[list[Trial], list
     """
     scale = max(float(np.abs(trial.returns).max()) for trial in trials) or 1.0
 
-    def slack(episodes: Episodes, metric: str, threshold: Threshold) -> float:
-        room = threshold.sign * (scores_for(metric, threshold, episodes) - threshold.value)
+    usable = [
+        each
+        for each in judged.items()
+        if not computed(each[0], trials[0].episodes.extremes) or not math.isnan(trials[0].figure(each[0]))
+    ]
+
+    def slack(trial: Trial, metric: str, threshold: Threshold) -> float:
+        own = trial.episodes
+        scores = (
+            np.array(trial.figure(metric)) if computed(metric, own.extremes) else scores_for(metric, threshold, own)
+        )
+        room = threshold.sign * (scores - threshold.value)
         least = room.min() if binds_every_episode(metric, threshold) else room.mean()
         return float(np.nan_to_num(least, neginf=-np.inf)) / (
             1.0 if column_of(metric) in RATES else abs(threshold.value) or 1.0
         )
 
     def left(trial: Trial) -> tuple[float, float]:
-        nearest = min((slack(trial.episodes, *each) for each in judged.items()), default=0.0)
+        nearest = min((slack(trial, *each) for each in usable), default=0.0)
         return nearest, float(np.nan_to_num(trial.episodes.column("success").mean()) + trial.returns.mean() / scale)
 
     usual = ["success_rate"] * ("success" in trials[0].episodes) + ["return"]

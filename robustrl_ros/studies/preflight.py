@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import DONE, InputError, choose, within
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, measured_in, show
-from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.metrics.episodes import Episodes, Table, read_table
+from robustrl_ros.metrics.episodes import Episodes, Table
 from robustrl_ros.metrics.intervals import CONFIDENCE
-from robustrl_ros.metrics.requirements import EVERY, MET, Claim, Threshold, weigh
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.metrics.requirements import EVERY, Claim, Threshold, weigh
 from robustrl_ros.policies.loading import describe_policy
-from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import read_table
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.robots.hardware import DRIVERS, driver_of
 from robustrl_ros.studies.execution import probes
 from robustrl_ros.studies.execution.jobs import Case
 from robustrl_ros.studies.margins.axes import Directions
 from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
-from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.task_choice import task_for
 
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
@@ -48,6 +49,7 @@ class Limits(Options):
 class PreflightSettings(Options):
     policy: str
     task: str | None = None
+    robot: str | None = None
     latency: Seconds | None = None
     has: list[str] = Field([])  # inputs that the user supplies from elsewhere
     limit: Limits = Limits.build({})
@@ -64,8 +66,8 @@ class PreflightSettings(Options):
 
 def measured_latency(folder: Path) -> float:
     """The longest that a nominal episode in real time had."""
-    manifest = store.read_manifest(folder)
-    if manifest.get("scenario", {}).get("clock") != "realtime" and manifest.get("robot") == "simulated":
+    manifest = read_manifest(folder)
+    if manifest.repeats:
         raise InputError(f"{folder} ran in lockstep, where nothing takes time; give a run on the robot or in real time")
     nominal = read_table(folder, manifest).get("nominal", Episodes())
     if "latency" not in nominal:
@@ -80,7 +82,7 @@ class Preflight(MarginStudy):
         self.preflight = settings
         with within("policy"):
             source = None if settings.policy == "expert" else describe_policy(settings.policy)
-        task = task_for(source, settings.task) if source else str(settings.task)
+        task = task_for(source, settings.task, settings.robot) if source else str(settings.task)
         if task.startswith("gym:"):
             raise InputError(f"preflight is for a robot's policy, and this is for {task}; try `robustrl margins`")
         self.manoeuvres = {name: self._case(task, options) for name, options in self._options(task).items()}
@@ -93,12 +95,12 @@ class Preflight(MarginStudy):
             axes, steps = [f"{axis}={REACH * self.needed!r} s" for axis in axes], STEPS
         delays = Directions(base, axes)
         stated, subjects = (
-            settings.model_dump(mode="json", exclude={"policy"}),
+            settings.model_dump(mode="json", exclude={"policy", "robot"}),
             [c.subject for c in self.manoeuvres.values()],
         )
         name = f"{base.subject.plan.source.name}-preflight".replace(":", "-")
         super().__init__(name, base, 0, MarginSettings.build({"steps": steps}), delays, stated, subjects)
-        self.manifest["metrics"] |= probes.UNITS
+        self.manifest.metrics |= probes.UNITS
 
     def _options(self, task: str) -> dict[str, Json]:
         if task.rpartition("/")[2] != "walk":
@@ -109,12 +111,11 @@ class Preflight(MarginStudy):
         return options
 
     def _case(self, task: str, options: Json) -> Case:
-        runner = Runner.load(Scenario.build({"task": task, "task_options": options, "policy": self.preflight.policy}))
-        _ = runner.policy
-        return Case(Subject.of(runner))
+        stated = {"task": task, "task_options": options, "policy": self.preflight.policy, "robot": self.preflight.robot}
+        return Case(Subject.load(stated))
 
     def work(self) -> None:
-        numbers, policy = [(0, episode) for episode in range(self.preflight.episodes)], self.manifest["policy"]["name"]
+        numbers, policy = [(0, episode) for episode in range(self.preflight.episodes)], self.manifest.policy.name
         checked = self.drive(
             self.episodes(self.cell(name, (0, rank), policy=policy), case, numbers, BATCH, kind="probed")
             for rank, (name, case) in enumerate(self.manoeuvres.items())
@@ -122,24 +123,26 @@ class Preflight(MarginStudy):
         if all(row["success"] for rows in checked for row in rows):  # a policy that fails without a delay has no margin
             self.drive(map(self.measure, self.directions))
 
-    def summarise(self, table: Table) -> Json:
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        super().add_findings(summary, table)
         checked = {name: table[name] for name in self.manoeuvres if name in table}
-        checks = [*self._of_manoeuvres(checked), *self._of_motors(checked), *self._of_latency(), self._of_inputs()]
-        checks.append(self._of_evidence())
-        ready = self.manifest["status"] == "done" and all(check["met"] for check in checks)
-        held = min(self.margins.get(each.name, {}).get("holds") or 0.0 for each in self.directions)
-        up_to = math.floor(1e3 * held / self.preflight.limit.headroom + 1e-6) / 1e3 if ready else None
-        found = {"ready": ready, "latency": self.preflight.latency, "ready_up_to": up_to, "checks": checks}
-        return super().summarise(table) | found
+        summary.checks = [*self._of_manoeuvres(checked), *self._of_motors(checked), *self._of_latency()]
+        summary.checks += [self._of_inputs(), self._of_evidence()]
+        summary.ready, summary.latency = summary.exit_status == DONE, self.preflight.latency
+        held = min(self._holds(each.name) or 0.0 for each in self.directions) / self.preflight.limit.headroom
+        summary.ready_up_to = math.floor(1e3 * held + 1e-6) / 1e3 if summary.ready else None
 
-    def _of_evidence(self) -> Json:
+    def _holds(self, axis: str) -> float | None:
+        return self.margins[axis].holds if axis in self.margins else None
+
+    def _of_evidence(self) -> Check:
         count = self.preflight.episodes
-        weighed = weigh(Claim(np.ones(count), 1, Threshold(">=", EVERY), "rate"), CONFIDENCE)
-        found = f"{count} of each manoeuvre can show that {weighed['bound']:.0%} pass"
-        found += f"; it needs {weighed['needs']}" * bool(weighed["needs"])
-        return _check("episodes", weighed["outcome"] == MET, found, f"{EVERY:.0%}") | {"outcome": weighed["outcome"]}
+        verdict = weigh(Claim(np.ones(count), 1, Threshold(">=", EVERY), "rate"), CONFIDENCE)
+        found = f"{count} of each manoeuvre can show that {verdict.bound:.0%} pass"
+        found += f"; it needs {verdict.needs}" * bool(verdict.needs)
+        return Check(name="episodes", met=verdict.met, found=found, limit=f"{EVERY:.0%}", outcome=verdict.outcome)
 
-    def _of_manoeuvres(self, checked: dict[str, Episodes]) -> Iterator[Json]:
+    def _of_manoeuvres(self, checked: dict[str, Episodes]) -> Iterator[Check]:
         limits = self.preflight.limit
         for name, own in checked.items():
             count = int(own["success"].sum())
@@ -157,7 +160,7 @@ class Preflight(MarginStudy):
                 f"{limits.tracking:g} m/s and {limits.turning:g} rad/s",
             )
 
-    def _of_motors(self, checked: dict[str, Episodes]) -> Iterator[Json]:
+    def _of_motors(self, checked: dict[str, Episodes]) -> Iterator[Check]:
         limits = self.preflight.limit
         for name, column, limit, form in (
             ("torque saturation", "saturation", limits.saturation, "{:.1%} of steps"),
@@ -171,16 +174,16 @@ class Preflight(MarginStudy):
                     name, worst <= limit, form.format(worst) + f", in {where}" * bool(worst), form.format(limit)
                 )
 
-    def _of_latency(self) -> Iterator[Json]:
+    def _of_latency(self) -> Iterator[Check]:
         latency, least = self.preflight.latency, self.needed or 1e-3 * self.preflight.limit.headroom
         needed = f"{show(self.needed, 's')}, for a latency of {show(latency, 's')}" if latency else ""
         for name in (direction.name for direction in self.directions):
-            holds = self.margins.get(name, {}).get("holds")
+            holds = self._holds(name)
             found = "not measured" if name not in self.margins else "not shown to hold even with none"
             found = found if holds is None else f"holds at {show(holds, 's')}"
             yield _check(name.replace("_", " "), holds is not None and holds >= least - 1e-9, found, needed)
 
-    def _of_inputs(self) -> Json:
+    def _of_inputs(self) -> Check:
         plan = self.base.subject.plan
         assert plan.robot
         sensors = DRIVERS[driver_of(plan.robot)].reports if plan.robot.hardware else _ON_BOARD
@@ -194,13 +197,5 @@ class Preflight(MarginStudy):
         return _check("inputs", not lacking, found, "")
 
 
-def _check(name: str, met: Any, found: str, limit: str) -> Json:
-    return {"name": name, "met": bool(met), "found": found, "limit": limit}
-
-
-def limits_from(typed: Sequence[str]) -> Json:
-    pairs = [each.partition("=") for each in typed]
-    for key, equals, _ in pairs:
-        if not equals:
-            raise InputError(f"expected NAME=VALUE, such as chatter=0.08, not {key!r}", "limit")
-    return {key.strip(): value.strip() for key, _, value in pairs}
+def _check(name: str, met: Any, found: str, limit: str) -> Check:
+    return Check(name=name, met=bool(met), found=found, limit=limit)

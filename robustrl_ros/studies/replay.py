@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from robustrl_ros.core.errors import InputError, RunError, choose
 from robustrl_ros.core.stored import reading_stored
@@ -15,19 +13,22 @@ from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.random_agent import FLOOR, random_rollout
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.engine.tracing import follow, trace_episode
-from robustrl_ros.metrics.episodes import read_table, worst_episodes
-from robustrl_ros.results import provenance, store
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import as_text, each_episode, read_table
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summarising import worst_episodes
+from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.viewing import Watcher, check_watching
-from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.subjects import Subject
 
 
-def find_row(out: Path, manifest: Json, condition: str | None, wanted: Mapping[str, int | None]) -> int:
+def find_row(out: Path, manifest: Manifest, condition: str | None, wanted: Mapping[str, int | None]) -> int:
     """The number of the one row with these values."""
-    name = condition and store.as_text(choose("condition", condition, manifest["conditions"]))
+    name = condition and as_text(choose("condition", condition, manifest.conditions))
     stated = {key: str(value) for key, value in {"condition": name, **wanted}.items() if value is not None}
-    found = [number for number, row in enumerate(store.each_episode(out), 1) if stated.items() <= row.items()]
+    found = [number for number, row in enumerate(each_episode(out), 1) if stated.items() <= row.items()]
     if len(found) != 1:
         some = f" (rows {', '.join(map(str, found[:8]))}{', …' * (len(found) > 8)})" * bool(found)
         raise InputError(f"{len(found)} episodes match{some}; give --row, or --condition, --episode and --seed")
@@ -43,37 +44,28 @@ class Replay:
     index: int  # of the episode, among them
 
     @classmethod
-    def of(cls, out: Path, manifest: Json, number: int) -> Replay:
-        row = next(itertools.islice(store.each_episode(out), number - 1, None), None)
+    def of(cls, out: Path, manifest: Manifest, number: int) -> Replay:
+        row = next(itertools.islice(each_episode(out), number - 1, None), None)
         if row is None:
-            raise InputError(
-                f"{out / store.EPISODES} has {sum(1 for _ in store.each_episode(out))} episodes, not {number}"
-            )
+            raise InputError(f"{out / store.EPISODES} has {sum(1 for _ in each_episode(out))} episodes, not {number}")
         table = read_table(out, manifest)
         name = next(name for name, own in table.items() if number in own["row"])
-        if manifest["robot"] != "simulated" or manifest.get("scenario", {}).get("clock") == "realtime":
+        if not manifest.repeats:
             raise InputError("it ran in real time, which does not repeat; its bag holds what happened")
         if row["severity_changed"] == "1":
             raise InputError("a severity was set by hand during this run, so the episode does not repeat")
         seeds, index = table[name].batch_of(number)
-        if "seeds" in manifest:  # an interrupted run lacks the rows of some of the batch
+        if manifest.seeds:  # an interrupted run lacks the rows of some of the batch
             first, seed = int(row["batch_first"]), seeds[index]
-            seeds = manifest["seeds"][first : first + int(row["batch_size"])]
+            seeds = manifest.seeds[first : first + int(row["batch_size"])]
             index = seeds.index(seed)
-        if row.get("inference_ms"):  # a VLA was charged the times that were measured
-            options = manifest["scenario"].get("policy_options") or {}
-            chunks: Json = next((own for key, own in options.items() if key.lower() == "chunks"), {})
-            options = options | {"chunks": chunks | {"replay": str(out.resolve())}}
-            manifest = manifest | {"scenario": manifest["scenario"] | {"policy_options": options}}
         try:
             with reading_stored():
-                runner = _RUNNERS.get(store.kind_of(manifest), _of_study)(manifest, name, row)
+                runner = _of_study(manifest, name, row) if manifest.cells else _of_run(out, manifest, row)
         except RunError as error:
             raise InputError(str(error)) from None
-        own = next(
-            (each for each in runner.plan.conditions if each.name == name and store.kind_of(manifest) == "run"), None
-        )
-        return cls(row | {"condition": name}, runner, own or runner.plan.shifted, seeds, index)
+        named = {} if manifest.cells else {each.name: each for each in runner.plan.conditions}
+        return cls(row | {"condition": name}, runner, named.get(name, runner.plan.shifted), seeds, index)
 
     def trace(self) -> Json:
         return trace_episode(self.runner, self.condition, self.seeds, self.index)
@@ -92,40 +84,29 @@ class Replay:
         return rollout.rows[self.index]
 
 
-def _of_study(manifest: Json, name: str, row: Mapping[str, str]) -> Runner:
-    case = manifest["cells"][name]["cases"][row["training_seed"]]
-    return Subject(**manifest["subjects"][case["subject"]]).under(case["shifts"], case["defenses"])
+def _of_study(manifest: Manifest, name: str, row: Mapping[str, str]) -> Runner:
+    if not (cases := manifest.cells[name].cases):
+        raise InputError(f"the run was killed before it noted what {name} ran under")
+    case = cases.get(int(row["training_seed"])) or next(iter(cases.values()))
+    stored = manifest.subjects[case.subject]
+    return Subject(stored.scenario, stored.sha256).under(case.shifts, case.defenses)
 
 
-def _of_run(manifest: Json, name: str = "", row: Mapping[str, str] | None = None) -> Runner:
-    runner = Runner.load(Scenario.build(manifest["scenario"] | {"require": {}}))
-    stored: dict[str, Any] = {
-        part: manifest[part]["sha256"] for part in ("policy", "model", "plugins") if part in manifest
-    }
-    for part, names in provenance.changed_files(stored, runner.plan).items():
-        raise InputError(f"the {part} files have changed since this ran: {', '.join(names)}")
-    return runner
+def _of_run(out: Path, manifest: Manifest, row: Mapping[str, str]) -> Runner:
+    scenario: Json = manifest.scenario | {"require": {}}
+    if row.get("inference_ms"):  # a VLA was charged the times that were measured
+        options = scenario.get("policy_options") or {}
+        chunks: Json = next((own for key, own in options.items() if key.lower() == "chunks"), {})
+        scenario["policy_options"] = options | {"chunks": chunks | {"replay": str(out.resolve())}}
+    return Subject(scenario, manifest.hashes).runner
 
 
-def _of_eval(manifest: Json, name: str, row: Mapping[str, str]) -> Runner:
-    stack = manifest["defenses"].get(row["defense"], {})
-    defenses = [options | {"name": re.sub(r"_\d+$", "", label)} for label, options in stack.items()]
-    shifts = [manifest["attacks"][name]] if name in manifest["attacks"] else []
-    return Subject.of(_of_run(manifest)).under(shifts, defenses)
-
-
-_RUNNERS = {"run": _of_run, "eval": _of_eval}
-
-
-def add_traces(out: Path, manifest: Json, summary: Json) -> None:
+def add_traces(out: Path, manifest: Manifest, summary: Summary) -> None:
     """Give the summary's worst episodes the traces that they lack, by running them again."""
-    if "worst" not in summary and "conditions" in manifest:
-        summary["worst"] = worst_episodes(
-            {name: own for name, own in read_table(out, manifest).items() if name != FLOOR}
-        )
-    for episode in summary.get("worst", ()):
-        if "trace" not in episode:
-            again = Replay.of(out, manifest, episode["row"])
+    summary.worst = summary.worst or worst_episodes(manifest, read_table(out, manifest))
+    for episode in summary.worst:
+        if not episode.trace:
+            again = Replay.of(out, manifest, episode.row)
             if (trace := again.trace())["trajectory_hash"] != again.row["trajectory_hash"]:
-                raise RunError(f"row {episode['row']} does not repeat here; `robustrl replay` says more")
-            episode["trace"] = trace
+                raise RunError(f"row {episode.row} does not repeat here; `robustrl replay` says more")
+            episode.trace = trace

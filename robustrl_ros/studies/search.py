@@ -18,15 +18,17 @@ from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine import scenario
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import Table
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.results import store
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import Component, Failure, Margin, Summary, read_summary
 from robustrl_ros.studies.execution.jobs import Case
-from robustrl_ros.studies.execution.resuming import differences
+from robustrl_ros.studies.execution.resuming import differences, in_present_terms
 from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.margins.sequential import SequentialTests
 from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
-from robustrl_ros.studies.study import Cell
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.studies.study import RunningCell
 
 EPISODES = 2 * BATCH  # at each point
 PRECISION = 0.03  # of mildness
@@ -56,19 +58,22 @@ class Search(MarginStudy):
         self.envelope = {each.name: each for each in directions.found}
         directions.found = [_whole(each) for each in directions.found]
         self.known = _known_margins(known, base, settings) if known else {}
-        stated = {"envelope": {name: each.end for name, each in self.envelope.items()}, "known": self.known}
+        stated = {
+            "envelope": {name: each.end for name, each in self.envelope.items()},
+            "known": {name: own.as_json() for name, own in self.known.items()},
+        }
         super().__init__(f"{plan.scenario.name}-search", base, plan.scenario.seed, settings, directions, stated)
         self.claims = SequentialTests(settings.target, 1 - settings.confidence, above=False)
         self.plain = min(3 * (1 - settings.target), 1 - settings.target / 2)  # failures that are quick to confirm
         self.seen: dict[tuple[Any, ...], Harm] = {}
-        self.found: Json | None = None
+        self.found: Failure | None = None
 
     def work(self) -> None:
         self.margins |= self.known
         self.drive(self.measure(each) for each in self.directions if each.name not in self.known)
         for name in list(self.envelope):
-            if self.margins[name]["holds"] in (None, self.margins[name]["neutral"]):
-                self.manifest["left_out"].append(f"{name}: none of it was shown to be safe, so it has no margin")
+            if self.margins[name].holds in (None, self.margins[name].neutral):
+                self.manifest.left_out.append(f"{name}: none of it was shown to be safe, so it has no margin")
                 del self.envelope[name]
         if self.envelope:
             self.drive([self.find()])
@@ -77,7 +82,8 @@ class Search(MarginStudy):
 
     def share(self, name: str, value: float) -> float:
         margin = self.margins[name]
-        return float((value - margin["neutral"]) / (margin["holds"] - margin["neutral"]))
+        assert margin.holds is not None
+        return (value - margin.neutral) / (margin.holds - margin.neutral)
 
     def mildness(self, point: Point) -> float:
         return max((self.share(name, value) for name, value in point.items()), default=0.0)
@@ -86,7 +92,7 @@ class Search(MarginStudy):
         """Each component at that share of its margin, or at the envelope if that comes first."""
         point = {}
         for name in names:
-            own, holds = self.envelope[name], self.margins[name]["holds"]
+            own, holds = self.envelope[name], self.margins[name].holds or 0.0
             value, grain = (
                 own.neutral + min(share, self.share(name, own.end)) * (holds - own.neutral),
                 own.severity_axis.grain,
@@ -101,8 +107,8 @@ class Search(MarginStudy):
         case = shifted(self.base, [(own, point[name]) for name, own in self.envelope.items() if name in point])
         return (yield from self.with_worst_attack(case, self.seed, EPISODES))[0]
 
-    def _cell(self, kind: str, number: int, point: Point, **labels: Any) -> Cell:
-        stated = {"policy": self.manifest["policy"]["name"], "severity": self.mildness(point), "point": point}
+    def _cell(self, kind: str, number: int, point: Point, **labels: Any) -> RunningCell:
+        stated: Json = {"policy": self.manifest.policy.name, "severity": self.mildness(point), "point": point}
         return self.cell(f"{kind} {number}", (2, kind == "confirmation", number), **stated, **labels)
 
     def look(self, point: Point, episodes: int = EPISODES) -> JobGenerator[Harm]:
@@ -178,36 +184,35 @@ class Search(MarginStudy):
             if not end.value:
                 return False
         components = {
-            name: {"value": value, "unit": self.margins[name]["unit"], "share": self.share(name, value)}
+            name: Component(value=value, unit=self.margins[name].unit, share=self.share(name, value))
             for name, value in sorted(point.items())
         }
-        self.found = {
-            "mildness": self.mildness(point), "components": components, "condition": cell.name, "seed": seed,
-            "episodes": used, "failures": failures,
-        }  # fmt: skip
+        self.found = Failure(
+            mildness=self.mildness(point), components=components, condition=cell.name, seed=seed, episodes=used,
+            failures=failures,
+        )  # fmt: skip
         return True
 
-    def _save(self, found: Json) -> None:
-        (case,) = self.cells[found["condition"]].cases.values()
+    def _save(self, found: Failure) -> None:
+        (case,) = self.cells[found.condition].cases.values()
         failing = {"format": scenario.FORMAT, "description": "The mildest failure that `robustrl search` found."}
         failing |= case.subject.scenario | {"shifts": list(case.shifts), "defenses": list(case.defenses)}
-        ranges = {
-            name: sorted([self.envelope[name].neutral, own["value"]]) for name, own in found["components"].items()
-        }
+        ranges = {name: sorted([self.envelope[name].neutral, own.value]) for name, own in found.components.items()}
         randomisation = {
             "format": 1,
             "ranges": {
-                self.envelope[name].axis: {"low": low, "high": high, "unit": self.margins[name]["unit"]}
+                self.envelope[name].axis: {"low": low, "high": high, "unit": self.margins[name].unit}
                 for name, (low, high) in ranges.items()
             },
             "shifts": [_for_training(self.envelope[name].severity_axis.at(*ends)) for name, ends in ranges.items()],
         }
-        store.write_yaml(self.out / store.FAILING, failing | {key: found[key] for key in ("episodes", "seed")})
+        store.write_yaml(self.out / store.FAILING, failing | {"episodes": found.episodes, "seed": found.seed})
         store.write_yaml(self.out / store.RANGES, randomisation)
 
-    def summarise(self, table: Table) -> Json:
-        spent = sum(own.count for name, own in table.items() if "point" in self.labels(name))
-        return super().summarise(table) | {"found": self.found, "search_episodes": spent}
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        super().add_findings(summary, table)
+        summary.found = self.found
+        summary.search_episodes = sum(own.episodes for own in summary.conditions.values() if own.point is not None)
 
 
 def _for_training(shift: Json) -> Json:
@@ -221,14 +226,13 @@ def _whole(direction: Direction) -> Direction:
     return dataclasses.replace(direction, end=end)
 
 
-def _known_margins(folder: Path, base: Case, settings: MarginSettings) -> dict[str, Json]:
-    manifest = store.read_manifest(folder)
-    stated = manifest.get("definition", {}) | {"format": manifest["format"]}
-    summary = store.read_json(folder / store.SUMMARY)
-    if "margins" not in summary:
+def _known_margins(folder: Path, base: Case, settings: MarginSettings) -> dict[str, Margin]:
+    manifest, margins = read_manifest(folder), read_summary(folder).margins
+    stated = in_present_terms(manifest.definition, [base.subject]) | {"format": manifest.format}
+    if not margins:
         raise InputError(f"{folder} holds no margins", "--margins")
     ours: Json = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses}
     ours |= {"target": settings.target, "metric": settings.metric, "format": store.FORMAT}
     if changes := list(differences({key: stated.get(key) for key in ours}, ours)):
         raise InputError(f"those in {folder} were measured on something else: {'; '.join(changes)}", "--margins")
-    return dict(summary["margins"])
+    return margins

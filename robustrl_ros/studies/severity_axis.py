@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.latency import Fixed
-from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.subjects import Subject
 
 _SPELT = ("m", "m/s", "m/s^2", "rad", "rad/s", "kg", "N", "Nm")
 

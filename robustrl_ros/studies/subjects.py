@@ -6,10 +6,10 @@ import functools
 import hashlib
 import json
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.options import Options
@@ -17,22 +17,49 @@ from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.policies.base import Policy
+from robustrl_ros.policies.loading import locate_options
 from robustrl_ros.results import provenance
+from robustrl_ros.results.manifest import Hashes, StoredSubject
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.base import Scoring
 
-Json = dict[str, Any]
+
+class Predictor(Protocol):
+    """A Stable-Baselines3 model, or its like."""
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+PolicyLike: TypeAlias = str | Path | Policy | Predictor | Callable[..., Any]
+"""Whatever the Python API takes as a policy."""
 
 
 def plain(specs: Sequence[Options]) -> list[Json]:
     return [spec.model_dump(mode="json", exclude_none=True) for spec in specs]
 
 
+def _hashed(identity: Json) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
 @dataclass(eq=False)
 class Subject:
     scenario: Json  # its task, task_options, policy, plugins and safety
-    sha256: dict[str, dict[str, str]]
+    sha256: Hashes
     loaded: Runner | None = field(default=None, repr=False)  # never sent to another process
     _values: dict[str, tuple[list[Json], list[str]]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def load(cls, stated: Json, folder: Path = Path(), task: Scoring | None = None) -> Subject:
+        """From a scenario's keys, whose paths are relative to `folder`. `task` takes the place of the named one."""
+        scenario = Scenario.build(stated)
+        scenario._folder = folder
+        locate_options(scenario.policy_options or {}, folder)
+        runner = Runner.load(scenario, task=task)
+        _ = runner.policy  # so that a network which does not load is refused now
+        return cls.of(runner)
 
     @classmethod
     def of(cls, runner: Runner) -> Subject:
@@ -43,8 +70,7 @@ class Subject:
             "policy": scenario.policy if isinstance(scenario.policy, str) else plan.source.name,
             "plugins": scenario.plugins,
         } | ({"safety": scenario.safety} if scenario.safety else {})
-        if scenario.robot:
-            stated["robot"] = scenario.robot
+        stated |= provenance.robot_key(plan)
         if scenario.policy_options:
             stated["policy_options"] = scenario.policy_options
         if plan.source.timed:
@@ -60,17 +86,37 @@ class Subject:
     @property
     def identity(self) -> Json:
         """What its results depend on: the content of its files, not where they lie."""
-        options = {key: value for key, value in self.scenario["task_options"].items() if key != "model"}
-        typed = {
-            key: provenance.as_value(self.scenario[key]) for key in ("safety", "policy_options") if key in self.scenario
-        }
-        named = {"task": provenance.task_name(self.plan), "policy": Path(self.scenario["policy"]).name}
-        stated = {key: value for key, value in self.scenario.items() if key != "robot"}  # its task names it
-        return stated | typed | named | {"task_options": options, "sha256": self.sha256}
+        return self._identity(self.scenario, self.sha256)
+
+    def _identity(self, scenario: Json, sha256: Hashes) -> Json:
+        options = {key: value for key, value in scenario["task_options"].items() if key != "model"}
+        typed = {key: provenance.as_value(scenario[key]) for key in ("safety", "policy_options") if key in scenario}
+        named = {"task": provenance.task_name(self.plan), "policy": Path(scenario["policy"]).name}
+        stated = {key: value for key, value in scenario.items() if key != "robot"}  # its task names it
+        return stated | typed | named | {"task_options": options, "sha256": sha256}
 
     @functools.cached_property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
+        """What its jobs are filed under in a journal."""
+        return _hashed(self.identity)
+
+    def stored(self) -> StoredSubject:
+        return StoredSubject(scenario=self.scenario, sha256=self.sha256, key=self.key)
+
+    def as_of_now(self, identity: Json) -> Json:
+        """A stored identity, as this release would state it if it is of the same task and robot."""
+        task, sha256 = self.plan.task, identity["sha256"]
+        return identity | {
+            "task_options": provenance.options_as_of_now(identity["task_options"], task),
+            "sha256": sha256 | {"model": provenance.model_as_of_now(sha256["model"], task)},
+        }
+
+    def take_key_from(self, earlier: Sequence[StoredSubject]) -> None:
+        """From the one that means the same, so that the jobs which it finished are found."""
+        tasks = (self.scenario["task"].lower(), self.identity["task"].lower())
+        for stored in (each for each in earlier if each.scenario["task"].lower() in tasks):
+            if self.as_of_now(identity := self._identity(stored.scenario, stored.sha256)) == self.identity:
+                self.key = stored.key or _hashed(identity)
 
     @property
     def plan(self) -> Plan:

@@ -21,6 +21,8 @@ from robustrl_ros.core.seeds import generator
 from robustrl_ros.core.stage import Severities
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.results import store
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import Margin, read_summary
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.severity_axis import SeverityAxis
 from robustrl_ros.studies.subjects import Json, Subject
@@ -32,29 +34,28 @@ class Findings:
     """A results folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.manifest = folder, store.read_manifest(folder)
-        if (kind := store.kind_of(self.manifest)) not in ("margins", "search"):
+        self.folder, self.manifest = folder, read_manifest(folder)
+        if (kind := self.manifest.kind) not in ("margins", "search"):
             raise InputError(f"{folder} holds the results of `{kind}`; give those of `margins` or `search`")
-        if self.manifest["status"] != "done":
+        if self.manifest.status != "done":
             raise InputError(f"the run in {folder} did not finish; resume it first")
-        self.summary = store.read_json(folder / store.SUMMARY)
-        self.scenario: Json = self.manifest["subjects"][0]["scenario"]
+        self.summary, self.scenario = read_summary(folder), self.manifest.subjects[0].scenario
 
-    def margins(self) -> dict[str, tuple[Json, Json]]:
+    def margins(self) -> dict[str, tuple[Json, Margin]]:
         """For each axis that was measured here, its shift and its margin."""
-        cells = {cell.get("shift"): cell for cell in self.manifest["cells"].values()}
+        cells = {cell.shift: cell for cell in self.manifest.cells.values()}
         return {
-            name: (next(iter(cells[name]["cases"].values()))["shifts"][-1], margin)
-            for name, margin in self.summary["margins"].items()
+            name: (next(iter(cells[name].cases.values())).shifts[-1], margin)
+            for name, margin in self.summary.margins.items()
             if name in cells
         }
 
     def compound(self) -> dict[str, tuple[Json, float]]:
         """For each component of the failure that was found, its shift and its value."""
-        if not (found := self.summary.get("found")):
+        if not (found := self.summary.found):
             return {}
-        pairs = zip(found["components"].items(), read_document(self.folder / store.RANGES).data["shifts"], strict=True)
-        return {name: (shift, own["value"]) for (name, own), shift in pairs}
+        pairs = zip(found.components.items(), read_document(self.folder / store.RANGES).data["shifts"], strict=True)
+        return {name: (shift, own.value) for (name, own), shift in pairs}
 
 
 @dataclass
@@ -70,10 +71,10 @@ class Weaknesses:
         """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held."""
         weak, axes, ends, failed = cls(), dict[str, SeverityAxis](), dict[str, float](), False
 
-        def add(name: str, shift: Json, value: float, share: float, margin: Json) -> float:
+        def add(name: str, shift: Json, value: float, share: float, margin: Margin) -> float:
             axis = axes.setdefault(name, SeverityAxis(subject, shift))
-            distance = functools.partial(_distance, margin["neutral"])
-            end = min(axis.between(value, share), margin["end"], key=distance)
+            distance = functools.partial(_distance, margin.neutral)
+            end = min(axis.between(value, share), margin.end, key=distance)
             ends[name] = max(end, ends.get(name, end), key=distance)
             return end
 
@@ -82,14 +83,14 @@ class Weaknesses:
             for name, (shift, margin) in findings.margins().items():
                 if shift["mode"] == "adversarial":
                     weak.left_out.append(f"{name}: for attacks, use `method: atla`")
-                elif margin["fails"] not in (None, margin["neutral"]):
-                    points.append({name: add(name, shift, margin["fails"], reach, margin)})
+                elif margin.fails is not None and margin.fails != margin.neutral:
+                    points.append({name: add(name, shift, margin.fails, reach, margin)})
                     failed = True
-                elif margin["holds"] not in (None, margin["neutral"]):
-                    points.append({name: add(name, shift, margin["holds"], 1, margin)})
+                elif margin.holds is not None and margin.holds != margin.neutral:
+                    points.append({name: add(name, shift, margin.holds, 1, margin)})
             parts = {name: own for name, own in findings.compound().items() if own[0]["mode"] != "adversarial"}
             if parts:
-                margins, failed = findings.summary["margins"], True
+                margins, failed = findings.summary.margins, True
                 points.append({name: add(name, *own, reach, margins[name]) for name, own in parts.items()})
         if not failed:
             raise InputError("; ".join(["these results hold no failure to train against", *weak.left_out]))

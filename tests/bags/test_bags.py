@@ -26,7 +26,7 @@ from robustrl_ros.drivers.disrupt.disruption import Disruption, read_shift
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.messages.definitions import Field
-from robustrl_ros.results.store import read_episodes
+from robustrl_ros.results.episode_file import read_episodes
 from robustrl_ros.robots.robot_file import load_robot
 
 KNOWN = [

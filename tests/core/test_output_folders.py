@@ -146,12 +146,8 @@ def disk(tmp_path):
     [
         (["run", "scenario.yaml", *IN_PROCESS], "64k"),
         (["run", "scenario.yaml", "--composed"], "400k"),
-        (
-            ["eval", "--policy-path", "lunar_dqn", "--attack", "random", "--eps", *range(1, 99), "--max-steps", 3],
-            "200k",
-        ),
     ],
-    ids=["in process", "ros", "eval"],
+    ids=["in process", "ros"],
 )
 def test_a_full_disk_is_named_and_its_finished_episodes_are_reported(command, size, disk, scenario_file):
     scenario_file(**QUICK | {"episodes": 5000, "timeout": 60})
@@ -176,12 +172,23 @@ def test_an_eval_without_its_summary_gets_the_same_one_from_report(robustrl, tmp
     summary = read(tmp_path / "out")
     (tmp_path / "out/summary.json").unlink()
     assert robustrl("report", "out").returncode == 0 and read(tmp_path / "out") == summary
-    stored = {key: x for key, x in manifest(tmp_path / "out").items() if key != "latencies"}  # as 0.1.0 left it
+    stored = manifest(tmp_path / "out")
     (old := tmp_path / "old").mkdir()
     (old / "manifest.json").write_text(json.dumps(stored | {"status": "running"}))
     shutil.copy(tmp_path / "out/episodes.csv", old)
     again = robustrl("report", "old")
     assert again.returncode == 0 and read(old)["conditions"] == summary["conditions"], again.stderr
+
+
+def test_an_eval_on_a_full_disk_names_it_and_resumes(disk):
+    command = ["eval", "--policy-path", "balancers:Steady", "--env-id", "CartPole-v1", "--attack", "random"]
+    command += ["--eps", *range(1, 20), "--max-steps", 3, "--workers", 1, "--out", "disk/out"]
+    small = disk("160k")
+    done = small.robustrl(*command)
+    assert (done.returncode, "Traceback" in done.stderr, "cannot write disk/out/" in done.stderr) == (3, False, True)
+    small.grow()
+    again = small.robustrl(*command)
+    assert (again.returncode, len(rows(small.seen / "out"))) == (0, 21 * 60), again.stderr
 
 
 def test_a_sweep_on_a_full_disk_resumes_with_what_it_had(disk, scenario_file):

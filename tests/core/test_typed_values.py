@@ -5,7 +5,7 @@ import random
 import pytest
 import yaml
 from conftest import ROOT
-from runs import g1, manifest, rows, runner_of, shift
+from runs import g1, rows, runner_of, shift
 from studies import swept
 
 from robustrl_ros.core.documents import parse_document, read_document
@@ -18,6 +18,7 @@ from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.terms import TERMS
+from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.shifts.binding import bind_shifts
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.sweep.study import Sweep
@@ -260,7 +261,7 @@ def test_a_stored_sweep_replays_with_the_meaning_that_it_ran_with(tmp_path):
     suite = {"policies": "g1_walk", "task_options": {"duration": 0.2}, "episodes": 1}
     with reading_stored():
         swept(suite | {"shifts": [{"parts": parts, "alone": False}]}, tmp_path)
-    again = Replay.of(tmp_path, manifest(tmp_path), 2)
+    again = Replay.of(tmp_path, read_manifest(tmp_path), 2)
     assert (
         again.run()["trajectory_hash"] == rows(tmp_path)[1]["trajectory_hash"] != rows(tmp_path)[0]["trajectory_hash"]
     )

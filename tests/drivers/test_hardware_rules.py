@@ -15,7 +15,10 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.drivers.rehearsal import check_fit, rehearse, simulated_pass
 from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import read_episodes
 from robustrl_ros.results.hops import Hops
+from robustrl_ros.results.manifest import HardwareFacts
+from robustrl_ros.results.provenance import describe
 from robustrl_ros.results.trial_log import TrialLog
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -203,14 +206,13 @@ def test_a_rung_delivers_its_share_of_the_severity(spec):
 
 def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_path):
     runner, order = runner_of(real(delay("30 ms"), episodes=2)), []
-    manifest = store.describe(runner.plan, "ros", 1) | {
-        "hardware": {"rungs": [rung.name for rung in runner.plan.rungs]}
-    }
-    store.write_json(tmp_path / store.MANIFEST, manifest)
+    manifest = describe(runner.plan, "ros", 1)
+    manifest.hardware = HardwareFacts(rungs=[rung.name for rung in runner.plan.rungs])
+    manifest.write(tmp_path)
     for trial, verdict in enumerate(["failure", "failure", "", "", "void", "", "", ""]):
         ledger = TrialLog(runner.plan, tmp_path)
         order.append(ledger.upcoming())
-        ledger.enter({"condition": order[-1][0], "episode": order[-1][1], "trial": trial, "success": 1})
+        ledger.add({"condition": order[-1][0], "episode": order[-1][1], "trial": trial, "success": 1})
         if verdict:
             ledger.mark(verdict)
         assert (ledger.last is None) == (verdict == "void")
@@ -219,7 +221,7 @@ def test_trials_alternate_rise_only_on_success_and_resume_from_the_files(tmp_pat
         ("nominal", 1), ("shifted", 1),
     ]  # fmt: skip
     assert TrialLog(runner.plan, tmp_path).upcoming() is None
-    assert [row["trial"] for row in store.read_episodes(tmp_path, store.VOIDED)] == ["4"]
+    assert [row["trial"] for row in read_episodes(tmp_path, store.VOIDED)] == ["4"]
 
 
 def test_each_hops_figures_are_those_that_were_put_in():

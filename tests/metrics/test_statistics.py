@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from robustrl_ros.metrics import bootstrap
+from robustrl_ros.metrics.built_in import cvar
 from robustrl_ros.metrics.intervals import jackknife_interval, replicated_interval
 from robustrl_ros.studies.margins.bracket import Bracket
 from robustrl_ros.studies.margins.sequential import SequentialTests
@@ -45,8 +46,8 @@ def test_the_jackknife_of_a_mean_is_students_interval():
     assert (found["low"], found["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 
 
-def test_cvar_rounds_the_worst_tenth_up():
-    assert [bootstrap.cvar(np.arange(float(n))) for n in (3, 10, 11, 30)] == [0, 0, 0.5, 1]
+def test_cvar_counts_the_episode_at_the_edge_of_the_worst_tenth_in_part():
+    assert [cvar(np.arange(float(n))) for n in (3, 10, 11, 30)] == pytest.approx([0, 0, 0.1 / 1.1, 1])
 
 
 @given(st.integers(0, 2**31), st.integers(1, 4), st.integers(2, 9))

@@ -8,14 +8,17 @@ from hazards import ledge, walks
 from hypothesis import given
 from hypothesis import strategies as st
 from runs import g1, gym, manifest, rows, runner_of, shift
-from studies import NOISE, cartpole, completed, read, swept
+from studies import NOISE, cartpole, completed, ran, read, swept
 
 from robustrl_ros import InputError, evaluate_attacks
 from robustrl_ros.metrics.intervals import mean_interval, rate_interval
 from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, claim_of, judge
-from robustrl_ros.report.table import print_results
-from robustrl_ros.results import store
-from robustrl_ros.results.summary import conclude, summarise
+from robustrl_ros.report.publishing import print_results
+from robustrl_ros.results.episode_file import EpisodeWriter, columns
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.provenance import describe
+from robustrl_ros.results.summarising import fair_sample
+from robustrl_ros.runs.closing import conclude
 from robustrl_ros.runs.in_process import run_plan
 from robustrl_ros.runs.preparation import load_runner, prepare
 from robustrl_ros.runs.worst_attack import Trial, ranked
@@ -27,9 +30,7 @@ NOT_WORSE = Criterion(require="not_worse")
 
 
 def verdict(episodes, metric, typed, confidence=0.95):
-    threshold = Threshold.read(typed, "")
-    stated = {"status": "done", "require": {metric: [threshold.comparison, threshold.value]}}
-    return judge(stated, "nominal", episodes, confidence)[0]
+    return judge(metric, Threshold.read(typed, ""), episodes, confidence).as_json()
 
 
 def with_falls(count, falls):
@@ -125,15 +126,6 @@ def test_no_gate_passes_a_policy_that_falls_too_often(count):
     assert np.mean(passed, axis=0).max() <= 0.05
 
 
-def ran(scenario, out):
-    prepared = prepare(runner_of(scenario))
-    with prepared.begin(out, False, "inprocess", 32):
-        writer = store.EpisodeWriter(out, store.columns(manifest(out)))
-        for row in run_plan(prepared.runner):
-            writer.add(row)
-        return conclude(out, "done")
-
-
 @pytest.mark.parametrize("require", [{"success_rate": ">= 0.95"}, {"return": ">= 9.2"}, {"cost": "<= 12"}])
 def test_a_run_takes_enough_episodes_unless_it_is_told_how_many(require, tmp_path):
     assert ran(ledge("sure", require=require), tmp_path / "enough") == 0
@@ -164,7 +156,7 @@ def test_not_worse_needs_evidence(scenario_file, tmp_path, new, episodes, outcom
 def test_folders_are_compared_by_what_they_ran_however_it_was_typed(tmp_path):
     for name, severity in (("a", "200 ms"), ("b", "0.2S"), ("c", 2), ("d", "100 ms")):
         ran(ledge("sure", episodes=2, shifts=[shift("latency", "fixed", severity, "action_delay")]), tmp_path / name)
-    assert compare_folders(tmp_path / "a", tmp_path / "b", NOT_WORSE)[1]["checks"][0]["met"]
+    assert compare_folders(tmp_path / "a", tmp_path / "b", NOT_WORSE)[1].checks[0].met
     with pytest.raises(InputError, match=r"severity\[0\]: was 0.2, is now 0.1"):
         compare_folders(tmp_path / "a", tmp_path / "d", None)
     (tmp_path / "b" / "manifest.json").write_text(json.dumps(manifest(tmp_path / "b") | {"format": 1}))
@@ -178,13 +170,13 @@ def test_no_verdict_leaves_out_a_shift_that_only_one_sweep_ran(tmp_path):
     for other, gate in (("harsh", None), ("harsh", NOT_WORSE), ("both", NOT_WORSE)):
         with pytest.raises(InputError, match=r"only one of .* ran noise"):
             compare_folders(tmp_path / "mild", tmp_path / other, gate)
-    assert compare_folders(tmp_path / "mild", tmp_path / "both", None)[0]["left_out"]
+    assert compare_folders(tmp_path / "mild", tmp_path / "both", None)[0].left_out
 
 
 def test_a_run_cut_short_at_any_moment_gives_unbiased_figures_or_none():
     """Twins take turns, one episode at a time. Half of the shifted ones fall at their first step of ten."""
-    stated = store.describe(runner_of(ledge("sure", shifts=[shift("action", "gauss", 0.1)])), "ros", 1)
-    stated |= {"status": "interrupted", "reason": "", "metrics": {"success": "ratio"}, "readings": []}
+    stated = describe(runner_of(ledge("sure", shifts=[shift("action", "gauss", 0.1)])).plan, "ros", 1)
+    stated.status = "interrupted"
     random, given = np.random.default_rng(0), []
     for moment in (11, 15, 25, 39, 40, 45, 65, 150):
         rates = []
@@ -195,8 +187,9 @@ def test_a_run_cut_short_at_any_moment_gives_unbiased_figures_or_none():
                 | {"batch_first": at // 2, "batch_size": 1, "steps": 10 - 9 * fell[at], "success": 1 - fell[at]}
                 for at in np.flatnonzero(np.cumsum(10 - 9 * fell) <= moment)
             ]
-            found = summarise(stated | {"steps_run": moment}, finished)["conditions"]
-            rates.append(found["shifted"]["metrics"]["success_rate"]["mean"])
+            stated.steps_run = moment
+            counted = [row["success"] for row in fair_sample(stated, finished) if row["condition"] == "shifted"]
+            rates.append(np.mean(counted) if counted else None)
         if rates := [rate for rate in rates if rate is not None]:
             given.append(moment)
             assert np.mean(rates) == pytest.approx(0.5, abs=0.04), moment
@@ -210,8 +203,8 @@ def test_an_interrupted_batch_keeps_its_rows_and_gives_no_figure(tmp_path, capsy
         if step.index == 8:
             raise KeyboardInterrupt
 
-    with prepared.begin(tmp_path, False, "inprocess", 32):
-        writer = store.EpisodeWriter(tmp_path, store.columns(manifest(tmp_path)))
+    with prepared.begin(tmp_path, False, prepared.manifest("inprocess", 32)):
+        writer = EpisodeWriter(tmp_path, columns(read_manifest(tmp_path)))
         with pytest.raises(KeyboardInterrupt):
             for row in run_plan(prepared.runner, watch=interrupt):
                 writer.add(row)
@@ -274,5 +267,5 @@ def test_evals_that_differ_only_in_their_defense_are_paired_under_attack(tmp_pat
     for name in ("none", "smoothing"):
         settings = {"attack": "random", "defense": name, "eps": 0.1, "seeds": 0, "episodes_per_seed": 2, "max_steps": 9}
         evaluate_attacks("balancers:Steady", "CartPole-v1", out=tmp_path / name, **settings)
-    found = compare_folders(tmp_path / "none", tmp_path / "smoothing", None)[1]["comparison"]
+    found = compare_folders(tmp_path / "none", tmp_path / "smoothing", None)[1].comparison
     assert list(found["conditions"]) == ["nominal", "random_0.1"]

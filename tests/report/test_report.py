@@ -10,12 +10,14 @@ import subprocess
 import pytest
 from matplotlib.figure import Figure
 from runs import rows
-from studies import DELAY, NOISE, cartpole, read, swept
+from studies import DELAY, NOISE, cartpole, swept
 
 from robustrl_ros.report import plots
 from robustrl_ros.report.blocks import Listing
 from robustrl_ros.report.export import export_page, latex, markdown
 from robustrl_ros.report.publishing import publish
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import ConditionSummary, read_summary
 
 HOSTILE = ["<script>document.title='run'</script>", "=1+1", "$x^$ <img src=//127.0.0.1:1/a>"]
 PROBE = """<script>
@@ -75,7 +77,7 @@ def test_a_thousand_conditions_are_readable_and_names_stay_text(tmp_path):
 
 def test_figures_export_as_pdf_and_tables_as_markdown_and_latex(tmp_path):
     swept(cartpole(NOISE), tmp_path)
-    page = publish(tmp_path, read(tmp_path, "manifest"), read(tmp_path))
+    page = publish(tmp_path, read_manifest(tmp_path), read_summary(tmp_path))
     files = {path.name: path.read_bytes() for path in export_page(page, tmp_path / "paper")}
     assert files["noise.pdf"].startswith(b"%PDF") and files["shift-by-policy.pdf"].startswith(b"%PDF")
     assert files["conditions.md"].count(b"\n") == 2 + 5 and files["conditions.tex"].count(b"\\\\\n") == 1 + 5
@@ -88,7 +90,7 @@ def test_a_name_stays_text_in_an_exported_table():
 
 
 def test_a_compounds_ticks_stand_under_its_points():
-    own = {"metrics": {"return": {"mean": 1.0, "low": 0.5, "high": 1.5, "n": 2}}}
+    own = ConditionSummary(episodes=2, metrics={"return": {"mean": 1.0, "low": 0.5, "high": 1.5, "n": 2}}, readings={})
     plot = plots.curves("compound", "ratio", {"a": [(0, own), (1, own)]}, {"return": ("return", 1)}, ["nominal", "all"])
     plot.draw(figure := Figure())
     assert list(figure.axes[0].get_xticks()) == list(figure.axes[0].lines[0].get_xdata()) == [0, 100]

@@ -12,15 +12,20 @@ from conftest import ROOT
 from runs import g1, gym, shift
 from studies import DELAY, cartpole, completed, read, swept
 
+from robustrl_ros.core.documents import read_document, yaml_text
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.results import provenance, store
+from robustrl_ros.results.episode_file import read_episodes
 from robustrl_ros.robots.model_files import model_files
+from robustrl_ros.studies.compare.study import compare_folders
 from robustrl_ros.studies.execution.workers import Workers
 from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
+from robustrl_ros.tasks.base import TASKS
+from robustrl_ros.tasks.walk import Walk
 
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 ACT = "def act(observation):\n    return int(observation @ W > 0)\n"
@@ -156,7 +161,7 @@ def test_a_sweep_resumes_under_another_spelling_of_the_same_values(tmp_path):
 def test_a_resumed_dose_is_in_the_unit_that_the_manifest_gives(tmp_path):
     for severity, dose in ((2, 2), ("40 ms", 0.04)):
         swept(cartpole(DELAY | {"severity": severity}, steps=10, episodes=1), tmp_path)
-        (own,) = (row for row in store.read_episodes(tmp_path) if row["shift"])
+        (own,) = (row for row in read_episodes(tmp_path) if row["shift"])
         assert float(own["dose_latency_fixed_action_delay"]) == pytest.approx(dose)
 
 
@@ -199,3 +204,50 @@ BUFFER = shift("latency", "buffer", [1, 3], "obs_delay")
 )
 def test_a_shifts_value_follows_what_it_does_and_not_how_it_is_spelt(stated, same, other):
     assert value(stated) == value(stated | same) != value(stated | other)
+
+
+def test_a_task_that_gains_an_option_with_a_default_resumes_and_compares(tmp_path, monkeypatch):
+    class Before(Walk):
+        pass
+
+    class After(Walk):
+        stride: float = 1.0
+
+    def sweep(task, **options):
+        monkeypatch.setitem(TASKS._entries, "stroll", task)
+        stated = {"policies": "g1_walk", "task": "stroll", "task_options": {"duration": 0.1, **options}}
+        return Sweep(Suite.build(stated | {"shifts": [DELAY], "episodes": 1}))
+
+    assert jobs_run(sweep(Before), tmp_path / "old")
+    shutil.copytree(tmp_path / "old", tmp_path / "kept")
+    assert not jobs_run(sweep(After), tmp_path / "old") and not jobs_run(sweep(After), tmp_path / "old")
+    assert compare_folders(tmp_path / "kept", tmp_path / "old", None)[1].comparison["episodes"] == 1
+    with pytest.raises(InputError, match=r"task_options.stride: was 1.0, is now 2.0"):
+        jobs_run(sweep(After, stride=2), tmp_path / "kept")
+
+
+def test_a_robot_file_that_replaces_another_resumes_and_compares(tmp_path):
+    def sweep():
+        return Sweep(
+            Suite.build(
+                {
+                    "policies": "g1_walk",
+                    "robot": str(file),
+                    "task": "walk",
+                    "task_options": {"duration": 0.1},
+                    "episodes": 1,
+                }
+            )
+        )
+
+    stated = read_document(ROOT / "config/robots/g1.yaml").data | {"model": str(ROOT / "sim/g1/g1.xml"), "replaces": []}
+    (file := tmp_path / "mine.yaml").write_text(yaml_text(stated))
+    first = provenance.fingerprint([file])["mine.yaml"]
+    assert jobs_run(sweep(), tmp_path / "old")
+    file.write_text(yaml_text(stated | {"replaces": [first]}))
+    assert jobs_run(sweep(), tmp_path / "new")
+    assert compare_folders(tmp_path / "old", tmp_path / "new", None)[1].comparison["episodes"] == 1
+    assert not jobs_run(sweep(), tmp_path / "old")
+    file.write_text(yaml_text(stated | {"replaces": ["a" * 64]}))
+    with pytest.raises(InputError, match=r"sha256.model.mine.yaml: was"):
+        jobs_run(sweep(), tmp_path / "old")

@@ -13,7 +13,8 @@ from scipy import stats
 
 from robustrl_ros.core.resources import resource
 from robustrl_ros.metrics.intervals import mean_interval, rate_change_interval, rate_interval
-from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import EpisodeWriter
+from robustrl_ros.results.folder import claim, files_of
 
 TOPPLED = g1(shift("dynamics", "weak", 1), duration=1, episodes=3, seed=2)
 IN_PROCESS = ("--engine", "inprocess", "--out", "out")
@@ -82,11 +83,11 @@ def test_require_confidence_sets_the_bound_that_is_tested(confidence, status, ro
 
 def test_runs_that_start_together_get_folders_of_their_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert len({store.claim(None, "name", False, store.files_of("run")).path for _ in range(3)}) == 3
+    assert len({claim(None, "name", False, files_of("run")).path for _ in range(3)}) == 3
 
 
 def test_text_is_not_a_formula_in_the_csv(tmp_path):
-    store.EpisodeWriter(tmp_path, ["condition", "return"]).add({"condition": "=1+1", "return": -1.5})
+    EpisodeWriter(tmp_path, ["condition", "return"]).add({"condition": "=1+1", "return": -1.5})
     assert rows(tmp_path) == [{"condition": "'=1+1", "return": "-1.5"}]
 
 

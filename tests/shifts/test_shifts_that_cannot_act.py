@@ -63,10 +63,10 @@ def test_a_suite_is_refused_for_one_shift_that_cannot_act(entry, message):
 
 
 def test_levels_optional_shifts_and_shipped_grids_list_what_they_leave_out():
-    listed = Sweep(Suite.build(cartpole(MASS | {"optional": True}, "L2"))).manifest["left_out"]
+    listed = Sweep(Suite.build(cartpole(MASS | {"optional": True}, "L2"))).manifest.left_out
     assert [reason.partition(":")[0] for reason in listed] == ["mass", "gauss, of the levels"]
     reach = ["task=franka/reach", "policies=expert"]
-    assert any(why.startswith("cabinet_mass") for why in Sweep(load_suite("drawer", reach)).manifest["left_out"])
+    assert any(why.startswith("cabinet_mass") for why in Sweep(load_suite("drawer", reach)).manifest.left_out)
     with pytest.raises(InputError, match="cabinet_mass cannot act"):
         Sweep(load_suite("drawer", [*reach, "shifts.2.severities=[2]"]))
 

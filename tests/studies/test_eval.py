@@ -1,27 +1,35 @@
 """`robustrl eval`, its metrics and `worst`."""
 
-import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
-import types
+from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
+from conftest import SUPPORT
 from hypothesis import given
 from hypothesis import strategies as st
+from runs import rows
 from scipy import integrate, stats
+from studies import read
 
-from robustrl_ros.cli.eval import evaluate
+from robustrl_ros.cli.eval import PARSING, evaluate
+from robustrl_ros.cli.report import report
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.metrics.base import Metric, Outcome, estimate_all
+from robustrl_ros.metrics.base import METRICS, Metric, Outcome
 from robustrl_ros.policies.base import Policy
+from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.runs.worst_attack import settle_worst
 from robustrl_ros.studies.eval.study import evaluate_attacks
+from robustrl_ros.studies.execution.journal import Journal
+from robustrl_ros.studies.replay import Replay
 
 CARTPOLE = {"seeds": [0, 1], "episodes_per_seed": 4, "max_steps": 40}
 
@@ -45,14 +53,22 @@ class MaskedBalance(SmoothBalance):
         return super().forward(signals, state).detach() + (x[:, :1] - x[:, :1].detach()) * x.new_tensor([-1, 1])
 
 
+def in_this_process(*arguments):
+    """The exit status of `robustrl eval`."""
+    app = typer.Typer()
+    app.command(**PARSING)(evaluate)
+    return app(list(map(str, arguments)), standalone_mode=False)
+
+
 def columns(returns):
     returns = np.array(returns, dtype=float)
     return {"return": returns, "success": returns > 5, "terminated": returns < 2, "cost": 2 * returns}
 
 
 def figures(curve, floor):
-    outcome = Outcome({eps: columns(x) for eps, x in curve.items()}, columns(curve[0]), columns(floor))
-    return {name: e["mean"] for name, e in (estimate_all(outcome, False) | estimate_all(outcome, True)).items()}
+    points = {eps: columns(x) for eps, x in curve.items()}
+    outcome = Outcome(points[max(points)], points[0], columns(floor), points)
+    return {name: kind().estimate(outcome)["mean"] for name, kind in METRICS.items()}
 
 
 def test_metrics_agree_with_their_definitions():
@@ -91,7 +107,7 @@ def test_a_users_metric_gets_a_paired_interval():
             return (outcome.clean["return"] - outcome.returns).mean()
 
     clean, loss = np.random.default_rng(0).normal([0, 5], [100, 1], (200, 2)).T
-    estimate = Loss().estimate(Outcome({0: columns(clean), 1: columns(clean - loss)}, columns(clean), columns(clean)))
+    estimate = Loss().estimate(Outcome(columns(clean - loss), columns(clean)))
     expected = stats.t.interval(0.95, 199, loss.mean(), stats.sem(loss))
     assert (estimate["low"], estimate["high"]) == pytest.approx(expected, abs=0.03)
 
@@ -100,18 +116,18 @@ def test_eval_writes_what_a_scenario_gives_and_never_overwrites(tmp_path):
     grid = {"attack": ["random", "fgsm"], "defense": ["none", {"name": "smoothing", "window": 2}], "eps": [0.25]}
     summary = evaluate_attacks(SmoothBalance(), "CartPole-v1", out=tmp_path, **grid, **CARTPOLE)
     assert summary == json.loads((tmp_path / "summary.json").read_text()) and summary["status"] == "done"
-    rows = list(csv.DictReader((tmp_path / "episodes.csv").read_text().splitlines()))
-    assert len(rows) == 7 * 8 and "fgsm_0.25+smoothing" in (tmp_path / "report.html").read_text()
+    table = rows(tmp_path)
+    assert len(table) == 7 * 8 and "fgsm_0.25+smoothing" in (tmp_path / "report.html").read_text()
 
     runner = scenario(SmoothBalance(), {"attack": "fgsm"}, defenses=grid["defense"][1:], seed=1)
-    own = [row for row in rows if row["condition"] == "fgsm_0.25+smoothing" and row["seed"] == "1"]
+    own = [row for row in table if row["condition"] == "fgsm_0.25+smoothing" and row["seed"] == "1"]
     assert [r["trajectory_hash"] for r in own] == [
         r["trajectory_hash"] for r in runner.episodes(runner.plan.shifted, runner.plan.seeds(range(4)))
     ]
     assert float(own[0]["dose"]) == pytest.approx(0.25, rel=1e-4)
 
     def mean(condition):
-        return np.mean([float(row["return"]) for row in rows if row["condition"] == condition])
+        return np.mean([float(row["return"]) for row in table if row["condition"] == condition])
 
     change = summary["conditions"]["fgsm_0.25+smoothing"]["change"]["mean_return"]["mean"]
     assert change == pytest.approx(mean("fgsm_0.25+smoothing") - mean("nominal+smoothing")) and change < -5
@@ -175,7 +191,7 @@ def test_more_budget_doing_less_is_warned_of():
 
 def test_a_scenario_without_worst_is_settled_without_torch():
     script = (
-        "import sys; from robustrl_ros.runs.worst_attack import Plan, settle_worst;"
+        "import sys; from robustrl_ros.runs.worst_attack import Runner, settle_worst;"
         "from robustrl_ros.engine.scenario import Scenario;"
         "print(settle_worst(Runner.load(Scenario(task='gym:CartPole-v1', policy=len))), 'torch' in sys.modules)"
     )
@@ -190,7 +206,8 @@ def test_the_papers_command_runs_as_written(robustrl, tmp_path):
     assert done.returncode == 0, done.stderr
     manifest = json.loads((tmp_path / "DIR" / "manifest.json").read_text())
     assert manifest["policy"]["name"] == "lunar_dqn" and manifest["seeds"] == [0, 10007, 20014]
-    assert manifest["attacks"]["pgd_0.05+smoothing"]["steps"] == "2" and "pgd_0.05+smoothing" in done.stdout
+    assert manifest["cells"]["pgd_0.05+smoothing"]["cases"]["0"]["shifts"][0]["steps"] == "2"
+    assert "pgd_0.05+smoothing" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -208,6 +225,9 @@ def test_the_papers_command_runs_as_written(robustrl, tmp_path):
         ("--attack-steps 0", "--attack-steps"),
         ("--attack-option stepz=3", "choose from steps"),
         ("--defense smoothing --defense-option windw=3", "choose from window"),
+        ("--require cvr>1", "--require.*choose from cvar"),
+        ("--require cvar", "--require: expected a metric and its limit"),
+        ("--robot nobody.xml", "--robot: there is no file"),
         ("--algorithm sac", "is a dqn checkpoint"),
         ("--env-id Lunar", "--env-id: unknown environment"),
         ("--env-id CartPole-v1", r"\(8,\).*\(4,\)"),
@@ -216,5 +236,43 @@ def test_the_papers_command_runs_as_written(robustrl, tmp_path):
 def test_bad_flags_are_refused_before_anything_is_written(tmp_path, flags, words):
     arguments = ["--policy-path", "lunar_dqn", "--out", str(tmp_path / "out"), *flags.split()]
     with pytest.raises(InputError, match=words):
-        evaluate(types.SimpleNamespace(args=arguments))
+        in_this_process(*arguments)
     assert not (tmp_path / "out").exists()
+
+
+def test_eval_resumes_gives_the_same_on_two_workers_and_judges_its_curves(robustrl, tmp_path, monkeypatch):
+    flags = "--policy-path balancers:Steady --env-id CartPole-v1 --attack random --eps=0 0.01 0.02 --seeds 0 1"
+    flags += " --max-steps 10 --episodes-per-seed 15 --require success_rate>=0.8 area_ratio>1.5 --out"
+    done = robustrl("eval", *flags.split(), "two", "--workers", 2, "--junit", "ci.xml", PYTHONPATH=SUPPORT)
+    assert done.returncode == 1, done.stderr
+    assert [(own["condition"], own["metric"], own["met"]) for own in read(tmp_path / "two")["require"]] == [
+        ("random_0.01", "success_rate", True),
+        ("random_0.02", "success_rate", True),
+        ("random_0.02", "area_ratio", False),
+    ]
+    assert 'failures="1"' in (tmp_path / "ci.xml").read_text()
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # the command takes over Ctrl-C
+    monkeypatch.setattr("sys.path", list(sys.path))
+    assert in_this_process(*flags.split(), tmp_path / "one", "--workers", 1) == 1
+    assert rows(tmp_path / "one") == rows(tmp_path / "two")
+    monkeypatch.setattr(Journal, "add", None)  # so it finds every job done
+    assert in_this_process(*flags.split(), tmp_path / "two", "--workers", 1) == 1
+    with pytest.raises(InputError, match=r"cannot resume(?s:.*)batch: was 128, is now 5"):
+        in_this_process(*flags.split(), tmp_path / "two", "--batch", 5, "--workers", 1)
+
+
+@pytest.mark.parametrize("stored", ["format_1", "format_2"])
+def test_an_eval_that_was_stored_as_a_run_reports_and_replays(stored, tmp_path):
+    out = shutil.copytree(Path(__file__).parent / "stored_evals" / stored, tmp_path / "out")
+    before = read(out)
+    report(out)
+    page = (out / "report.html").read_text()
+    assert "fgsm_0.1+smoothing" in page and "return so far" in page and "The return falls" in page
+    for number, row in enumerate(rows(out), 1):
+        assert Replay.of(out, read_manifest(out), number).run()["return"] == pytest.approx(float(row["return"]))
+    (out / "summary.json").unlink()
+    report(out)
+    for name, own in before["conditions"].items():
+        again = read(out)["conditions"][name]
+        assert all(again.get(key) == own.get(key) for key in ("attack", "defense", "epsilon", "twin"))
+        assert all(again["metrics"][metric]["mean"] == pytest.approx(x["mean"]) for metric, x in own["metrics"].items())

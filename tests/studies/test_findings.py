@@ -12,6 +12,7 @@ from runs import rows
 
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.results import provenance, store
+from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.studies.sweep.suite import find_suite
 
 STORED = ROOT / "benchmarks" / "findings"
@@ -58,14 +59,14 @@ def test_the_drawers_groups_of_conditions_add_up(studies):
 
 @pytest.mark.parametrize("study", ["hopper", "lunar", "drawer"])
 def test_the_stored_episodes_are_of_the_stored_checkpoints_and_the_shipped_suite(study):
-    manifest = store.read_manifest(STORED / study / "sweep")
+    manifest = read_manifest(STORED / study / "sweep")
     shipped = read_document(find_suite(study)).data["shifts"]
-    for entry in manifest["definition"]["shifts"]:
+    for entry in manifest.definition["shifts"]:
         if isinstance(entry, dict) and entry.get("axis") == "attack":
             entry.setdefault("attack", "pgd")  # the default when they ran
-    assert manifest["definition"]["shifts"] == shipped
-    for subject in manifest["subjects"]:
-        folder, hashes = ROOT / subject["scenario"]["policy"], subject["sha256"]["policy"]
+    assert manifest.definition["shifts"] == shipped
+    for subject in manifest.subjects:
+        folder, hashes = ROOT / subject.scenario["policy"], subject.sha256["policy"]
         assert provenance.fingerprint(folder / name for name in hashes) == hashes
         assert store.read_json(folder / "training.json")["status"] == "done"
     assert not [file for file in (STORED / study).rglob("*.json") if '"/' in file.read_text()]

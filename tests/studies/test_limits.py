@@ -11,7 +11,7 @@ from studies import completed, read
 
 from robustrl_ros import InputError, make_shifted_env
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.results.summary import exit_status
+from robustrl_ros.results.summary import Margin, Summary
 from robustrl_ros.studies.execution.probes import SelfContact, chatter
 from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.preflight import Preflight, PreflightSettings, measured_latency
@@ -33,7 +33,7 @@ def test_margins_bracket_the_limit_and_say_where_there_is_none(tmp_path):
     assert success(holds) > 0.9 > success(fails)
     page = (tmp_path / "report.html").read_text()
     assert "The limit was not reached by 0.0001" in page
-    assert any(reason.startswith("action_noise") for reason in Margins(runner_of(POLE)).manifest["left_out"])
+    assert any(reason.startswith("action_noise") for reason in Margins(runner_of(POLE)).manifest.left_out)
     seeds = [row["episode_seed"] for row in rows(tmp_path) if row["shift"] == "action_delay"]
     assert len(set(seeds)) == len(seeds)
 
@@ -128,7 +128,7 @@ def test_preflight_passes_a_walker_and_fails_one_that_stands_still(tmp_path):
         "stop",
         *(name + part for name in ("walk", "turn", "reverse") for part in ("", ": tracking")),
     }
-    assert exit_status(summary) == 1 and "NOT READY" in (tmp_path / "stands" / "report.html").read_text()
+    assert Summary(**summary).exit_status == 1 and "NOT READY" in (tmp_path / "stands" / "report.html").read_text()
 
 
 @pytest.mark.slow
@@ -138,11 +138,15 @@ def test_preflight_names_an_input_that_the_robot_lacks(shared, tmp_path):
     assert "inputs" not in checked(card, tmp_path / "odometry", duration=2, has=["linear_velocity"])[1]
 
 
+def delay_margin(holds):
+    return Margin(holds=holds, fails=None, unit="s", neutral=0, end=0.16, places=41, episodes=0)
+
+
 @pytest.mark.parametrize(("holds", "ready"), [(0.046, True), (0.044, False), (None, False)])
 def test_preflight_holds_the_delay_margins_against_the_latency(holds, ready):
     study = Preflight(PreflightSettings.build({"policy": "g1_walk", "latency": "30ms"}))
-    study.margins = {"action_delay": {"holds": 0.09}, "obs_delay": {"holds": holds}}
-    assert [check["met"] for check in study._of_latency()] == [True, ready]
+    study.margins = {"action_delay": delay_margin(0.09), "obs_delay": delay_margin(holds)}
+    assert [check.met for check in study._of_latency()] == [True, ready]
     with pytest.raises(InputError, match="ran in lockstep"):
         measured_latency(ROOT / "tests/formats/1/results")
 
@@ -165,18 +169,7 @@ def test_a_hand_inside_the_torso_is_a_self_collision_though_the_simulation_lets_
 def test_without_a_latency_preflight_says_up_to_which_the_policy_is_ready(tmp_path):
     class Measured(Preflight):
         def work(self):
-            self.margins = {
-                name: {
-                    "holds": holds,
-                    "fails": None,
-                    "unit": "s",
-                    "neutral": 0,
-                    "end": 0.16,
-                    "places": 41,
-                    "episodes": 0,
-                }
-                for name, holds in (("action_delay", 0.076), ("obs_delay", 0.064))
-            }
+            self.margins = {"action_delay": delay_margin(0.076), "obs_delay": delay_margin(0.064)}
 
     study = Measured(PreflightSettings.build({"policy": "g1_walk"}))
     assert [each.end for each in study.directions] == [0.16, 0.16]

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from conftest import SUPPORT
 from runs import g1, gym, rows, runner_of, shift
-from studies import DELAY, NOISE, cartpole, completed, read, swept
+from studies import DELAY, NOISE, cartpole, completed, swept
 
 from robustrl_ros import InputError, evaluate_attacks
-from robustrl_ros.results.summary import exit_status
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import read_summary
 from robustrl_ros.runs.in_process import run_in_process
 from robustrl_ros.runs.preparation import prepare
 from robustrl_ros.studies.compare.criterion import Criterion
@@ -24,7 +25,7 @@ def run(monkeypatch):
 
     def in_process(scenario, out, batch=4):
         prepared = prepare(runner_of(scenario))
-        with prepared.begin(out, False, "inprocess", batch):
+        with prepared.begin(out, False, prepared.manifest("inprocess", batch)):
             run_in_process(prepared, out, batch)
         return out
 
@@ -40,10 +41,10 @@ def test_compare_pairs_two_folders_and_gates_on_the_verdict(run, robustrl, tmp_p
     old, new = run(pole("Shaky"), tmp_path / "old"), run(pole("Steady"), tmp_path / "new")
     found = compare_folders(old, new, Criterion(require="better"))[1]
     before, after = (np.mean([float(row["return"]) for row in rows(out)]) for out in (old, new))
-    assert (found["comparison"]["verdict"], exit_status(found)) == ("better", 0)
-    assert found["comparison"]["overall"]["return"]["change"]["mean"] == pytest.approx(after - before)
+    assert (found.comparison["verdict"], found.exit_status) == ("better", 0)
+    assert found.comparison["overall"]["return"]["change"]["mean"] == pytest.approx(after - before)
     same = compare_folders(new, new, Criterion(require="not_worse"))[1]
-    assert (same["comparison"]["verdict"], same["comparison"]["probability_of_improvement"]["mean"]) == (
+    assert (same.comparison["verdict"], same.comparison["probability_of_improvement"]["mean"]) == (
         "no clear difference",
         0.5,
     )
@@ -71,7 +72,7 @@ def test_compare_runs_two_policies_on_a_scenario(scenario_file, tmp_path):
 
 
 def repeats(out, numbers):
-    manifest = read(out, "manifest")
+    manifest = read_manifest(out)
     return [
         Replay.of(out, manifest, n).run()["trajectory_hash"] == rows(out)[n - 1]["trajectory_hash"] for n in numbers
     ]
@@ -86,10 +87,10 @@ def test_any_row_of_a_run_an_eval_or_a_sweep_replays(run, tmp_path):
     )
     for out in tmp_path.iterdir():
         assert all(repeats(out, range(1, len(rows(out)) + 1, 5))), out.name
-    summary = read(tmp_path / "run")
-    add_traces(tmp_path / "run", read(tmp_path / "run", "manifest"), summary)
-    assert all(own["trace"]["series"]["return so far"][-1] == own["return"] - 1 for own in summary["worst"])
-    manifest = read(tmp_path / "sweep", "manifest")
+    summary = read_summary(tmp_path / "run")
+    add_traces(tmp_path / "run", read_manifest(tmp_path / "run"), summary)
+    assert all(own.trace["series"]["return so far"][-1] == own.return_ - 1 for own in summary.worst)
+    manifest = read_manifest(tmp_path / "sweep")
     assert find_row(tmp_path / "sweep", manifest, "NOMINAL", {"episode": 7}) == 8
     with pytest.raises(InputError, match="12 episodes match"):
         find_row(tmp_path / "sweep", manifest, "nominal", {})
@@ -98,7 +99,7 @@ def test_any_row_of_a_run_an_eval_or_a_sweep_replays(run, tmp_path):
 def test_replay_films_the_episode_that_was_asked_for_and_notices_a_wrong_hash(run, robustrl, tmp_path):
     out = run(g1(shift("dynamics", "weak", [0, 1]), duration=0.6, episodes=3), tmp_path / "out")
     assert all(repeats(out, [5]))
-    replays = [Replay.of(out, read(out, "manifest"), number) for number in (5, 6)]
+    replays = [Replay.of(out, read_manifest(out), number) for number in (5, 6)]
     for again in replays:
         again.run()
     assert not np.array_equal(*(again.runner.plant.mujoco()[1].qpos for again in replays))

@@ -15,7 +15,7 @@ from studies import DELAY, NOISE, cartpole, completed, read, swept
 import robustrl_ros
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.results.summary import exit_status
+from robustrl_ros.results.summary import Summary
 from robustrl_ros.studies.sweep.checkpoints import pick
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite, load_suite
@@ -99,7 +99,7 @@ def test_defenses_get_equal_tuning_on_other_seeds_and_meet_the_worst_attack(tmp_
 def test_require_judges_every_shifted_condition_and_writes_junit(tmp_path):
     summary = swept(cartpole(NOISE, require={"success_rate": ">= 60 %"}), tmp_path, report=True)
     failed = [verdict["condition"] for verdict in summary["require"] if not verdict["met"]]
-    assert exit_status(summary) == 1 and "noise 0.4" in failed and "noise 0.05" not in failed
+    assert Summary(**summary).exit_status == 1 and "noise 0.4" in failed and "noise 0.05" not in failed
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("5", str(len(failed)))
     assert [case.get("name").partition(":")[0] for case in suite if case.find("failure") is not None] == failed
@@ -144,7 +144,7 @@ def test_a_suite_means_the_same_however_it_was_saved(tmp_path):
 @pytest.mark.parametrize(("name", "conditions"), [("g1", 28), ("drawer", 15), ("hopper", 48), ("lunar", 19)])
 def test_a_shipped_grid_applies_whole(name, conditions):
     study = Sweep(load_suite(name))
-    assert (len(study.cells), study.manifest["left_out"]) == (conditions, [])
+    assert (len(study.cells), study.manifest.left_out) == (conditions, [])
 
 
 def test_the_benchmark_suite_has_the_papers_cells():

@@ -13,6 +13,8 @@ from on_ray import ISOLATED
 from studies import DELAY, NOISE, cartpole, read, swept
 
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import read_summary
 
 SUITE = cartpole(NOISE, DELAY, policies="balancers:Mortal", batch=2, defenses=["smoothing"])
 HERE = {"PYTHONPATH": SUPPORT}
@@ -57,7 +59,7 @@ def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expec
     with first.open(tmp_path):
         with pytest.raises(KeyboardInterrupt):
             first.run(Workers(), watch)
-        publish(tmp_path, read(tmp_path, "manifest"), read(tmp_path))
+        publish(tmp_path, read_manifest(tmp_path), read_summary(tmp_path))
     assert (read(tmp_path)["status"], len(read(tmp_path)["conditions"])) == ("interrupted", 3)
     assert "<error" in (tmp_path / "junit.xml").read_text()
     with second.open(tmp_path):
@@ -83,7 +85,10 @@ def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scen
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite | {"plugins": "leaving"}))
     command = [ROBUSTRL, "sweep", "suite.yaml", "--trust-code", "--cluster", "127.0.0.1:6379", "--out", "there"]
     result = subprocess.run(
-        [*ISOLATED, sys.executable, ROOT / "tests/on_ray.py", *command], cwd=tmp_path, capture_output=True, timeout=400
+        [*ISOLATED, sys.executable, ROOT / "tests/support/on_ray.py", *command],
+        cwd=tmp_path,
+        capture_output=True,
+        timeout=400,
     )
     assert result.returncode == 0, result.stderr.decode()
     assert not (tmp_path / "mine").exists() and len(list(tmp_path.glob("node-*"))) == 2
@@ -93,9 +98,9 @@ def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scen
 def test_a_cluster_that_does_not_answer_is_refused_at_once():
     pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
     from robustrl_ros import InputError
-    from robustrl_ros.studies.execution.workers import start_workers
+    from robustrl_ros.studies.execution.cluster import Cluster
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="no Ray cluster answers"):
-            start_workers(cluster=f"127.0.0.1:{closed.getsockname()[1]}")
+            Cluster(f"127.0.0.1:{closed.getsockname()[1]}", None)

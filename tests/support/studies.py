@@ -2,9 +2,14 @@
 
 import json
 
-from runs import shift
+from runs import runner_of, shift
 
 from robustrl_ros.report.publishing import publish
+from robustrl_ros.results.episode_file import EpisodeWriter, columns
+from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.runs.closing import conclude
+from robustrl_ros.runs.in_process import run_plan
+from robustrl_ros.runs.preparation import prepare
 from robustrl_ros.studies.execution.workers import Workers
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
@@ -23,11 +28,20 @@ def completed(study, out, report=False):
         summary = study.run(Workers())
         if report:
             publish(out, study.manifest, summary)
-    return summary
+    return summary.as_json()
 
 
 def swept(suite, out, report=False):
     return completed(Sweep(Suite.build(suite)), out, report)
+
+
+def ran(scenario, out):
+    prepared = prepare(runner_of(scenario))
+    with prepared.begin(out, False, prepared.manifest("inprocess", 32)):
+        writer = EpisodeWriter(out, columns(read_manifest(out)))
+        for row in run_plan(prepared.runner):
+            writer.add(row)
+        return conclude(out, "done")
 
 
 def read(out, name="summary"):

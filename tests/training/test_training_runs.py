@@ -267,7 +267,7 @@ def test_a_shipped_recipe_is_valid(name):
 
 def found(out, study):
     with study.open(out):
-        return study.run(Workers())
+        return study.run(Workers()).as_json()
 
 
 def test_hardening_trains_under_what_margins_and_search_found(tmp_path):
@@ -319,7 +319,7 @@ def test_a_sweep_names_seeds_by_their_folder_and_warns_of_one_that_is_unfinished
     for seed, status in enumerate(("done", "running")):
         trained(folder := tmp_path / f"seed-{seed}", "ppo", steps=320, seed=seed)
         store.write_json(folder / RECORD, store.read_json(folder / RECORD) | {"status": status})
-    manifest = Sweep(Suite.build({"policies": f"{tmp_path}/seed-*"})).manifest
+    manifest = Sweep(Suite.build({"policies": f"{tmp_path}/seed-*"})).manifest.as_json()
     assert list(manifest["policies"]) == [tmp_path.name]
     assert manifest["notes"] == [f"warning: {tmp_path.name} counts {folder}, whose training is unfinished, at step 320"]
 

@@ -12,18 +12,22 @@ from robustrl_ros.core.files import note_growing, writing
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.results import store
+from robustrl_ros.results.folder import claim, files_of
+from robustrl_ros.results.manifest import update_manifest
+from robustrl_ros.results.provenance import describe
 
 
 class Recording:
     """Without a folder it keeps nothing."""
 
     def __init__(self, plan: Plan, out: Path | None, overwrite: bool) -> None:
-        self._claimed = out and store.claim(out, "", overwrite, store.files_of("emulate"))
+        self._claimed = out and claim(out, "", overwrite, files_of("emulate"))
         self.folder = self._claimed and self._claimed.path
         self.epoch = time.time_ns() - time.monotonic_ns()  # add it to a steady time for the system's
         if self.folder:
-            manifest = store.describe(plan, "emulate", 1) | {"robot": "emulated"}
-            store.write_json(self.folder / store.MANIFEST, manifest)
+            manifest = describe(plan, "emulate", 1)
+            manifest.robot = "emulated"
+            manifest.write(self.folder)
             self._bag = Bag(self.folder / store.BAG)
             note_growing(self.folder / store.EVENTS)
             self._events = (self.folder / store.EVENTS).open("w", buffering=1, encoding="utf-8")
@@ -47,4 +51,4 @@ class Recording:
                 self._bag.close()
                 with contextlib.suppress(OSError):  # its last line, which `event` has failed for already
                     self._events.close()
-                store.update_manifest(self._claimed.path, **outcome)
+                update_manifest(self._claimed.path, **outcome)

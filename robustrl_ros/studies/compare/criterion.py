@@ -11,14 +11,15 @@ from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in
 from robustrl_ros.metrics.episodes import RATES, Episodes
 from robustrl_ros.metrics.intervals import CONFIDENCE, change_span
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, weigh
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.results.summary import Check
 
 _JUDGED = ("return", "success", "upright", "within_budget")
 
 
 class Criterion(Options):
-    require: Annotated[str, one_of("gate", "better", "not_worse")]
+    require: Annotated[str, one_of("requirement", "better", "not_worse")]
     tolerance: Annotated[float, measured_in("ratio")] = Field(0.05, gt=0, lt=1)  # of A's return, and of all episodes
 
     def claims(self, old: Episodes, new: Episodes) -> dict[str, Claim]:
@@ -32,13 +33,9 @@ class Criterion(Options):
             claims[RATES.get(column, column)] = Claim(after - before, old.checkpoints, threshold, "mean", unseen)
         return dict(list(claims.items())[:1]) if self.require == "better" else claims
 
-    def check(self, old: Episodes, new: Episodes, comparison: Json, same_policy: bool) -> Json:
-        weighed: list[Json] = [
-            {"metric": metric, "comparison": ">=", "threshold": claim.threshold.value, "confidence": CONFIDENCE}
-            | weigh(claim, CONFIDENCE)
-            for metric, claim in self.claims(old, new).items()
-        ]
-        outcomes, reason = {each["outcome"] for each in weighed}, ""
+    def check(self, old: Episodes, new: Episodes, comparison: Json, same_policy: bool) -> Check:
+        weighed = [weigh(claim, CONFIDENCE, metric) for metric, claim in self.claims(old, new).items()]
+        outcomes, reason = {each.outcome for each in weighed}, ""
         outcome = next(each for each in (NOT_MET, NOT_SHOWN, MET) if each in outcomes)
         if same_policy and all(np.array_equal(old[name], new[name]) for name in _JUDGED if name in old):
             outcome, weighed = (MET if self.require == "not_worse" else NOT_MET), []
@@ -46,9 +43,9 @@ class Criterion(Options):
         elif comparison["worse_in"] and "tolerance" not in self.model_fields_set:
             outcome, reason = NOT_MET, f"B is shown to be worse in {' and '.join(comparison['worse_in'])}"
             reason += ", and only --tolerance allows a loss that is shown" * (self.require == "not_worse")
-        needs = [each["needs"] for each in weighed if each["outcome"] == NOT_SHOWN]
-        return {
-            "name": f"{comparison['b']} against {comparison['a']}", "met": outcome == MET, "outcome": outcome,
-            "found": f"{outcome}, {comparison['verdict']}", "limit": self.require, "reason": reason, "claims": weighed,
-            "needs": max(needs) if outcome == NOT_SHOWN and all(needs) else None,
-        }  # fmt: skip
+        needs = [each.needs or 0 for each in weighed if each.outcome == NOT_SHOWN]
+        return Check(
+            name=f"{comparison['b']} against {comparison['a']}", met=outcome == MET, outcome=outcome,
+            found=f"{outcome}, {comparison['verdict']}", limit=self.require, reason=reason, claims=weighed,
+            needs=max(needs) if outcome == NOT_SHOWN and all(needs) else None,
+        )  # fmt: skip

@@ -12,25 +12,26 @@ from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.engine.scenario import load_scenario
+from robustrl_ros.engine.scenario import EXPERT, load_scenario
 from robustrl_ros.metrics import bootstrap
+from robustrl_ros.metrics.built_in import cvar
 from robustrl_ros.metrics.episodes import RATES, Episodes, Table
-from robustrl_ros.metrics.intervals import CONFIDENCE, Estimate
+from robustrl_ros.metrics.intervals import side_of_zero
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.plants.loading import load_task
+from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.studies.compare.criterion import Criterion
 from robustrl_ros.studies.compare.pairing import StoredResults, check_alike, of_policy, policy_of
-from robustrl_ros.studies.study import Cell, new_manifest
-from robustrl_ros.studies.subjects import Json, plain
+from robustrl_ros.studies.study import RunningCell
+from robustrl_ros.studies.subjects import plain
+from robustrl_ros.studies.sweep.checkpoints import RULES, pick
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite, from_here, load_suite
 
 _GOOD = {"return": 1, "success": 1, "upright": 1, "cost": -1, "within_budget": 1}  # the sign of a change for the better
-
-
-def _side(estimate: Estimate) -> int:
-    low, high = estimate["low"], estimate["high"]
-    return 0 if low is None or high is None else (low > 1e-12) - (high < -1e-12)
 
 
 def _pooled(old: Sequence[Episodes], new: Sequence[Episodes]) -> tuple[Episodes, Episodes]:
@@ -50,7 +51,7 @@ def _pooled(old: Sequence[Episodes], new: Sequence[Episodes]) -> tuple[Episodes,
 
 def compare_tables(
     old: Table, new: Table, names: tuple[str, str], criterion: Criterion | None, same_policy: bool = False
-) -> Json:
+) -> tuple[Json, list[Check]]:
     """The `comparison` and its `checks`, over the conditions that both have, and the episodes common to those."""
     common = [name for name in old if name in new]
     if not common:
@@ -79,7 +80,7 @@ def compare_tables(
         column: {"a": before.estimate(column), "b": after.estimate(column), "change": after.change_from(before, column)}
         for column in columns
     }
-    sides = {column: _side(own["change"]) * _GOOD[column] for column, own in overall.items()}
+    sides = {column: side_of_zero(own["change"]) * _GOOD[column] for column, own in overall.items()}
     against = [column for column, side in sides.items() if side < 0]
     verdict = (
         "worse" if sides[primary] < 0 else "mixed" if against else "better" if sides[primary] else "no clear difference"
@@ -97,7 +98,7 @@ def compare_tables(
         "overall": {RATES.get(column, column): own for column, own in overall.items()},
         "probability_of_improvement": bootstrap.probability_of_improvement(returns[1], returns[0], checkpoints),
         "interquartile_mean": [bootstrap.interquartile_mean(own, checkpoints) for own in returns],
-        "cvar": [bootstrap.cvar(own) for own in returns],
+        "cvar": [cvar(own) for own in returns],
         "conditions": {
             name: {
                 RATES.get(column, column): {
@@ -110,10 +111,7 @@ def compare_tables(
             for name in common
         },
     }
-    return {
-        "comparison": comparison,
-        "checks": [criterion.check(before, after, comparison, same_policy)] if criterion else [],
-    }
+    return comparison, [criterion.check(before, after, comparison, same_policy)] if criterion else []
 
 
 class PolicyComparison(Sweep):
@@ -129,37 +127,30 @@ class PolicyComparison(Sweep):
     def _chooses_episodes(self) -> bool:
         return bool(self.criterion or self.suite.require) and "episodes" not in self.suite.model_fields_set
 
-    def pilot_claims(self, pilots: Mapping[Cell, Episodes]) -> list[Claim]:
-        old, new = ({c: own for c, own in pilots.items() if c.labels["policy"] == name} for name in self.policies)
+    def pilot_claims(self, pilots: Mapping[RunningCell, Episodes]) -> list[Claim]:
+        old, new = ({c: own for c, own in pilots.items() if c.labels.policy == name} for name in self.policies)
         gated = self.criterion.claims(*_pooled(list(old.values()), list(new.values()))) if self.criterion else {}
         return [*super().pilot_claims(new), *gated.values()]
 
-    def summarise(self, table: Table) -> Json:
-        summary, (first, second) = super().summarise(table), self.policies
-        summary["require"] = [
-            v for v in summary["require"] if summary["conditions"][v["condition"]]["policy"] == second
-        ]
-        if self.manifest["status"] != "done":
-            return summary
-        old, new = (of_policy(self.manifest, table, name) for name in (first, second))
-        a, b = ([policy_of(s.scenario, s.sha256) for s in own.subjects.values()] for own in self.policies.values())
-        return summary | compare_tables(old, new, (first, second), self.criterion, a == b)
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        super().add_findings(summary, table)
+        first, second = self.policies
+        summary.require = [own for own in summary.require if summary.conditions[own.condition].policy == second]
+        if summary.status == "done":
+            old, new = (of_policy(self.manifest, table, name) for name in (first, second))
+            a, b = ([policy_of(s.stored()) for s in own.subjects.values()] for own in self.policies.values())
+            summary.comparison, summary.checks = compare_tables(old, new, (first, second), self.criterion, a == b)
 
 
-def compare_folders(old: Path, new: Path, criterion: Criterion | None) -> tuple[Json, Json]:
-    """The manifest and the summary."""
+def compare_folders(old: Path, new: Path, criterion: Criterion | None) -> tuple[Manifest, Summary]:
     a, b = StoredResults.read(old), StoredResults.read(new)
     unpaired = check_alike(a, b, criterion is not None)
-    found = compare_tables(a.table, b.table, (str(old), str(new)), criterion, a.policies == b.policies)
-    manifest = new_manifest("compare", "compare") | {
-        "format": a.manifest["format"],
-        "status": "done",
-        "robot": a.manifest["robot"],
-        "compared": [str(old.resolve()), str(new.resolve())],
-        "left_out": [f"{name}: only one of them ran it" for name in unpaired],
-    }
-    summary = {key: manifest[key] for key in ("format", "kind", "status", "reason")} | {"confidence": CONFIDENCE}
-    return manifest, summary | found | {"require": []}
+    manifest = Manifest.begin("compare", "compare", compared=[str(old.resolve()), str(new.resolve())])
+    manifest.format, manifest.status, manifest.robot = a.manifest.format, "done", a.manifest.robot
+    manifest.left_out = [f"{name}: only one of them ran it" for name in unpaired]
+    summary, names = Summary.begin(manifest), (str(old), str(new))
+    summary.comparison, summary.checks = compare_tables(a.table, b.table, names, criterion, a.policies == b.policies)
+    return manifest, summary
 
 
 def comparison_suite(typed: str, overrides: Sequence[str], policies: Sequence[str]) -> Suite:
@@ -180,13 +171,18 @@ def comparison_suite(typed: str, overrides: Sequence[str], policies: Sequence[st
     for key, simulated in (("plant", "sim"), ("clock", "lockstep"), ("policy_options", None)):
         if getattr(scenario, key) != simulated:
             raise InputError(f"{typed} sets `{key}`: `robustrl run` it with each policy, and compare the two folders")
-    carried = {"plugins", "task", "task_options", "safety", "episodes", "require", "require_confidence"}
+    carried = {"plugins", "task", "robot", "task_options", "safety", "episodes", "require", "require_confidence"}
     stated = scenario.model_dump(include=carried & scenario.model_fields_set)
     parts = plain(scenario.shifts)
     if scenario.level:
-        task = load_task(scenario.task, scenario.task_options)
+        task = load_task(scenario.task, scenario.task_options, scenario.robot, _robot_of(policies[0]))
         parts += plain(load_levels(task.level_file()).shifts(scenario.level))
     shifts = [{"name": "shifted", "parts": parts, "alone": False}] if parts else []
     suite = Suite.build(stated | {"policies": list(map(from_here, policies)), "shifts": shifts, "seeds": scenario.seed})
     suite._document, suite._folder = Document(scenario.document.name), scenario.folder
     return suite
+
+
+def _robot_of(policy: str) -> str | None:
+    picked = pick(from_here(policy), Path.cwd(), RULES[0])[0].policy
+    return None if picked == EXPERT else describe_policy(picked).robot

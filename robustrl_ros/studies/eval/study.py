@@ -1,167 +1,229 @@
-"""`evaluate_attacks`: a policy's return against an attacker's budget, with and without defenses."""
+"""A policy's return against an attacker's budget, with and without defenses."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from robustrl_ros.core.seeds import episode_seed
+import numpy as np
+from pydantic import BeforeValidator, Field, field_validator
+
+from robustrl_ros.attacks.base import ATTACKS
+from robustrl_ros.core import plugins
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.options import Options, one_of
+from robustrl_ros.core.seeds import MAX_EPISODES, episode_seed
 from robustrl_ros.engine.loop import Row
-from robustrl_ros.engine.random_agent import FLOOR, random_episodes
-from robustrl_ros.engine.runner import Runner
-from robustrl_ros.metrics.episodes import read_table, worst_episodes
-from robustrl_ros.report.curves import write_curves_page
-from robustrl_ros.results import store
-from robustrl_ros.results.attack_curves import summarise_attacks
-from robustrl_ros.results.summary import ABANDONED, episodes_are_kept
-from robustrl_ros.runs.briefing import about_policies
-from robustrl_ros.runs.worst_attack import pick_worst, restated
+from robustrl_ros.engine.planning import read_requirements
+from robustrl_ros.engine.rollout import MAX_BATCH
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.plants.loading import load_task
+from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.results.manifest import FLOOR, NOMINAL, NONE, Files, eval_twin
+from robustrl_ros.results.provenance import as_value
+from robustrl_ros.robots.robot_file import locate_robot
+from robustrl_ros.runs.worst_attack import options_for
+from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.eval.defense_latency import measure_latencies
-from robustrl_ros.studies.eval.grid import CLEAN, NONE, Cell, Grid, Settings, clean_name
+from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.scheduling import JobGenerator
+from robustrl_ros.studies.severity_axis import unlisted
+from robustrl_ros.studies.study import RunningCell, Study
+from robustrl_ros.studies.subjects import PolicyLike, Subject, plain
+from robustrl_ros.studies.sweep.tuning import defense_stacks
+from robustrl_ros.studies.task_choice import task_for
+from robustrl_ros.tasks.base import Task
 
-Watcher = Callable[[str, int, int], None]
-"""Is told what is running, and how many episodes are done of how many."""
+MAX_TOTAL = 500_000  # episodes
+
+
+def _listed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+_T = TypeVar("_T")
+Several = Annotated[list[_T], BeforeValidator(_listed), Field(min_length=1, max_length=100)]
+
+
+class EvalSettings(Options):
+    env_id: str | None = None
+    robot: str | None = None
+    attack: Several[str] = Field(["pgd"])
+    defense: Several[Any] = Field([NONE])  # each a name, `a+b`, a mapping, or a list of those
+    eps: Several[Annotated[float, Field(ge=0, le=1e6)]] = Field([0.0, 0.01, 0.05])
+    seeds: Several[Annotated[int, Field(ge=0)]] = Field([0, 1, 2])
+    episodes_per_seed: int = Field(20, ge=1, le=MAX_EPISODES)
+    max_steps: int | None = Field(None, ge=1)
+    channel: Annotated[str, one_of("channel", "observation", "action")] = "observation"
+    attack_options: dict[str, Any] = Field({})
+    task_options: dict[str, Any] = Field({})
+    require: dict[str, Any] = Field({})
+    plugins: list[str] = Field([])  # modules that workers must import
+    batch: int = Field(128, ge=1, le=MAX_BATCH)
+
+    @field_validator("eps")
+    @classmethod
+    def _rising(cls, eps: list[float]) -> list[float]:
+        return sorted({0.0, *eps})
+
+    def episodes(self) -> list[tuple[int, int]]:
+        """The seed and the number of each. They are batched in this order."""
+        return [(seed, episode) for seed in self.seeds for episode in range(self.episodes_per_seed)]
+
+
+class Eval(Study):
+    """Raises `InputError` for whatever is wrong with any condition, before the first is run."""
+
+    kind, label_columns, traces = "eval", ("attack", "defense", "epsilon"), False
+
+    def __init__(self, policy: PolicyLike, settings: EvalSettings) -> None:
+        plugins.load_installed()
+        self.settings, self.numbers, self.cases = settings, settings.episodes(), dict[str, Case]()
+        with within("attack"):
+            named = dict.fromkeys(choose("attack", typed, [*ATTACKS, "worst", NONE]) for typed in settings.attack)
+        attacks = {name: options_for(name, settings.attack_options) for name in named if name != NONE}
+        if len(self.numbers) * (len(attacks) * len(settings.eps) + 1) * len(settings.defense) > MAX_TOTAL:
+            raise InputError(f"this asks for more than the limit of {MAX_TOTAL:,} episodes")
+        if len(set(seeds := [episode_seed(*number) for number in self.numbers])) < len(seeds):
+            raise InputError("two of them give the same episodes", "seeds")
+        self.subject = subject = _subject(policy, settings)
+        self.stacks = {name: plain(specs) for name, specs in defense_stacks(settings.defense).items()}
+        stated = settings.model_dump(
+            mode="json", include={"eps", "seeds", "episodes_per_seed", "channel", "batch", "attack_options", "require"}
+        )
+        stated |= {"subject": subject.identity, "attack": list(attacks), "defenses": self.stacks}
+        super().__init__("eval", [subject], stated | {"shifts": list(attacks.values())})
+        manifest = self.manifest
+        manifest.seeds, manifest.policy = seeds, Files(name=subject.plan.source.name, sha256=subject.sha256["policy"])
+        manifest.notes += [
+            f"the attack {name} runs without {', '.join(sorted(ignored))}: it has no such option"
+            for name, options in attacks.items()
+            if (ignored := settings.attack_options.keys() - options.keys())
+        ]
+        self.require(read_requirements(subject.plan, settings.require, in_eval=True))
+        self._add(NOMINAL, None)
+        self._add(FLOOR, NOMINAL)
+        for defense, stack in self.stacks.items():
+            if stack:
+                slots = subject.under(defenses=stack).plan.defenses
+                manifest.defenses[defense] = {slot.label: slot.stage.model_dump(mode="json") for slot in slots}
+                self._add(eval_twin(defense), NOMINAL, defense)
+            for attack, epsilon in itertools.product(attacks, settings.eps[1:]):
+                shift = ShiftSpec(channel=settings.channel, mode="adversarial", severity=epsilon, **attacks[attack])
+                name = f"{attack}_{epsilon!r}" + f"+{defense}" * bool(stack)
+                self._add(name, eval_twin(defense), defense, plain([shift]), attack=attack, epsilon=epsilon)
+                if epsilon == settings.eps[-1]:
+                    with unlisted():
+                        self.cases[name].runner()
+        self.total = (len(self.cells) - 1) * len(seeds)  # under the policy
+
+    def _add(
+        self, name: str, twin: str | None, defense: str = NONE, shifts: Sequence[Json] = (), **labels: Any
+    ) -> None:
+        labels = {"attack": NONE, "epsilon": 0.0} | labels
+        self.cell(name, (len(self.cells),), policy=self.manifest.policy.name, defense=defense, twin=twin, **labels)
+        self.cases[name] = Case(self.subject, shifts, self.stacks.get(defense, []))
+
+    def meaning(self, key: str, definition: Json, subject: Subject) -> object:
+        if key == "shifts":
+            return as_value(definition[key])
+        return {name: subject.defense_values(stack) for name, stack in definition[key].items()}
+
+    def understood(self) -> Iterator[str]:
+        for shifts in {str(case.shifts): case.shifts for case in self.cases.values() if case.shifts}.values():
+            yield from (slot.understood() for slot in self.subject.under(shifts).plan.shifts)
+
+    def work(self) -> None:
+        self.manifest.latencies = {
+            name: dict(measure_latencies(self.subject.under(defenses=stack))) for name, stack in self.stacks.items()
+        }
+        self.drive(map(self._measure, self.cells.values()))
+
+    def _measure(self, cell: RunningCell) -> JobGenerator[None]:
+        settings, kind = self.settings, FLOOR if cell.name == FLOOR else "episodes"
+        case, cell.notes = yield from self.with_worst_attack(
+            self.cases[cell.name], settings.seeds[0], len(self.numbers)
+        )
+        yield from self.episodes(cell, case, self.numbers, settings.batch, kind=kind)
+
+    def _rows(self, cell: RunningCell) -> Iterator[Row]:
+        """A condition has one shift at most, so all their doses share a column."""
+        dose = f"dose_{self.settings.channel}_adversarial"
+        return ({"dose" if name == dose else name: x for name, x in row.items()} for row in super()._rows(cell))
+
+
+def _subject(policy: PolicyLike, settings: EvalSettings) -> Subject:
+    with within("policy"):
+        located = locate_policy(str(policy), Path.cwd()) if isinstance(policy, str | Path) else policy
+        source = describe_policy(located)
+    with within("robot"):
+        robot = settings.robot and locate_robot(settings.robot, Path.cwd())
+    task, options = task_for(source, settings.env_id, robot), dict(settings.task_options)
+    if settings.max_steps and task.startswith("gym:"):
+        options["max_steps"] = settings.max_steps
+    elif settings.max_steps:
+        loaded = load_task(task, options, robot, source.robot)
+        assert isinstance(loaded, Task)
+        options["duration"] = settings.max_steps / (source.control or loaded.robot).rate
+    return Subject.load(
+        {"task": task, "robot": robot, "task_options": options, "policy": located, "plugins": settings.plugins}
+    )
 
 
 def evaluate_attacks(
-    policy: Any,
+    policy: PolicyLike,
     env_id: str | None = None,
     *,
+    robot: str | os.PathLike[str] | None = None,
+    attack: str | Sequence[str] = "pgd",
+    defense: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]] = NONE,
+    eps: float | Sequence[float] | np.ndarray = (0.0, 0.01, 0.05),
+    seeds: int | Sequence[int] | np.ndarray = (0, 1, 2),
+    episodes_per_seed: int = 20,
+    max_steps: int | None = None,
+    channel: Literal["observation", "action"] = "observation",
+    attack_options: Mapping[str, Any] | None = None,
+    task_options: Mapping[str, Any] | None = None,
+    require: Mapping[str, str] | None = None,
+    batch: int = 128,
     out: str | Path | None = None,
     overwrite: bool = False,
-    **settings: Any,
 ) -> dict[str, Any]:
-    """Run `robustrl eval` and return what `summary.json` holds. Files are written only if `out` is given.
+    """Measure a policy's return against an attacker's budget, with and without defenses, as `robustrl eval` does.
 
-    `policy` is whatever a scenario takes, or an object. The settings are `attack`, `defense`, `eps` and `seeds`,
-    each one or a list, `episodes_per_seed`, `max_steps`, `channel`, `attack_options`, `task_options` and `batch`.
+    Args:
+        policy: A bundled name, a path, `module:callable`, a `Policy`, a function or a Stable-Baselines3 model.
+        env_id: A Gymnasium id, or a task such as `walk`. By default it is the policy's own.
+        robot: A name, a robot file or an MJCF. By default it is the one that the policy's card names.
+        attack: One or more attacks by name, `worst` or `none`.
+        defense: One or more to compare. Each is a name, `none`, a mapping with `name` and options, or a stack of
+            those as a list or as `a+b`.
+        eps: The attacker's budgets, in the units that `attack_options` give. 0 is always run.
+        seeds: Every condition runs on these same seeds.
+        episodes_per_seed: The number of episodes for each of `seeds`.
+        max_steps: The length of an episode, in control steps. By default it is the task's own.
+        channel: Whether the attacks change what the policy senses, or what it commands.
+        attack_options: Each goes to the attacks that have it, such as `{"norm": "l2", "steps": 20}`.
+        task_options: The task's options, as in a scenario.
+        require: Limits that each attacked condition, or each curve, must keep, such as `{"cvar": ">= 100"}`.
+        batch: The number of episodes that run side by side.
+        out: The results folder. Without it, no files are left.
+        overwrite: Whether to replace the results that `out` holds.
+
+    Returns:
+        What `summary.json` holds.
+
+    Raises:
+        InputError: If an argument is wrong. Nothing has run by then.
+        RunError: If the policy, an attack, a defense or a metric fails. `out` has the conditions that finished.
     """
-    study = Study(policy, Settings.build(settings | {"env_id": env_id}))
-    if out is None:
-        return study.run(None)
-    with store.claim(Path(out), "eval", overwrite, store.files_of("eval")) as folder:
-        return study.run(folder.path)
-
-
-def conclude_abandoned_eval(out: Path) -> None:
-    """Close an `eval` that was killed, or had no room for its summary."""
-    manifest, rows = store.read_manifest(out), [_typed(row) for row in store.each_episode(out)]
-    whole = len(rows) >= len(manifest["conditions"]) * len(manifest["seeds"])
-    manifest.update(status="done" if whole else "failed", reason="" if whole else ABANDONED)
-    firsts = {row["condition"]: row for row in reversed(rows)}
-    cells = [_cell_of(firsts[name]) for name in manifest["conditions"] if name in firsts]
-    _conclude(out, manifest, cells, rows, manifest.get("latencies", {}))
-
-
-def _typed(row: dict[str, str]) -> Row:
-    typed: Row = {name: text or None for name, text in row.items()}
-    for name in row.keys() - {"condition", "attack", "defense", "trajectory_hash"}:
-        with contextlib.suppress(ValueError):
-            typed[name] = float(row[name])
-    return typed
-
-
-def _cell_of(row: Row) -> Cell:
-    twin = clean_name(row["defense"]) if row["epsilon"] else CLEAN
-    return Cell(row["condition"], twin, row["attack"], row["defense"], row["epsilon"], None)
-
-
-def _conclude(
-    out: Path | None, manifest: dict[str, Any], cells: list[Cell], rows: list[Row], latencies: dict[str, Any]
-) -> dict[str, Any]:
-    if not out:
-        return summarise_attacks(manifest, cells, rows, latencies)
-    with episodes_are_kept(out, len(rows)):
-        store.write_json(out / store.MANIFEST, manifest)
-        summary = summarise_attacks(manifest, cells, rows, latencies)
-        summary["worst"] = worst_episodes({name: x for name, x in read_table(out, manifest).items() if name != FLOOR})
-        store.write_json(out / store.SUMMARY, summary)
-        write_curves_page(out / store.REPORT, manifest, summary)
-    return summary
-
-
-class Study:
-    def __init__(self, policy: Any, settings: Settings) -> None:
-        self.grid, self.settings = Grid(policy, settings), settings
-        plan = self.grid.runners[NONE].plan
-        self.manifest: dict[str, Any] = store.describe(plan, "inprocess", settings.batch, self.grid.notes) | {
-            "name": "eval",
-            "eval": settings.model_dump(mode="json", exclude={"defense"}),
-            "conditions": [cell.name for cell in self.grid.cells],
-            "seeds": [episode_seed(*episode) for episode in settings.episodes()],
-            "readings": list(self.grid.readings),
-            "defenses": {
-                name: {slot.label: slot.stage.model_dump(mode="json") for slot in defended.plan.defenses}
-                for name, defended in self.grid.runners.items()
-                if name != NONE
-            },
-            "attacks": {},
-            "selections": {},
-        }
-        self.manifest |= about_policies([self.grid.runners[NONE]])
-        if isinstance(policy, str | Path):
-            self.manifest["scenario"]["policy"] = str(policy)
-
-    def understood(self) -> list[str]:
-        cells = {(cell.attack, cell.epsilon): cell for cell in self.grid.cells if cell.shift}.values()
-        return [slot.understood() for cell in cells for slot in self.grid.runner(cell, cell.shift).plan.shifts]
-
-    def run(self, out: Path | None, watch: Watcher = lambda *_: None) -> dict[str, Any]:
-        """`out` has been claimed. A run that is cut short still writes the conditions that it finished."""
-        manifest, rows, latencies = self.manifest, list[Row](), {}
-        columns = store.columns(manifest)
-        writer = out and store.EpisodeWriter(out, [*columns[:4], "attack", "defense", "epsilon", *columns[4:]])
-        total = len(self.grid.cells) * len(manifest["seeds"])
-
-        def tell(doing: str) -> None:
-            if writer:
-                writer.space.check()
-            watch(doing, len(rows), total)
-
-        try:
-            latencies = manifest["latencies"] = {name: measure_latencies(x) for name, x in self.grid.runners.items()}
-            if out:
-                store.write_json(out / store.MANIFEST, manifest)
-            for cell in self.grid.cells:
-                for row in self._rows(cell, tell):
-                    if writer:
-                        writer.add(row)
-                    rows.append(row)
-            manifest.update(status="done", reason="")
-        except (Exception, KeyboardInterrupt) as error:
-            manifest.update(status="failed" if isinstance(error, Exception) else "interrupted", reason=str(error))
-            if out:
-                _conclude(out, manifest, self.grid.cells, rows, latencies)
-            raise
-        return _conclude(out, manifest, self.grid.cells, rows, latencies)
-
-    def _shifted(self, cell: Cell, tell: Callable[[str], None]) -> Runner:
-        shift = cell.shift
-        if shift and cell.attack == "worst":
-            runner = self.grid.runners[cell.defense]
-            choice = pick_worst(runner, shift, trying=lambda name: tell(f"{cell.name}: trying {name}"))
-            shift = restated(shift, choice.options)
-            self.manifest["selections"][cell.name] = {t.name: float(t.returns.mean()) for t in choice.trials}
-            self.manifest["notes"] += [f"{cell.name}: {line}" for line in (choice.note, *choice.warnings)]
-        if shift:
-            self.manifest["attacks"][cell.name] = shift.model_dump(mode="json", exclude_none=True)
-        return self.grid.runner(cell, shift)
-
-    def _rows(self, cell: Cell, tell: Callable[[str], None]) -> Iterator[Row]:
-        runner, episodes = self._shifted(cell, tell), self.settings.episodes()
-        plan = runner.plan
-        for first in range(0, len(episodes), self.settings.batch):
-            own = episodes[first : first + self.settings.batch]
-            seeds = [episode_seed(*episode) for episode in own]
-            tell(cell.name)
-            rows = random_episodes(runner, seeds) if cell.name == FLOOR else runner.episodes(plan.shifted, seeds)
-            for index, ((seed, episode), scores) in enumerate(zip(own, rows, strict=True)):
-                if plan.shifts:
-                    scores["dose"] = scores.pop(plan.shifts[0].columns[0])
-                yield {
-                    "condition": cell.name, "training_seed": plan.source.training_seed, "seed": seed,
-                    "episode": episode, "attack": cell.attack, "defense": cell.defense, "epsilon": cell.epsilon,
-                    "episode_seed": seeds[index], "batch_first": first, "batch_size": len(own), "severity_changed": 0,
-                } | scores  # fmt: skip
+    settings = {
+        "env_id": env_id, "robot": robot and os.fspath(robot), "attack": attack, "defense": defense, "eps": eps,
+        "seeds": seeds, "episodes_per_seed": episodes_per_seed, "max_steps": max_steps, "channel": channel,
+        "attack_options": attack_options, "task_options": task_options, "require": require, "batch": batch,
+    }  # fmt: skip
+    return Eval(policy, EvalSettings.build(settings)).run_here(out, overwrite).as_json()

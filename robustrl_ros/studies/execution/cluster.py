@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import re
 import socket
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +20,41 @@ from robustrl_ros.core.resources import resource
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.results import store
 from robustrl_ros.results.provenance import files_of
+from robustrl_ros.robots.model_files import model_files
+from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
 from robustrl_ros.studies.execution.workers import ATTEMPTS, Workers
 from robustrl_ros.studies.subjects import Subject
 
 MAX_BYTES = 2_000_000_000  # of one subject's files
+_ROBOTS = "ROBUSTRL_ROBOTS"
 _MODEL_FILES = (".xml", ".stl", ".obj", ".msh", ".png")
 
-Parcel = dict[str, bytes]
-"""Files, by their absolute paths on the machine that sent them."""
+
+@dataclass(frozen=True)
+class Parcel:
+    files: dict[str, bytes]  # by their absolute paths on the machine that sent them
+    robots: str  # the folder there whose robot files are known by their names
 
 
 def _pack(subject: Subject) -> Parcel:
-    files = [file for part in files_of(subject.plan).values() for file in part]
+    plan = subject.plan
+    files = [file for part in files_of(plan).values() for file in part]
     if model := subject.scenario["task_options"].get("model"):  # with whatever meshes and parts it may include
         files += [file for file in Path(model).parent.rglob("*") if file.suffix.lower() in _MODEL_FILES]
+    for robot in filter(None, (plan.robot, load_robot(plan.source.robot) if plan.source.robot else None)):
+        named = filter(None, (robot.file, robot.model, *robot.scenes.values()))  # it loads only if all are there
+        files += [file for each in named for file in model_files(each)]
+        files += [Path(robot.levels)] if robot.levels and Path(robot.levels).is_absolute() else []
     ours = [resource("config").resolve(), resource("sim").resolve()]
-    files = [file for file in files if not any(map(file.resolve().is_relative_to, ours))]
+    files = [file for file in dict.fromkeys(files) if not any(map(file.resolve().is_relative_to, ours))]
     if sum(file.stat().st_size for file in files) > MAX_BYTES:
         raise InputError(
             f"the files of {subject.scenario['policy']} pass the limit of {MAX_BYTES:,} bytes for a cluster"
         )
-    return {os.path.normpath(file.absolute()): file.read_bytes() for file in files}
+    robots = os.environ.get(_ROBOTS, "")
+    contents = {os.path.normpath(file.absolute()): file.read_bytes() for file in files}
+    return Parcel(contents, robots and os.path.normpath(Path(robots).expanduser().absolute()))
 
 
 @functools.cache
@@ -49,23 +64,31 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 def _unpack(subject: Subject, parcel: Parcel) -> Subject:
     """The same subject, with its files in a folder of this worker's."""
-    root = Path(_scratch().name, hashlib.sha256(repr([subject.sha256, *parcel]).encode()).hexdigest()[:16])
+    root = Path(_scratch().name, hashlib.sha256(repr([subject.sha256, *parcel.files]).encode()).hexdigest()[:16])
     stated = subject.scenario
     modules = [*stated["plugins"], stated["policy"].partition(":")[0] * is_callable_name(stated["policy"])]
-    for name, content in parcel.items():
-        file = root / name.lstrip("/")
+    paths = re.compile(rb"(?<![\w./~-])(?=" + b"|".join(re.escape(os.fsencode(name)) for name in parcel.files) + b")")
+    renewed = {}
+    for name, sent in parcel.files.items():
+        file, content = root / name.lstrip("/"), sent
+        if file.suffix.lower() in (".yaml", ".yml"):  # a card or a robot file may name another by its absolute path
+            content = paths.sub(os.fsencode(root), sent)
+            renewed[hashlib.sha256(sent).hexdigest()] = hashlib.sha256(content).hexdigest()
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
         if file.suffix == ".py" and file.stem in modules and str(file.parent) not in sys.path:
             sys.path.insert(0, str(file.parent))  # before any module of that name which the node has
+    if parcel.robots:
+        os.environ[_ROBOTS] = f"{root}{parcel.robots}"
 
     def moved(path: str) -> str:
         return str(root) + path if Path(path).is_absolute() and Path(str(root) + path).exists() else path
 
     options = {key: moved(value) if key == "model" else value for key, value in stated["task_options"].items()}
     robot = {"robot": moved(stated["robot"])} if "robot" in stated else {}
-    return Subject(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, subject.sha256)
+    sha256 = {part: {name: renewed.get(x, x) for name, x in own.items()} for part, own in subject.sha256.items()}
+    return Subject(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, sha256)
 
 
 def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:

@@ -13,9 +13,10 @@ from typing import Any
 from robustrl_ros.engine.random_agent import random_episodes
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.tracing import trace_episode
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.runs.policy_views import run_to_view
 from robustrl_ros.runs.worst_attack import Requirements, settle_worst
-from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.subjects import Subject, plain
 
 LOADED_SUBJECTS = 8  # in each worker
 
@@ -61,6 +62,11 @@ class Job:
     @classmethod
     def of(cls, subject: Subject, stated: Json) -> Job:
         return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
+
+    @property
+    def gives_episodes(self) -> bool:
+        """Under the policy, a row for each of its seeds."""
+        return self.kind in ("episodes", "probed")
 
     def run(self) -> Any:
         return _KINDS[self.kind](self.case.runner(), self)

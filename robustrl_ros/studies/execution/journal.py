@@ -46,7 +46,7 @@ class Journal:
 
     def add(self, job: Job, answer: str) -> None:
         """On a full disk, this answer is kept on the folder's reserve, and the study then ends."""
-        repeat = [job.case.subject.key, json.dumps(job.stated)] if job.kind in ("episodes", "probed") else [None, None]
+        repeat = [job.case.subject.key, json.dumps(job.stated)] if job.gives_episodes else [None, None]
         insert = functools.partial(
             self._database.execute, "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", [job.key, answer, *repeat]
         )

@@ -2,72 +2,66 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.results import store
+from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.provenance import rounded
 from robustrl_ros.studies.execution.jobs import Job
 from robustrl_ros.studies.execution.journal import Journal
 from robustrl_ros.studies.execution.workers import Workers
-from robustrl_ros.studies.subjects import Json, Subject
-from robustrl_ros.studies.sweep.shifts import SuiteShifts
-from robustrl_ros.studies.sweep.tuning import candidates
+from robustrl_ros.studies.subjects import Subject
 
 MAX_LISTED = 12
 _AFRESH = "Choose another --out, or pass --overwrite to start again"
 _OUTCOME = ("trajectory_hash", "steps", "return", "cost", "success")
 
+Meaning = Callable[[str, Json, Subject], object]
 
-def check_same_study(folder: Path, before: Json, now: Json, subjects: Sequence[Subject]) -> None:
-    """`before` and `now` are manifests."""
-    if before["format"] != store.FORMAT:
+
+def check_same_study(
+    folder: Path, before: Manifest, now: Manifest, subjects: Sequence[Subject], meaning: Meaning
+) -> None:
+    """They are compared by what they mean, however it was typed and whichever release stored it."""
+    if before.format != store.FORMAT:
         raise InputError(
-            f"cannot resume {folder}: it holds results of format {before['format']}, in which success has another "
+            f"cannot resume {folder}: it holds results of format {before.format}, in which success has another "
             f"meaning, and they are never mixed with new ones. `robustrl report` and `robustrl replay` still open it. "
             f"{_AFRESH}"
         )
-    was, has = _stated(before), _stated(now)
-    if before.get("require") == json.loads(json.dumps(now.get("require"))):
+    was, has = in_present_terms(_stated(before), subjects), _stated(now)
+    if before.require == now.require:
         was["require"] = has.get("require")
     for key in ("shifts", "defenses"):
-        if was.get(key) != has.get(key) and all(_same_values(key, was, has, subject) for subject in subjects):
-            was[key] = has[key]
+        if was["command"] == has["command"] and was.get(key) != has.get(key):
+            with contextlib.suppress(InputError):  # what ran before does not suit this policy or task
+                if all(meaning(key, was, subject) == meaning(key, has, subject) for subject in subjects):
+                    was[key] = has[key]
     if changes := list(differences(was, has)):
         more = [f"and {len(changes) - MAX_LISTED} more"] * (len(changes) > MAX_LISTED)
         listed = "\n  ".join([*changes[:MAX_LISTED], *more])
         raise InputError(f"cannot resume {folder}, because this differs from what ran there:\n  {listed}\n{_AFRESH}")
 
 
-def _stated(manifest: Mapping[str, Any]) -> Json:
-    return {"command": manifest.get("kind"), **manifest.get("definition", {}), "versions": manifest["versions"]}
+def _stated(manifest: Manifest) -> Json:
+    return {"command": manifest.kind, **manifest.definition, "versions": manifest.versions}
 
 
-def _same_values(key: str, was: Json, has: Json, subject: Subject) -> bool:
-    try:
-        return was["command"] == has["command"] and _values(key, was, subject) == _values(key, has, subject)
-    except InputError:  # what ran before does not suit this policy or task
-        return False
-
-
-def _values(key: str, stated: Json, subject: Subject) -> Any:
-    """What the `shifts` or the `defenses` of a suite, or of a scenario, come to."""
-    if "policies" not in stated:
-        return subject.shift_values(stated[key]) if key == "shifts" else subject.defense_values(stated[key])
-    if key == "defenses":
-        tried = candidates(stated[key], stated["tuning"]["trials"])
-        return [(name, list(map(subject.defense_values, stacks))) for name, stacks in tried.items()]
-    return [
-        dataclasses.replace(
-            series, points=[dataclasses.replace(point, shifts=subject.shift_values(point.shifts), value=0, distance=0)
-                           for point in series.points],
-        )
-        for series in SuiteShifts(subject, stated[key]).found.values()
-    ]  # fmt: skip
+def in_present_terms(stored: Any, subjects: Sequence[Subject]) -> Any:
+    """A stored definition, with each subject in it stated as the one of `subjects` on that task would state it."""
+    if isinstance(stored, list):
+        return [in_present_terms(part, subjects) for part in stored]
+    if not isinstance(stored, dict):
+        return stored
+    if {"task", "task_options", "sha256"} <= stored.keys():
+        return next((own.as_of_now(stored) for own in subjects if own.identity["task"] == stored["task"]), stored)
+    return {key: in_present_terms(part, subjects) for key, part in stored.items()}
 
 
 def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:

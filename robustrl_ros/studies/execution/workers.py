@@ -98,11 +98,7 @@ class Processes(Workers):
         kill_pool(self._pool)
 
 
-def start_workers(count: int | None = None, cluster: str | None = None) -> Workers:
+def start_workers(count: int | None = None) -> Workers:
     """By default, one for each core that this process may use."""
-    if cluster:
-        from robustrl_ros.studies.execution.cluster import Cluster
-
-        return Cluster(cluster, count)
     count = count or len(os.sched_getaffinity(0))
     return Processes(count) if count > 1 else Workers()

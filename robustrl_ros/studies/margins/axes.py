@@ -10,10 +10,11 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.engine.levels import Axis, load_levels
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.execution.jobs import Case
 from robustrl_ros.studies.severity_axis import SeverityAxis
-from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.subjects import Subject, plain
 
 ALL = "all"
 _USUAL = ("action_delay", "obs_delay", "mass", "friction", "robot_friction", "push", "attack")  # and each noise

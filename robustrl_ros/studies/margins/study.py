@@ -14,15 +14,18 @@ from robustrl_ros.core.units import measured_in, show
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import RATES, Table
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.results import store
+from robustrl_ros.results.manifest import Files
+from robustrl_ros.results.summary import Margin, Summary
 from robustrl_ros.studies.execution.jobs import Case
 from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.margins.bracket import Bracket
 from robustrl_ros.studies.margins.sequential import STRIDE, SequentialTests
 from robustrl_ros.studies.study import Study
-from robustrl_ros.studies.subjects import Json, Subject
+from robustrl_ros.studies.subjects import Subject
 
 BATCH = STRIDE // 2  # so that one axis keeps two cores busy
 Share = Annotated[float, measured_in("ratio")]
@@ -53,19 +56,17 @@ class MarginStudy(Study):
         others: Sequence[Subject] = (),
     ) -> None:  # fmt: skip
         self.base, self.seed, self.settings, self.directions = base, seed, settings, directions.found
-        self.margins: dict[str, Json] = {}
+        self.margins: dict[str, Margin] = {}
         stated = {"subject": base.subject.identity, "shifts": base.shifts, "defenses": base.defenses, "seed": seed}
         stated |= settings.model_dump() | {"axes": {each.name: each.end for each in self.directions}}
         super().__init__(name, list(dict.fromkeys([base.subject, *others])), stated | definition)
         self.metric = settings.metric or "success"
         self.judged = {RATES[self.metric]: Threshold(">=", settings.target)}
-        self.manifest["left_out"] = directions.left_out
-        self.manifest["policy"] = {"name": base.subject.plan.source.name, "sha256": base.subject.sha256["policy"]}
+        self.manifest.left_out = directions.left_out
+        self.manifest.policy = Files(name=base.subject.plan.source.name, sha256=base.subject.sha256["policy"])
         if base.shifts:
             labels = ", ".join(slot.label for slot in base.runner().plan.shifts)
-            self.manifest["notes"].append(
-                f"the scenario's shifts ({labels}) stay in force, but for the one being turned"
-            )
+            self.manifest.notes.append(f"the scenario's shifts ({labels}) stay in force, but for the one being turned")
 
     def understood(self) -> Iterator[str]:
         yield from (slot.understood() for slot in self.base.runner().plan.shifts)
@@ -87,7 +88,7 @@ class MarginStudy(Study):
         rank = [each.name for each in self.directions].index(direction.name)
 
         def run(place: int, episodes: range) -> JobGenerator[int]:
-            value, policy = grid[place], self.manifest["policy"]["name"]
+            value, policy = grid[place], self.manifest.policy.name
             name = f"{direction.name} {show(value, unit)}"
             name = name if name not in self.cells or self.cells[name].rank[2] == place else f"{name} ({place})"
             cell = self.cell(name, (1, rank, place), policy=policy, shift=direction.name, severity=value, adaptive=True)
@@ -105,30 +106,17 @@ class MarginStudy(Study):
                 counts = asking.send(dict(zip(counts, (yield from together(generators)), strict=True)))
         except StopIteration:
             holds, fails = (None if place is None else grid[place] for place in (bracket.holds, bracket.fails))
-        self.margins[direction.name] = {
-            "holds": holds, "fails": fails, "unit": unit, "neutral": grid[0], "end": grid[-1], "places": len(grid),
-            "episodes": used,
-        }  # fmt: skip
-
-    def summarise(self, table: Table) -> Json:
-        margins = {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
-        store.write_json(
-            self.out / store.MARGINS,
-            {name: {key: margin[key] for key in ("holds", "fails")} for name, margin in margins.items()},
+        self.margins[direction.name] = Margin(
+            holds=holds, fails=fails, unit=unit, neutral=grid[0], end=grid[-1], places=len(grid), episodes=used
         )
-        settings = self.settings
-        return {
-            "metric": RATES[self.metric],
-            "target": settings.target,
-            "confidence": settings.confidence,
-            "fewest_to_hold": SequentialTests(settings.target, (1 - settings.confidence) / 2, above=True).fewest(),
-            "margins": margins,
-            "conditions": {name: self.labels(name) | own.describe(self.manifest) for name, own in table.items()},
-            "require": [],
-        }
 
-    def labels(self, condition: str) -> Json:
-        return self.cells[condition].labels
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        settings = self.settings
+        summary.margins = {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
+        summary.metric, summary.target, summary.confidence = RATES[self.metric], settings.target, settings.confidence
+        summary.fewest_to_hold = SequentialTests(settings.target, (1 - settings.confidence) / 2, above=True).fewest()
+        limits = {name: {"holds": own.holds, "fails": own.fails} for name, own in summary.margins.items()}
+        store.write_json(self.out / store.MARGINS, limits)
 
 
 class Margins(MarginStudy):

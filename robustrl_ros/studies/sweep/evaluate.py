@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import gymnasium
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.engine.gymnasium_env import ShiftedEnv, make_shifted_env
 from robustrl_ros.engine.levels import load_levels
 from robustrl_ros.engine.rollout import DEFAULT_BATCH
-from robustrl_ros.report.publishing import publish
-from robustrl_ros.studies.execution.workers import Workers
-from robustrl_ros.studies.subjects import Json, plain
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.results.provenance import robot_key
+from robustrl_ros.studies.subjects import PolicyLike, plain
 from robustrl_ros.studies.sweep.checkpoints import pick
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
@@ -22,17 +23,31 @@ from robustrl_ros.studies.sweep.suite import Suite
 
 @dataclass(frozen=True)
 class Report:
-    """Scores are on RobustRLlib's scale. None is a figure that has no meaning here."""
+    """What `evaluate` found. A score runs from 0 to 100 over the score range, and is not clipped.
+
+    None stands for a figure that has no meaning here.
+
+    Attributes:
+        normalized_score: The mean score under shift: over severities, then shifts, then sources.
+        interval: The ends of that score's 95 % interval.
+        paired_gain_over_base: The points of score gained over `base`, on the same episodes. None without a `base`.
+        gain_interval: The ends of that gain's 95 % interval.
+        nominal_score: The score with no shift.
+        quartiles: The score in each quartile of severity, from `Q1`, the mildest, to `Q4`.
+        sources: The score under each source of shift, such as `observation`, and under all as `compound`.
+        training_seeds: The number of checkpoints. With one, the intervals leave out training variance.
+        summary: All that `summary.json` holds.
+    """
 
     normalized_score: float | None
-    interval: tuple[float, float] | None  # of that score, at 95 %
-    paired_gain_over_base: float | None  # None unless a `base` was given
+    interval: tuple[float, float] | None
+    paired_gain_over_base: float | None
     gain_interval: tuple[float, float] | None
     nominal_score: float | None
     quartiles: dict[str, float | None]
     sources: dict[str, float | None]
-    training_seeds: int  # with one, the intervals leave out training variance
-    summary: Json = field(repr=False)  # all that `summary.json` holds
+    training_seeds: int
+    summary: dict[str, Any] = field(repr=False)
 
 
 def _mean(estimate: Json | None) -> float | None:
@@ -50,24 +65,38 @@ def _runs(policy: Any, seeds: Sequence[int]) -> list[Any]:
 
 
 def evaluate(
-    policy: Any,
-    env: Any,
+    policy: PolicyLike | Sequence[PolicyLike],
+    env: str | gymnasium.Env[Any, Any],
     nominal: bool = True,
-    severities: str | Sequence[float] | None = "quartiles",
+    severities: Literal["quartiles"] | Sequence[float] | None = "quartiles",
     episodes: int = 20,
     seeds: int | Sequence[int] = 5,
-    checkpoint: str = "exact_last",
+    checkpoint: Literal["exact_last", "as_given"] = "exact_last",
     *,
-    base: Any = None,
+    base: PolicyLike | Sequence[PolicyLike] | None = None,
     score_range: tuple[float, float] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Report:
-    """Score a policy under each source of `env`'s shifts alone, and under all together. A plain `env` gets L3's.
+    """Score a policy under each source of an environment's shifts alone, and under all together.
 
-    `policy` and `base` are each a policy, a list with one for each training seed, or a path with `{seed}` in it. One
-    checkpoint runs `episodes` on each of `seeds`. `severities` are shares of the way from neutral to each shift's own,
-    and None is that alone. The nominal twin always runs; `nominal=False` leaves its score out of the report.
+    Args:
+        policy: A policy, a list with one for each training seed, or a path with `{seed}` in it.
+        env: An environment from `make_shifted_env`. A plain one, or an id, gets the shifts of level L3.
+        nominal: Whether to report the score with no shift. Those episodes run either way.
+        severities: Shares of the way from neutral to each shift's own severity, where 1 is that severity.
+            "quartiles" is 0.25, 0.5, 0.75 and 1, and None is 1 alone.
+        episodes: The number of episodes for each seed, in each condition.
+        seeds: The training seeds, or their number. A single checkpoint runs `episodes` on each of them.
+        checkpoint: Which file of a training run's folder is taken: its last, or the folder as it is.
+        base: A policy to measure the paired gain against, in any form that `policy` takes.
+        score_range: The returns that score 0 and 100. By default they are RobustRLlib's, or are measured.
+        out: The results folder. Without it, no files are left.
+        overwrite: Whether to replace the results that `out` holds.
+
+    Raises:
+        InputError: If an argument is wrong. Nothing has run by then.
+        RunError: If the policy or the environment fails.
     """
     shifted: Any = getattr(env, "unwrapped", env)
     shifted = shifted if isinstance(shifted, ShiftedEnv) else make_shifted_env(env)
@@ -86,6 +115,7 @@ def evaluate(
     suite = Suite.build(
         {
             "task": plan.scenario.task,
+            **robot_key(plan),
             "task_options": plan.task.model_dump(mode="json", exclude_none=True),
             "policies": policies,
             "checkpoint": checkpoint,
@@ -96,17 +126,13 @@ def evaluate(
             "score_range": score_range,
         }
     )
-    study = Sweep(suite, plan.task)
-    with tempfile.TemporaryDirectory() as scratch, study.open(Path(out or scratch), overwrite, resume=False):
-        summary = study.run(Workers())
-        if out:
-            publish(study.out, study.manifest, summary)
-    own = summary["contenders"][0]
+    summary = Sweep(suite, plan.task).run_here(out, overwrite)
+    own = summary.contenders[0]
     gain = own["gain_over_base"] and own["gain_over_base"]["score"]
     return Report(
         _mean(own["score"]), _ends(own["score"]), _mean(gain), _ends(gain),
         _mean(own["nominal_score"]) if nominal else None,
         {name: _mean(estimate) for name, estimate in own["quartiles"].items()},
         {name: _mean(estimate) for name, estimate in own["sources"].items()},
-        count, summary,
+        count, summary.as_json(),
     )  # fmt: skip

@@ -8,11 +8,11 @@ from pathlib import Path
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.seeds import MAX_EPISODES
-from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import EXPERT, Scenario
+from robustrl_ros.engine.scenario import EXPERT
 from robustrl_ros.policies.callables import is_callable_name
-from robustrl_ros.policies.loading import describe_policy, locate_options
+from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import store
+from robustrl_ros.robots.robot_file import locate_robot
 from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.sweep.checkpoints import Picked, pick
 from robustrl_ros.studies.sweep.suite import PolicyEntry, Suite
@@ -69,7 +69,7 @@ def _load_policy(suite: Suite, name: str, entry: PolicyEntry, task: Scoring | No
     ]
     if len(set(contents)) < len(contents):
         raise InputError("two of its checkpoints are the same, so they would count as two runs", "policies", name)
-    if len({subject.scenario["task"] for subject in subjects}) > 1:
+    if len({subject.identity["task"] for subject in subjects}) > 1:
         raise InputError("its checkpoints are for different tasks", "policies", name)
     if len(set(seeds)) < len(seeds):
         seeds = list(range(len(seeds)))
@@ -101,24 +101,15 @@ def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Sco
             raise InputError("the expert belongs to a task; give one", "task")
         with within("policy"):
             source = None if picked.policy == EXPERT else describe_policy(picked.policy)
-        scenario = Scenario.build(
-            {
-                "task": task_for(source, named) if source else named,
-                "task_options": suite.task_options | entry.task_options,
-                "policy": picked.policy,
-                "policy_options": entry.policy_options,
-                "plugins": suite.plugins,
-                "safety": suite.safety,
-                "require": suite.require,
-            }
-        )
-        scenario._folder = suite.folder
-        locate_options(scenario.policy_options or {}, suite.folder)
-        runner = Runner.load(scenario, task=task)
-        _ = runner.policy
+        with within("robot"):
+            robot = (typed := entry.robot or suite.robot) and locate_robot(typed, suite.folder)
+        stated = {"task": task_for(source, named, robot) if source else named, "robot": robot, "policy": picked.policy}
+        stated |= {"task_options": suite.task_options | entry.task_options, "policy_options": entry.policy_options}
+        return Subject.load(stated | suite.model_dump(include={"plugins", "safety", "require"}), suite.folder, task)
     except InputError as error:
-        if error.place[:1] in (("policy",), ("env_id",)):
+        if error.place[:1] == ("robot",) and entry.robot:
+            error.place = ("policies", name, *error.place)
+        elif error.place[:1] in (("policy",), ("env_id",)):
             error.problem += " as its `task`" * (error.place[0] == "env_id")
             error.place = ("policies", name, *error.place[1:])
         raise
-    return Subject.of(runner)

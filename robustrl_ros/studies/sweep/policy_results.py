@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from robustrl_ros.metrics import bootstrap
-from robustrl_ros.metrics.base import clearly_positive
 from robustrl_ros.metrics.episodes import Episodes, Table
 from robustrl_ros.metrics.intervals import (
     Estimate,
     change_span,
+    clearly_positive,
     confined,
     jackknife_interval,
     replicated_interval,
@@ -21,34 +21,37 @@ from robustrl_ros.metrics.intervals import (
     widened,
     with_unseen_failures,
 )
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.results.manifest import Cell, Manifest
 from robustrl_ros.studies.sweep.scores import normalised, weights
 
-Key = tuple[str, str]  # a shift, and a rung of it
+Key = tuple[str, str]  # a shift, and a severity of it in words
 
 
 class PolicyResults:
     """A policy with a defense."""
 
-    def __init__(self, policy: str, defense: str, stated: Json, ends: Json | None) -> None:
+    def __init__(self, policy: str, defense: str, stated: Json, ends: Json | None, nominal: Episodes) -> None:
         self.policy, self.defense, self.stated, self.ends = policy, defense, stated, ends
-        self.checkpoints, self.families = len(stated["checkpoints"]), stated["families"]
-        self.nominal: Episodes
-        self.cells: dict[Key, Json] = {}  # each with its `name` and `episodes`
+        self.checkpoints, self.shifts = len(stated["checkpoints"]), stated["families"]
+        self.nominal = nominal
+        self.names: dict[Key, str] = {}  # of its shifted conditions
+        self.cells: dict[Key, Cell] = {}
+        self.episodes: dict[Key, Episodes] = {}
 
     @property
     def scored(self) -> list[Key]:
         """Empty until all of its conditions have run."""
-        keys = [(name, rung) for name, f in self.families.items() for rung in f["rungs"] if f["scored"]]
+        keys = [(name, rung) for name, f in self.shifts.items() for rung in f["rungs"] if f["scored"]]
         return keys if self.cells.keys() >= set(keys) else []
 
     def returns(self, keys: Sequence[Key]) -> np.ndarray:
-        return np.array([self.cells[key]["episodes"]["return"] for key in keys])
+        return np.array([self.episodes[key]["return"] for key in keys])
 
     def pooled(self, keys: Sequence[Key], values: np.ndarray) -> np.ndarray:
         """For each episode, the protocol's mean over the conditions."""
         mean: np.ndarray = (
-            weights([name for name, _ in keys], [self.families[name]["source"] for name, _ in keys]) @ values
+            weights([name for name, _ in keys], [self.shifts[name]["source"] for name, _ in keys]) @ values
         )
         return mean
 
@@ -107,39 +110,31 @@ class PolicyResults:
         return self.ratio(lambda means: of(means[1:] / means[0]), *returns, zero=self.ends["low"])
 
 
-def whole_cells(manifest: Json, table: Table) -> dict[str, Json]:
-    stated = manifest["definition"]
-    each = len(stated["seeds"]) * manifest.get("episodes", stated["episodes"])
-    cells = {
-        name: cell | {"name": name, "episodes": table[name]}
-        for name, cell in manifest["cells"].items()
-        if name in table and not cell.get("selection")
-        if table[name].count == each * len(manifest["policies"][cell["policy"]]["checkpoints"])
-    }
-    return {name: cell for name, cell in cells.items() if cell["twin"] is None or cell["twin"] in cells}
-
-
-def score_ranges(policies: Mapping[str, Json], cells: Mapping[str, Json]) -> dict[str, Json | None]:
+def score_ranges(manifest: Manifest, table: Table) -> dict[str, Json | None]:
     """Where none is known, policies on one task share a measured one."""
     best = defaultdict[str, list[float]](list)
-    for cell in cells.values():
-        if cell["twin"] is None:
-            best[policies[cell["policy"]]["task"]].append(float(cell["episodes"]["return"].mean()))
+    for name, episodes in table.items():
+        if (cell := manifest.cells[name]).twin is None:
+            best[manifest.policies[cell.policy]["task"]].append(float(episodes["return"].mean()))
     ranges = {}
-    for name, own in policies.items():
+    for name, own in manifest.policies.items():
         low, high = own.get("random_actions", np.inf), max(best[own["task"]], default=-np.inf)
         measured = {"low": low, "high": high, "from": "random actions, and the best nominal return here"}
         ranges[name] = own["score_range"] or (measured if low < high else None)
     return ranges
 
 
-def gather(manifest: Json, cells: Mapping[str, Json]) -> dict[tuple[str, str], PolicyResults]:
-    ranges, contenders = score_ranges(manifest["policies"], cells), dict[tuple[str, str], PolicyResults]()
-    for cell in cells.values():
-        policy, defense = cell["policy"], cell["defense"]
-        if cell["shift"] is None:
-            contenders[policy, defense] = PolicyResults(policy, defense, manifest["policies"][policy], ranges[policy])
-            contenders[policy, defense].nominal = cell["episodes"]
-        elif (policy, defense) in contenders:
-            contenders[policy, defense].cells[cell["shift"], cell["rung"]] = cell
-    return contenders
+def gather(manifest: Manifest, table: Table) -> dict[tuple[str, str], PolicyResults]:
+    """By policy and defense. `table` has the whole conditions."""
+    ranges, found = score_ranges(manifest, table), dict[tuple[str, str], PolicyResults]()
+    for name, episodes in table.items():
+        cell = manifest.cells[name]
+        if cell.shift is None or cell.rung is None:
+            stated = manifest.policies[cell.policy]
+            found[cell.policy, cell.defense] = PolicyResults(
+                cell.policy, cell.defense, stated, ranges[cell.policy], episodes
+            )
+        else:
+            own, key = found[cell.policy, cell.defense], (cell.shift, cell.rung)
+            own.names[key], own.cells[key], own.episodes[key] = name, cell, episodes
+    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,7 +12,8 @@ from pydantic import Field
 from robustrl_ros.core.options import Options
 from robustrl_ros.metrics.episodes import Episodes, Table
 from robustrl_ros.metrics.intervals import CONFIDENCE
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.results.summary import ConditionSummary
 
 
 class Published(Options):
@@ -40,12 +42,12 @@ def _order(published: dict[str, float], ours: dict[str, Json]) -> Json:
     return pairs
 
 
-def summarise_retention(published: Json, conditions: Json, cells: Json, table: Table) -> list[Json]:
+def summarise_retention(published: Json, conditions: Mapping[str, ConditionSummary], table: Table) -> list[Json]:
     contenders = defaultdict[tuple[str, str], list[Json]](list)
-    for name, own in sorted(conditions.items(), key=lambda pair: cells[pair[0]].get("distance", 0)):
-        if own["shift"] in published["retention"]:
-            kept = retention(table[name], table[own["twin"]])
-            contenders[own["policy"], own["defense"]].append({"shift": own["shift"], "rung": own["rung"], "kept": kept})
+    for name, own in sorted(conditions.items(), key=lambda pair: pair[1].distance):
+        if own.twin and own.shift in published["retention"]:
+            kept = retention(table[name], table[own.twin])
+            contenders[own.policy, own.defense].append({"shift": own.shift, "rung": own.rung, "kept": kept})
     found = []
     for (policy, defense), rungs in contenders.items():
         worst = {rung["shift"]: rung["kept"] for rung in rungs if rung["kept"]}

@@ -10,7 +10,7 @@ import numpy as np
 
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Plan
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.metrics.record import Json
 
 _PUBLISHED = {
     "Hopper": (-20.27, 3234.3), "Walker2d": (1.63, 4592.3), "HalfCheetah": (-280.18, 12135.0),

@@ -14,10 +14,11 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.engine.levels import load_levels
 from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.severity_axis import SeverityAxis
-from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.subjects import Subject, plain
 from robustrl_ros.studies.sweep.suite import check_name
 
 QUARTILES = (0.25, 0.5, 0.75, 1.0)  # of the way from neutral to a stated severity

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -12,21 +13,23 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.seeds import MAX_EPISODES, Purpose, episode_seed
 from robustrl_ros.metrics.episodes import Episodes, Table, episodes_of
+from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Claim
+from robustrl_ros.results.manifest import NONE
+from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.policy_views import MAX_VIEWS, SEEN_CHANNELS, write_views
 from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
-from robustrl_ros.studies.eval.grid import NONE
 from robustrl_ros.studies.execution.jobs import Case, Job
 from robustrl_ros.studies.execution.scheduling import JobGenerator
 from robustrl_ros.studies.severity_axis import unlisted
-from robustrl_ros.studies.study import Cell, Study
-from robustrl_ros.studies.subjects import Json
+from robustrl_ros.studies.study import RunningCell, Study
+from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.sweep.policies import LoadedPolicy, load_policies
 from robustrl_ros.studies.sweep.retention import summarise_retention
 from robustrl_ros.studies.sweep.scores import known_range
 from robustrl_ros.studies.sweep.shifts import SeverityPoint, ShiftSeries, SuiteShifts
 from robustrl_ros.studies.sweep.suite import Suite
-from robustrl_ros.studies.sweep.summary import summarise_sweep
+from robustrl_ros.studies.sweep.summary import add_scores
 from robustrl_ros.studies.sweep.tuning import Stack, candidates
 from robustrl_ros.tasks.base import Scoring
 
@@ -49,18 +52,17 @@ class Sweep(Study):
             super().__init__(Path(suite.document.name).stem or "sweep", subjects, self._definition())
             self._check()
         manifest = self.manifest
-        manifest["description"] = suite.description
-        manifest["policies"] = {name: self._describe_policy(own) for name, own in self.policies.items()}
-        self.judged = subjects[0].plan.requirements
-        manifest["require"] = {name: [t.comparison, t.value] for name, t in self.judged.items()}
-        manifest["episodes"] = suite.episodes  # of each seed
+        manifest.description = suite.description
+        manifest.policies = {name: self._describe_policy(own) for name, own in self.policies.items()}
+        self.require(subjects[0].plan.requirements)
+        manifest.episodes = suite.episodes  # of each seed
         for name, own in self.policies.items():
-            manifest["notes"] += own.notes
-            manifest["left_out"] += [f"{why} ({name})" for why in dict.fromkeys(self.shifts[name].left_out)]
+            manifest.notes += own.notes
+            manifest.left_out += [f"{why} ({name})" for why in dict.fromkeys(self.shifts[name].left_out)]
 
     def _definition(self) -> Json:
         stated = self.suite.model_dump(
-            mode="json", exclude={"description", "policies", "task_options", "task", "safety"}
+            mode="json", exclude={"description", "policies", "task_options", "task", "robot", "safety"}
         )
         policies = {
             name: {
@@ -71,6 +73,16 @@ class Sweep(Study):
             for name, own in self.policies.items()
         }
         return stated | {"policies": policies} | ({"episodes": None} if self._chooses_episodes() else {})
+
+    def meaning(self, key: str, definition: Json, subject: Subject) -> object:
+        if key == "defenses":
+            tried = candidates(definition[key], definition["tuning"]["trials"])
+            return [(name, list(map(subject.defense_values, stacks))) for name, stacks in tried.items()]
+        return [
+            (dataclasses.replace(series, points=[]), point.label, point.quartile, subject.shift_values(point.shifts))
+            for series in SuiteShifts(subject, definition[key]).found.values()
+            for point in series.points
+        ]
 
     def _chooses_episodes(self) -> bool:
         return bool(self.suite.require) and "episodes" not in self.suite.model_fields_set
@@ -83,7 +95,7 @@ class Sweep(Study):
     def _describe_policy(self, own: LoadedPolicy) -> Json:
         stated = self.suite.score_range
         return {
-            "task": own.first.scenario["task"],
+            "task": own.first.identity["task"],
             "base": own.entry.base,
             "method": own.entry.method,
             "checkpoints": {str(seed): [s.scenario["policy"], own.picks[seed]] for seed, s in own.subjects.items()},
@@ -161,33 +173,33 @@ class Sweep(Study):
 
     def _choose_episodes(self, stacks: dict[tuple[str, str], Stack]) -> None:
         """From a pilot of each policy's first checkpoint."""
-        suite, cells = self.suite, [cell for cell in self.cells.values() if not cell.labels.get("selection")]
+        suite, cells = self.suite, [cell for cell in self.cells.values() if not cell.labels.selection]
         pilots = dict(zip(cells, self.drive(self._pilot(cell, stacks) for cell in cells), strict=True))
         needed = enough_for(self.pilot_claims(pilots), suite.require_confidence)
         counts = [len(own.subjects) for own in self.policies.values()]
         chosen = min(
             max(math.ceil(needed / len(suite.seeds) / min(counts)), suite.episodes), MAX_EPISODES // max(counts)
         )
-        self.manifest["episodes"] = chosen
-        self.manifest["notes"].append(f"`episodes` is not given, so it takes {chosen} of each seed for its verdicts")
+        self.manifest.episodes = chosen
+        self.manifest.notes.append(f"`episodes` is not given, so it takes {chosen} of each seed for its verdicts")
 
-    def _pilot(self, cell: Cell, stacks: dict[tuple[str, str], Stack]) -> JobGenerator[Episodes]:
-        policy, seed = cell.labels["policy"], self.suite.seeds[0]
+    def _pilot(self, cell: RunningCell, stacks: dict[tuple[str, str], Stack]) -> JobGenerator[Episodes]:
+        policy, seed = cell.labels.policy, self.suite.seeds[0]
         shifts = [[], *(point.shifts for _, point in self._points(policy))][cell.rank[2]]
-        case = Case(self.policies[policy].first, shifts, stacks[policy, cell.labels["defense"]])
+        case = Case(self.policies[policy].first, shifts, stacks[policy, cell.labels.defense])
         case, _ = yield from self.with_worst_attack(case, seed, PILOT)
         (rows,) = yield from self.answers([Job(case, [episode_seed(seed, e, Purpose.SELECTION) for e in range(PILOT)])])
         return episodes_of(case.subject.plan, rows)
 
-    def pilot_claims(self, pilots: Mapping[Cell, Episodes]) -> list[Claim]:
-        judged = (own for cell, own in pilots.items() if cell.labels["shift"] or not self.suite.shifts)
+    def pilot_claims(self, pilots: Mapping[RunningCell, Episodes]) -> list[Claim]:
+        judged = (own for cell, own in pilots.items() if cell.labels.shift or not self.suite.shifts)
         return [claim for own in judged for claim in claims_of(self.judged, own)]
 
     def _policy_views(self) -> JobGenerator[None]:
         """A frame at each severity of the shifts that a camera or an instruction shows, and of their twins."""
-        cases = {name: next(iter(c.cases.values())) for name, c in self.cells.items() if not c.labels.get("selection")}
+        cases = {name: next(iter(c.cases.values())) for name, c in self.cells.items() if not c.labels.selection}
         seen = [name for name, case in cases.items() if any(x["channel"] in SEEN_CHANNELS for x in case.shifts)]
-        names = list(dict.fromkeys(each for name in seen for each in (self.cells[name].labels["twin"], name)))
+        names = list(dict.fromkeys(each for name in seen for each in (self.cells[name].labels.twin or name, name)))
         seeds = [episode_seed(self.suite.seeds[0], 0)]
         if jobs := [Job(cases[name], seeds, "glimpse") for name in names[:MAX_VIEWS]]:
             write_views(self.out, dict(zip(names, (yield from self.answers(jobs)), strict=False)))
@@ -195,16 +207,16 @@ class Sweep(Study):
     def _generators(self, stacks: dict[tuple[str, str], Stack]) -> Iterator[JobGenerator[None]]:
         points = {name: [[], *(point.shifts for _, point in self._points(name))] for name in self.policies}
         for own in self.policies.values():
-            if self.manifest["policies"][own.name]["score_range"] is None:
+            if self.manifest.policies[own.name]["score_range"] is None:
                 yield self._floor(own)
-            cells = [c for c in self.cells.values() if c.labels["policy"] == own.name and not c.labels.get("selection")]
+            cells = [c for c in self.cells.values() if c.labels.policy == own.name and not c.labels.selection]
             for (place, (seed, subject)), cell in itertools.product(enumerate(own.subjects.items()), cells):
-                case = Case(subject, points[own.name][cell.rank[2]], stacks[own.name, cell.labels["defense"]])
+                case = Case(subject, points[own.name][cell.rank[2]], stacks[own.name, cell.labels.defense])
                 yield self._measure(cell, case, seed, place)
 
-    def _measure(self, cell: Cell, case: Case, training_seed: int, place: int) -> JobGenerator[None]:
+    def _measure(self, cell: RunningCell, case: Case, training_seed: int, place: int) -> JobGenerator[None]:
         """Each checkpoint has episodes of its own, so that their means are independent."""
-        suite, count = self.suite, self.manifest["episodes"]
+        suite, count = self.suite, self.manifest.episodes or 0
         episodes = range(place * count, (place + 1) * count)
         numbers = [(seed, episode) for seed in suite.seeds for episode in episodes]
         case, notes = yield from self.with_worst_attack(case, suite.seeds[0], len(numbers))
@@ -214,7 +226,7 @@ class Sweep(Study):
     def _floor(self, own: LoadedPolicy) -> JobGenerator[None]:
         seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(FLOOR_EPISODES)]
         (rows,) = yield from self.answers([Job(Case(own.first), seeds, "random_actions")])
-        self.manifest["policies"][own.name]["random_actions"] = float(np.mean([row["return"] for row in rows]))
+        self.manifest.policies[own.name]["random_actions"] = float(np.mean([row["return"] for row in rows]))
 
     def _probes(self, policy: str) -> dict[str, list[Json]]:
         """What a defense is tuned on: nominal, and the middle severity of each shift."""
@@ -243,11 +255,10 @@ class Sweep(Study):
                     returns += [row["return"] for row in rows]
             scores.append(float(np.mean(returns)))
         best = int(np.argmax(scores))
-        self.manifest["policies"][own.name]["tuning"][defense] = {"settings": settings, "returns": scores, "best": best}
+        self.manifest.policies[own.name]["tuning"][defense] = {"settings": settings, "returns": scores, "best": best}
         return settings[best]
 
-    def summarise(self, table: Table) -> Json:
-        manifest, summary = self.manifest, summarise_sweep(self.manifest, table)
-        if published := manifest["definition"]["published"]:
-            summary["retention"] = summarise_retention(published, summary["conditions"], manifest["cells"], table)
-        return summary
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        add_scores(summary, self.manifest, table)
+        if published := self.manifest.definition["published"]:
+            summary.retention = summarise_retention(published, summary.conditions, table)

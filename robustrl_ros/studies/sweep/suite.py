@@ -39,6 +39,7 @@ class PolicyEntry(Options):
 
     checkpoints: Annotated[list[Any], one_or_many] = Field(min_length=1, max_length=MAX_CHECKPOINTS)
     task: str | None = None
+    robot: str | None = None
     task_options: dict[str, Any] = Field({})
     policy_options: dict[str, Any] | None = None
     base: str | None = None  # the policy that its gain is paired against
@@ -60,6 +61,7 @@ class Suite(Options):
     description: str = ""
     plugins: Annotated[list[str], one_or_many] = Field([], max_length=MAX_STAGES)
     task: str | None = None  # by default, each policy's own
+    robot: str | None = None  # a name, a robot file or a model. By default, the one that the task or the policy names
     task_options: dict[str, Any] = Field({})
     safety: dict[str, Any] = Field({})
     policies: dict[str, PolicyEntry] = Field(min_length=1, max_length=MAX_POLICIES)

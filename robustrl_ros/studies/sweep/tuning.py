@@ -12,9 +12,10 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
-from robustrl_ros.studies.subjects import Json, plain
+from robustrl_ros.metrics.record import Json
+from robustrl_ros.results.manifest import NONE
+from robustrl_ros.studies.subjects import plain
 
-NONE = "none"
 MAX_SETTINGS = 100_000  # in the grid of one `tune`
 
 Stack = list[Json]

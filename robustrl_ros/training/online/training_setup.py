@@ -96,7 +96,7 @@ class TrainingSetup:
             theirs, ours = (_task_name(each.scenario, self.unshifted.plan) for each in (findings, subject))
             if theirs.lower() != ours.lower():
                 raise InputError(f"{findings.folder} is of {theirs}, not {ours}")
-            if findings.manifest["policy"]["sha256"] != subject.sha256["policy"]:
+            if findings.manifest.policy.sha256 != subject.sha256["policy"]:
                 self.notes.append(f"{findings.folder.name} was measured on another policy than the one to start from")
         weaknesses = Weaknesses.of(found, subject, self.recipe.reach)
         self.notes += [f"left out: {line}" for line in weaknesses.left_out]

@@ -131,7 +131,7 @@ def test_a_server_that_is_absent_or_of_another_kind_is_found_before_the_run():
 
 
 def test_measured_times_are_recorded_through_the_graph_and_replayed(robustrl, scenario_file, tmp_path):
-    from robustrl_ros.results.store import read_manifest
+    from robustrl_ros.results.manifest import read_manifest
     from robustrl_ros.studies.replay import Replay
 
     with Server(swing) as server:

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
 from robustrl_ros.report.sweep import sweep_page
-from robustrl_ros.report.wording import Json, figure, heading
+from robustrl_ros.report.wording import figure, heading
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import Check, Summary
 
 MAX_DRAWN = 30  # conditions
 _UNITS = {"return": "", "success_rate": "ratio", "upright": "ratio", "cost": "", "within_budget": "ratio"}
@@ -20,34 +22,33 @@ _VERDICTS = {
 }
 
 
-def _gate(check: Json) -> Iterator[str]:
-    said = "Met" if check["met"] else check.get("outcome", "not met").upper()
-    yield f"{said}: --require {check['limit']}. {wording.sentence(check.get('reason', ''))}".strip()
-    for claim in check.get("claims", ()):
-        unit = _UNITS[claim["metric"]]
-        least = f"{wording.number(claim['threshold'], unit, '+')} or more" if claim["threshold"] else "above 0"
-        missed = claim["outcome"] == "not met" and claim["bound"] is None
+def _criterion(check: Check) -> Iterator[str]:
+    said = "Met" if check.met else (check.outcome or "not met").upper()
+    yield f"{said}: --require {check.limit}. {wording.sentence(check.reason)}".strip()
+    for claim in check.claims:
+        unit = _UNITS[claim.metric]
+        least = f"{wording.number(claim.threshold, unit, '+')} or more" if claim.threshold else "above 0"
+        missed = claim.outcome == "not met" and claim.bound is None
         found = "Each seed, over its conditions, misses that." if missed else wording.evidence(claim, unit, "+")
-        yield f"The change in {heading(claim['metric'], unit)} must be {least}. {found}"
+        yield f"The change in {heading(claim.metric, unit)} must be {least}. {found}"
 
 
-def comparison_page(manifest: Json, summary: Json) -> Page:
-    page = sweep_page(manifest, summary) if "cells" in manifest else Page("compare")
-    if not (found := summary.get("comparison")):
+def comparison_page(manifest: Manifest, summary: Summary) -> Page:
+    page = sweep_page(manifest, summary) if manifest.cells else Page("compare")
+    if not (found := summary.comparison):
         return page
     overall, conditions, by = found["overall"], found["conditions"], found["by"]
     worse, named = " and ".join(found["worse_in"]).replace("_", " "), heading(by, _UNITS[by])
-    rest, required = page.blocks, page.verdict[:1] * bool(summary["require"])
+    rest, required = page.blocks, page.verdict[:1] * bool(summary.require)
     page.title, page.blocks = f"B, {found['b']}, against A, {found['a']}", []
     page.verdict = [
         _VERDICTS[found["verdict"]].format(by=named, worse=worse),
         f"Its {named} differs by {figure(overall[by]['change'], _UNITS[by], '+')}, over "
         f"{wording.count(len(conditions), 'condition')} of {wording.count(found['episodes'], 'paired episode')}.",
-        *(line for each in summary["checks"] for line in _gate(each)),
+        *(line for each in summary.checks for line in _criterion(each)),
         *required,
     ]
-    verdicts = [each["met"] for each in (*summary["checks"], *summary["require"])]
-    page.good = all(verdicts) if verdicts else None
+    page.good = summary.exit_status == 0 if summary.checks or summary.require else None
     if found["checkpoints"] == 1:
         page.remarks = [
             "This compares two checkpoints, not two methods: its 95 % intervals leave out training variance."
@@ -86,5 +87,5 @@ def comparison_page(manifest: Json, summary: Json) -> Page:
     headings = ["condition", f"A's {named}", f"B's {named}", *(f"change in {heading(m, _UNITS[m])}" for m in overall)]
     note = "Of twenty intervals, one leaves out zero by chance."
     page.add(Listing("By condition", headings, rows, note=note, headline=True))
-    page.add(*(dataclasses.replace(b, headline=False) if isinstance(b, Listing) else b for b in rest))
+    page.blocks += [dataclasses.replace(b, headline=False) if isinstance(b, Listing) else b for b in rest]
     return page

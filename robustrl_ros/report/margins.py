@@ -1,0 +1,155 @@
+"""The reports of `robustrl margins`, `search` and `preflight`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from robustrl_ros.core.units import show
+from robustrl_ros.report import plots, wording
+from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.conditions import cost_gallery, dose_listing
+from robustrl_ros.report.wording import Json, figure
+from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.summary import ConditionSummary, Margin, Summary
+
+_ONE_CHECKPOINT = "These are figures of one checkpoint in simulation, and leave out training variance."
+_ADAPTIVE = "How many episodes a severity got depended on their outcomes, so these are counts, and estimate nothing."
+_VERBS = {"success_rate": "succeed", "upright": "stay up"}
+
+
+def _counts(summary: Summary) -> Listing:
+    rates = [name for name in _VERBS if name in summary.units]
+    rows = [
+        [name, str(own.episodes)]
+        + [f"{(rate['mean'] or 0) * rate['n']:.0f}" if (rate := own.metrics[each])["n"] else "" for each in rates]
+        for name, own in summary.conditions.items()
+    ]
+    return Listing("Conditions", ["condition", "episodes", *(_VERBS[name] for name in rates)], rows, note=_ADAPTIVE)
+
+
+def _title(manifest: Manifest, what: str) -> str:
+    return f"{what} of {manifest.policy.name} on {manifest.subjects[0].scenario['task']}"
+
+
+def _shown(own: Margin, severity: float | None, missing: str = "") -> str:
+    return missing if severity is None else show(severity, own.unit)
+
+
+def _sentence(name: str, own: Margin) -> str:
+    holds, fails, end = (_shown(own, severity) for severity in (own.holds, own.fails, own.end))
+    if own.fails == own.neutral:
+        return f"{name}: it fails with none at all."
+    held = f"holds to {holds}" if holds else "not shown to hold at any severity"
+    return f"{name}: {held}, and fails at {fails}." if fails else f"{name}: {held}. The limit was not reached by {end}."
+
+
+def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: bool = False) -> None:
+    margins, groups = summary.margins, defaultdict[str, list[ConditionSummary]](list)
+    for condition in summary.conditions.values():
+        groups[condition.shift or "others"].append(condition)
+    rows = [
+        [
+            name,
+            _shown(own, own.holds, "not shown"),
+            _shown(own, own.fails, "not reached"),
+            _shown(own, own.end),
+            str(own.places),
+            f"{own.episodes:,}",
+        ]
+        for name, own in margins.items()
+    ]
+    note = (
+        f"Over {summary.target:.0%} of episodes are shown to {_VERBS[summary.metric]} where it holds, with no "
+        f"milder failure found, and fewer where it fails, at {100 * summary.confidence:g}% confidence for each "
+        "axis. Between is in doubt."
+    )
+    headings = ["axis", "holds", "fails", "grid ends at", "severities", "episodes"]
+    drawn = [
+        plots.margin(name, own, [(each.severity or 0.0, each) for each in groups[name]], summary.target, summary.metric)
+        for name, own in margins.items()
+        if name in groups
+    ]
+    legend = "Green holds, the red line fails, and the dashes are the target. A larger dot has more episodes."
+    page.add(Listing("Margins", headings, rows, note=note, headline=headline), Gallery("Degradation", drawn, legend))
+    page.add(cost_gallery(groups), _counts(summary), dose_listing(manifest, summary))
+    page.remarks.append(_ONE_CHECKPOINT)
+
+
+def margins_page(manifest: Manifest, summary: Summary) -> Page:
+    margins = summary.margins
+    reached = sum(own.fails is not None for own in margins.values())
+    page = Page(_title(manifest, "Margins"))
+    page.verdict = [_sentence(name, own) for name, own in margins.items()]
+    if len(margins) != 1:
+        page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
+    page.verdict.append(f"To hold is to {_VERBS[summary.metric]} in over {summary.target:.0%} of episodes.")
+    _add_margins(page, manifest, summary, headline=True)
+    return page
+
+
+def _components(values: Json, summary: Summary) -> str:
+    return ", ".join(f"{name} {show(value, summary.margins[name].unit)}" for name, value in values.items())
+
+
+def search_page(manifest: Manifest, summary: Summary) -> Page:
+    page, found = Page(_title(manifest, "The mildest failure")), summary.found
+    page.verdict = ["No failure was confirmed inside the envelope. That does not show that there is none."]
+    if found:
+        components = found.components
+        page.verdict = [
+            f"It fails under {_components({name: own.value for name, own in components.items()}, summary)}.",
+            f"Its largest component is {found.mildness:.0%} of its own margin. {found.failures} of "
+            f"{found.episodes} fresh episodes failed, which shows that under {summary.target:.0%} "
+            f"{_VERBS[summary.metric]}, at "
+            f"{100 * summary.confidence:g}% confidence.",
+            "failure.yaml runs it again, and randomisation.yaml has ranges to train on.",
+        ]
+        rows = [
+            [
+                name,
+                show(own.value, own.unit),
+                _shown(margin := summary.margins[name], margin.holds),
+                f"{100 * own.share:.0f}",
+            ]
+            for name, own in components.items()
+        ]
+        headings = ["component", "severity", "its own margin", "share of that (%)"]
+        page.add(Listing("The failure", headings, rows, headline=True))
+    page.verdict[1:1] = [
+        f"{name} fails by itself at {show(own.fails, own.unit)}. It was not searched, since none of it was shown "
+        "to be safe; more --steps may find its margin."
+        for name, own in summary.margins.items()
+        if name in manifest.definition["envelope"] and own.fails is not None
+        if own.holds in (None, own.neutral)
+    ]
+    shown = (summary.metric, "return", "cost")
+    rows = [
+        [name, _components(own.point, summary) or "none", f"{100 * (own.severity or 0):.0f}", str(own.episodes)]
+        + [figure(own.metrics[metric], summary.units[metric]) for metric in shown]
+        for name, own in summary.conditions.items()
+        if own.point is not None
+    ]
+    _add_margins(page, manifest, summary)
+    headings = ["condition", "components", "mildness (%)", "episodes", wording.heading(shown[0], "ratio"), *shown[1:]]
+    page.add(Listing("What was tried", headings, rows, 2))
+    return page
+
+
+def preflight_page(manifest: Manifest, summary: Summary) -> Page:
+    checks, name = summary.checks, manifest.policy.name
+    unmet = [wording.check(each) for each in checks if not each.met]
+    page = Page(_title(manifest, "Preflight"), good=summary.ready)
+    page.verdict = [f"NOT READY: {name} fails {len(unmet)} of {len(checks)} checks.", *wording.some(unmet, 8)]
+    if summary.ready:
+        up_to = "" if summary.latency else f" up to a latency of {show(summary.ready_up_to or 0, 's')}"
+        passes = f"{name} passes all {len(checks)} checks in simulation"
+        page.verdict = [f"READY{up_to}: {passes}. Start on a tether all the same."]
+    elif all(each.met or each.outcome == "not shown" for each in checks):
+        page.verdict[0] = f"NOT SHOWN: {name} fails no check, but on too few episodes."
+    rows = [
+        [each.name, "pass" if each.met else (each.outcome or "fail").upper(), each.found, each.limit] for each in checks
+    ]
+    note = "Each figure is of the worst episode."
+    page.add(Listing("Checks", ["check", "", "found", "limit"], rows, 4, note, headline=True))
+    _add_margins(page, manifest, summary)
+    return page
