@@ -5,6 +5,7 @@
 format: 1
 replaces: [43dedcc8412cf8b008a3902564c3c6e12193872a36a902923e6173bfffc9d9ac]  # delete this line if you change the robot
 model: ../../sim/g1/g1.xml
+efforts_from_model: true
 rate: 50
 joints:
   left_hip_pitch_joint: {position: -0.1, kp: 100, kd: 2, max_effort: 88, max_speed: 20, range: [-2.5307, 2.8798]}

@@ -114,9 +114,6 @@ def _with_gate(plan: Plan) -> Plan:
             cameras = [name for name, signal in plan.interface.observations.items() if signal.kind == "image"]
             for typed in driver.camera_topics().keys() - cameras:
                 raise InputError(unknown("camera of this task", typed, cameras), "cameras", typed)
-            needed = ["orientation"] * robot.floating + ["tool_position"] * bool(robot.tool)
-            for name in set(needed) - set(driver.reports):
-                raise InputError(f"{driver.driver} does not report the {name} of {robot.name}", "driver")
     with within("safety"):
         limits = load_limits(robot, scenario.safety)
         if (plan.real or limits.gate) and (unset := limits.unset()):

@@ -94,6 +94,7 @@ class Robot(Options):
     format: int = FORMAT
     replaces: Names = Field([])  # the SHA-256 of earlier versions of this file, whose results are still this robot's
     model: Path | None = None
+    efforts_from_model: bool = False  # simulate the torque limits of the model's joints, in place of `max_effort`
     checked: bool = True  # a draft says false, and cannot drive a real robot until someone has checked its limits
     rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)]  # for a policy that states none
     joints: dict[str, Joint] = Field(min_length=1, max_length=200)

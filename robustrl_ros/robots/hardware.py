@@ -66,6 +66,12 @@ class Hardware(Options):
         """The state topic's full name."""
         return self.topic(self.state_topic)
 
+    def check(self, robot: Robot) -> None:
+        """Refuse a robot file that this driver cannot serve."""
+        needs = {"orientation": robot.floating, "tool_position": robot.tool, "gripper_width": robot.gripper}
+        for name in (name for name, needed in needs.items() if needed and name not in self.reports):
+            raise InputError(f"{self.driver} does not report the {name} of {robot.name}", "driver")
+
     def camera_topics(self) -> Mapping[str, CameraTopic]:
         return {}
 
@@ -98,7 +104,8 @@ def load_hardware(robot: Robot, stated: Mapping[str, Any]) -> Hardware:
     driver, settings = driver_of(robot), merged(robot.hardware, stated)
     if str(settings.get("driver", driver)).lower() != driver:
         raise InputError(f"this robot's driver is {driver}, and only its file can name another", "driver")
-    return DRIVERS[driver].build(settings | {"driver": driver})
+    (hardware := DRIVERS[driver].build(settings | {"driver": driver})).check(robot)
+    return hardware
 
 
 def load_limits(robot: Robot, stated: Mapping[str, Any]) -> Limits:

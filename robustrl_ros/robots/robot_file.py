@@ -54,7 +54,8 @@ def load_robot(typed: str) -> Robot:
     if Path(located).is_absolute() and Path(located).is_file():
         return _read(located, Path(located), Path(located).read_bytes())
     name = choose("robot", located, named)
-    return _read(name, named[name], named[name].read_bytes())
+    reference = str(named[name]) if name in _REGISTERED else name  # not every process loads plug-ins
+    return _read(reference, named[name], named[name].read_bytes())
 
 
 @functools.cache

@@ -19,7 +19,7 @@ _LIMITED, _UNLIMITED = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIM
 def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
     """Replace the model's actuators by a motor for each joint, in the robot's order, and then one for a gripper.
 
-    Returns the torque limits: the model's own where its joints have them.
+    Returns the torque limits.
     """
     named = {joint.name: joint for joint in spec.joints}
     if missing := [name for name in robot.joints if name not in named]:
@@ -29,7 +29,7 @@ def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
         spec.delete(element)
     limits = []
     for name, joint in robot.joints.items():
-        limits.append(float(named[name].actfrcrange[1]) or joint.max_effort)
+        limits.append(float(named[name].actfrcrange[1]) * robot.efforts_from_model or joint.max_effort)
         named[name].actfrclimited = _UNLIMITED  # the motor holds the limit, so that `gear` can raise it
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         motor.set_to_position(kp=1.0, kv=1.0)
@@ -99,8 +99,9 @@ class Motors(Physics):
     def _retune(self, value: object = None) -> None:
         self.kp, self.kd, self.gear = self.effective("kp"), self.effective("kd"), self.value("gear")[:, 0]
         self.most = self.layout.strength * self.gear
+        self.least = -self.most
         model, count = self.model, self.count
-        model.actuator_forcerange[:count, 0], model.actuator_forcerange[:count, 1] = -self.most, self.most
+        model.actuator_forcerange[:count, 0], model.actuator_forcerange[:count, 1] = self.least, self.most
         if not self.robot.torque_rate:
             model.actuator_gainprm[:count, 0], model.actuator_biasprm[:count, 1] = self.kp, -self.kp
             model.actuator_biasprm[:count, 2] = -self.kd
@@ -148,6 +149,7 @@ class TorqueMotors(Motors):
     def begin(self) -> None:
         super().begin()
         self.torque = np.zeros(self.count)  # the last that was commanded, without gravity's
+        self._stride = np.full(self.count, self.robot.torque_rate * self.model.opt.timestep)
 
     def aim(self, target: np.ndarray) -> None:
         error = target - self.joints
@@ -156,10 +158,9 @@ class TorqueMotors(Motors):
         self.exert(self.kp * error - self.kd * self.speeds)
 
     def exert(self, wanted: np.ndarray, rate_limited: bool = True) -> None:
-        torque = np.minimum(np.maximum(wanted, -self.most), self.most)
+        torque = np.minimum(np.maximum(wanted, self.least), self.most)
         if rate_limited:
-            stride = self.robot.torque_rate * self.model.opt.timestep
-            torque = np.minimum(np.maximum(torque, self.torque - stride), self.torque + stride)
+            torque = np.minimum(np.maximum(torque, self.torque - self._stride), self.torque + self._stride)
         self.torque = torque
         np.add(torque, self.gear * self.nominal.gravity, out=self._motor_ctrl)
 

@@ -26,7 +26,7 @@ from robustrl_ros.simulators.motors import Motors, TorqueMotors, add_motors
 from robustrl_ros.simulators.mujoco_effects import with_effects
 from robustrl_ros.simulators.mujoco_parameters import Layout
 from robustrl_ros.simulators.reflexes import SpeedLimits
-from robustrl_ros.simulators.rendering import Camera
+from robustrl_ros.simulators.rendering import Camera, add_daylight
 
 DEFAULT_PHYSICS_STEP = 0.002
 
@@ -66,6 +66,8 @@ class MujocoSimulator:
         self.parameters = self._parameters()
         self._pool: list[Motors] = []
         self._pool.append(self._new_physics())
+        if arm := self._pool[0].nominal:
+            arm.check(robot)
         self._columns = self._sensor_columns()
         self._speed_limits = SpeedLimits(robot) if robot.reflexes else None
         self._cameras: Cameras | None = None
@@ -85,6 +87,8 @@ class MujocoSimulator:
             floor = terrain.floor_of(spec)
             if self.rough:
                 terrain.add_terrain(spec, floor)
+        if not spec.lights and not self.scene.cameras:
+            add_daylight(spec)
         return spec
 
     @staticmethod
@@ -283,7 +287,8 @@ class MujocoSimulator:
         model = self.viewed.model
         if self._camera is None and self.robot.floating:
             base = int(model.body_rootid[self.layout.trunk])
-            self._camera = Camera(model, base, (0, 0, 0.83 * self.standing), 0.8 + 2.3 * self.standing)
+            span = np.ptp(self.viewed.data.geom_xpos[model.body_rootid[model.geom_bodyid] == base, :2], axis=0).max()
+            self._camera = Camera(model, base, (0, 0, 0.83 * self.standing), 3.3 * max(self.standing, span))
         view = self.scene.view or (tuple(model.stat.center), 2 * model.stat.extent)
         self._camera = self._camera or Camera(model, None, *view)
         return self._camera.shoot(self.viewed.data)

@@ -8,8 +8,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.model import read_model
 from robustrl_ros.simulators.mujoco_parameters import as_slice
 
@@ -40,6 +42,18 @@ class NominalArm:
         joints = [model.joint(name).id for name in robot.joints]
         self._positions, self._dofs = as_slice(model.jnt_qposadr[joints]), as_slice(model.jnt_dofadr[joints])
         self.position, self.orientation = data.site_xpos[self._tool], data.xquat[model.site_bodyid[self._tool]]
+
+    def check(self, robot: Robot) -> None:
+        """The gate and a VLA work from the robot file's `dh`, so it must describe the same arm as the model."""
+        joints = robot.rest.pose + np.linspace(0.3, 0.6, len(robot.joints))
+        self.move(joints)
+        position, orientation = Kinematics(robot).tool_pose(joints[None])
+        apart, turned = (
+            np.linalg.norm(x) for x in (position - self.position, rotations.between(orientation[0], self.orientation))
+        )
+        if apart > 1e-3 or turned > 1e-2:
+            problem = f"in the file of {robot.name}, `tool.dh` puts the tool {apart:.2g} m and {turned:.2g} rad"
+            raise InputError(f"{problem} from where the model does")
 
     def move(self, joints: np.ndarray) -> None:
         model, data = self._model, self._data

@@ -32,6 +32,22 @@ def gl_context() -> Any:
     return context
 
 
+def add_daylight(spec: mujoco.MjSpec) -> None:
+    """For a model that is only a robot: a light, a sky, and squares on any floor, so that a video shows motion."""
+    kind, builtin, size = mujoco.mjtTexture, mujoco.mjtBuiltin, {"width": 64, "height": 64}
+    spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=[0.3, 0.2, -1], castshadow=False)
+    sky, squares = {"rgb1": [0.6, 0.7, 0.9], "rgb2": [0.9] * 3}, {"rgb1": [0.4, 0.5, 0.6], "rgb2": [0.35, 0.45, 0.55]}
+    spec.add_texture(name="robustrl_sky", type=kind.mjTEXTURE_SKYBOX, builtin=builtin.mjBUILTIN_GRADIENT, **sky, **size)
+    spec.add_texture(
+        name="robustrl_floor", type=kind.mjTEXTURE_2D, builtin=builtin.mjBUILTIN_CHECKER, **squares, **size
+    )
+    material = spec.add_material(name="robustrl_floor", texrepeat=[2, 2], texuniform=True)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "robustrl_floor"
+    for geom in spec.worldbody.geoms:
+        if geom.type == mujoco.mjtGeom.mjGEOM_PLANE and not geom.material:
+            geom.material = "robustrl_floor"
+
+
 class Canvas:
     """A GL context of its own, with a model's buffers in it.
 

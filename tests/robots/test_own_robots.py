@@ -234,3 +234,39 @@ def test_a_model_that_is_no_robot_is_refused(text, words, suffix, tmp_path):
     (path := tmp_path / f"robot{suffix}").write_bytes(text if isinstance(text, bytes) else text.encode())
     with pytest.raises(InputError, match=words):
         draft_robot(path)
+
+
+def edited(name, tmp_path, change):
+    """The path of a copy of a bundled robot's file."""
+    keys = json.loads(load_robot(name).model_dump_json(exclude_defaults=True, exclude={"replaces"}))
+    change(keys)
+    (path := tmp_path / "mine.yaml").write_text(json.dumps(keys))
+    return str(path)
+
+
+def test_the_files_efforts_are_the_simulated_ones_unless_it_says_otherwise(tmp_path):
+    def ankle(robot):
+        return runner_of(g1(task="walk", robot=robot)).plant.physics.layout.strength[4]
+
+    assert (ankle("g1"), ankle(edited("g1", tmp_path, lambda keys: keys.pop("efforts_from_model")))) == (50, 35)
+
+
+def test_a_driver_takes_no_robot_whose_joints_it_would_mix_up(tmp_path):
+    def swap(keys):
+        keys["joints"] = dict(reversed(keys["joints"].items()))
+
+    with pytest.raises(InputError, match="the joints of g1 in their order"):
+        runner_of(g1(task="walk", robot=edited("g1", tmp_path, swap), policy=len, plant="real"))
+    with pytest.raises(InputError, match="has its joints in another order"):
+        runner_of(g1(task="walk", robot=edited("g1", tmp_path, swap)))
+    generic = edited("g1", tmp_path, lambda keys: keys["hardware"].pop("driver"))
+    with pytest.raises(InputError, match="joint_trajectory does not report the orientation"):
+        runner_of(g1(task="walk", robot=generic, plant="real"))
+
+
+def test_an_arms_kinematics_must_be_its_models(tmp_path):
+    def lengthen(keys):
+        keys["tool"]["dh"][2][1] += 0.01
+
+    with pytest.raises(InputError, match=r"puts the tool 0\.01 m"):
+        runner_of({"task": "reach", "robot": edited("franka", tmp_path, lengthen), "policy": "expert"})

@@ -19,6 +19,7 @@ from robustrl_ros.core.units import SECOND, nanoseconds
 from robustrl_ros.drivers.link import Link
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario
+from robustrl_ros.plants.loading import tasks_of
 from robustrl_ros.plants.robot import RobotPlant
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.shifts.binding import BoundShift
@@ -33,7 +34,7 @@ Report = Callable[..., None]
 
 def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]) -> Runner:
     """The scenario needs no policy. One that it names gives the first pose, and the length of a control step."""
-    plain = Document("", {"task": f"{robot.name}/{robot.examples.task}"})
+    plain = Document("", {"task": robot.examples.task or tasks_of(robot)[0], "robot": robot.reference})
     keys = [*read_document(find_scenario(scenario)).data] if scenario else []
     has_policy = "policy" in (str(key).partition("=")[0].strip().lower() for key in (*keys, *overrides))
     given = [*([] if has_policy else [f"policy={EXPERT}"]), *overrides, "plant=sim", "clock=realtime"]

@@ -7,7 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.units import Seconds, measured_in
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.hardware import CameraTopic, Topic, TrajectoryHardware, register_driver
 
 
@@ -29,6 +31,11 @@ class FrankaHardware(TrajectoryHardware):
     base_frame: str = "fr3_link0"
     grip_force: Annotated[float, measured_in("N"), Field(gt=0, le=70)] = 40.0
     action_timeout: Seconds = Field(15.0, ge=1)  # for the hand to open, and for each step of a recovery
+
+    def check(self, robot: Robot) -> None:
+        super().check(robot)
+        if not (robot.gripper and robot.model and len(robot.joints) == 7):
+            raise InputError(f"{robot.name} needs 7 joints, a `model`, a `tool` and a `gripper`", "driver")
 
     def camera_topics(self) -> Mapping[str, CameraTopic]:
         return self.cameras

@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from robustrl_ros.core.errors import choose
+from robustrl_ros.core.errors import InputError, choose
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import one_of
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.hardware import Hardware, Topic, register_driver
 from robustrl_ros.robots.limits import Check, LeggedLimits
+from robustrl_ros.robots.robot_file import load_robot
 
 BUTTONS = ("r1", "l1", "start", "select", "r2", "l2", "f1", "f2", "a", "b", "x", "y", "up", "right", "down", "left")
 NO_DEADMAN = "none"
@@ -58,6 +60,12 @@ class G1Hardware(Hardware):
     commands: Annotated[str, one_of("source of commands", "task", "remote", "cmd_vel")] = "task"
     cmd_vel_topic: Topic = "cmd_vel"
     max_command: tuple[Annotated[float, Field(ge=0, le=3)], ...] = Field((0.5, 0.3, 0.2), min_length=3, max_length=3)
+
+    def check(self, robot: Robot) -> None:
+        """The messages number the motors, so a joint in another place would get another motor's command."""
+        super().check(robot)
+        if not robot.floating or list(robot.joints) != list(load_robot("g1").joints):
+            raise InputError(f"{robot.name} must float, and have the joints of g1 in their order", "driver")
 
     def steering_limits(self) -> tuple[float, ...] | None:
         return None if self.commands == "task" else self.max_command
