@@ -35,6 +35,7 @@ def gl_context() -> Any:
 def add_daylight(spec: mujoco.MjSpec) -> None:
     """For a model that is only a robot: a light, a sky, and squares on any floor, so that a video shows motion."""
     kind, builtin, size = mujoco.mjtTexture, mujoco.mjtBuiltin, {"width": 64, "height": 64}
+    spec.compiler.discardvisual = False  # a URDF's own visuals are gone already
     spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=[0.3, 0.2, -1], castshadow=False)
     sky, squares = {"rgb1": [0.6, 0.7, 0.9], "rgb2": [0.9] * 3}, {"rgb1": [0.4, 0.5, 0.6], "rgb2": [0.35, 0.45, 0.55]}
     spec.add_texture(name="robustrl_sky", type=kind.mjTEXTURE_SKYBOX, builtin=builtin.mjBUILTIN_GRADIENT, **sky, **size)
