@@ -1,4 +1,5 @@
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -8,7 +9,6 @@ import gymnasium
 import pytest
 import yaml
 from conftest import ROOT
-from runs import rows
 
 import robustrl_ros
 from robustrl_ros.core.options import Options
@@ -58,7 +58,7 @@ def test_the_api_page_has_each_exported_name_with_its_arguments(name):
     assert re.search(rf"`{name}[`(]", text("api.md"))
     if inspect.isroutine(exported := getattr(robustrl_ros, name)):
         shown = re.search(rf"`{name}\((.*?)\)`", text("api.md"))[1]
-        assert re.findall(r"(?:^|, )\**(\w+)", shown) == list(inspect.signature(exported).parameters)
+        assert re.findall(r"(?:^|, )\**([a-z_]+)", shown) == list(inspect.signature(exported).parameters)
 
 
 def test_every_key_of_a_scenario_and_a_robot_file_is_documented():
@@ -84,19 +84,19 @@ def test_the_page_on_writing_a_shift_works_as_written(robustrl, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("example", "column"),
-    [(1, "drift"), pytest.param(2, "dose_observation_adversarial", marks=pytest.mark.slow)],
-    ids=["task", "attack and defense"],
+    ("example", "metric"),
+    [(1, "drift"), pytest.param(2, "worst_loss", marks=pytest.mark.slow)],
+    ids=["task", "attack, defense and metric"],
 )
-def test_the_other_plug_ins_run_as_written(example, column, robustrl, tmp_path):
+def test_the_other_plug_ins_run_as_written(example, metric, robustrl, tmp_path):
     code = blocks("extending.md", "python")[example]
     (tmp_path / code.split()[1]).write_text(code)  # its first line is a comment with the file's name
     (tmp_path / "scenario.yaml").write_text(blocks("extending.md", "yaml")[example])
     short = ["--set", "episodes=1", "--set", "task_options.duration=0.2", "--engine", "inprocess"]
     result = robustrl("run", "scenario.yaml", "--trust-code", "--out", "out", *short)
     assert result.returncode == 0, result.stderr
-    shifted = rows(tmp_path / "out")[-1]
-    assert float(shifted[column]) > 0 and shifted["success"] == "1"
+    shifted = json.loads((tmp_path / "out" / "summary.json").read_text())["conditions"]["shifted"]["metrics"]
+    assert abs(shifted[metric]["mean"]) > 0 and shifted["success_rate"]["mean"] == 1
 
 
 @pytest.mark.slow
