@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,33 +16,23 @@ from robustrl_ros.core.stage import Context, Slot
 from robustrl_ros.core.state import State, mapped
 
 
-class _SharedDraws:
-    """Stands in for a defense's `Streams`."""
-
-    def __init__(self, draw: Callable[[str, int, tuple[int, ...]], np.ndarray]) -> None:
-        self._draw, self._count = draw, itertools.count()
-
-    def normal(self, *shape: int) -> np.ndarray:
-        return self._draw("normal", next(self._count), shape)
-
-    def uniform(self, *shape: int) -> np.ndarray:
-        return self._draw("uniform", next(self._count), shape)
-
-
 class _CopyContext(Context):
     def __init__(self, defenses: DefenseCopy, label: str, candidates: int) -> None:
         self._defenses, self._label, self._candidates = defenses, label, candidates
-        self._draws: dict[str, _SharedDraws] = {}
+        self._drawn = Counter[str]()
         self.interface, self.step = defenses.context.interface, defenses.context.step
         self.now = defenses.rows(defenses.context.now, candidates)
         self.severity, self.victim = np.zeros((len(self.now), 1)), {}
 
     def random(self, use: str = "") -> Any:
-        def draw(method: str, index: int, shape: tuple[int, ...]) -> np.ndarray:
-            noise = self._defenses.noise(f"{self._label}/{use}", method, index, shape)
+        """Stands in for a defense's `Streams`."""
+
+        def draw(method: str, *shape: int) -> np.ndarray:
+            self._drawn[use] += 1
+            noise = self._defenses.noise(f"{self._label}/{use}", method, self._drawn[use], shape)
             return np.concatenate([noise] * self._candidates)
 
-        return self._draws.setdefault(use, _SharedDraws(draw))
+        return SimpleNamespace(normal=partial(draw, "normal"), uniform=partial(draw, "uniform"))
 
     def record(self, name: str, values: Any, weight: Any = 1.0) -> None:
         """The attacker's trials are no part of the results."""

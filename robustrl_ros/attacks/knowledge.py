@@ -15,7 +15,7 @@ from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.stage import Slot
 from robustrl_ros.policies.base import Policy, PolicySource, named_actions
-from robustrl_ros.policies.ports import choices
+from robustrl_ros.policies.gym_spaces import choices
 from robustrl_ros.shifts.base import NotApplicable
 
 LossName = Literal["auto", "distance", "margin", "cross_entropy", "kl", "critic", "oppose", "paper"]

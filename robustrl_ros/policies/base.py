@@ -87,14 +87,16 @@ class PolicySource(ABC):
     timed: bool = False  # its episodes depend on times that are measured, or were
     reports: tuple[str, ...] = ()  # its own columns in the results: numbers
     logs: tuple[str, ...] = ()  # and text
+    _files: Sequence[Path] = ()
+    _assumed: Sequence[str] = ()
 
     def files(self) -> list[Path]:
         """The files whose hashes go into the manifest."""
-        return []
+        return list(self._files)
 
     def assumptions(self, interface: Interface) -> list[str]:
         """What no file of the policy's says, and was assumed: a sentence each. It is asked after `load`."""
-        return []
+        return list(self._assumed)
 
     def task_options(self, task: str, stated: Mapping[str, Any]) -> Mapping[str, Any]:
         """The scenario's options for `task`, with those that the policy's trainer recorded."""
@@ -110,9 +112,10 @@ class PolicySource(ABC):
 
     def methods(self) -> frozenset[str]:
         """Which of `OPTIONAL_METHODS` its policy has."""
-        return frozenset()
+        return frozenset() if self.why_no_gradient() else frozenset({"forward"})
 
     def why_no_gradient(self) -> str:
+        """Empty where a network's file shows that it has one."""
         return "it is not a torch module, nor a Policy with a `forward` method"
 
     def deviations(self) -> dict[str, np.ndarray]:

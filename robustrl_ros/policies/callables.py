@@ -20,7 +20,7 @@ from robustrl_ros.core.plugins import find_user_module, import_user_module
 from robustrl_ros.core.state import State, flattened, nested
 from robustrl_ros.policies.base import OPTIONAL_METHODS, Policy, PolicySource, named_actions
 from robustrl_ros.policies.flat_policy import FlatPolicy
-from robustrl_ros.policies.ports import Ports
+from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.policies.preprocessing import Preprocessing
 
 
@@ -92,13 +92,6 @@ class PythonSource(PolicySource):
         self._policy = policy
         self.name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self._files = source_files(policy) if isinstance(policy, str) else []
-        self._assumed: list[str] = []
-
-    def files(self) -> list[Path]:
-        return self._files
-
-    def assumptions(self, interface: Interface) -> list[str]:
-        return self._assumed
 
     @functools.cached_property
     def _object(self) -> Any:
@@ -133,9 +126,9 @@ class PythonSource(PolicySource):
         if isinstance(policy, Policy):
             return policy
         if is_torch_module(policy):
-            from robustrl_ros.policies.networks.module_network import ModuleNetwork
+            from robustrl_ros.policies.networks.torch_network import ModuleNetwork
 
-            preprocessing = Preprocessing(Ports(interface))
+            preprocessing = Preprocessing(GymSpaces(interface))
             flat = FlatPolicy(ModuleNetwork(policy, preprocessing.width), preprocessing)
             self._assumed = flat.assumptions
             return flat

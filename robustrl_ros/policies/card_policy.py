@@ -112,7 +112,7 @@ class Wires:
             output = np.concatenate([output, (actions["gripper"] - hand.offset) / hand.scale], axis=1)
         return output
 
-    def sum(self) -> str:
+    def term_widths(self) -> str:
         terms = " + ".join(
             f"{t.name} {t.width}" + (f"×{t.term.history}" if t.term.history > 1 else "") for t in self.terms
         )
@@ -160,18 +160,15 @@ class CardSource(PolicySource):
     def __init__(
         self, document: Document, folder: Path, name: str, origins: list[Path], assumed: Sequence[str] = ()
     ) -> None:
-        self.document, self.folder, self.name, self._origins = document, folder, name, origins
-        self._assumed = list(assumed)
+        self.document, self.folder, self.name, self._assumed = document, folder, name, assumed
         with document.placing():
             if unsettled := document.data.get("unsettled"):
                 raise InputError(f"this draft is not finished: {unsettled}", "unsettled")
             self.card = Card.read(document.data, folder)
             with within("model"):
                 self._model_files = network_files(self.card.model, folder)
+        self._files = list(dict.fromkeys([*origins, *self._model_files]))
         self.robot, self.control, self.training_seed = self.card.robot, self.card.control(), self.card.training_seed
-
-    def files(self) -> list[Path]:
-        return list(dict.fromkeys([*self._origins, *self._model_files]))
 
     def assumptions(self, interface: Interface) -> list[str]:
         robot = load_robot(self.card.robot)
@@ -179,9 +176,6 @@ class CardSource(PolicySource):
         if left := [joint for joint in robot.joints if joint not in given]:
             return [*self._assumed, f"The card leaves out {some(left)}, so the robot's rest pose and gains hold them."]
         return list(self._assumed)
-
-    def methods(self) -> frozenset[str]:
-        return frozenset() if self.why_no_gradient() else frozenset({"forward"})
 
     def why_no_gradient(self) -> str:
         return why_no_gradient(self.card.model, self.folder)
@@ -207,14 +201,14 @@ class CardSource(PolicySource):
                 network = load_network(self.card.model, self.folder, wires.width, self.card.state)
             if network.inputs != wires.width:
                 raise InputError(
-                    f"the terms add up to {wires.width} ({wires.sum()}), but the network takes {network.inputs}. "
-                    f"The terms to choose from are {', '.join(TERMS)}",
+                    f"the terms add up to {wires.width} ({wires.term_widths()}), but the network takes "
+                    f"{network.inputs}. The terms to choose from are {', '.join(TERMS)}",
                     "observation",
                 )
             if network.outputs != len(wires.outputs):
                 driven = f"{len(wires.joints)}{' and the gripper' if self.card.action.gripper else ''}"
                 raise InputError(f"the card drives {driven}, but the network gives {network.outputs}", "joints")
-        self._assumed += [sentence for sentence in network.assumptions if sentence not in self._assumed]
+        self._assumed = list(dict.fromkeys([*self._assumed, *network.assumptions]))
         return network
 
     def normaliser(self, wires: Wires) -> Normaliser | None:

@@ -18,20 +18,20 @@ class FlatPolicy(Policy):
 
     def __init__(self, network: Network, preprocessing: Preprocessing, rescale: bool | None = None) -> None:
         """`rescale` takes the output from [-1, 1] to the action's bounds. By default, the network shows whether to."""
-        self.network, self.preprocessing, self.ports = network, preprocessing, preprocessing.ports
-        self.assumptions, action = list(network.assumptions), self.ports.action
+        self.network, self.preprocessing, self.gym_spaces = network, preprocessing, preprocessing.gym_spaces
+        self.assumptions, action = list(network.assumptions), self.gym_spaces.action
         discrete = action.kind == "discrete"
-        self._chooses = discrete and network.outputs == action.size != self.ports.outputs and self._gives_choices()
-        if network.inputs != preprocessing.width or (network.outputs != self.ports.outputs and not self._chooses):
-            takes = f"a score for each choice ({self.ports.outputs},), or the choice itself as a whole number"
+        self._chooses = discrete and network.outputs == action.size != self.gym_spaces.outputs and self._gives_choices()
+        if network.inputs != preprocessing.width or (network.outputs != self.gym_spaces.outputs and not self._chooses):
+            takes = f"a score for each choice ({self.gym_spaces.outputs},), or the choice itself as a whole number"
             raise InputError(
                 f"the network takes observations ({network.inputs},) and gives ({network.outputs},), but this "
                 f"environment gives observations ({preprocessing.width},) and takes "
-                + (takes if discrete else f"actions ({self.ports.outputs},)")
+                + (takes if discrete else f"actions ({self.gym_spaces.outputs},)")
             )
-        if len(self.ports.observations) > 1:
+        if len(self.gym_spaces.observations) > 1:
             self.assumptions.append(
-                f"The network is taken to read {', '.join(self.ports.observations)}, in that order."
+                f"The network is taken to read {', '.join(self.gym_spaces.observations)}, in that order."
             )
         if discrete and not self._chooses and np.any(action.low):
             self.assumptions.append(f"The network's first score is taken to be that of the choice {action.low}.")
@@ -42,7 +42,7 @@ class FlatPolicy(Policy):
         return bool((outputs == outputs.round()).all())
 
     def _bounds_to_reach(self, rescale: bool | None) -> np.ndarray | None:
-        action = self.ports.action
+        action = self.gym_spaces.action
         bounds = np.array([np.ravel(-np.inf if x is None else x) for x in (action.low, action.high)])
         if action.kind == "discrete" or not np.isfinite(bounds).all():
             if rescale:
@@ -67,11 +67,11 @@ class FlatPolicy(Policy):
 
     def act(self, signals: Signals, state: State) -> Signals:
         output = self._output(signals, state)
-        return {"action": output} if self._chooses else self.ports.decide(output)
+        return {"action": output} if self._chooses else self.gym_spaces.decide(output)
 
     def forward(self, signals: Signals, state: State) -> Signals:
         if self._chooses:
             raise InputError(
                 "the network gives its choice and no scores, so it has no gradient; use `attack: blackbox`"
             )
-        return self.ports.drive(self._output(signals, state))
+        return self.gym_spaces.drive(self._output(signals, state))

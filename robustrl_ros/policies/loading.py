@@ -8,7 +8,7 @@ from typing import Any
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.policies.bare_network import ExportSource
+from robustrl_ros.policies.bare_network import BareNetworkSource
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.callables import PythonSource, is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
@@ -71,7 +71,7 @@ def _describe(policy: Any, options: dict[str, Any] | None) -> PolicySource:
     if path.suffix.lower() == ".zip" or holds_a_zip:
         return read_checkpoint(path)
     if path.suffix.lower() in (".onnx", *TORCHSCRIPT):
-        return ExportSource(path)
+        return BareNetworkSource(path)
     raise InputError(
         f"{path} is not a card, a Stable-Baselines3 zip, an ONNX or TorchScript file, nor a folder with card.yaml, "
         "params/deploy.yaml or a zip"

@@ -10,7 +10,7 @@ from robustrl_ros.core.arrays import Array, namespace
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State
-from robustrl_ros.policies.ports import Ports
+from robustrl_ros.policies.gym_spaces import GymSpaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +39,26 @@ class Statistics:
 class Preprocessing:
     """The statistics' shape shows which came first: they are of one frame, or of the whole stack."""
 
-    def __init__(self, ports: Ports, statistics: Statistics | None = None, frames: int = 1) -> None:
-        self.ports, self.statistics, self.frames = ports, statistics, frames
+    def __init__(self, gym_spaces: GymSpaces, statistics: Statistics | None = None, frames: int = 1) -> None:
+        self.gym_spaces, self.statistics, self.frames = gym_spaces, statistics, frames
         self._of_stack: dict[str, bool] = {}
-        if frames > 1 and not all(signal.shape for signal in ports.observations.values()):
+        if frames > 1 and not all(signal.shape for signal in gym_spaces.observations.values()):
             raise InputError("an observation of this environment is a single choice, and only arrays are stacked")
         for key, mean in statistics.mean.items() if statistics else ():
-            shape = ports.observations[key].shape if key in ports.observations else None
+            shape = gym_spaces.observations[key].shape if key in gym_spaces.observations else None
             if not shape or mean.shape not in (shape, (*shape[:-1], shape[-1] * frames)):
                 raise InputError(
                     f"the VecNormalize statistics are of observations {key}{mean.shape}, but this environment gives "
-                    f"{shape or ', '.join(ports.observations)}; they belong to another run"
+                    f"{shape or ', '.join(gym_spaces.observations)}; they belong to another run"
                 )
             self._of_stack[key] = mean.shape != shape
 
     @property
     def width(self) -> int:
-        return self.frames * sum(signal.size for signal in self.ports.observations.values())
+        return self.frames * sum(signal.size for signal in self.gym_spaces.observations.values())
 
     def __call__(self, signals: Signals, state: State) -> dict[str, Array]:
-        parts, statistics = self.ports.observe(signals), self.statistics
+        parts, statistics = self.gym_spaces.observe(signals), self.statistics
         for key, x in parts.items():
             if statistics and self._of_stack.get(key) is False:
                 x = statistics.normalised(key, x)

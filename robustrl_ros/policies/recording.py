@@ -79,8 +79,8 @@ class _Comparison:
         ours, theirs = self.ours, self.theirs
         if ours.shape != theirs.shape:
             yield (
-                f"observation: the terms add up to {ours.shape[1]} ({self.wires.sum()}), but the trainer's input "
-                f"has {theirs.shape[1]}"
+                f"observation: the terms add up to {ours.shape[1]} ({self.wires.term_widths()}), but the trainer's "
+                f"input has {theirs.shape[1]}"
             )
             missing = max(ours.shape[1] - theirs.shape[1], 0)
             theirs = np.pad(theirs, [(0, 0), (0, missing)], constant_values=np.inf)
@@ -92,10 +92,8 @@ class _Comparison:
             last, labels = ours[:, block.columns[-1]], np.array(block.bound.labels())
             absent = np.isnan(last).any(axis=0)
             if absent.any():
-                lacks = [name for name in block.bound.term.needs() if name not in self.recorded] or labels[
-                    absent
-                ].tolist()
-                yield f"{UNCHECKED}{block.title}, since the recording lacks {some(lacks)}"
+                lacks = [name for name in block.bound.term.needs() if name not in self.recorded]
+                yield f"{UNCHECKED}{block.title}, since the recording lacks {some(lacks or labels[absent].tolist())}"
             shown = block.columns[:, ~absent]
             if not agree(ours[:, shown], theirs[:, shown]).all():
                 yield from (f"{block.title}: {phrase}" for phrase in self._diagnose(block, theirs))
@@ -131,10 +129,8 @@ class _Comparison:
             return ["it differs in the first steps only; start the recording at the episode's reset"]
         if not unrevealing(ours[:, -1], ours[:, -1]).all():
             for move in range(-columns.min(), self.theirs.shape[1] - columns.max()):
-                if (
-                    agree(ours[-5:], inputs[-5:, columns + move], slack=10).all()
-                    and agree(ours, inputs[:, columns + move]).all()
-                ):
+                moved = columns + move  # the last steps are tried first, since that is quick
+                if agree(ours[-5:], inputs[-5:, moved], slack=10).all() and agree(ours, inputs[:, moved]).all():
                     start = columns.min()
                     return [f"out of order: it starts at input {start + move} in the trainer, and {start} in the card"]
         if np.isinf(theirs).any():
@@ -150,9 +146,8 @@ class _Comparison:
         if block.bound.name == "joint_position":
             indices = [list(self.robot.joints).index(joint) for joint in block.bound.labels()]
             pose = self.wires.control.pose[indices] * np.array(block.bound.term.scale)
-        return explain(ours[:, -1], theirs[:, -1], block.bound.labels(), pose) or [
-            "its older frames differ; check `history`"
-        ]
+        phrases = explain(ours[:, -1], theirs[:, -1], block.bound.labels(), pose)
+        return phrases or ["its older frames differ; check `history`"]
 
     def network(self) -> Iterator[str]:
         try:

@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
+from robustrl_ros.policies.vla.backend import BACKENDS, Backend, Planner
 from robustrl_ros.simulators.rendering import gl_context
 
 HORIZON = 6
@@ -33,7 +33,7 @@ def gl():
         pytest.skip(f"needs a GL library: {reason}")
 
 
-@register_backend("twitch")
+@BACKENDS.register("twitch")
 class Twitch(Backend):
     """Its joints move by a function of every pixel and letter, so whatever changes them changes the trajectory."""
 

@@ -11,6 +11,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.exports.importer import METADATA, importers
 
 _PYTHON_NAME = re.compile(rb"""!!python/name:([\w.%]+)(?: ''| "")?""")
+_TOP_LEVEL_KEY = rb"(?m)(^|[{,]\s*)\W{0,4}(%b)\W? *:"
 _RUN_NAME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 _NOT_SETTINGS = re.compile(r"(env|agent)\.pkl|card.*\.ya?ml|[._].*|.*(\.(py|md|txt|diff|bak|orig)|~)", re.IGNORECASE)
 """What else `params/` may hold: the same settings as pickles and source, a card made from them, notes and backups."""
@@ -57,9 +58,7 @@ def _head(path: Path) -> bytes:
 def kind_of(path: Path) -> str | None:
     """The usual name of a trainer's file, told by the keys at its top level."""
     text = _head(path)
-    return next(
-        (kind for kind, mark in marks().items() if re.search(rb"(?m)(^|[{,]\s*)\W{0,4}(%b)\W? *:" % mark, text)), None
-    )
+    return next((kind for kind, mark in marks().items() if re.search(_TOP_LEVEL_KEY % mark, text)), None)
 
 
 def is_side_file(path: Path) -> bool:
@@ -80,9 +79,7 @@ def find_export(path: Path) -> Export:
         folder = folder.parent
     side_files: dict[str, Path] = {}
     for kind in marks():
-        loose = [
-            each for each in (folder / "exported" / kind, folder / kind) if each.is_file() and kind_of(each) == kind
-        ]
+        loose = [x for x in (folder / "exported" / kind, folder / kind) if x.is_file() and kind_of(x) == kind]
         found = [each for each in (folder / "params" / kind, *loose) if each.is_file()]
         if len({_head(each) for each in found}) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ; keep the one that is this network's")

@@ -9,14 +9,19 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError
 
-ORDER, DRIVEN, TERMS = "the order of the joints", "the driven joints", "the order of the terms"
-RATE, OUTPUT_CLIP, STACKING = "the rate in Hz", "clip_actions", "the layout of the history"
-TERM_NAMES, GROUPS = "the names of the terms", "the groups of observations"
-HIDDEN, ACTIVATION, MEMORY = "the hidden layers", "the activation", "the recurrent layer"
-NORMALISED = "whether the observations are normalised"
 BY_TERM, BY_FRAME = "term by term", "whole frames"
 NO_LIMIT = [-math.inf, math.inf]
 TRACKS = "it tracks a recorded motion, and only policies that follow a velocity command can run"
+
+
+class Key:
+    """The settings that are not a joint's or a term's, by their names in a message."""
+
+    ORDER, DRIVEN = "the order of the joints", "the driven joints"
+    TERMS, TERM_NAMES, GROUPS = "the order of the terms", "the names of the terms", "the groups of observations"
+    RATE, OUTPUT_CLIP, STACKING = "the rate in Hz", "clip_actions", "the layout of the history"
+    HIDDEN, ACTIVATION, MEMORY = "the hidden layers", "the activation", "the recurrent layer"
+    NORMALISED = "whether the observations are normalised"
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Settings:
 
     file: str = ""
     values: dict[str, Any] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)  # what it holds that a card cannot follow
+    unsupported: list[str] = field(default_factory=list)  # what it holds that a card cannot follow
     assumptions: list[str] = field(default_factory=list)
 
     def for_joints(self, setting: str, values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> None:
@@ -49,7 +54,7 @@ class Settings:
 
     def add_terms(self, terms: Sequence[Mapping[str, Any]]) -> None:
         """Each has `term`, and its options."""
-        self.values[TERMS] = [term["term"] for term in terms]
+        self.values[Key.TERMS] = [term["term"] for term in terms]
         for index, term in enumerate(terms):
             self.values |= {term_option(index, term["term"], key): x for key, x in term.items() if key != "term"}
 
@@ -64,10 +69,10 @@ def term_option(index: int, term: str, option: str) -> str:
 
 def combined(files: Sequence[Settings]) -> Settings:
     """Of values that differ only by rounding, the earliest file's is taken. Any other difference is refused."""
-    result = Settings(doubts=[f"{each.file}: {doubt}" for each in files for doubt in each.doubts])
+    result = Settings(unsupported=[f"{each.file}: {reason}" for each in files for reason in each.unsupported])
     result.assumptions = [sentence for each in files for sentence in each.assumptions]
     keys = dict.fromkeys(key for each in files for key in each.values)
-    for key in sorted(keys, key=lambda key: key not in (ORDER, DRIVEN, TERMS)):
+    for key in sorted(keys, key=lambda key: key not in (Key.ORDER, Key.DRIVEN, Key.TERMS)):
         given = [(each.file, each.values[key]) for each in files if key in each.values]
         given.sort(key=lambda pair: {Assumed: 1, Missing: 2}.get(type(pair[1]), 0))
         file, result.values[key] = given[0]

@@ -18,22 +18,11 @@ from robustrl_ros.policies.exports.files import Export, read_side_file
 from robustrl_ros.policies.exports.importer import METADATA, importers, is_harmless
 from robustrl_ros.policies.exports.keys import Section
 from robustrl_ros.policies.exports.settings import (
-    ACTIVATION,
     BY_FRAME,
-    DRIVEN,
-    GROUPS,
-    HIDDEN,
-    MEMORY,
     NEEDS_ORDER,
     NO_LIMIT,
-    NORMALISED,
-    ORDER,
-    OUTPUT_CLIP,
-    RATE,
-    STACKING,
-    TERM_NAMES,
-    TERMS,
     Assumed,
+    Key,
     Missing,
     Settings,
     combined,
@@ -101,20 +90,24 @@ def draft_export(export: Export, order: list[str] | None = None) -> Draft:
     try:
         settings = combined(files)
     except InputError as error:  # what cannot be followed may be why the files differ, so it is named first
-        doubts = [f"{each.file}: {doubt}" for each in files for doubt in each.doubts]
-        raise InputError("; and ".join([*doubts[:1], error.problem])) from None
-    if not export.side_files and ORDER not in settings.values:
+        unsupported = [f"{each.file}: {reason}" for each in files for reason in each.unsupported]
+        raise InputError("; and ".join([*unsupported[:1], error.problem])) from None
+    if not export.side_files and Key.ORDER not in settings.values:
         raise InputError(
             f"{export.network or export.folder} has neither mjlab's metadata nor a trainer's params/, so it needs a "
             "card that says what it reads and writes (see docs/policies.md)"
         )
-    settings.doubts += [f"{path} lies among the settings, and nothing here reads it" for path in export.unread_files()]
-    if len(joints := settings.stated(ORDER) or trainer_terms.motors()) < len(trainer_terms.motors()):
-        settings.doubts.insert(0, trainer_terms.other_robot(len(joints)))
-    defined = any({GROUPS, TERM_NAMES} <= each.values.keys() for each in files)
-    if settings.stated(GROUPS) not in (None, ["policy"], ["actor"]) and not defined:
-        settings.doubts.append(f"the actor reads the groups {settings.values[GROUPS]}, and no env.yaml defines them")
-    return _Writer(settings).draft(export.network)
+    settings.unsupported += [
+        f"{path} lies among the settings, and nothing here reads it" for path in export.unread_files()
+    ]
+    if len(joints := settings.stated(Key.ORDER) or trainer_terms.motors()) < len(trainer_terms.motors()):
+        settings.unsupported.insert(0, trainer_terms.other_robot(len(joints)))
+    defined = any({Key.GROUPS, Key.TERM_NAMES} <= each.values.keys() for each in files)
+    if settings.stated(Key.GROUPS) not in (None, ["policy"], ["actor"]) and not defined:
+        settings.unsupported.append(
+            f"the actor reads the groups {settings.values[Key.GROUPS]}, and no env.yaml defines them"
+        )
+    return _CardWriter(settings).draft(export.network)
 
 
 def _read_files(export: Export, order: list[str] | None) -> list[Settings]:
@@ -128,7 +121,7 @@ def _read_files(export: Export, order: list[str] | None) -> list[Settings]:
         documents[METADATA] = Document(f"the metadata of {export.network}", metadata)
         for name in (export.network.stem, metadata.get("run_path", "")):
             export.check_run(name)
-    typed, sections = Settings("--joints", {ORDER: order} if order else {}), dict[str, Section]()
+    typed, sections = Settings("--joints", {Key.ORDER: order} if order else {}), dict[str, Section]()
     earlier, files = Settings(values=dict(typed.values)), list[Settings]()
     waiting = [importer for importer in importers() if importer.file in documents]
     while waiting:
@@ -138,11 +131,13 @@ def _read_files(export: Export, order: list[str] | None) -> list[Settings]:
             importer.read(section := sections.setdefault(file, Section(documents[file].data)), settings, earlier)
             is_last = all(later.file != file for later in waiting)
             if is_last and (keys := list(section.unread(functools.partial(is_harmless, file)))):
-                settings.doubts.append(f"it also has {some(keys)}, which may change what the network reads or drives")
+                settings.unsupported.append(
+                    f"it also has {some(keys)}, which may change what the network reads or drives"
+                )
         earlier.values |= settings.values
-    if model and earlier.values.keys() & {HIDDEN, ACTIVATION, MEMORY, NORMALISED}:
+    if model and earlier.values.keys() & {Key.HIDDEN, Key.ACTIVATION, Key.MEMORY, Key.NORMALISED}:
         files.append(
-            Settings(str(export.network), _architecture(model.graph) | {NORMALISED: bool(onnx_normaliser(model))})
+            Settings(str(export.network), _architecture(model.graph) | {Key.NORMALISED: bool(onnx_normaliser(model))})
         )
     return [*files, typed]
 
@@ -155,20 +150,22 @@ def _architecture(graph: Any) -> dict[str, Any]:
         if node.op_type in ("Gemm", "MatMul") and len(shape := weights.get(node.input[1], ())) == 2:
             transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
             widths.append(shape[0 if transposed else 1])
-    values: dict[str, Any] = {MEMORY: next((kind.lower() for kind in ("LSTM", "GRU") if kind in operators), "none")}
+    values: dict[str, Any] = {Key.MEMORY: next((kind.lower() for kind in ("LSTM", "GRU") if kind in operators), "none")}
     if widths:
-        values[HIDDEN] = [width for width in widths[:-1] if width > 1]
+        values[Key.HIDDEN] = [width for width in widths[:-1] if width > 1]
     if len(known := operators & _ACTIVATIONS.keys()) == 1 and "Softplus" not in operators:  # mish has a tanh too
-        values[ACTIVATION] = _ACTIVATIONS[known.pop()]
+        values[Key.ACTIVATION] = _ACTIVATIONS[known.pop()]
     return values
 
 
-class _Writer:
+class _CardWriter:
     def __init__(self, settings: Settings) -> None:
         self.values, self.result = settings.values, Draft(assumptions=list(settings.assumptions))
-        self.unsettled = [self.result.gap("unsettled", doubt, "; then delete this key") for doubt in settings.doubts]
-        joints = settings.stated(ORDER) or trainer_terms.motors()
-        order = self._value(DRIVEN, NEEDS_ORDER)
+        self.unsettled = [
+            self.result.gap("unsettled", reason, "; then delete this key") for reason in settings.unsupported
+        ]
+        joints = settings.stated(Key.ORDER) or trainer_terms.motors()
+        order = self._value(Key.DRIVEN, NEEDS_ORDER)
         self.ordered = not isinstance(order, Missing)
         self.driven = order if self.ordered else [j for j in joints if f"action.scale of {j}" in self.values] or joints
         self.held = [joint for joint in joints if joint not in self.driven]
@@ -196,12 +193,12 @@ class _Writer:
         return self._filled(setting, column if self.ordered else NEEDS_ORDER)
 
     def draft(self, network: Path | None) -> Draft:
-        result, clip = self.result, self._value(OUTPUT_CLIP, _UNCLIPPED)
+        result, clip = self.result, self._value(Key.OUTPUT_CLIP, _UNCLIPPED)
         result.card = {
             "robot": trainer_terms.ROBOT,
             "model": network or result.gap("model", "there is no exported/policy.onnx"),
-            "joints": self._filled("joints", self._value(DRIVEN, NEEDS_ORDER)),
-            "rate": self._filled("rate", self._value(RATE)),
+            "joints": self._filled("joints", self._value(Key.DRIVEN, NEEDS_ORDER)),
+            "rate": self._filled("rate", self._value(Key.RATE)),
             **{setting: self._listed(setting) for setting in ("default_pose", "kp", "kd")},
             "held": {joint: self._hold(joint) for joint in self.held},
             **self._observation(clip),
@@ -225,10 +222,10 @@ class _Writer:
         return {key: self._filled(f"held.{joint}.{key}", self._value(f"{x} of {joint}")) for key, x in settings.items()}
 
     def _observation(self, output_clip: float | None) -> dict[str, Any]:
-        if TERMS not in self.values:
+        if Key.TERMS not in self.values:
             return {"observation": self._filled("observation", _UNSAID)}
-        terms = [self._term(index, name, output_clip) for index, name in enumerate(self.values[TERMS])]
-        if self.values.get(STACKING) != BY_FRAME:
+        terms = [self._term(index, name, output_clip) for index, name in enumerate(self.values[Key.TERMS])]
+        if self.values.get(Key.STACKING) != BY_FRAME:
             return {"observation": terms}
         return {"history": max(term.pop("history") for term in terms), "observation": terms}
 

@@ -19,11 +19,8 @@ _PULLBACKS = {  # each takes the arriving gradient and the activation's output
 
 class _Linear:
     def __init__(self, module: torch.nn.Linear) -> None:
-        self.weight, self.transposed, self.bias = (
-            module.weight.data,
-            module.weight.data.T.contiguous(),
-            module.bias.data,
-        )
+        self.weight, self.bias = module.weight.data, module.bias.data
+        self.transposed = self.weight.T.contiguous()
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
         return torch.addmm(self.bias, x, self.transposed)

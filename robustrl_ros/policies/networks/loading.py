@@ -50,7 +50,7 @@ def load_network(model: str, folder: Path, inputs: int, state_shapes: list[list[
         function = import_callable(model)
         if not is_torch_module(function):
             return PythonNetwork(function, inputs)
-        from robustrl_ros.policies.networks.module_network import ModuleNetwork
+        from robustrl_ros.policies.networks.torch_network import ModuleNetwork
 
         return ModuleNetwork(function, inputs)
     path = network_files(model, folder)[0]
@@ -71,8 +71,8 @@ def why_no_gradient(model: str, folder: Path) -> str:
     path = network_files(model, folder)[0]
     if path.suffix.lower() != ".onnx":
         return ""
+    from robustrl_ros.policies.networks.onnx_in_torch import OPERATORS
     from robustrl_ros.policies.networks.onnx_network import read_onnx
-    from robustrl_ros.policies.networks.onnx_operators import OPERATORS
 
     lacking = sorted({node.op_type for node in read_onnx(path).graph.node} - OPERATORS.keys())
     return f"{path.name} has operators that are not differentiated here: {', '.join(lacking)}" if lacking else ""

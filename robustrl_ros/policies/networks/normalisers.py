@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _LAYERS = ("Gemm", "MatMul", "LSTM", "GRU", "RNN")
 _SAME_VALUES = ("Identity", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Expand")
-_CLIPS = ("Clip", "Min", "Max")
+_CLIPS, _AFFINE = ("Clip", "Min", "Max"), ("Add", "Sub", "Mul", "Div")
 _ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Sqrt": np.sqrt,
     "Reciprocal": np.reciprocal, "Neg": np.negative, "Pow": np.power,
@@ -78,9 +78,7 @@ def onnx_normaliser(model: ModelProto) -> Normaliser | None:
             values[node.output[0]] = (known[0] - known[3]) / np.sqrt(known[4] + epsilon)
         elif node.op_type in _CLIPS[1:]:
             values[node.output[0]] = (np.minimum if node.op_type == "Min" else np.maximum)(*known[:2])
-        elif node.op_type in _ARITHMETIC and sum(x.ndim == 2 for x in known) <= (
-            node.op_type in ("Add", "Sub", "Mul", "Div")
-        ):
+        elif node.op_type in _ARITHMETIC and sum(x.ndim == 2 for x in known) <= (node.op_type in _AFFINE):
             values[node.output[0]] = _ARITHMETIC[node.op_type](*known)
     return None
 

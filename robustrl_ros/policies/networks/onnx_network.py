@@ -16,6 +16,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.networks.memory import TensorSpec, pair_memory
 from robustrl_ros.policies.networks.network import Network
+from robustrl_ros.policies.networks.onnx_in_torch import TorchGraph
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 _RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
@@ -152,8 +153,6 @@ class OnnxNetwork(Network):
     def _in_torch(self) -> Callable[[list[Array]], list[Array]]:
         import torch
 
-        from robustrl_ros.policies.networks.onnx_graph import TorchGraph
-
         graph = TorchGraph(read_onnx(self.path))
         for way in (self._run, self._loop):
             if self._agrees(lambda probe, way=way: way(graph, [torch.tensor(x) for x in probe])):  # type: ignore[misc]
@@ -178,9 +177,8 @@ class OnnxNetwork(Network):
     def _step(self, run: Callable[[list[Array]], list[Array]], x: Array, state: State) -> Array:
         keys, zeros = [f"memory {index}" for index in range(len(self._axes))], namespace(x).zeros
         shapes = zip(keys, self._row_shapes, strict=True)
-        action, *memories = run(
-            [x, *(state[k] if k in state else zeros((len(x), *s), dtype=x.dtype) for k, s in shapes)]
-        )
+        memories = [state[key] if key in state else zeros((len(x), *shape), dtype=x.dtype) for key, shape in shapes]
+        action, *memories = run([x, *memories])
         state.update(zip(keys, memories, strict=True))
         return action
 

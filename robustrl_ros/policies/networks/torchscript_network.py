@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 import zipfile
@@ -118,10 +119,8 @@ class TorchScriptNetwork(TorchNetwork):
         return action.reshape(1, -1), [*passed, *(getattr(*self._owner(name)) for name in self.buffers)]
 
     def _owner(self, name: str) -> tuple[Any, str]:
-        module, (*parents, leaf) = self.module, name.split(".")
-        for parent in parents:
-            module = getattr(module, parent)
-        return module, leaf
+        *parents, leaf = name.split(".")
+        return functools.reduce(getattr, parents, self.module), leaf
 
     def differentiate(self, x: torch.Tensor, state: State) -> torch.Tensor:
         x, keys = x.float(), [f"memory {index}" for index in range(len(self.first_memory))]

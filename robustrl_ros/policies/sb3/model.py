@@ -11,7 +11,7 @@ from gymnasium import spaces
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.policies.base import Policy, PolicySource
-from robustrl_ros.policies.ports import Ports
+from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.policies.preprocessing import Preprocessing, Statistics
 from robustrl_ros.policies.sb3.last_observations import LastObservations
 
@@ -37,12 +37,12 @@ class Sb3Source(PolicySource):
         return getattr(self.action_space, "start", 0)
 
     def preprocessing(self, interface: Interface) -> Preprocessing:
-        ports = Ports(interface, ignored_start=self._start)
-        ports.check(self.observation_space, self.action_space, self.frames)
-        return Preprocessing(ports, self.statistics, self.frames)
+        gym_spaces = GymSpaces(interface, ignored_start=self._start)
+        gym_spaces.check(self.observation_space, self.action_space, self.frames)
+        return Preprocessing(gym_spaces, self.statistics, self.frames)
 
     def reads(self, interface: Interface) -> frozenset[str]:
-        return self.preprocessing(interface).ports.reads
+        return self.preprocessing(interface).gym_spaces.reads
 
     def methods(self) -> frozenset[str]:
         lacking = set() if isinstance(self.action_space, spaces.Box) else {"gaussian"}

@@ -83,12 +83,12 @@ class Sb3Policy(Policy):
     def __init__(self, module: Any, preprocessing: Preprocessing) -> None:
         torch.set_num_threads(1)
         self.module, self.preprocessing = module.cpu().eval().requires_grad_(False), preprocessing
-        self.ports = preprocessing.ports
+        self.gym_spaces = preprocessing.gym_spaces
         space = module.observation_space
         self._spaces = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
         self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
         self.output = Layers(*self.layers())
-        plain = self._is_vector and preprocessing.frames == 1 and not self.ports.interface.robot
+        plain = self._is_vector and preprocessing.frames == 1 and not self.gym_spaces.interface.robot
         self.is_perceptron = self.output.is_perceptron and plain
 
     def layers(self) -> list[Any]:
@@ -115,7 +115,7 @@ class Sb3Policy(Policy):
         return [lambda squashed: low + 0.5 * (squashed + 1.0) * (high - low)]
 
     def forward(self, signals: Signals, state: State) -> Signals:
-        return self.ports.drive(self.output(self.observe(signals, state)))
+        return self.gym_spaces.drive(self.output(self.observe(signals, state)))
 
     def linearised(self, observation: np.ndarray) -> tuple[np.ndarray, Pullback]:
         """`output` in NumPy, where `is_perceptron`."""
@@ -132,10 +132,10 @@ class Sb3Policy(Policy):
 
     def act(self, signals: Signals, state: State) -> Signals:
         # Copies, since torch aligns its own memory, and the last bit of a product can depend on alignment.
-        tensors = {name: torch.tensor(signals[name]) for name in self.ports.reads}
+        tensors = {name: torch.tensor(signals[name]) for name in self.gym_spaces.reads}
         output = self.output(self.observe(tensors, state))
         state.update({key: x.numpy() for key, x in state.items()})
-        return self.ports.decide(output.numpy())
+        return self.gym_spaces.decide(output.numpy())
 
 
 class _Dqn(Sb3Policy):
@@ -176,8 +176,8 @@ class _Td3(Sb3Policy):
         critic, space = self.module.critic, self.module.action_space
         low, high = np.ravel(space.low), np.ravel(space.high)
         center, reach = (low + high) / 2, (high - low) / 2
-        if self.ports.interface.robot:
-            driven = self.ports.interface.driven.values()
+        if self.gym_spaces.interface.robot:
+            driven = self.gym_spaces.interface.driven.values()
             center = np.concatenate([np.broadcast_to(signal.center, signal.size) for signal in driven])
             reach = np.concatenate([np.broadcast_to(signal.scale, signal.size) for signal in driven])
         squashed = ((actions - torch.tensor(center)) / torch.tensor(reach)).float()

@@ -12,7 +12,7 @@ from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
-from robustrl_ros.policies.bare_network import ExportSource
+from robustrl_ros.policies.bare_network import BareNetworkSource
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.checkpoint_card import CheckpointCard, SideFiles
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
@@ -38,9 +38,6 @@ class CheckpointSource(Sb3Source):
         file, self._assumed = find_statistics(checkpoint, side)
         self.statistics = file.statistics if file else None
         self._files = side.files(path, *([file.path] if file else []))
-
-    def files(self) -> list[Path]:
-        return self._files
 
     def task_options(self, task: str, stated: Mapping[str, Any]) -> Mapping[str, Any]:
         return self._side.task_options(task, stated)
@@ -81,7 +78,7 @@ def read_checkpoint_card(document: Document, path: Path, name: str) -> PolicySou
         file = path.parent / Path(CheckpointCard.read(document.data, path.parent).checkpoint).expanduser()
     with document.placing(), within("checkpoint"):
         if file.suffix.lower() in (".onnx", *TORCHSCRIPT):
-            return ExportSource(file, name, path)
+            return BareNetworkSource(file, name, path)
         return CheckpointSource(file, name, path)
 
 

@@ -46,4 +46,3 @@ class Backend(Options):
 
 
 BACKENDS: Registry[type[Backend]] = Registry("back end")
-register_backend = BACKENDS.register

@@ -6,16 +6,23 @@ from that state, in the base's frame, and the gripper from 0 to 1.
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.policies.vla.hub import fetching, load_model
+from robustrl_ros.policies.vla.backend import Planner
+from robustrl_ros.policies.vla.conventions import Request
+from robustrl_ros.policies.vla.hub import fetching, load_model, with_adapter
 
 ACTIONS = 7
 UNITS = (0.05, 0.05, 0.05, 0.2, 0.2, 0.2, 1.0)  # of the actor's outputs
@@ -25,8 +32,7 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 def _layers(*widths: int) -> nn.Sequential:
-    pairs = zip(widths[:-1], widths[1:], strict=True)  # noqa: RUF007
-    return nn.Sequential(*[layer for pair in pairs for layer in (nn.Linear(*pair), nn.SiLU())][:-1])
+    return nn.Sequential(*[layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.SiLU())][:-1])
 
 
 def _axes(state: Tensor) -> Tensor:
@@ -172,3 +178,28 @@ class Head(nn.Module):
 
     def forward(self, patches: Sequence[Tensor], words: Tensor, state: Tensor) -> Tensor:
         return self.act(*self.locate(patches, words, state), state)
+
+
+class CompactPlanner(Planner):
+    def __init__(self, settings: Any, on_hand: list[bool]) -> None:
+        """`settings` are the card's back end."""
+        encoders = self._encoders = Encoders(settings.vision, settings.blocks, settings.language)
+        if settings.adapter:
+            encoders.vision = with_adapter(encoders.vision, settings.adapter)
+        with torch.random.fork_rng(devices=[]):
+            self._head = Head(encoders.widths, on_hand, settings.horizon, settings.symmetry).requires_grad_(False)
+        try:
+            self._head.load_state_dict(load_file(settings.head))
+        except (RuntimeError, SafetensorError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise InputError(f"{settings.head} does not fit this card's images and encoders ({reason})") from None
+        self._read = functools.lru_cache(maxsize=4096)(lambda sentence: encoders.read([sentence]))
+
+    def forward(self, images: dict[str, Any], request: Request) -> Any:
+        words, (state,) = torch.cat([self._read(prompt) for prompt in request.prompts]), request.state.values()
+        return self._head([self._encoders.see(image) for image in images.values()], words, torch.from_numpy(state))
+
+    def plan(self, request: Request) -> np.ndarray:
+        with torch.no_grad():
+            chunk = self.forward({key: torch.from_numpy(x) for key, x in request.images.items()}, request)
+        return chunk.numpy() * UNITS

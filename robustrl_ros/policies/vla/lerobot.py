@@ -9,13 +9,13 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.policies.vla import hub
-from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
+from robustrl_ros.policies.vla.backend import BACKENDS, Backend, Planner
 from robustrl_ros.policies.vla.card import TERMS, VlaCard
 from robustrl_ros.policies.vla.conventions import Request
 from robustrl_ros.policies.vla.pi0 import torch_device
 
 
-@register_backend("lerobot")
+@BACKENDS.register("lerobot")
 class LeRobot(Backend):
     model: str
     device: str = "auto"

@@ -16,7 +16,7 @@ from pydantic import Field
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.units import Seconds
-from robustrl_ros.policies.vla.backend import Backend, NoAnswer, Planner, register_backend
+from robustrl_ros.policies.vla.backend import BACKENDS, Backend, NoAnswer, Planner
 from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.conventions import Request
 
@@ -26,7 +26,7 @@ MAX_REPLY = 2**24  # bytes
 PAUSE = 0.25  # s before connecting again
 
 
-@register_backend("openpi")
+@BACKENDS.register("openpi")
 class Openpi(Backend):
     url: str = "ws://localhost:8000"
     timeout: Seconds = Field(2.0, gt=0)  # for a reply
@@ -90,11 +90,9 @@ class OpenpiClient(Planner):
         self._answered, self._failures = False, 0
 
     def plan(self, request: Request) -> np.ndarray:
-        arrays = request.images | request.state
+        arrays: dict[str, Any] = {**request.images, **request.state, self._prompt: request.prompts}
         asked = [{key: x[row] for key, x in arrays.items()} for row in range(len(request.prompts))]
-        return np.array(
-            [self._ask(own | {self._prompt: text}) for own, text in zip(asked, request.prompts, strict=True)]
-        )
+        return np.array([self._ask(observation) for observation in asked])
 
     def _ask(self, observation: dict[str, Any]) -> np.ndarray:
         import msgpack
@@ -108,9 +106,8 @@ class OpenpiClient(Planner):
         except TimeoutError:
             raise self._failure(f"gave no reply in {timeout:g} s") from None
         except (OSError, WebSocketException) as error:
-            raise self._failure(
-                f"{'dropped the connection' if self._socket else 'cannot be reached'} ({error})"
-            ) from None
+            what = "dropped the connection" if self._socket else "cannot be reached"
+            raise self._failure(f"{what} ({error})") from None
         if isinstance(reply, str):
             self._hang_up()
             last = "".join(filter(str.isprintable, reply.strip().rpartition("\n")[2]))[:300]
@@ -125,13 +122,13 @@ class OpenpiClient(Planner):
     def _connect(self) -> Any:
         from websockets.sync.client import connect
 
-        patience, key = max(self._settings.timeout, 2), self._key
+        timeout, key = max(self._settings.timeout, 2), self._key
         opening = connect(
-            self._settings.url, compression=None, max_size=MAX_REPLY, open_timeout=patience, close_timeout=0.1,
+            self._settings.url, compression=None, max_size=MAX_REPLY, open_timeout=timeout, close_timeout=0.1,
             ping_interval=None, proxy=None, additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
         )  # fmt: skip
         self._socket = self._closing.enter_context(opening)
-        self._socket.recv(patience)  # the server speaks first, with its metadata
+        self._socket.recv(timeout)  # the server speaks first, with its metadata
         return self._socket
 
     def _hang_up(self) -> None:

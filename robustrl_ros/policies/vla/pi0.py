@@ -13,7 +13,7 @@ from pydantic import Field
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import one_of
 from robustrl_ros.policies.vla import hub
-from robustrl_ros.policies.vla.backend import Backend, Planner, register_backend
+from robustrl_ros.policies.vla.backend import BACKENDS, Backend, Planner
 from robustrl_ros.policies.vla.card import TERMS, VlaCard
 from robustrl_ros.policies.vla.conventions import Request
 
@@ -21,7 +21,7 @@ _CLASSES = {"pi0": "PI0", "pi05": "PI05"}
 _STATISTICS = {"pi0": ("mean", "std"), "pi05": ("mean", "std", "q01", "q99")}
 
 
-@register_backend("pi0")
+@BACKENDS.register("pi0")
 class Pi0(Backend):
     """The checkpoint's own configuration says which of the two it is."""
 

@@ -142,9 +142,8 @@ class Dataset:
         joints = state[:, :7]
         if not (np.isfinite(state).all() and np.isfinite(actions).all()):
             raise InputError("it has NaN or infinity")
-        if (
-            np.abs(joints - np.clip(joints, *default_arm().column("range").T)) > 0.6
-        ).any():  # an older arm's range is up to 0.57 rad wider
+        beyond = np.abs(joints - np.clip(joints, *default_arm().column("range").T))
+        if (beyond > 0.6).any():  # an older arm's range is up to 0.57 rad wider
             raise InputError("its state is beyond the arm's limits; the first seven values must be joints in radians")
         targets = self._conventions.target(actions, joints, joints, joints)
         if layout.action.origin == "target":
@@ -158,11 +157,9 @@ class Dataset:
             [resized(x, size, "pad") for x in self._frames(table, key, places.get(key), steps[pictured].tolist())]
             for key, size in zip(self._cameras, self._sizes, strict=True)
         ]
-        gripper = default_arm().gripper
+        gripper, hand = default_arm().gripper, layout.hand
         assert gripper
-        width = gripper.width * np.clip(
-            (state[:, 7] - layout.hand.closed) / (layout.hand.open - layout.hand.closed), 0, 1
-        )
+        width = gripper.width * np.clip((state[:, 7] - hand.closed) / (hand.open - hand.closed), 0, 1)
         return Demonstration(
             str(tasks[table["task_index"][0].as_py()]), joints[steps], width[steps], targets[ends],
             layout.gripper.closure(actions[ends, -1]), np.ones(len(steps), dtype=bool),

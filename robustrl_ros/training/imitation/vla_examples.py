@@ -46,6 +46,7 @@ def grasps(demonstration: Demonstration, rate: float) -> np.ndarray:
 
 def examples_of(demonstrations: Sequence[Demonstration], rate: float, horizon: int) -> Examples:
     columns, pictures, sentences = [], list[list[np.ndarray]](), list[str]()
+    arm = Kinematics(default_arm())
     for demonstration in demonstrations:
         ahead = grasps(demonstration, rate)
         steps = np.arange(len(ahead))
@@ -53,8 +54,8 @@ def examples_of(demonstrations: Sequence[Demonstration], rate: float, horizon: i
         if not pictured.any():
             continue
         (position, orientation), (aim, aimed) = (
-            Kinematics(default_arm()).tool_pose(demonstration.joints),
-            Kinematics(default_arm()).tool_pose(demonstration.targets),
+            arm.tool_pose(demonstration.joints),
+            arm.tool_pose(demonstration.targets),
         )
         state = np.concatenate([position, orientation, demonstration.width[:, None]], axis=1)
         later = np.minimum(steps[:, None] + np.arange(horizon), steps[-1])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 
 import numpy as np
@@ -22,19 +21,14 @@ class Experience:
 
     def __init__(self, steps: list[Inputs], ended: list[Row]) -> None:
         self._steps, self.ended = steps, ended
-        self._columns: Inputs = {}
+        self._columns = {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
+        self._bounds = [0, *itertools.accumulate(len(step["episode"]) for step in steps)]
 
     def __len__(self) -> int:
         return self._bounds[-1]
 
     def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self._columns:
-            self._columns[name] = np.concatenate([step[name] for step in self._steps])
         return self._columns[name]
-
-    @functools.cached_property
-    def _bounds(self) -> list[int]:
-        return [0, *itertools.accumulate(len(step["episode"]) for step in self._steps)]
 
     def advantages(
         self, rewards: np.ndarray, values: np.ndarray, following: np.ndarray, gamma: float, gae_lambda: float

@@ -36,14 +36,14 @@ def box(width: int, bound: float = np.inf) -> Box:
 class Spaces(gymnasium.Env[Any, Any]):
     """What a learner reads and writes. Stable-Baselines3 takes it for an environment, which is never stepped."""
 
-    observation_space: Box
+    observation_space: Any  # a Box with one axis
     action_space: Space[Any]
     hidden: list[int] | None = None  # the widths of an actor that is saved as a `Perceptron`
     privileged: int = 0  # the width of the `state`, where it holds more than the observation
 
     @property
     def state_width(self) -> int:
-        return self.privileged or self.observation_space.shape[0]
+        return self.privileged or int(self.observation_space.shape[0])
 
 
 class Learner:

@@ -21,7 +21,7 @@ from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.plants.gym.plant import GymPlant
 from robustrl_ros.policies.card_policy import Wires
-from robustrl_ros.policies.ports import Ports
+from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.training.imitation.dagger import Student
 from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, box
@@ -58,12 +58,11 @@ class VectorRole(Role):
 
     def __init__(self, runner: Runner) -> None:
         interface, self.task = runner.plan.interface, runner.plan.scenario.task
-        self.ports = Ports(interface)
+        self.gym_spaces = GymSpaces(interface)
         if isinstance(runner.plant, GymPlant):
             observation, action = runner.plant.observation_space, runner.plant.action_space
-            if not (
-                isinstance(observation, Box) and len(observation.shape) == 1 and isinstance(action, Box | Discrete)
-            ):
+            is_vector = isinstance(observation, Box) and len(observation.shape) == 1
+            if not (is_vector and isinstance(action, Box | Discrete)):
                 raise InputError(
                     "this trains on a vector of observations, and Box or Discrete actions; for other spaces write "
                     "`env:` in place of `task:`",
@@ -71,20 +70,20 @@ class VectorRole(Role):
                 )
             self.spaces = Spaces(observation, action)
         else:
-            self.spaces = Spaces(box(self.ports.observations[""].size), box(self.ports.action.size, 1))
+            self.spaces = Spaces(box(self.gym_spaces.observations[""].size), box(self.gym_spaces.action.size, 1))
         flat = [signal for signal in interface.observations.values() if signal.continuous or not interface.robot]
         self.sensed = np.concatenate([np.full(signal.size, signal.disturbable) for signal in flat])
 
     def observe(self, loop: Loop) -> Inputs:
-        return dict.fromkeys(("observation", "state"), self.ports.observe(loop.signals)[""].astype(np.float32))
+        return dict.fromkeys(("observation", "state"), self.gym_spaces.observe(loop.signals)[""].astype(np.float32))
 
     def command(self, action: np.ndarray, loop: Loop) -> Signals:
         if isinstance(space := self.spaces.action_space, Discrete):
             return {"action": action + space.start}
-        return self.ports.decide(action)
+        return self.gym_spaces.decide(action)
 
     def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
-        robot = {"robot": self.ports.interface.robot} if self.ports.interface.robot else {}
+        robot = {"robot": self.gym_spaces.interface.robot} if self.gym_spaces.interface.robot else {}
         save_bundle(learner.plain_model(), out, **about, **robot, env=self.task.removeprefix("gym:"))
 
 
@@ -96,7 +95,7 @@ class CardRole(Role):
     def __init__(self, plan: Plan, student: Student, hidden: list[int]) -> None:
         self.card, interface = student.keys, plan.interface
         wires = self.wires = Wires(student.card, interface)
-        true = Ports(interface).observations[""].size + interface.actions["joint_target"].size
+        true = GymSpaces(interface).observations[""].size + interface.actions["joint_target"].size
         state_width = true + len(wires.outputs) + sum(slot.stage.edge != "learner" for slot in plan.shifts)
         self.spaces = Spaces(box(wires.width), box(len(wires.outputs), 1e6), hidden, state_width)
         needs = [bound.term.needs() for bound in wires.terms]

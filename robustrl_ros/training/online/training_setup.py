@@ -44,10 +44,8 @@ class TrainingSetup:
         with within("against"):
             found = [Findings(Path(each)) for each in recipe.against]
         self.unshifted = self._unshifted(attacks, source, found)
-        self.weaknesses = Weaknesses()
-        if found:
-            with within("against"):
-                self.weaknesses = self._weaknesses(found)
+        with within("against"):
+            self.weaknesses = self._weaknesses(found) if found else Weaknesses()
         is_card = recipe.card or (isinstance(self.unshifted.plan.source, CardSource) and not attacks)
         self.card = CardStart(recipe, self.unshifted, self.weaknesses) if is_card else None
         defenses = recipe.defenses or (source.defenses if source else [])
@@ -61,9 +59,7 @@ class TrainingSetup:
 
     def _unshifted(self, attacks: bool, source: Scenario | None, found: list[Findings]) -> Runner:
         recipe = self.recipe
-        given: Json = found[0].scenario if found else {}
-        if source:
-            given = _stated_by(source)
+        given = _stated_by(source) if source else found[0].scenario if found else {}
         policy = (recipe.policy or given.get("policy")) if attacks else recipe.start
         if attacks and not policy:
             raise InputError("name the policy to attack", "policy")
@@ -133,14 +129,9 @@ class TrainingSetup:
         base, options = self.unshifted.plan, self.unshifted.plan.task.model_dump(mode="json", exclude_none=True)
         stated |= {"task": base.scenario.task, "task_options": {k: x for k, x in options.items() if k != "model"}}
         stated |= {"shifts": plain(self.specs), "defenses": plain(self._defenses), "aims": self.weaknesses.aims}
-        return stated | {
-            "robot": _robot_definition(base),
-            "policy": base.scenario.policy and base.source.name,
-            "sha256": {
-                "policy": provenance.fingerprint(base.source.files()),
-                "model": provenance.fingerprint(base.task.files()),
-            },
-        }
+        stated |= {"robot": _robot_definition(base), "policy": base.scenario.policy and base.source.name}
+        files = {"policy": base.source.files(), "model": base.task.files()}
+        return stated | {"sha256": {part: provenance.fingerprint(own) for part, own in files.items()}}
 
 
 def _stated_by(scenario: Scenario) -> Json:
@@ -169,9 +160,8 @@ def _robot_definition(plan: Plan) -> Json | None:
         return None
     unread = {"model", "scenes", "levels", "replaces", "checked", "examples", "hardware", "safety"}
     files = [file for model in [robot.model, *plan.task.files()] if model for file in model_files(model)]
-    return robot.model_dump(mode="json", exclude=unread, exclude_defaults=True) | {
-        "files": provenance.fingerprint(files)
-    }
+    settings = robot.model_dump(mode="json", exclude=unread, exclude_defaults=True)
+    return settings | {"files": provenance.fingerprint(files)}
 
 
 def _attacks(spec: ShiftSpec) -> bool:

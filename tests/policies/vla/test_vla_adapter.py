@@ -10,7 +10,10 @@ from runs import runner_of, wait_for
 from scipy.spatial.transform import Rotation
 from vlas import card, pick
 
+from robustrl_ros.core.documents import read_document, yaml_text
 from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.policies.vla.backend import NoAnswer, Planner
 from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.chunks import ChunkedPolicy
@@ -211,3 +214,12 @@ def test_a_chunk_of_the_last_episode_is_never_run():
 def test_a_mistake_is_named_before_anything_starts(tmp_path, keys, scenario, message):
     with pytest.raises(InputError, match=message):
         _ = runner_of(pick(card(tmp_path, **keys)) | scenario).policy
+
+
+def test_a_vla_cards_robot_is_relative_to_the_card(tmp_path):
+    arm, card = load_robot("franka"), read_document(shipped("policies")["openpi_libero"] / "card.yaml").data
+    keys = {key: x for key, x in read_document(arm.file).data.items() if key not in ("model", "scenes")}
+    (tmp_path / "cards").mkdir()
+    (tmp_path / "arm.yaml").write_text(yaml_text(keys))
+    (tmp_path / "cards" / "card.yaml").write_text(yaml_text(card | {"robot": "../arm.yaml"}))
+    assert describe_policy(str(tmp_path / "cards")).robot == str(tmp_path / "arm.yaml")

@@ -11,16 +11,11 @@ from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
 from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
 from robustrl_ros.policies.exports.settings import (
     BY_TERM,
-    DRIVEN,
-    GROUPS,
     NEEDS_ORDER,
     NO_LIMIT,
-    ORDER,
-    RATE,
-    STACKING,
-    TERM_NAMES,
     TRACKS,
     Assumed,
+    Key,
     Missing,
     Settings,
 )
@@ -74,7 +69,7 @@ _HARMLESS = (
 
 def read_env(env: Section, settings: Settings, earlier: Settings) -> None:
     """The file lacks the articulation's joint order, and which groups of observations the actor reads."""
-    _Reader(env, settings, earlier.stated(ORDER)).read(earlier.stated(GROUPS))
+    _Reader(env, settings, earlier.stated(Key.ORDER)).read(earlier.stated(Key.GROUPS))
 
 
 IMPORTERS.add("isaac_lab", Importer(read_env, "env.yaml", 40, "decimation", _HARMLESS))
@@ -96,14 +91,14 @@ class _Reader:
         step = sim.get("dt", Positive) or sim.part("mujoco").get("timestep", Positive)
         if step or "decimation" in env:
             period = env.need("decimation", Positive) * (step or sim.need("dt", Positive))
-            self.settings.values[RATE] = round(1 / period, 9)
+            self.settings.values[Key.RATE] = round(1 / period, 9)
         pose = self._robot((env.part("scene").part("entities") if self.is_mjlab else env.part("scene")).part("robot"))
         if "actions" in env:
             self._action(env.part("actions"), pose)
         if "observations" in env:
             self._observation(env.part("observations"), groups)
         if self.unmatched:
-            self.settings.doubts.insert(
+            self.settings.unsupported.insert(
                 0, f"it was trained on joints that the {len(motors())}-joint G1 lacks: {some(list(self.unmatched))}"
             )
 
@@ -141,9 +136,11 @@ class _Reader:
         pose = self._start(state, "joint_pos") if state.data.get("joint_pos") is not None else {}
         settings.for_joints("default_pose", pose)
         if any(self._start(state, "joint_vel").values()):
-            settings.doubts.append("init_state.joint_vel is not zero, and a card subtracts nothing from joint speeds")
+            settings.unsupported.append(
+                "init_state.joint_vel is not zero, and a card subtracts nothing from joint speeds"
+            )
         if robot.get("joint_sdk_names", list[str], motors()) != motors():
-            settings.doubts.append(f"joint_sdk_names are not the motors of the {len(motors())}-joint G1, in order")
+            settings.unsupported.append(f"joint_sdk_names are not the motors of the {len(motors())}-joint G1, in order")
         for actuator in (robot.part("articulation") if self.is_mjlab else robot).part("actuators").parts().values():
             self._gains(actuator.part("base_cfg") if "base_cfg" in actuator else actuator)
         return pose
@@ -157,7 +154,7 @@ class _Reader:
         self._acts_on_joints(actuator)
         model = _last_name(actuator.get("class_type", str, "PDActuator"))
         if not _PD_LAW.search(model):
-            self.settings.doubts.append(f"its actuator model {model[:80]} is not known to be a PD law")
+            self.settings.unsupported.append(f"its actuator model {model[:80]} is not known to be a PD law")
             actuator.skip()
             return
         for setting, key in (("kp", "stiffness"), ("kd", "damping")):
@@ -200,9 +197,9 @@ class _Reader:
         if not driven:
             raise action.error(f"it matches none of the joints of the {len(motors())}-joint G1", key)
         if preserve_order and maker.startswith("omni.") and len(driven) == len(self.joints) and driven != self.order:
-            self.settings.values[DRIVEN] = Assumed(self.order, _OLD_ORDER) if self.order else NEEDS_ORDER
+            self.settings.values[Key.DRIVEN] = Assumed(self.order, _OLD_ORDER) if self.order else NEEDS_ORDER
         else:
-            self.settings.values[DRIVEN] = driven if ordered else NEEDS_ORDER
+            self.settings.values[Key.DRIVEN] = driven if ordered else NEEDS_ORDER
         return driven
 
     def _observation(self, observations: Section, groups: list[str] | None) -> None:
@@ -217,15 +214,15 @@ class _Reader:
                 stacking = group if "history_length" in group else spec  # the group's overrides its terms'
                 history = stacking.get("history_length", Count) or 1
                 if history > 1:
-                    self.settings.values[STACKING] = BY_TERM
+                    self.settings.values[Key.STACKING] = BY_TERM
                     if not stacking.get("flatten_history_dim", bool, True):
-                        self.settings.doubts.append(
+                        self.settings.unsupported.append(
                             f"the history of {name} is not flattened, and a card's input is flat"
                         )
                 names.append(name)
                 terms.append(self._term(spec) | trainer_terms.scale_and_clip(spec) | {"history": history})
         self.settings.add_terms(terms)
-        self.settings.values |= {TERM_NAMES: names} | ({GROUPS: groups} if groups else {})
+        self.settings.values |= {Key.TERM_NAMES: names} | ({Key.GROUPS: groups} if groups else {})
 
     def _function(self, path: str, params: Section) -> str:
         """The name in `FUNCTIONS` of what it computes, or else its own."""
@@ -254,7 +251,7 @@ class _Reader:
         params = spec.part("params")
         function = self._function(spec.need("func", str), params)
         if function not in FUNCTIONS:
-            self.settings.doubts.append(f"no term is known to compute {function[:120]}")
+            self.settings.unsupported.append(f"no term is known to compute {function[:120]}")
             params.skip()
             return {"term": _last_name(function)}
         term, asset = dict(FUNCTIONS[function]), params.part("asset_cfg")

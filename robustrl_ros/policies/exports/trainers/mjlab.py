@@ -8,20 +8,7 @@ from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.policies.exports import trainer_terms
 from robustrl_ros.policies.exports.importer import IMPORTERS, METADATA, Importer
 from robustrl_ros.policies.exports.keys import Bound, Count, Number, Range, Section, as_type
-from robustrl_ros.policies.exports.settings import (
-    BY_TERM,
-    DRIVEN,
-    NO_LIMIT,
-    ORDER,
-    RATE,
-    STACKING,
-    TERM_NAMES,
-    TERMS,
-    TRACKS,
-    Assumed,
-    Missing,
-    Settings,
-)
+from robustrl_ros.policies.exports.settings import BY_TERM, NO_LIMIT, TRACKS, Assumed, Key, Missing, Settings
 from robustrl_ros.policies.exports.trainer_terms import FUNCTIONS
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -52,20 +39,22 @@ def read_joint_order(metadata: Section, settings: Settings, earlier: Settings) -
     if len(set(joints)) < len(joints):
         raise metadata.error("a joint is listed twice", "joint_names")
     if joints:
-        settings.values[ORDER] = joints
+        settings.values[Key.ORDER] = joints
 
 
 def read_metadata(metadata: Section, settings: Settings, earlier: Settings) -> None:
     commands = _words(metadata, "command_names")
     if "anchor_body_name" in metadata or "motion" in commands:
-        settings.doubts.append(TRACKS)
-    elif len(commands) > 1 and not earlier.stated(TERM_NAMES):
-        settings.doubts.append(f"it has several commands ({', '.join(commands)[:80]}), and does not say which it reads")
+        settings.unsupported.append(TRACKS)
+    elif len(commands) > 1 and not earlier.stated(Key.TERM_NAMES):
+        settings.unsupported.append(
+            f"it has several commands ({', '.join(commands)[:80]}), and does not say which it reads"
+        )
     if not _words(metadata, "joint_names"):
         return
-    joints = earlier.values[ORDER]
-    driven = earlier.stated(DRIVEN) or joints
-    settings.values |= {ORDER: joints, DRIVEN: Assumed(joints), RATE: _RATE}
+    joints = earlier.values[Key.ORDER]
+    driven = earlier.stated(Key.DRIVEN) or joints
+    settings.values |= {Key.ORDER: joints, Key.DRIVEN: Assumed(joints), Key.RATE: _RATE}
     pose, kp, kd = (_each(metadata, key, joints) for key in ("default_joint_pos", "joint_stiffness", "joint_damping"))
     # For a PD law that is not one MuJoCo actuator, the exporter reads a bare motor's gains, or the damper's twice.
     faulty = {
@@ -112,11 +101,11 @@ def _by_term(metadata: Section, setting: str, count: int) -> list[list[str] | No
 
 
 def _observation(metadata: Section, names: list[str], settings: Settings, earlier: Settings) -> None:
-    if earlier.stated(TERM_NAMES) == names:
-        terms = [{"term": term} for term in earlier.values[TERMS]]
+    if earlier.stated(Key.TERM_NAMES) == names:
+        terms = [{"term": term} for term in earlier.values[Key.TERMS]]
     else:
         terms = [_by_name(name, settings) for name in names]
-        if not earlier.stated(TERMS):
+        if not earlier.stated(Key.TERMS):
             settings.assumptions.append(_BY_NAME)
     rows = (_by_term(metadata, setting, len(names)) for setting in ("scale", "clip", "history_length"))
     flat = _by_term(metadata, "flatten_history_dim", len(names))
@@ -131,20 +120,20 @@ def _observation(metadata: Section, names: list[str], settings: Settings, earlie
         with within("observation_terms_flatten_history_dim"):
             is_flat = not flattened or as_type(as_type(";".join(flattened), Bound), bool)
             if frames and frames > 1:
-                settings.values[STACKING] = BY_TERM
+                settings.values[Key.STACKING] = BY_TERM
                 if not is_flat:
                     raise InputError(f"the history of {term['term']} is not flattened, and a card's input is flat")
     settings.add_terms(terms)
-    settings.values[TERM_NAMES] = names
+    settings.values[Key.TERM_NAMES] = names
 
 
 def _by_name(name: str, settings: Settings) -> dict[str, Any]:
     if name not in _NAMES:
-        settings.doubts.append(f"it has an {unknown('observation', name, _NAMES)}")
+        settings.unsupported.append(f"it has an {unknown('observation', name, _NAMES)}")
         return {"term": name}
     term = dict(_NAMES[name])
     if term["term"].startswith("joint_"):
-        term["joints"] = Assumed(settings.values[ORDER])
+        term["joints"] = Assumed(settings.values[Key.ORDER])
     if term["term"] == "clock":
         term["frequency"] = _NO_PERIOD
     return term

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
 from robustrl_ros.policies.exports.keys import Count, Positive, Section
-from robustrl_ros.policies.exports.settings import ACTIVATION, GROUPS, HIDDEN, MEMORY, NORMALISED, OUTPUT_CLIP, Settings
+from robustrl_ros.policies.exports.settings import Key, Settings
 
 _ACTORS = ("student", "actor", "policy")
 _STOCK = ("ActorCritic", "ActorCriticRecurrent", "StudentTeacher", "StudentTeacherRecurrent", "MLPModel", "RNNModel")
@@ -25,8 +25,8 @@ _HARMLESS = (
 
 def read_agent(agent: Section, settings: Settings, earlier: Settings) -> None:
     values, groups = settings.values, agent.part("obs_groups")
-    values[OUTPUT_CLIP] = agent.get("clip_actions", Positive)
-    values[GROUPS] = next((groups.get(key, list[str]) for key in _ACTORS if key in groups), None)
+    values[Key.OUTPUT_CLIP] = agent.get("clip_actions", Positive)
+    values[Key.GROUPS] = next((groups.get(key, list[str]) for key in _ACTORS if key in groups), None)
     actor = agent.part(next((key for key in _ACTORS if key in agent), "policy"))
 
     def own(setting: str) -> str:
@@ -34,10 +34,10 @@ def read_agent(agent: Section, settings: Settings, earlier: Settings) -> None:
 
     normalised = actor.get(own("obs_normalization"), bool, agent.get("empirical_normalization", bool))
     shape = {
-        NORMALISED: normalised,
-        HIDDEN: actor.get(own("hidden_dims"), list[Count]),
-        ACTIVATION: actor.get("activation", str, "").lower().replace("leaky_", "l") or None,
-        MEMORY: actor.get("rnn_type", str, "none").lower() if actor.data else None,
+        Key.NORMALISED: normalised,
+        Key.HIDDEN: actor.get(own("hidden_dims"), list[Count]),
+        Key.ACTIVATION: actor.get("activation", str, "").lower().replace("leaky_", "l") or None,
+        Key.MEMORY: actor.get("rnn_type", str, "none").lower() if actor.data else None,
     }
     if actor.get("class_name", str, _STOCK[0]).rpartition(":")[2] in _STOCK:  # another class may build other layers
         values |= {key: value for key, value in shape.items() if value is not None}

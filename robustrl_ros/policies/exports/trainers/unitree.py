@@ -9,18 +9,7 @@ from robustrl_ros.core.units import measured_in
 from robustrl_ros.policies.exports import trainer_terms
 from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
 from robustrl_ros.policies.exports.keys import Count, Number, Positive, Range, Section
-from robustrl_ros.policies.exports.settings import (
-    BY_FRAME,
-    BY_TERM,
-    DRIVEN,
-    NO_LIMIT,
-    ORDER,
-    RATE,
-    STACKING,
-    TRACKS,
-    Missing,
-    Settings,
-)
+from robustrl_ros.policies.exports.settings import BY_FRAME, BY_TERM, NO_LIMIT, TRACKS, Key, Missing, Settings
 from robustrl_ros.policies.exports.trainer_terms import (
     ASSET_KEYS,
     FUNCTIONS,
@@ -50,8 +39,8 @@ def read_deploy(deploy: Section, settings: Settings, earlier: Settings) -> None:
         raise deploy.error(trainer_terms.other_robot(len(ids)), "joint_ids_map")
     if sorted(ids) != list(range(len(names))):
         raise deploy.error(f"expected each of the G1's {len(names)} motors once", "joint_ids_map")
-    joints = settings.values[ORDER] = [names[motor] for motor in ids]
-    settings.values[RATE] = 1 / deploy.need("step_dt", _Period)
+    joints = settings.values[Key.ORDER] = [names[motor] for motor in ids]
+    settings.values[Key.RATE] = 1 / deploy.need("step_dt", _Period)
     pose, kp, kd = (
         _each(deploy, key, deploy.need(key, list[Number]), among)
         for key, among in (("default_joint_pos", joints), ("stiffness", names), ("damping", names))
@@ -84,7 +73,7 @@ def _action(actions: Section, joints: list[str], settings: Settings) -> list[str
     if _ACTION not in actions:
         raise actions.error(f"the key {_ACTION!r} is missing")
     action = actions.part(_ACTION)
-    driven = settings.values[DRIVEN] = _picked(action, joints)
+    driven = settings.values[Key.DRIVEN] = _picked(action, joints)
     settings.for_joints("action.scale", _each(action, "scale", numbers(action, "scale") or [1.0], driven))
     settings.for_joints("action.offset", _each(action, "offset", numbers(action, "offset") or [0.0], driven))
     settings.for_joints("action.limits", _each(action, "clip", action.get("clip", list[Range]) or [NO_LIMIT], driven))
@@ -108,7 +97,7 @@ def _observation(group: Section, joints: list[str], settings: Settings) -> None:
     if whole_frames and len(lengths) > 1:
         raise group.error("it stacks whole frames, so every term needs the same history_length", "use_gym_history")
     if max(lengths) > 1:
-        settings.values[STACKING] = BY_FRAME if whole_frames else BY_TERM
+        settings.values[Key.STACKING] = BY_FRAME if whole_frames else BY_TERM
     settings.add_terms(terms)
 
 

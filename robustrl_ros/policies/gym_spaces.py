@@ -40,7 +40,7 @@ def _show(parts: Mapping[str, Signal]) -> str:
     return "{" + ", ".join(f"{key}: {_show_signal(parts[key])}" for key in sorted(parts)) + "}"
 
 
-class Ports:
+class GymSpaces:
     """The plant as its Gymnasium environment shows it. A robot is one vector in, and one in [-1, 1] out."""
 
     def __init__(self, interface: Interface, ignored_start: Any = 0) -> None:
@@ -105,8 +105,7 @@ class Ports:
             raise InputError(
                 f"the policy takes observations {_show(expected)} and gives actions {_show_signal(gives)}, but this "
                 f"environment gives observations {_show(shown)} and takes actions {_show_signal(self.action)}"
-                + hint
-                * (count > 1 and not rest)
+                + (hint if count > 1 and not rest else "")
             )
         own, plant = [gives.low, gives.high], [self.action.low, self.action.high]
         if gives.kind == "vector" and self.action.low is not None and not np.allclose(own, plant):  # type: ignore[arg-type]

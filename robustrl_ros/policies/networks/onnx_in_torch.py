@@ -1,6 +1,7 @@
-"""ONNX operators on torch tensors: those that exports of MLPs, LSTMs and GRUs are made of.
+"""An ONNX graph run by torch, for its gradient. The policy itself always runs in ONNX Runtime.
 
-Each takes the node's attributes and then its inputs. Asking which there are does not import torch.
+The operators are those that exports of MLPs, LSTMs and GRUs are made of. Each takes the node's attributes and then its
+inputs. Asking which there are does not import torch.
 """
 
 from __future__ import annotations
@@ -11,6 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import onnx
+from onnx import numpy_helper
 
 from robustrl_ros.core.arrays import Array, namespace
 
@@ -64,9 +67,8 @@ def _split(a: Attributes, x: Array, sizes: Array = None) -> Any:
 def _slice(a: Attributes, x: Array, *given: Array) -> Array:
     keys, padded = ("starts", "ends", "axes", "steps"), (*given, None, None, None, None)
     starts, ends, axes, steps = (_listed(a, key, value) or [] for key, value in zip(keys, padded, strict=False))
-    for start, end, axis, step in zip(
-        starts, ends, axes or range(len(starts)), steps or [1] * len(starts), strict=True
-    ):
+    axes, steps = axes or list(range(len(starts))), steps or [1] * len(starts)
+    for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
         x = x.index_select(axis, namespace(x).tensor(range(x.shape[axis])[start:end:step], dtype=namespace(x).int64))
     return x
 
@@ -177,3 +179,32 @@ OPERATORS: dict[str, Callable[..., Any]] = {name: _method(method) for name, meth
     "Unsqueeze": _unsqueeze,
     "Where": lambda a, condition, x, y: x.where(condition, y),
 }
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    values = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+    arrays = {key: numpy_helper.to_array(x) for key, x in values.items() if isinstance(x, onnx.TensorProto)}
+    return values | arrays | {"outputs": len(node.output)}
+
+
+class TorchGraph:
+    """Has the `run` of an ONNX Runtime session, on tensors."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        import torch
+
+        torch.set_num_threads(1)
+        self._tensor = torch.tensor
+        self._weights = {x.name: torch.tensor(numpy_helper.to_array(x)) for x in model.graph.initializer}
+        self._nodes = [
+            (OPERATORS[node.op_type], _attributes(node), list(node.input), list(node.output))
+            for node in model.graph.node
+        ]
+
+    def run(self, outputs: list[str], inputs: dict[str, Array]) -> list[Array]:
+        values = self._weights | inputs
+        for operator, attributes, given, made in self._nodes:
+            result = operator(attributes, *(values[name] if name else None for name in given))
+            for name, x in zip(made, result if isinstance(result, tuple) else (result,), strict=False):
+                values[name] = self._tensor(x) if isinstance(x, np.ndarray) else x
+        return [values[name] for name in outputs]
