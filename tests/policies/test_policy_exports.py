@@ -9,6 +9,8 @@ from trainer import JOINTS, SHUFFLED, columns, gravity, linear, random_states, r
 
 from robustrl_ros.cli.draft import draft
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.policies.exports.importer import IMPORTERS, Importer
+from robustrl_ros.policies.exports.settings import NO_LIMIT, Key
 from robustrl_ros.policies.loading import describe_policy
 
 STATES = random_states(6)
@@ -248,3 +250,22 @@ def test_a_draft_with_an_unknown_term_or_joint_will_not_run(tmp_path, options, w
     draft(isaac_lab(tmp_path, **options), joints=",".join(SHUFFLED), out=tmp_path / "card.yaml")
     with pytest.raises(InputError, match=words):
         run_card(describe_policy(str(tmp_path / "card.yaml")), STATES)
+
+
+def test_an_importer_that_is_registered_needs_no_other_change(tmp_path, monkeypatch):
+    def read(file, settings, earlier):
+        settings.values |= {Key.ORDER: JOINTS, Key.DRIVEN: JOINTS, Key.RATE: file.need("policy_hz", float)}
+        for name in ("default_pose", "kp", "kd", "action.scale", "action.offset"):
+            settings.for_joints(name, dict.fromkeys(JOINTS, 0.1))
+        settings.for_joints("action.limits", dict.fromkeys(JOINTS, NO_LIMIT))
+        settings.add_terms([{"term": "command", "scale": [1.0]}])
+
+    monkeypatch.setitem(IMPORTERS._entries, "new", Importer(read, "new.yaml", 60, "policy_hz", ("notes",)))
+    export(tmp_path / "policy.onnx", 3)
+    (tmp_path / "new.yaml").write_text("policy_hz: 25\nnotes: harmless")
+    source = describe_policy(str(tmp_path))
+    assert source.card.rate == 25
+    np.testing.assert_allclose(run_card(source, STATES)[1], 0.1 + 0.1 * answer(STATES["command"]), atol=1e-6)
+    (tmp_path / "new.yaml").write_text("policy_hz: 25\nfilter: 0.5")
+    with pytest.raises(InputError, match="it also has filter"):
+        describe_policy(str(tmp_path))

@@ -14,6 +14,7 @@ from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.files import write_file
 from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.loop import Loop
@@ -22,6 +23,7 @@ from robustrl_ros.engine.runner import Runner
 from robustrl_ros.plants.gym.plant import GymPlant
 from robustrl_ros.policies.card_policy import Wires
 from robustrl_ros.policies.gym_spaces import GymSpaces
+from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.training.imitation.dagger import Student
 from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, box
@@ -83,8 +85,10 @@ class VectorRole(Role):
         return self.gym_spaces.decide(action)
 
     def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
-        robot = {"robot": self.gym_spaces.interface.robot} if self.gym_spaces.interface.robot else {}
-        save_bundle(learner.plain_model(), out, **about, **robot, env=self.task.removeprefix("gym:"))
+        robot = self.gym_spaces.interface.robot
+        if robot and (robot not in shipped("robots") or self.task.strip().lower() in TASKS):  # else `env` names it
+            about = about | {"robot": robot}
+        save_bundle(learner.plain_model(), out, **about, env=self.task.removeprefix("gym:"))
 
 
 class CardRole(Role):
