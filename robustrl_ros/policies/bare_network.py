@@ -9,12 +9,12 @@ from typing import Any
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.policies.base import Policy, PolicySource
-from robustrl_ros.policies.checkpoint_card import SideFiles
 from robustrl_ros.policies.flat_policy import FlatPolicy
 from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.policies.networks.loading import load_network, network_files, why_no_gradient
 from robustrl_ros.policies.preprocessing import Preprocessing
 from robustrl_ros.policies.sb3.files import StatisticsFile
+from robustrl_ros.policies.sb3.side_files import SideFiles
 from robustrl_ros.policies.sb3.statistics_search import check_against_zoo, statistics_near
 
 

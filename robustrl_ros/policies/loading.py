@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core.documents import read_document
-from robustrl_ros.core.errors import InputError, unknown
+from robustrl_ros.core.errors import InputError, unknown, within
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.policies.bare_network import BareNetworkSource
 from robustrl_ros.policies.base import PolicySource
-from robustrl_ros.policies.callables import PythonSource, is_callable_name
+from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.exports.files import find_export, is_export, marks
 from robustrl_ros.policies.exports.to_card import read_export
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
-from robustrl_ros.policies.sb3.source import read_checkpoint, read_checkpoint_card
+from robustrl_ros.policies.python_policy import PythonSource
+from robustrl_ros.policies.sb3.side_files import CheckpointCard
+from robustrl_ros.policies.sb3.source import CheckpointSource, read_checkpoint
 from robustrl_ros.robots.robot_file import locate_robot
 
 _PATHS = ("model", "adapter", "processor", "norm_stats", "vision", "language", "head", "replay")
@@ -82,7 +84,11 @@ def _read_card(path: Path, options: dict[str, Any] | None) -> PolicySource:
     name = path.parent.name if path.stem == "card" else path.stem
     document = read_document(path)
     if any(key.lower() == "checkpoint" for key in document.data):
-        return read_checkpoint_card(document, path, name)
+        with document.placing():
+            file = path.parent / Path(CheckpointCard.read(document.data, path.parent).checkpoint).expanduser()
+            with within("checkpoint"):
+                is_bare = file.suffix.lower() in (".onnx", *TORCHSCRIPT)
+                return (BareNetworkSource if is_bare else CheckpointSource)(file, name, path)
     if any(key.lower() == "backend" for key in document.data):
         from robustrl_ros.policies.vla.source import VlaSource
 

@@ -8,16 +8,13 @@ from typing import Any
 
 from gymnasium import spaces
 
-from robustrl_ros.core.documents import Document
-from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
-from robustrl_ros.policies.bare_network import BareNetworkSource
-from robustrl_ros.policies.base import Policy, PolicySource
-from robustrl_ros.policies.checkpoint_card import CheckpointCard, SideFiles
-from robustrl_ros.policies.networks.loading import TORCHSCRIPT
+from robustrl_ros.policies.base import Policy
 from robustrl_ros.policies.sb3.files import Checkpoint
 from robustrl_ros.policies.sb3.model import Sb3Source
+from robustrl_ros.policies.sb3.side_files import SideFiles
 from robustrl_ros.policies.sb3.statistics_search import find_statistics
 
 
@@ -71,15 +68,6 @@ class CheckpointSource(Sb3Source):
         from robustrl_ros.policies.sb3.policy import build_module, wrap
 
         return wrap(build_module(self.checkpoint), self.preprocessing(interface))
-
-
-def read_checkpoint_card(document: Document, path: Path, name: str) -> PolicySource:
-    with document.placing():
-        file = path.parent / Path(CheckpointCard.read(document.data, path.parent).checkpoint).expanduser()
-    with document.placing(), within("checkpoint"):
-        if file.suffix.lower() in (".onnx", *TORCHSCRIPT):
-            return BareNetworkSource(file, name, path)
-        return CheckpointSource(file, name, path)
 
 
 def read_checkpoint(path: Path) -> CheckpointSource:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.policies.checkpoint_card import SideFiles
 from robustrl_ros.policies.sb3.files import Checkpoint, StatisticsFile
 from robustrl_ros.policies.sb3.last_observations import resemble
+from robustrl_ros.policies.sb3.side_files import SideFiles
 
 MAX_NEIGHBOURS = 20
 
