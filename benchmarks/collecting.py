@@ -42,7 +42,7 @@ def main():
         OnlineRecipe.build(stated | {"hyperparameters": {"policy_kwargs": {"log_std_init": -3}}}), 0
     ).algorithm
     method.warm_start(None, print)
-    collector, runner, wires = Collector(method, np.random.default_rng(0)), method.setup.runner, method.role.wires
+    collector, runner, layout = Collector(method, np.random.default_rng(0)), method.setup.runner, method.role.layout
     envs, sizes = (
         SubprocVecEnv([environment] * PROCESSES),
         [s.size for s in runner.plan.interface.observations.values()],
@@ -53,7 +53,7 @@ def main():
         for _ in range(STEPS):
             parts = np.split(flat.astype(float), np.cumsum(sizes)[:-1], axis=1)
             signals = dict(zip(runner.plan.interface.observations, parts, strict=True)) | {"time": np.zeros(PROCESSES)}
-            memory["last_action"] = method.act({"observation": wires.observe(signals, memory).astype(np.float32)})
+            memory["last_action"] = method.act({"observation": layout.observe(signals, memory).astype(np.float32)})
             flat = envs.step(0.25 * memory["last_action"])[0]
         return PROCESSES * STEPS
 

@@ -100,7 +100,7 @@ def physics_and_inference():
     model, data = runner.plant.mujoco()
     qpos, targets = data.qpos.copy(), [step.actuators.signals["joint_target"][0] for step in batch]
     mujoco.mj_resetData(model, data)
-    data.qpos, x, begun = qpos, np.zeros((1, runner.policy.wires.width), np.float32), time.monotonic()
+    data.qpos, x, begun = qpos, np.zeros((1, runner.policy.layout.width), np.float32), time.monotonic()
     for target in targets:
         data.ctrl = target
         mujoco.mj_step(model, data, 10)

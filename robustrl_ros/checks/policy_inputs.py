@@ -13,7 +13,7 @@ from robustrl_ros.core.state import State
 from robustrl_ros.engine.plan import UNDEFENDED
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.policies.card_policy import CardPolicy, CardSource, Wires
+from robustrl_ros.policies.card_policy import CardLayout, CardPolicy, CardSource
 from robustrl_ros.policies.networks.normalisers import Normaliser
 
 EPISODES, SECONDS, MAX_STEPS = 2, 3.0, 300
@@ -34,7 +34,7 @@ def unlike_training(runner: Runner) -> list[str]:
     if not isinstance(source, CardSource) or not plan.simulated:
         return []
     policy = runner.policy
-    if not isinstance(policy, CardPolicy) or not (normaliser := source.normaliser(policy.wires)):
+    if not isinstance(policy, CardPolicy) or not (normaliser := source.normaliser(policy.layout)):
         return []
     found = _findings(runner, policy, normaliser)
     if found and plan.scenario.task_options:
@@ -57,7 +57,7 @@ def _inputs(runner: Runner, policy: CardPolicy) -> tuple[list[np.ndarray], bool]
 
     plan = dataclasses.replace(runner.plan, gate=None)
     trial = Runner(plan, runner.plant)
-    trial.policy = CardPolicy(policy.wires, network)
+    trial.policy = CardPolicy(policy.layout, network)
     episodes: list[list[np.ndarray]] = [[] for _ in range(EPISODES)]
     steps = min(SECONDS / plan.interface.dt, MAX_STEPS)
     rollout = trial.rollout(UNDEFENDED, [episode_seed(0, n, Purpose.CALIBRATION) for n in range(EPISODES)])
@@ -78,7 +78,7 @@ def _findings(runner: Runner, policy: CardPolicy, normaliser: Normaliser) -> lis
     episodes, fell = _inputs(runner, policy)
     if not episodes:
         return []
-    terms = [_Term(policy.wires, index, normaliser, episodes) for index in range(len(policy.wires.terms))]
+    terms = [_Term(policy.layout, index, normaliser, episodes) for index in range(len(policy.layout.terms))]
     terms = [term for term in terms if term.labels]
     limits = FAR_IN_A_FALL if fell else FAR
     far = sorted(
@@ -107,10 +107,10 @@ def _rms(z: np.ndarray, axis: int | None = None) -> np.ndarray:
 class _Term:
     """A term's newest frame, less the elements of which the normaliser knows nothing."""
 
-    def __init__(self, wires: Wires, index: int, normaliser: Normaliser, episodes: list[np.ndarray]) -> None:
-        self.wired = wires.terms[index]
+    def __init__(self, layout: CardLayout, index: int, normaliser: Normaliser, episodes: list[np.ndarray]) -> None:
+        self.wired = layout.terms[index]
         self.title, self.sensed = f"observation[{index}] {self.wired.name}", self.wired.name != "command"
-        columns = np.array([n for n, place in enumerate(wires.columns()) if place[:3] == (index, 0, 0)])
+        columns = np.array([n for n, place in enumerate(layout.columns()) if place[:3] == (index, 0, 0)])
         known = (normaliser.mean[columns] != 0) | (normaliser.deviation[columns] != 1)
         self.labels, columns = np.array(self.wired.labels())[known].tolist(), columns[known]
         self.mean, self.deviation = normaliser.mean[columns], normaliser.deviation[columns]

@@ -112,6 +112,7 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
     from robustrl_ros.policies.loading import describe_policy, locate_policy
     from robustrl_ros.robots.robot_file import load_robot
     from robustrl_ros.runs.preparation import load_runner
+    from robustrl_ros.studies.task_choice import task_for
 
     if _is_scenario(what):
         return load_runner(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
@@ -127,13 +128,10 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
         raise InputError(f"--plant real takes a scenario, which {what} is not; name one, and add --set policy={what}")
     if not (tasks := [keys["task"]] if "task" in keys else []):
         source = describe_policy(keys["policy"])
-        robot = source.robot and load_robot(source.robot)
-        own = [f"gym:{env_id}"] if (env_id := getattr(source, "env", None)) else []
-        tasks = (
-            own or [f"{robot.name}/" * (robot.name == robot.reference) + name for name in tasks_of(robot)]
-            if robot
-            else own
-        )
+        if getattr(source, "env", None):
+            tasks = [task_for(source, None)]
+        elif robot := source.robot and load_robot(source.robot):
+            tasks = [f"{robot.name}/" * (robot.name == robot.reference) + name for name in tasks_of(robot)]
     if not tasks:
         raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
     with document.placing():

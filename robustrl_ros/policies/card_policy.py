@@ -34,7 +34,7 @@ class BoundTerm:
         return labels if len(labels) == self.width else [f"element {index}" for index in range(self.width)]
 
 
-class Wires:
+class CardLayout:
     """A card's terms and action, on one plant."""
 
     def __init__(self, card: Card, interface: Interface) -> None:
@@ -143,13 +143,13 @@ def _stacked(x: Array, frames: int, state: State, key: str) -> Array:
 
 
 class CardPolicy(Policy):
-    def __init__(self, wires: Wires, network: Callable[[Array, State], Array]) -> None:
-        self.wires, self.network = wires, network
+    def __init__(self, layout: CardLayout, network: Callable[[Array, State], Array]) -> None:
+        self.layout, self.network = layout, network
 
     def act(self, signals: Signals, state: State) -> Signals:
-        x = self.wires.observe(signals, state)
+        x = self.layout.observe(signals, state)
         output = state["last_action"] = like(self.network(x, state.setdefault("network", {})), x)
-        return self.wires.actions(output, signals)
+        return self.layout.actions(output, signals)
 
     forward = act  # the terms and the network take tensors as they take arrays
 
@@ -180,40 +180,40 @@ class CardSource(PolicySource):
     def why_no_gradient(self) -> str:
         return why_no_gradient(self.card.model, self.folder)
 
-    def wires(self, interface: Interface) -> Wires:
+    def layout(self, interface: Interface) -> CardLayout:
         with self.document.placing():
-            return Wires(self.card, interface)
+            return CardLayout(self.card, interface)
 
     def reads(self, interface: Interface) -> frozenset[str]:
-        return self.wires(interface).reads()
+        return self.layout(interface).reads()
 
     def unread_joints(self, interface: Interface) -> frozenset[str]:
-        wires, joints = self.wires(interface), interface.observations["joint_position"].labels or ()
-        terms = [each.term for each in wires.terms if any(name.startswith("joint_") for name in each.term.needs())]
+        layout, joints = self.layout(interface), interface.observations["joint_position"].labels or ()
+        terms = [each.term for each in layout.terms if any(name.startswith("joint_") for name in each.term.needs())]
         if not all(isinstance(term, JointTerm) for term in terms):
             return frozenset()
-        origins = [joints[index] for index in wires.joints] if self.card.action.relative else []
+        origins = [joints[index] for index in layout.joints] if self.card.action.relative else []
         return frozenset(joints).difference(origins, *(term.labels() or () for term in terms))
 
-    def network(self, wires: Wires) -> Network:
+    def network(self, layout: CardLayout) -> Network:
         with self.document.placing():
             with within("model"):
-                network = load_network(self.card.model, self.folder, wires.width, self.card.state)
-            if network.inputs != wires.width:
+                network = load_network(self.card.model, self.folder, layout.width, self.card.state)
+            if network.inputs != layout.width:
                 raise InputError(
-                    f"the terms add up to {wires.width} ({wires.term_widths()}), but the network takes "
+                    f"the terms add up to {layout.width} ({layout.term_widths()}), but the network takes "
                     f"{network.inputs}. The terms to choose from are {', '.join(TERMS)}",
                     "observation",
                 )
-            if network.outputs != len(wires.outputs):
-                driven = f"{len(wires.joints)}{' and the gripper' if self.card.action.gripper else ''}"
+            if network.outputs != len(layout.outputs):
+                driven = f"{len(layout.joints)}{' and the gripper' if self.card.action.gripper else ''}"
                 raise InputError(f"the card drives {driven}, but the network gives {network.outputs}", "joints")
         self._assumed = list(dict.fromkeys([*self._assumed, *network.assumptions]))
         return network
 
-    def normaliser(self, wires: Wires) -> Normaliser | None:
-        return None if is_callable_name(self.card.model) else find_normaliser(self._model_files[0], wires.width)
+    def normaliser(self, layout: CardLayout) -> Normaliser | None:
+        return None if is_callable_name(self.card.model) else find_normaliser(self._model_files[0], layout.width)
 
     def load(self, interface: Interface) -> CardPolicy:
-        wires = self.wires(interface)
-        return CardPolicy(wires, self.network(wires))
+        layout = self.layout(interface)
+        return CardPolicy(layout, self.network(layout))

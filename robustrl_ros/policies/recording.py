@@ -35,16 +35,16 @@ def compare_recording(source: CardSource, interface: Interface, path: Path | str
 
 class _Comparison:
     def __init__(self, source: CardSource, interface: Interface, path: Path) -> None:
-        self.source, self.interface, self.wires = source, interface, source.wires(interface)
+        self.source, self.interface, self.layout = source, interface, source.layout(interface)
         self.robot = load_robot(source.card.robot)
         self.recorded = read_recording(path, self.robot, interface)
         self.theirs, self.output = self.recorded["input"], self.recorded["output"]
-        self.fits = self.output.shape[1] == len(self.wires.outputs)
+        self.fits = self.output.shape[1] == len(self.layout.outputs)
         self.ours = self._observe(self.recorded)
         self.blocks, start, history = [], 0, source.card.history
-        for index, bound in enumerate(self.wires.terms):
+        for index, bound in enumerate(self.layout.terms):
             own = start + np.arange(bound.term.history * bound.width).reshape(-1, bound.width)
-            columns = np.concatenate([own + frame * self.wires.width // history for frame in range(history)])
+            columns = np.concatenate([own + frame * self.layout.width // history for frame in range(history)])
             self.blocks.append(_Block(f"observation[{index}] {bound.name}", bound, columns))
             start += own.size
 
@@ -57,12 +57,12 @@ class _Comparison:
         rows = []
         for step, output in enumerate(self.output):
             signals = absent | {name: recorded[name][step : step + 1] for name in absent if name in recorded}
-            rows.append(self.wires.observe(signals | {"time": np.array([step * self.interface.dt])}, state)[0])
-            state["last_action"] = output[None] if self.fits else np.full((1, len(self.wires.outputs)), np.nan)
+            rows.append(self.layout.observe(signals | {"time": np.array([step * self.interface.dt])}, state)[0])
+            state["last_action"] = output[None] if self.fits else np.full((1, len(self.layout.outputs)), np.nan)
         return np.array(rows)
 
     def settings(self) -> Iterator[str]:
-        recorded, control = self.recorded, self.wires.control
+        recorded, control = self.recorded, self.layout.control
         if "dt" not in recorded:
             yield f"{UNCHECKED}rate, since the recording has no dt"
         elif abs(recorded["dt"] * control.rate - 1) > 1e-3:
@@ -72,20 +72,20 @@ class _Comparison:
             rows = list(zip(self.robot.joints, ours, theirs, strict=True))
             if wrong := [f"{joint} {b:g} (card {a:g})" for joint, a, b in rows if abs(a - b) > 1e-3 + 0.01 * abs(a)]:
                 yield f"{key}: the trainer has {some(wrong)}"
-            if absent := [rows[index][0] for index in self.wires.joints if np.isnan(theirs[index])]:
-                yield f"{UNCHECKED}{key}, since the recording lacks it for {some(absent, len(self.wires.joints))}"
+            if absent := [rows[index][0] for index in self.layout.joints if np.isnan(theirs[index])]:
+                yield f"{UNCHECKED}{key}, since the recording lacks it for {some(absent, len(self.layout.joints))}"
 
     def inputs(self) -> Iterator[str]:
         ours, theirs = self.ours, self.theirs
         if ours.shape != theirs.shape:
             yield (
-                f"observation: the terms add up to {ours.shape[1]} ({self.wires.term_widths()}), but the trainer's "
+                f"observation: the terms add up to {ours.shape[1]} ({self.layout.term_widths()}), but the trainer's "
                 f"input has {theirs.shape[1]}"
             )
             missing = max(ours.shape[1] - theirs.shape[1], 0)
             theirs = np.pad(theirs, [(0, 0), (0, missing)], constant_values=np.inf)
-        elif layout := self._other_layout():
-            yield layout
+        elif other := self._other_layout():
+            yield other
             return
         newest = ours[:, np.concatenate([block.columns[-1] for block in self.blocks])]
         for block in self.blocks:
@@ -145,13 +145,13 @@ class _Comparison:
         pose = None
         if block.bound.name == "joint_position":
             indices = [list(self.robot.joints).index(joint) for joint in block.bound.labels()]
-            pose = self.wires.control.pose[indices] * np.array(block.bound.term.scale)
+            pose = self.layout.control.pose[indices] * np.array(block.bound.term.scale)
         phrases = explain(ours[:, -1], theirs[:, -1], block.bound.labels(), pose)
         return phrases or ["its older frames differ; check `history`"]
 
     def network(self) -> Iterator[str]:
         try:
-            network = self.source.network(self.wires)
+            network = self.source.network(self.layout)
         except InputError as error:
             yield f"model: {error.problem}"
             return
@@ -172,7 +172,7 @@ class _Comparison:
         if not self.fits:
             return
         measured = {"joint_position": np.full((len(self.output), len(self.robot.joints)), np.nan)} | self.recorded
-        for name, ours in self.wires.actions(self.output, measured).items():
+        for name, ours in self.layout.actions(self.output, measured).items():
             if name == "gripper" and not self.source.card.action.gripper:
                 continue
             if name not in self.recorded:
@@ -181,9 +181,9 @@ class _Comparison:
             ours, theirs = ours.reshape(len(ours), -1), self.recorded[name].reshape(len(ours), -1)
             labels = np.array(self.interface.actions[name].labels or [name] * ours.shape[1])
             by_joint = labels.tolist() == list(self.robot.joints)
-            pose = self.wires.control.pose if by_joint else None
+            pose = self.layout.control.pose if by_joint else None
             yield from (f"action: {phrase}" for phrase in explain(ours, theirs, labels.tolist(), pose))
-            driven = np.isin(np.arange(len(labels)), self.wires.joints) | (not by_joint)
+            driven = np.isin(np.arange(len(labels)), self.layout.joints) | (not by_joint)
             hidden = np.isnan(ours[0] + theirs[0]) | unrevealing(ours - ours[0], ours - ours[0])
             if names := labels[driven & hidden].tolist():
                 yield f"{UNCHECKED}action, for {some(names, len(labels))}: not recorded, or not moving on its own"

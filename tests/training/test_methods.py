@@ -116,7 +116,7 @@ def test_atla_leaves_a_robots_command_and_last_action_alone():
     method = run_of("atla", keys, options={"ramp": 0}).algorithm
     seen = collected(method, 2)["observation"][0]
     changed = seen != collected(run_of("ppo", keys).algorithm, 2)["observation"][0]
-    names = np.array([method.role.wires.terms[term].name for term, *_ in method.role.wires.columns()])
+    names = np.array([method.role.layout.terms[term].name for term, *_ in method.role.layout.columns()])
     assert set(names[~changed]) == {"command", "last_action"} and not set(names[changed]) & set(names[~changed])
 
 

@@ -28,7 +28,7 @@ def test_train_makes_a_card_that_imitates_its_teacher_and_credits_it(robustrl, s
     walk = steps(g1())
     for step in walk:
         answers.append(student.act({**step.sensors.signals, "time": step.sensors.sampled / 1e9}, state)["joint_target"])
-        state["last_action"] = (step.command.signals["joint_target"] - student.wires.control.pose) / 0.25
+        state["last_action"] = (step.command.signals["joint_target"] - student.layout.control.pose) / 0.25
     teacher = series(walk, "command", "joint_target")
     assert np.sqrt(np.mean((answers - teacher) ** 2)) < 0.4 * np.std(teacher - teacher.mean(axis=0))
     assert robustrl("train", path, "--teacher", "g1_walk", "--out", "student").returncode == 2

@@ -26,7 +26,7 @@ from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.card import Card
-from robustrl_ros.policies.card_policy import CardPolicy, Wires
+from robustrl_ros.policies.card_policy import CardLayout, CardPolicy
 from robustrl_ros.policies.networks.onnx_network import OnnxNetwork
 from robustrl_ros.training.outputs import MODEL, OF_A_CARD, write_card
 from robustrl_ros.training.trainer import Report, TaskRecipe, Trainer
@@ -71,7 +71,7 @@ class Student(PolicySource):
             self.card = card = Card.build(self.keys)
             if plan.scenario.policy and abs(card.rate - control.rate) > 1e-3:
                 raise InputError(f"must be that of {plan.source.name}, {control.rate:g} Hz", "rate")
-            self.wires = Wires(card, plan.interface)
+            self.layout = CardLayout(card, plan.interface)
         self.teacher, self.robot, self.control = teacher, card.robot, card.control()
 
     def load(self, interface: Interface) -> Policy:
@@ -86,7 +86,7 @@ class Dagger:
         if settings.rounds * settings.episodes > MAX_EPISODES:
             raise InputError(f"rounds times episodes may be {MAX_EPISODES:,} at most", "rounds")
         self.runner, self.settings, self.hidden, self.seed = runner, settings, hidden, seed
-        self.wires, self.teacher = student.wires, student.teacher.policy
+        self.layout, self.teacher = student.layout, student.teacher.policy
         self.card = {"training_seed": seed, "credit": f"Imitates {student.teacher.plan.source.name}."} | student.keys
 
     def train(
@@ -112,7 +112,7 @@ class Dagger:
             error = regression.fit(np.concatenate(inputs), np.concatenate(labels), settings.updates, rate)
             regression.network.export(out / MODEL)
             write_card(self.card, out)
-            self.runner.policy = CardPolicy(self.wires, OnnxNetwork(out / MODEL))
+            self.runner.policy = CardPolicy(self.layout, OnnxNetwork(out / MODEL))
             driver = "student" if index else "teacher"
             report(
                 f"round {index + 1} of {settings.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}"
@@ -130,13 +130,13 @@ class Dagger:
                 running = step.episodes
             time = {"time": step.sensors.sampled / SECOND}
             seen, true = {**step.defended.signals, **time}, {**step.sensors.signals, **time}
-            inputs.append(self.wires.observe(seen, states["student"]).astype(np.float32))
+            inputs.append(self.layout.observe(seen, states["student"]).astype(np.float32))
             # A relative label is the teacher's own step. Measured from a shifted reading, it would carry the noise.
-            labels.append(self.wires.output_for(self._label(true, states["teacher"]), true).astype(np.float32))
+            labels.append(self.layout.output_for(self._label(true, states["teacher"]), true).astype(np.float32))
             # Both remember what was really commanded, whichever of them commanded it.
-            states["student"]["last_action"] = self.wires.output_for(step.command.signals, seen)
+            states["student"]["last_action"] = self.layout.output_for(step.command.signals, seen)
             if isinstance(self.teacher, CardPolicy):
-                states["teacher"]["last_action"] = self.teacher.wires.output_for(step.command.signals, seen)
+                states["teacher"]["last_action"] = self.teacher.layout.output_for(step.command.signals, seen)
         success = np.mean([row["success"] for row in batch.rows.values()])
         return np.concatenate(inputs), np.concatenate(labels), float(success)
 

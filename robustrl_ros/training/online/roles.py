@@ -21,7 +21,7 @@ from robustrl_ros.engine.loop import Loop
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.plants.gym.plant import GymPlant
-from robustrl_ros.policies.card_policy import Wires
+from robustrl_ros.policies.card_policy import CardLayout
 from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.training.imitation.dagger import Student
@@ -98,29 +98,29 @@ class CardRole(Role):
 
     def __init__(self, plan: Plan, student: Student, hidden: list[int]) -> None:
         self.card, interface = student.keys, plan.interface
-        wires = self.wires = Wires(student.card, interface)
+        layout = self.layout = CardLayout(student.card, interface)
         true = GymSpaces(interface).observations[""].size + interface.actions["joint_target"].size
-        state_width = true + len(wires.outputs) + sum(slot.stage.edge != "learner" for slot in plan.shifts)
-        self.spaces = Spaces(box(wires.width), box(len(wires.outputs), 1e6), hidden, state_width)
-        needs = [bound.term.needs() for bound in wires.terms]
+        state_width = true + len(layout.outputs) + sum(slot.stage.edge != "learner" for slot in plan.shifts)
+        self.spaces = Spaces(box(layout.width), box(len(layout.outputs), 1e6), hidden, state_width)
+        needs = [bound.term.needs() for bound in layout.terms]
         from_sensors = [any(interface.observations[name].disturbable for name in own) for own in needs]
-        self.sensed = np.array([from_sensors[term] for term, *_ in wires.columns()])
+        self.sensed = np.array([from_sensors[term] for term, *_ in layout.columns()])
         self._memory: State = {}
 
     def begin(self, loop: Loop) -> None:
-        self._memory = {"last_action": np.zeros((len(loop.episodes), len(self.wires.outputs)))}
+        self._memory = {"last_action": np.zeros((len(loop.episodes), len(self.layout.outputs)))}
 
     def observe(self, loop: Loop) -> Inputs:
         true = loop.frame.signals
         state = [loop.interface.flat_observation(true), true["applied_target"], self._memory["last_action"]]
         return {
-            "observation": self.wires.observe(loop.signals, self._memory).astype(np.float32),
+            "observation": self.layout.observe(loop.signals, self._memory).astype(np.float32),
             "state": np.concatenate([*state, *loop.severities()], axis=1, dtype=np.float32),
         }
 
     def command(self, action: np.ndarray, loop: Loop) -> Signals:
         output = self._memory["last_action"] = action.astype(float)
-        return self.wires.actions(output, loop.signals)
+        return self.layout.actions(output, loop.signals)
 
     def keep(self, rows: np.ndarray) -> None:
         keep(self._memory, rows)

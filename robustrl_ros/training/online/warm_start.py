@@ -73,9 +73,9 @@ class CardStart:
         if not isinstance(source, CardSource) or changed or not source.card.model.lower().endswith(".onnx"):
             return None
         network = read_perceptron(source.folder / Path(source.card.model).expanduser())
-        places = {column: index for index, column in enumerate(self.student.wires.columns())}
-        columns = [places[column] for column in source.wires(self.plan.interface).columns()]
-        return network and network.widened(self.student.wires.width, columns)
+        places = {column: index for index, column in enumerate(self.student.layout.columns())}
+        columns = [places[column] for column in source.layout(self.plan.interface).columns()]
+        return network and network.widened(self.student.layout.width, columns)
 
     def imitate(self, runner: Runner, seed: int, out: Path, report: Report) -> Perceptron:
         """The teacher is the starting policy, reading the true signals at once (DIDA; Liotet et al., 2022)."""
