@@ -122,7 +122,8 @@ def list_things(
 ) -> None:
     """List what exists, installed plug-ins included."""
     from robustrl_ros.core.plugins import load_installed
-    from robustrl_ros.report.table import console, new_table
+    from robustrl_ros.report.blocks import Listing
+    from robustrl_ros.report.table import console, print_listing
 
     tables, screen = _tables(), console()
     load_installed()
@@ -135,8 +136,5 @@ def list_things(
     headings, rows = tables[choose("kind", what, tables)]()
     if as_markdown:
         typer.echo(markdown((headings, rows)))
-        return
-    table = new_table(*headings, left=len(headings))
-    for row in rows:
-        table.add_row(*row)
-    screen.print(table)
+    else:
+        print_listing(Listing(what, headings, rows, len(headings)))

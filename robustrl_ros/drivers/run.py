@@ -13,7 +13,8 @@ from robustrl_ros.drivers.rehearsal import FAILED_REHEARSAL, check_fit, rehearse
 from robustrl_ros.nodes.graph import OPERATOR, SAFE_STOP, Graph
 from robustrl_ros.nodes.network import loopback, robot_network
 from robustrl_ros.nodes.run import RosRun, node_environment, python_command
-from robustrl_ros.report.table import console, new_table
+from robustrl_ros.report.blocks import Listing
+from robustrl_ros.report.table import console, print_listing
 from robustrl_ros.results import store
 from robustrl_ros.results.episode_file import read_episodes
 from robustrl_ros.results.folder import files_of, reopen
@@ -131,9 +132,8 @@ class HardwareRun(RosRun):
         return stops + [remark for remark, holds in remarks.items() if holds]
 
     def _print_hops(self, log: TrialLog) -> None:
-        table = new_table(
-            "condition", "hop", "latency (ms)", "99th percentile", "jitter", "lost (%)", "late (%)", left=2
-        )
+        headings = ["condition", "hop", "latency (ms)", "99th percentile", "jitter", "lost (%)", "late (%)"]
+        table = Listing("Hops", headings, [], 2)
         for condition in self.plan.conditions[:2]:
             rows = [row for row in log.rows if row["condition"] == condition.name]
             for hop in self.hops:
@@ -142,6 +142,7 @@ class HardwareRun(RosRun):
                     cells = (
                         f"{mean * scale:.2f}" for mean, scale in zip(means, (1e3, 1e3, 1e3, 100, 100), strict=True)
                     )
-                    table.add_row(condition.name, hop, *cells)
-        if table.row_count:
-            console().print("", table)
+                    table.rows.append([condition.name, hop, *cells])
+        if table.rows:
+            console().print()
+            print_listing(table)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, NoReturn
 
 import numpy as np
 
@@ -49,6 +49,13 @@ class LazyColumns(Mapping[str, np.ndarray]):
         return len(self._names)
 
 
+class _NoCurve(Mapping[float, Columns]):
+    def _refuse(self, *_: object) -> NoReturn:
+        raise MissingEpisodes("only `eval` runs the curve of budgets that it reads")
+
+    __getitem__ = __iter__ = __len__ = _refuse
+
+
 def _absent(why: str) -> Columns:
     return LazyColumns((), dict[str, np.ndarray]().__getitem__, why)
 
@@ -63,7 +70,7 @@ class Outcome:
         episodes: The condition being scored: each numeric column of `episodes.csv`, of shape (episodes,), in SI units.
         clean: The same with no shift and no defense. A `run` with defenses has it only with `defense_cost`.
         floor: The same under uniformly random actions. Only `eval` has it.
-        curve: One attack and defense by budget, rising from 0 to the one being scored. It is empty outside `eval`.
+        curve: One attack and defense by budget, rising from 0 to the one being scored. Only `eval` has it.
         extremes: The lowest and highest value that a failure can give a column, where that is known.
         checkpoints: The number of training seeds. Each one's episodes follow the last one's.
     """
@@ -71,7 +78,7 @@ class Outcome:
     episodes: Columns
     clean: Columns = field(default_factory=lambda: _absent("no episodes ran without defenses; set `defense_cost`"))
     floor: Columns = field(default_factory=lambda: _absent("only `eval` runs the random actions that it reads"))
-    curve: Mapping[float, Columns] = field(default_factory=dict)
+    curve: Mapping[float, Columns] = field(default_factory=_NoCurve)
     extremes: Mapping[str, Sequence[float | None] | None] = field(default_factory=dict)
     checkpoints: int = 1
 
@@ -100,7 +107,9 @@ class Outcome:
         def of(part: str, own: Columns) -> Columns:
             return LazyColumns(own, lambda name: change(part, name, own[name])) if own else own
 
-        curve = {eps: of("episodes" if eps else "clean", own) for eps, own in self.curve.items()}
+        curve = self.curve
+        if not isinstance(curve, _NoCurve):
+            curve = {eps: of("episodes" if eps else "clean", own) for eps, own in curve.items()}
         parts = of("episodes", self.episodes), of("clean", self.clean), of("floor", self.floor)
         return Outcome(*parts, curve, self.extremes, self.checkpoints)
 

@@ -84,7 +84,8 @@ class Episodes(dict[str, np.ndarray]):
 
         others = {name: self.paired(own)[1] for name, own in (("clean", clean), ("floor", floor)) if own is not None}
         parts: dict[str, Any] = {name: whole(own) for name, own in others.items() if own.count == self.count}
-        parts["curve"] = {epsilon: whole(own) for epsilon, own in curve.items()}
+        if curve:
+            parts["curve"] = {epsilon: whole(own) for epsilon, own in curve.items()}
         return Outcome(whole(self), **parts, extremes=self.extremes, checkpoints=self.checkpoints)
 
     def take(self, rows: np.ndarray) -> Episodes:

@@ -62,7 +62,7 @@ def comparison_page(manifest: Manifest, summary: Summary) -> Page:
         for metric, own in overall.items()
     ]
     if by == "return":
-        rows.append(["interquartile mean of returns", *map(wording.ends, found["interquartile_mean"]), ""])
+        rows.append(["interquartile mean of returns", *map(figure, found["interquartile_mean"]), ""])
         rows.append(["CVaR of returns", *(wording.number(value, "") for value in found["cvar"]), ""])
     rows.append(["probability of improvement (%)", "", "", figure(found["probability_of_improvement"], "ratio")])
     page.add(Listing("Over all conditions, nominal included", ["", "A", "B", "paired change"], rows, headline=True))

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
 from robustrl_ros.report.conditions import in_eights, required
-from robustrl_ros.report.wording import Json
+from robustrl_ros.report.wording import Json, figure
 from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.summary import Summary
 
@@ -20,20 +20,14 @@ _METHOD = (
 )
 
 
-def _shown(estimate: Json | None, unit: str = "", sign: str = "", skewed: bool = True) -> str:
-    if not estimate or estimate["mean"] is None:
-        return "n/a"
-    return wording.ends(estimate) if skewed and not unit else wording.interval(estimate, unit, sign)
-
-
 def _conditions(title: str, summary: Summary, names: list[str], headline: bool) -> Listing:
     rows = [
         [
             name,
             f"{own.readings['dose']['mean']:.3g}" if "dose" in own.readings else "",
-            _shown(own.metrics["mean_return"], skewed=False),
-            _shown(own.change["mean_return"], "", "+", skewed=False) if own.change else "",
-            *(_shown(own.metrics.get(metric), summary.units[metric]) for metric in names),
+            figure(own.metrics["mean_return"]),
+            figure(own.change["mean_return"], "", "+") if own.change else "",
+            *(figure(own.metrics.get(metric), summary.units[metric]) for metric in names),
         ]
         for name, own in summary.conditions.items()
     ]
@@ -58,7 +52,7 @@ def _listings(summary: Summary, columns: Collection[str]) -> list[Listing]:
     ]
     if curves := summary.curves:
         names = list(curves[0]["metrics"])
-        rows = [[c["attack"], c["defense"], *(_shown(c["metrics"].get(m), units[m]) for m in names)] for c in curves]
+        rows = [[c["attack"], c["defense"], *(figure(c["metrics"].get(m), units[m]) for m in names)] for c in curves]
         found.append(
             Listing(
                 "Curves", ["attack", "defense", *(wording.heading(m, units[m]) for m in names)], rows, 2, headline=True
@@ -80,7 +74,7 @@ def _costs(summary: Summary) -> list[list[str]]:
     rows = []
     for name, defense in summary.defenses.items():
         change = summary.conditions[defense["condition"]].change["mean_return"]
-        rows.append([name, _shown(change, "", "+", skewed=False)])
+        rows.append([name, figure(change, "", "+")])
         for key, decimals in (("compute", 3), ("lag", 1)):
             times = [latency[key] for latency in defense["latency"].values()]
             rows[-1].append("n/a" if None in times else f"{1e3 * sum(times):.{decimals}f}")
@@ -89,9 +83,9 @@ def _costs(summary: Summary) -> list[list[str]]:
 
 def _reading(column: str, estimate: Json, attacked: bool) -> tuple[str, str]:
     if not column.startswith("alarm_rate_"):
-        return column, _shown(estimate, skewed=False)
+        return column, figure(estimate)
     percent = {key: x if key == "n" or x is None else 100 * x for key, x in estimate.items()}
-    return f"{'detection' if attacked else 'false-alarm'} rate (% of frames)", _shown(percent, skewed=False)
+    return f"{'detection' if attacked else 'false-alarm'} rate (% of frames)", figure(percent)
 
 
 def eval_page(manifest: Manifest, summary: Summary) -> Page:
@@ -102,7 +96,7 @@ def eval_page(manifest: Manifest, summary: Summary) -> Page:
     returns: dict[str, Json] = {name: own.metrics["mean_return"] for name, own in conditions.items()}
     if attacked := [name for name, own in conditions.items() if own.epsilon]:
         worst = min(attacked, key=lambda name: returns[name]["mean"])
-        clean, left, floor = (wording.figure(returns.get(name)) for name in ("nominal", worst, "random_actions"))
+        clean, left, floor = (figure(returns.get(name)) for name in ("nominal", worst, "random_actions"))
         page.verdict = [f"The return falls from {clean} to {left} at worst, under {worst}. Random actions get {floor}."]
     page.verdict += [f"{len(manifest.seeds)} simulated episodes a condition, on the same seeds."]
     page.remarks, page.requirements = [_METHOD], required(summary)
@@ -119,7 +113,7 @@ def eval_page(manifest: Manifest, summary: Summary) -> Page:
         for defense, attacks in lines.items()
         for part in in_eights(attacks)
     ]
-    rows = [[attack, *(_shown(own[name]) if name in own else "" for name in lines)] for attack, own in areas.items()]
+    rows = [[attack, *(figure(own[name]) if name in own else "" for name in lines)] for attack, own in areas.items()]
     shades = [[own.get(name, {}).get("mean") for name in lines] for own in areas.values()]
     page.add(Gallery("Return against the budget", drawn))
     page.add(Listing("Attack by defense", ["attack", *lines], rows, 1, "The normalised area.", shades))

@@ -65,10 +65,6 @@ def _warnings(manifest: Manifest, summary: Summary) -> list[str]:
     return changes
 
 
-def _shown(estimate: Estimate | None, unit: str) -> str:
-    return wording.interval(estimate, unit) if estimate else "missing"
-
-
 def _change(change: Estimate | None, unit: str) -> str:
     if not change:
         return ""
@@ -96,7 +92,7 @@ def run_page(manifest: Manifest, summary: Summary, rows: list[dict[str, str]]) -
     cells = [
         [
             wording.heading(metric, unit),
-            *(_shown(own.metrics.get(metric), unit) for own in main.values()),
+            *(wording.interval(own.metrics.get(metric), unit) for own in main.values()),
             *(_change(own.change.get(metric), unit) for own in shifted),
         ]
         for metric, unit in summary.units.items()
@@ -118,8 +114,8 @@ def run_page(manifest: Manifest, summary: Summary, rows: list[dict[str, str]]) -
     cells = [
         [
             name,
-            _shown(own.metrics["success_rate"], "ratio"),
-            _shown(own.metrics["return"], ""),
+            wording.interval(own.metrics["success_rate"], "ratio"),
+            wording.interval(own.metrics["return"], ""),
             _change(own.change["return"], ""),
         ]
         for name in others

@@ -223,7 +223,7 @@ def _quartiles(summary: Summary) -> Listing:
             _who(own),
             *map(figure, own["quartiles"].values()),
             *(figure(own["sources"].get(source)) for source in sources),
-            wording.ends(own["interquartile_mean"]),
+            figure(own["interquartile_mean"]),
             wording.number(own["cvar"], ""),
         ]
         for own in scored

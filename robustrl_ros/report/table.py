@@ -31,15 +31,10 @@ def progress_bar() -> Progress:
     return Progress(*parts, console=screen, transient=True, disable=not screen.is_terminal)
 
 
-def new_table(*headings: str, left: int = 1) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < left else "right", overflow="fold")
-    return table
-
-
 def print_listing(listing: Listing, most: int | None = None) -> None:
-    table = new_table(*listing.headings, left=listing.left)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(listing.headings):
+        table.add_column(heading, justify="left" if index < listing.left else "right", overflow="fold")
     for row in listing.rows[:most]:
         table.add_row(*row)
     left_out = len(listing.rows) - table.row_count

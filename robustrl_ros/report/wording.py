@@ -22,8 +22,8 @@ def number(value: float, unit: str, sign: str = "") -> str:
     return f"{value:{sign}.{decimals}f}"
 
 
-def interval(estimate: Json, unit: str, sign: str = "") -> str:
-    if estimate["mean"] is None:
+def interval(estimate: Json | None, unit: str, sign: str = "") -> str:
+    if not estimate or estimate["mean"] is None:
         return "missing"
     mean = number(estimate["mean"], unit, sign)
     if estimate["low"] is None or estimate["high"] - estimate["low"] < 1e-12:
@@ -79,16 +79,7 @@ def evidence(verdict: Verdict, unit: str, sign: str = "") -> str:
 
 def figure(estimate: Json | None, unit: str = "", sign: str = "") -> str:
     """An estimate that may have no meaning."""
-    return interval(estimate, unit, sign) if estimate else "n/a"
-
-
-def ends(estimate: Json) -> str:
-    """A bootstrap interval need not lie evenly about its estimate, so it is given by its ends."""
-    if estimate["low"] is None or estimate["high"] - estimate["low"] < 1e-12:
-        return interval(estimate, "")
-    decimals = len(number(max(abs(estimate["low"]), abs(estimate["high"]), 1), "").partition(".")[2])
-    decimals += max(abs(estimate["low"]), abs(estimate["high"])) < 0.1
-    return "{:.{d}f} [{:.{d}f}, {:.{d}f}]".format(*(estimate[key] for key in ("mean", "low", "high")), d=decimals)
+    return interval(estimate, unit, sign) if estimate and estimate["mean"] is not None else "n/a"
 
 
 def count(amount: int, thing: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.core.errors import RunError, blaming
+from robustrl_ros.metrics import built_in
 from robustrl_ros.metrics.base import METRICS, MissingEpisodes, Outcome
 from robustrl_ros.metrics.episodes import RATES, Episodes, Table, column_of, computed, units_of
 from robustrl_ros.metrics.intervals import Estimate
@@ -88,8 +89,13 @@ class _Figures:
         found = {}
         for name in METRICS:
             if (kind := computed(name, self.manifest.metrics)) and kind.of_curve == of_curve:
-                with self._noting_a_crash(name), contextlib.suppress(MissingEpisodes):
-                    found[name] = kind().estimate(outcome)
+                with self._noting_a_crash(name):
+                    try:
+                        found[name] = kind().estimate(outcome)
+                    except MissingEpisodes as missing:
+                        note = f"the metric {name} is left out: {missing.args[0]}"
+                        if kind.__module__ != built_in.__name__ and note not in self.summary.notes:
+                            self.summary.notes.append(note)
         return found
 
     @contextlib.contextmanager

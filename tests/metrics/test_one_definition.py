@@ -96,9 +96,11 @@ def test_falling_early_meets_no_limit_on_what_a_plug_in_counts(register):
 
 def test_a_metric_is_left_out_where_its_episodes_are_lacking(register, tmp_path):
     register("far", lambda outcome: outcome.episodes["distance"].max())
+    register("slope", lambda outcome: outcome.mean_returns()[1][-1])
     register("loss", lambda outcome: MeanLoss().compute(outcome))
     assert ran(ledge("sure", episodes=2, defenses=["smoothing"], require={"loss": "< 1"}), tmp_path) == 1
-    assert not {"far", "loss"} & read(tmp_path)["conditions"]["nominal"]["metrics"].keys()
+    assert not {"far", "slope", "loss"} & read(tmp_path)["conditions"]["nominal"]["metrics"].keys()
+    assert "the metric far is left out: not every episode has a `distance`" in read(tmp_path)["notes"]
     assert "set `defense_cost`" in read(tmp_path)["require"][0]["reason"]
 
 

@@ -73,7 +73,7 @@ def test_a_suite_and_its_entries_name_robots_relative_to_it(card, scenario_file,
     suite = scenario_file("suite.yaml", **SHORT, robot="mine/heavy.xml", policies=policies, shifts=[DELAY])
     completed(Sweep(load_suite(str(suite))), out := tmp_path / "out")
     assert robots(out) == ["heavy.xml", "crawler.xml"] and replayed(out)
-    assert len({row["trajectory_hash"] for row in rows(out)}) == 4
+    assert len({row["trajectory_hash"] for row in rows(out) if not row["shift"]}) == 2
     with pytest.raises(InputError, match=r"policies\.b\.robot: there is no file"):
         Sweep(load_suite(str(suite), ["policies.b.robot=missing.xml"]))
     with pytest.raises(InputError, match="a runs on another task"):

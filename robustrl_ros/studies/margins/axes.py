@@ -1,4 +1,4 @@
-"""The directions in which `margins` and `search` turn a scenario's shifts."""
+"""The directions in which `margins` and `search` vary a scenario's shifts."""
 
 from __future__ import annotations
 
@@ -116,6 +116,6 @@ class Directions:
 
 
 def _beyond(last: SeverityAxis) -> float:
-    """Twice as far from neutral as a ladder's last rung. A factor stops at half of that rung, and a share at 1."""
+    """Twice as far from neutral as a ladder's last severity. A factor stops at half of that, and a share at 1."""
     end = last.between(last.value, 2)
     return max(end, last.value / 2) if last.unit == "factor" else min(end, 1.0) if last.unit == "ratio" else end
