@@ -99,7 +99,7 @@ for name, passes in {  # each limit lies just beyond the true figure, and each t
     "worst_percentile >= 9, falls in 10.5 %": required("worst_percentile", ">= 9", 0.105),
     "median_return >= 9.7, at 9.7": required("median_return", ">= 9.7", 0),
 }.items():
-    most = max(np.mean([passes(count) for _ in range(TRIALS // 5)]) for count in (50, 100, 400))
+    most = max(np.mean([passes(count) for _ in range(TRIALS // 10)]) for count in (50, 100, 400))
     print(f"{f'passes at most: {name}':56}{most:7.1%}", flush=True)
 for rate in (0.5, 0.9, 0.99):
     interval(f"rate of {rate}, 1 checkpoint", lambda rate=rate: random.random(EPISODES) < rate, rate, 1, "rate")

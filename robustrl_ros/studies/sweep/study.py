@@ -154,7 +154,8 @@ class Sweep(Study):
     def _add_cells(self, policy: str, defense: str, rank: tuple[int, int]) -> None:
         twin = self._name(policy, defense)
         shared = {"policy": policy, "defense": defense}
-        self.cell(twin, (*rank, 0), **shared, shift=None, twin=self._name(policy, NONE) if defense != NONE else None)
+        unshifted = dict.fromkeys(("shift", "severity", "rung", "quartile"))
+        self.cell(twin, (*rank, 0), **shared, **unshifted, twin=self._name(policy, NONE) if defense != NONE else None)
         for place, (series, point) in enumerate(self._points(policy), 1):
             label = series.name if point.label in ("all", series.name) else f"{series.name} {point.label}"
             self.cell(
