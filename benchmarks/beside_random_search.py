@@ -42,7 +42,7 @@ def main():
 
     def run(study, name):
         with study.open(folder / name):
-            return study.run(workers)
+            return study.run(workers).as_json()
 
     def runner(seed):
         return load_runner("g1_walk", ["task_options.duration=4s", f"seed={seed}"])
