@@ -93,6 +93,7 @@ setup(
         "ruamel.yaml>=0.19.1,<0.20",  # core/documents.py extends its scanner
         "scipy>=1.11",
         "typer>=0.15",
+        "typing-extensions>=4.6",
         "zstandard>=0.20",
     ],
     extras_require={

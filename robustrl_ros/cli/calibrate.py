@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, TrustCode
+from robustrl_ros.cli.options import Overrides, TrustCode
 from robustrl_ros.cli.study_running import trust
 from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError

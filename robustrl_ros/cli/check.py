@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.run import FailedRehearsal, Overrides, Plant, TrustCode, UnsafeNetwork, Untested, with_plant
+from robustrl_ros.cli.options import FailedRehearsal, Overrides, Plant, TrustCode, UnsafeNetwork, Untested, with_plant
 from robustrl_ros.core import plugins
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, RunError, unknown

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
 from robustrl_ros.cli.study_running import (
     ClusterAddress,
     Junit,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode, UnsafeNetwork
+from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode, UnsafeNetwork
 from robustrl_ros.core.errors import InputError, within
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from robustrl_ros.cli.run import Overwrite
+from robustrl_ros.cli.options import Overwrite
 from robustrl_ros.cli.study_running import (
     ClusterAddress,
     Junit,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 
 ScenarioName = Annotated[str, typer.Argument(help="A path, or a name from `robustrl list scenarios`.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overwrite
+from robustrl_ros.cli.options import Overwrite
 from robustrl_ros.cli.study_running import Junit, Out, RobotName, WorkerCount, flags, pairs, run_study, trust
 from robustrl_ros.core.errors import within
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from robustrl_ros.cli.options import TrustCode
 from robustrl_ros.cli.report import Folder, Plugin, open_results
-from robustrl_ros.cli.run import TrustCode
 from robustrl_ros.core.errors import InputError, RunError
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.run import TrustCode
+from robustrl_ros.cli.options import TrustCode
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from robustrl_ros.cli.calibrate import Bag, warn
-from robustrl_ros.cli.run import Overwrite, TrustCode
+from robustrl_ros.cli.options import Overwrite, TrustCode
 from robustrl_ros.cli.study_running import trust
 from robustrl_ros.core.errors import DONE, UNMET, InputError
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from robustrl_ros.cli.margins import Confidence, Metric, ScenarioName, Steps, Target
-from robustrl_ros.cli.run import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 from robustrl_ros.core.errors import InputError
 

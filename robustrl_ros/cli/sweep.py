@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overwrite, TrustCode
+from robustrl_ros.cli.options import Overwrite, TrustCode
 from robustrl_ros.cli.study_running import ClusterAddress, Junit, Out, WorkerCount, run_study, trust
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.run import Overwrite, TrustCode
+from robustrl_ros.cli.options import Overwrite, TrustCode
 from robustrl_ros.cli.study_running import WorkerCount, trust
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, unknown, within

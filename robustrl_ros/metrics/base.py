@@ -66,13 +66,12 @@ class Outcome:
 
     A metric that reads what the results lack, such as `floor` in a `run`, is left out of their summary.
 
-    Attributes:
-        episodes: The condition being scored: each numeric column of `episodes.csv`, of shape (episodes,), in SI units.
-        clean: The same with no shift and no defense. A `run` with defenses has it only with `defense_cost`.
-        floor: The same under uniformly random actions. Only `eval` has it.
-        curve: One attack and defense by budget, rising from 0 to the one being scored. Only `eval` has it.
-        extremes: The lowest and highest value that a failure can give a column, where that is known.
-        checkpoints: The number of training seeds. Each one's episodes follow the last one's.
+    :ivar episodes: The condition that is scored: each numeric column of `episodes.csv`, in SI units.
+    :ivar clean: The same with no shift and no defense. A `run` with defenses has it only with `defense_cost`.
+    :ivar floor: The same under uniformly random actions. Only `eval` has it.
+    :ivar curve: One attack and defense by budget, rising from 0 to the one being scored. Only `eval` has it.
+    :ivar extremes: The lowest and highest value that a failure can give a column, where that is known.
+    :ivar checkpoints: The number of training seeds. Each one's episodes follow the last one's.
     """
 
     episodes: Columns
@@ -127,12 +126,11 @@ class Metric:
 
     It is then in the summary of `run`, `eval` and `sweep`, with a paired bootstrap interval, and `require` can name it.
 
-    Attributes:
-        unit: Its SI unit, such as "s" or "m". A "ratio" is a share of the episodes, and is shown as a percentage.
-        of_curve: Whether it is one figure for all the budgets of an `eval`, rather than one for each condition.
-        needs_floor: Whether it reads `outcome.floor`, so that `require` can refuse it before a run that has none.
-        min_episodes: With fewer episodes than this a bootstrap is too narrow, so it gets no interval and no verdict.
-        column: Set this if it is just the mean of that column of `episodes.csv`, which has exact bounds.
+    :ivar unit: Its SI unit, such as "s" or "m". A "ratio" is a share of the episodes, and is shown as a percentage.
+    :ivar of_curve: Whether it is one figure for all the budgets of an `eval`, rather than one for each condition.
+    :ivar needs_floor: Whether it reads `outcome.floor`, so that `require` can refuse it before a run that has none.
+    :ivar min_episodes: With fewer episodes than this a bootstrap is too narrow, so it gets no interval and no verdict.
+    :ivar column: Set this if it is just the mean of that column of `episodes.csv`, which has exact bounds.
     """
 
     unit: ClassVar[str] = ""
@@ -144,19 +142,16 @@ class Metric:
     def compute(self, outcome: Outcome) -> float | None:
         """Work the figure out. This is called again for each resample of the episodes.
 
-        Args:
-            outcome: The episodes of the condition, and of those that it is paired with.
+        :param outcome: The episodes of the condition, and of those that it is paired with.
 
-        Returns:
-            A finite number in `unit`, or None where the figure has no meaning.
+        :return: A finite number in `unit`, or None where the figure has no meaning.
         """
         raise NotImplementedError
 
     def estimate(self, outcome: Outcome) -> Estimate:
         """The figure with its 95 % interval. Override it where a closed form is known.
 
-        Args:
-            outcome: As for `compute`.
+        :param outcome: As for `compute`.
         """
         n, value = outcome.count, self.compute(outcome)
         if value is None:

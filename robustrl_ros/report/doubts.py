@@ -53,7 +53,7 @@ def first_words(manifest: Manifest, summary: Summary) -> list[str]:
     lines = [*some(lines, 4), *suspicions(manifest)]
     if manifest.format == 1:
         lines.append(
-            "These results are of format 1. Success there means that a G1 stayed up, allows an arm its reflexes, and "
-            "is never missing; a requirement was judged on the mean, unless it had a `require_confidence`."
+            "These results are of format 1. Success there means that a robot stayed up, allows an arm its reflexes, "
+            "and is never missing; a requirement was judged on the mean, unless it had a `require_confidence`."
         )
     return lines

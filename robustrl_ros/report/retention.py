@@ -19,21 +19,21 @@ def _holds(order: Json) -> str:
 
 
 def retention_listings(manifest: Manifest, summary: Summary, who: Callable[[Json], str]) -> list[Listing]:
-    if not (contenders := summary.retention):
+    if not (policies := summary.retention):
         return []
     published, rows = manifest.definition["published"], []
-    kept = [{(rung["shift"], rung["rung"]): rung["kept"] for rung in own["rungs"]} for own in contenders]
+    kept = [{(rung["shift"], rung["rung"]): rung["kept"] for rung in own["rungs"]} for own in policies]
     for shift, figure in sorted(published["retention"].items(), key=lambda pair: -pair[1]):
         rungs = list(dict.fromkeys(rung for own in kept for name, rung in own if name == shift))
         for rung in rungs:
             theirs = f"{figure:.2f}" if rung == rungs[-1] else ""
             rows.append([shift, rung, theirs, *(_share(own.get((shift, rung))) for own in kept)])
     note = f"The success rate under the shift, over the nominal one. {published['note']}".strip()
-    headings = ["shift", "severity", published["name"], *map(who, contenders)]
+    headings = ["shift", "severity", published["name"], *map(who, policies)]
     orders = [
         [who(own), _holds(order), "; ".join(f"{a} is worse than {b}" for a, b in order["reversed"])]
         + [str(len(order[kind])) for kind in ("same", "reversed", "undecided")]
-        for own in contenders
+        for own in policies
         for order in [own["order"]]
     ]
     asked = ["policy", "it holds", "because", "pairs in that order", "reversed", "undecided"]

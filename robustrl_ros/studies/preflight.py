@@ -26,7 +26,7 @@ from robustrl_ros.studies.execution import probes
 from robustrl_ros.studies.execution.jobs import Case
 from robustrl_ros.studies.margins.axes import Directions
 from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.task_choice import task_for
 
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
@@ -112,7 +112,7 @@ class Preflight(MarginStudy):
 
     def _case(self, task: str, options: Json) -> Case:
         stated = {"task": task, "task_options": options, "policy": self.preflight.policy, "robot": self.preflight.robot}
-        return Case(Subject.load(stated))
+        return Case(PolicyUnderTest.load(stated))
 
     def work(self) -> None:
         numbers, policy = [(0, episode) for episode in range(self.preflight.episodes)], self.manifest.policy.name

@@ -21,7 +21,7 @@ from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.summarising import worst_episodes
 from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.viewing import Watcher, check_watching
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 
 def find_row(out: Path, manifest: Manifest, condition: str | None, wanted: Mapping[str, int | None]) -> int:
@@ -89,7 +89,7 @@ def _of_study(manifest: Manifest, name: str, row: Mapping[str, str]) -> Runner:
         raise InputError(f"the run was killed before it noted what {name} ran under")
     case = cases.get(int(row["training_seed"])) or next(iter(cases.values()))
     stored = manifest.subjects[case.subject]
-    return Subject(stored.scenario, stored.sha256).under(case.shifts, case.defenses)
+    return PolicyUnderTest(stored.scenario, stored.sha256).under(case.shifts, case.defenses)
 
 
 def _of_run(out: Path, manifest: Manifest, row: Mapping[str, str]) -> Runner:
@@ -98,7 +98,7 @@ def _of_run(out: Path, manifest: Manifest, row: Mapping[str, str]) -> Runner:
         options = scenario.get("policy_options") or {}
         chunks: Json = next((own for key, own in options.items() if key.lower() == "chunks"), {})
         scenario["policy_options"] = options | {"chunks": chunks | {"replay": str(out.resolve())}}
-    return Subject(scenario, manifest.hashes).runner
+    return PolicyUnderTest(scenario, manifest.hashes).runner
 
 
 def add_traces(out: Path, manifest: Manifest, summary: Summary) -> None:

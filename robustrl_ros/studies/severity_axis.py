@@ -11,7 +11,7 @@ from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.latency import Fixed
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 _SPELT = ("m", "m/s", "m/s^2", "rad", "rad/s", "kg", "N", "Nm")
 
@@ -29,7 +29,7 @@ def unlisted() -> Iterator[None]:
 class SeverityAxis:
     """Values are SI or factors, so a delay is in seconds however it was typed."""
 
-    def __init__(self, subject: Subject, shift: Json) -> None:
+    def __init__(self, subject: PolicyUnderTest, shift: Json) -> None:
         """Raises `NotApplicable` if the shift does not suit the subject."""
         with unlisted():
             plan = subject.under([shift]).plan

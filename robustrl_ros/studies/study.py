@@ -32,7 +32,7 @@ from robustrl_ros.studies.execution.journal import Journal
 from robustrl_ros.studies.execution.resuming import check_repeats, check_same_study
 from robustrl_ros.studies.execution.scheduling import JobGenerator, drive
 from robustrl_ros.studies.execution.workers import Workers
-from robustrl_ros.studies.subjects import Subject, plain
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 
 _T = TypeVar("_T")
 
@@ -70,14 +70,14 @@ class Study:
     total: int | None = None  # episodes, where that is known beforehand
     concluded = False  # whether its summary is on disk
 
-    def __init__(self, name: str, subjects: Sequence[Subject], definition: Json) -> None:
+    def __init__(self, name: str, subjects: Sequence[PolicyUnderTest], definition: Json) -> None:
         """`definition` is all that the results depend on. A folder resumes only under the same one."""
         self.name, self.subjects, self.cells = name, list(subjects), dict[str, RunningCell]()
         self._severities: dict[str, Json] = {}
         definition = json.loads(json.dumps(definition))
         if networks := attacker_networks(definition.get("shifts")):
             definition["attackers"] = [provenance.fingerprint([network]) for network in networks]
-        firsts: dict[str, Subject] = {}
+        firsts: dict[str, PolicyUnderTest] = {}
         for subject in subjects:
             firsts.setdefault(str([subject.scenario["policy"], subject.sha256["policy"]]), subject)
         self.manifest = Manifest.begin(
@@ -99,7 +99,7 @@ class Study:
     def add_findings(self, summary: Summary, table: Table) -> None:
         """Its own part of `summary.json`, from the episodes that gave the common part."""
 
-    def meaning(self, key: str, definition: Json, subject: Subject) -> object:
+    def meaning(self, key: str, definition: Json, subject: PolicyUnderTest) -> object:
         """What the `shifts` or the `defenses` of a definition come to, however they were typed."""
         return subject.shift_values(definition[key]) if key == "shifts" else subject.defense_values(definition[key])
 
@@ -169,7 +169,7 @@ class Study:
         specs = [strongest_unless_named(ShiftSpec.build(dict(shift))) for shift in case.shifts]
         if not any(map(is_worst, specs)):
             return case, []
-        case = Case(case.subject, plain(specs), case.defenses)
+        case = Case(case.subject, as_json(specs), case.defenses)
         count = min(max(episodes, SELECTION_EPISODES[0]), SELECTION_EPISODES[1])
         seeds = [episode_seed(seed, episode, Purpose.SELECTION) for episode in range(count)]
         (choice,) = yield from self.answers([Job(case, seeds, "worst", judged=self.judged)])

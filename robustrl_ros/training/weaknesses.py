@@ -24,8 +24,8 @@ from robustrl_ros.results import store
 from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.results.summary import Margin, read_summary
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.policy_under_test import Json, PolicyUnderTest
 from robustrl_ros.studies.severity_axis import SeverityAxis
-from robustrl_ros.studies.subjects import Json, Subject
 
 BACKGROUND_CHANCE, BACKGROUND = 0.3, 0.3  # that another axis is on, and its largest share
 
@@ -67,7 +67,7 @@ class Weaknesses:
     left_out: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, found: Sequence[Findings], subject: Subject, reach: float) -> Weaknesses:
+    def of(cls, found: Sequence[Findings], subject: PolicyUnderTest, reach: float) -> Weaknesses:
         """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held."""
         weak, axes, ends, failed = cls(), dict[str, SeverityAxis](), dict[str, float](), False
 

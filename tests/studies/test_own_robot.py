@@ -21,10 +21,10 @@ from robustrl_ros.robots.drafting import draft_robot
 from robustrl_ros.studies.compare.study import PolicyComparison, compare_folders, comparison_suite
 from robustrl_ros.studies.execution import cluster
 from robustrl_ros.studies.execution.jobs import Case, Job
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.preflight import Preflight, PreflightSettings
 from robustrl_ros.studies.replay import Replay
 from robustrl_ros.studies.search import Search
-from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import load_suite
 
@@ -124,7 +124,7 @@ def test_a_cluster_is_sent_the_cards_robot(named, card, tmp_path, monkeypatch):
         folder,
         {"beside it": "legs.yaml", "by its absolute path": str(folder / "legs.yaml"), "by its name": "legs"}[named],
     )
-    subject = Subject.load(SHORT | {"policy": card, "robot": str(folder / "heavy.xml")})
+    subject = PolicyUnderTest.load(SHORT | {"policy": card, "robot": str(folder / "heavy.xml")})
     parcel, expected = cluster._pack(subject), Job(Case(subject), [0]).run()
     shutil.rmtree(folder)
     assert Job(Case(cluster._unpack(subject, parcel)), [0]).run() == expected

@@ -25,8 +25,8 @@ from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.studies.compare.criterion import Criterion
 from robustrl_ros.studies.compare.pairing import StoredResults, check_alike, of_policy, policy_of
+from robustrl_ros.studies.policy_under_test import as_json
 from robustrl_ros.studies.study import RunningCell
-from robustrl_ros.studies.subjects import plain
 from robustrl_ros.studies.sweep.checkpoints import RULES, pick
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite, from_here, load_suite
@@ -71,7 +71,7 @@ def compare_tables(
         raise InputError("they cannot be paired: run both with the same seeds, episodes and number of checkpoints")
     before, after = _pooled(list(old.values()), list(new.values()))
     columns = [column for column in _GOOD if column in before]
-    primary = columns[0]  # on hardware, a G1 has no return
+    primary = columns[0]  # on hardware, a walker has no return
 
     def stacked(table: Table, column: str) -> np.ndarray:
         return np.array([own[column] for own in table.values()])
@@ -173,10 +173,10 @@ def comparison_suite(typed: str, overrides: Sequence[str], policies: Sequence[st
             raise InputError(f"{typed} sets `{key}`: `robustrl run` it with each policy, and compare the two folders")
     carried = {"plugins", "task", "robot", "task_options", "safety", "episodes", "require", "require_confidence"}
     stated = scenario.model_dump(include=carried & scenario.model_fields_set)
-    parts = plain(scenario.shifts)
+    parts = as_json(scenario.shifts)
     if scenario.level:
         task = load_task(scenario.task, scenario.task_options, scenario.robot, _robot_of(policies[0]))
-        parts += plain(load_levels(task.level_file()).shifts(scenario.level))
+        parts += as_json(load_levels(task.level_file()).shifts(scenario.level))
     shifts = [{"name": "shifted", "parts": parts, "alone": False}] if parts else []
     suite = Suite.build(stated | {"policies": list(map(from_here, policies)), "shifts": shifts, "seeds": scenario.seed})
     suite._document, suite._folder = Document(scenario.document.name), scenario.folder

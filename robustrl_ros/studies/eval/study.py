@@ -30,9 +30,9 @@ from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.eval.defense_latency import measure_latencies
 from robustrl_ros.studies.execution.jobs import Case
 from robustrl_ros.studies.execution.scheduling import JobGenerator
+from robustrl_ros.studies.policy_under_test import PolicyLike, PolicyUnderTest, as_json
 from robustrl_ros.studies.severity_axis import unlisted
 from robustrl_ros.studies.study import RunningCell, Study
-from robustrl_ros.studies.subjects import PolicyLike, Subject, plain
 from robustrl_ros.studies.sweep.tuning import defense_stacks
 from robustrl_ros.studies.task_choice import task_for
 from robustrl_ros.tasks.base import Task
@@ -91,7 +91,7 @@ class Eval(Study):
         if len(set(seeds := [episode_seed(*number) for number in self.numbers])) < len(seeds):
             raise InputError("two of them give the same episodes", "seeds")
         self.subject = subject = _subject(policy, settings)
-        self.stacks = {name: plain(specs) for name, specs in defense_stacks(settings.defense).items()}
+        self.stacks = {name: as_json(specs) for name, specs in defense_stacks(settings.defense).items()}
         stated = settings.model_dump(
             mode="json", include={"eps", "seeds", "episodes_per_seed", "channel", "batch", "attack_options", "require"}
         )
@@ -115,7 +115,7 @@ class Eval(Study):
             for attack, epsilon in itertools.product(attacks, settings.eps[1:]):
                 shift = ShiftSpec(channel=settings.channel, mode="adversarial", severity=epsilon, **attacks[attack])
                 name = f"{attack}_{epsilon!r}" + f"+{defense}" * bool(stack)
-                self._add(name, eval_twin(defense), defense, plain([shift]), attack=attack, epsilon=epsilon)
+                self._add(name, eval_twin(defense), defense, as_json([shift]), attack=attack, epsilon=epsilon)
                 if epsilon == settings.eps[-1]:
                     with unlisted():
                         self.cases[name].runner()
@@ -128,7 +128,7 @@ class Eval(Study):
         self.cell(name, (len(self.cells),), policy=self.manifest.policy.name, defense=defense, twin=twin, **labels)
         self.cases[name] = Case(self.subject, shifts, self.stacks.get(defense, []))
 
-    def meaning(self, key: str, definition: Json, subject: Subject) -> object:
+    def meaning(self, key: str, definition: Json, subject: PolicyUnderTest) -> object:
         if key == "shifts":
             return as_value(definition[key])
         return {name: subject.defense_values(stack) for name, stack in definition[key].items()}
@@ -156,7 +156,7 @@ class Eval(Study):
         return ({"dose" if name == dose else name: x for name, x in row.items()} for row in super()._rows(cell))
 
 
-def _subject(policy: PolicyLike, settings: EvalSettings) -> Subject:
+def _subject(policy: PolicyLike, settings: EvalSettings) -> PolicyUnderTest:
     with within("policy"):
         located = locate_policy(str(policy), Path.cwd()) if isinstance(policy, str | Path) else policy
         source = describe_policy(located)
@@ -169,7 +169,7 @@ def _subject(policy: PolicyLike, settings: EvalSettings) -> Subject:
         loaded = load_task(task, options, robot, source.robot)
         assert isinstance(loaded, Task)
         options["duration"] = settings.max_steps / (source.control or loaded.robot).rate
-    return Subject.load(
+    return PolicyUnderTest.load(
         {"task": task, "robot": robot, "task_options": options, "policy": located, "plugins": settings.plugins}
     )
 
@@ -195,30 +195,27 @@ def evaluate_attacks(
 ) -> dict[str, Any]:
     """Measure a policy's return against an attacker's budget, with and without defenses, as `robustrl eval` does.
 
-    Args:
-        policy: A bundled name, a path, `module:callable`, a `Policy`, a function or a Stable-Baselines3 model.
-        env_id: A Gymnasium id, or a task such as `walk`. By default it is the policy's own.
-        robot: A name, a robot file or an MJCF. By default it is the one that the policy's card names.
-        attack: One or more attacks by name, `worst` or `none`.
-        defense: One or more to compare. Each is a name, `none`, a mapping with `name` and options, or a stack of
-            those as a list or as `a+b`.
-        eps: The attacker's budgets, in the units that `attack_options` give. 0 is always run.
-        seeds: Every condition runs on these same seeds.
-        episodes_per_seed: The number of episodes for each of `seeds`.
-        max_steps: The length of an episode, in control steps. By default it is the task's own.
-        channel: Whether the attacks change what the policy senses, or what it commands.
-        attack_options: Each goes to the attacks that have it, such as `{"norm": "l2", "steps": 20}`.
-        task_options: The task's options, as in a scenario.
-        require: Limits that each attacked condition, or each curve, must keep, such as `{"cvar": ">= 100"}`.
-        batch: The number of episodes that run side by side.
-        out: The results folder. Without it, no files are left.
-        overwrite: Whether to replace the results that `out` holds.
+    :param policy: A bundled name, a path, `module:callable`, a `Policy`, a function or a Stable-Baselines3 model.
+    :param env_id: A Gymnasium id, or a task such as `walk`. By default it is the policy's own.
+    :param robot: A name, a robot file or an MJCF. By default it is the one that the policy's card names.
+    :param attack: One or more attacks by name, `worst` or `none`.
+    :param defense: One or more to compare. Each is a name, `none`, a mapping with `name` and options, or a stack of
+        those as a list or as `a+b`.
+    :param eps: The attacker's budgets, in the units that `attack_options` give. 0 is always run.
+    :param seeds: Every condition runs on these same seeds.
+    :param episodes_per_seed: The number of episodes for each of `seeds`.
+    :param max_steps: The length of an episode, in control steps. By default it is the task's own.
+    :param channel: Whether the attacks change what the policy senses, or what it commands.
+    :param attack_options: Each goes to the attacks that have it, such as `{"norm": "l2", "steps": 20}`.
+    :param task_options: The task's options, as in a scenario.
+    :param require: Limits that each attacked condition, or each curve, must keep, such as `{"cvar": ">= 100"}`.
+    :param batch: The number of episodes that run side by side.
+    :param out: The results folder. Without it, no files are left.
+    :param overwrite: Whether to replace the results that `out` holds.
 
-    Returns:
-        What `summary.json` holds.
+    :return: What `summary.json` holds.
 
-    Raises:
-        InputError: If an argument is wrong. Nothing has run by then.
+    :raises InputError: If an argument is wrong. Nothing has run by then.
         RunError: If the policy, an attack, a defense or a metric fails. `out` has the conditions that finished.
     """
     settings = {

@@ -24,7 +24,7 @@ from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
 from robustrl_ros.studies.execution.workers import ATTEMPTS, Workers
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 MAX_BYTES = 2_000_000_000  # of one subject's files
 _ROBOTS = "ROBUSTRL_ROBOTS"
@@ -37,7 +37,7 @@ class Parcel:
     robots: str  # the folder there whose robot files are known by their names
 
 
-def _pack(subject: Subject) -> Parcel:
+def _pack(subject: PolicyUnderTest) -> Parcel:
     plan = subject.plan
     files = [file for part in files_of(plan).values() for file in part]
     if model := subject.scenario["task_options"].get("model"):  # with whatever meshes and parts it may include
@@ -62,7 +62,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="robustrl-")
 
 
-def _unpack(subject: Subject, parcel: Parcel) -> Subject:
+def _unpack(subject: PolicyUnderTest, parcel: Parcel) -> PolicyUnderTest:
     """The same subject, with its files in a folder of this worker's."""
     root = Path(_scratch().name, hashlib.sha256(repr([subject.sha256, *parcel.files]).encode()).hexdigest()[:16])
     stated = subject.scenario
@@ -88,7 +88,7 @@ def _unpack(subject: Subject, parcel: Parcel) -> Subject:
     options = {key: moved(value) if key == "model" else value for key, value in stated["task_options"].items()}
     robot = {"robot": moved(stated["robot"])} if "robot" in stated else {}
     sha256 = {part: {name: renewed.get(x, x) for name, x in own.items()} for part, own in subject.sha256.items()}
-    return Subject(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, sha256)
+    return PolicyUnderTest(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, sha256)
 
 
 def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:
@@ -127,14 +127,14 @@ class Cluster(Workers):
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the cluster at {address}: {error}", "--cluster") from None
         self._task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(run_on_node)
-        self._parcels: dict[Subject, Any] = {}
+        self._parcels: dict[PolicyUnderTest, Any] = {}
         self._running: dict[Any, Job] = {}
         self._resize()
 
     def _resize(self) -> None:
         self.size = self._count or max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
 
-    def prepare(self, subjects: Sequence[Subject]) -> None:
+    def prepare(self, subjects: Sequence[PolicyUnderTest]) -> None:
         self._parcels = {subject: self._ray.put(_pack(subject)) for subject in subjects}
 
     def submit(self, job: Job) -> None:

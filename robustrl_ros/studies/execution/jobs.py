@@ -16,7 +16,7 @@ from robustrl_ros.engine.tracing import trace_episode
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.runs.policy_views import run_to_view
 from robustrl_ros.runs.worst_attack import Requirements, settle_worst
-from robustrl_ros.studies.subjects import Subject, plain
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 
 LOADED_SUBJECTS = 8  # in each worker
 
@@ -25,7 +25,7 @@ LOADED_SUBJECTS = 8  # in each worker
 class Case:
     """What episodes run under."""
 
-    subject: Subject
+    subject: PolicyUnderTest
     shifts: Sequence[Json] = ()
     defenses: Sequence[Json] = ()
 
@@ -60,7 +60,7 @@ class Job:
         return {"shifts": case.shifts, "defenses": case.defenses, "seeds": list(self.seeds), "kind": self.kind}
 
     @classmethod
-    def of(cls, subject: Subject, stated: Json) -> Job:
+    def of(cls, subject: PolicyUnderTest, stated: Json) -> Job:
         return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
 
     @property
@@ -71,7 +71,7 @@ class Job:
     def run(self) -> Any:
         return _KINDS[self.kind](self.case.runner(), self)
 
-    def on(self, subject: Subject) -> Job:
+    def on(self, subject: PolicyUnderTest) -> Job:
         return dataclasses.replace(self, case=dataclasses.replace(self.case, subject=subject))
 
 
@@ -84,7 +84,7 @@ def _probe(runner: Runner, job: Job) -> Any:
 def _settle(runner: Runner, job: Job) -> Json:
     """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
     specs, notes = settle_worst(runner, job.seeds, job.judged)
-    return {"shifts": plain(specs), "notes": notes}
+    return {"shifts": as_json(specs), "notes": notes}
 
 
 _KINDS: dict[str, Callable[[Runner, Job], Any]] = {
@@ -98,8 +98,8 @@ _KINDS: dict[str, Callable[[Runner, Job], Any]] = {
 
 
 @functools.lru_cache(LOADED_SUBJECTS)
-def _remembered(stated: str) -> Subject:
-    return Subject(*json.loads(stated))
+def _remembered(stated: str) -> PolicyUnderTest:
+    return PolicyUnderTest(*json.loads(stated))
 
 
 def run_in_worker(job: Job) -> str:

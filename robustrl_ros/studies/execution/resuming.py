@@ -16,17 +16,17 @@ from robustrl_ros.results.provenance import rounded
 from robustrl_ros.studies.execution.jobs import Job
 from robustrl_ros.studies.execution.journal import Journal
 from robustrl_ros.studies.execution.workers import Workers
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 MAX_LISTED = 12
 _AFRESH = "Choose another --out, or pass --overwrite to start again"
 _OUTCOME = ("trajectory_hash", "steps", "return", "cost", "success")
 
-Meaning = Callable[[str, Json, Subject], object]
+Meaning = Callable[[str, Json, PolicyUnderTest], object]
 
 
 def check_same_study(
-    folder: Path, before: Manifest, now: Manifest, subjects: Sequence[Subject], meaning: Meaning
+    folder: Path, before: Manifest, now: Manifest, subjects: Sequence[PolicyUnderTest], meaning: Meaning
 ) -> None:
     """They are compared by what they mean, however it was typed and whichever release stored it."""
     if before.format != store.FORMAT:
@@ -53,7 +53,7 @@ def _stated(manifest: Manifest) -> Json:
     return {"command": manifest.kind, **manifest.definition, "versions": manifest.versions}
 
 
-def in_present_terms(stored: Any, subjects: Sequence[Subject]) -> Any:
+def in_present_terms(stored: Any, subjects: Sequence[PolicyUnderTest]) -> Any:
     """A stored definition, with each subject in it stated as the one of `subjects` on that task would state it."""
     if isinstance(stored, list):
         return [in_present_terms(part, subjects) for part in stored]
@@ -76,7 +76,7 @@ def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
         yield f"{place}: was {was}, is now {has}"
 
 
-def check_repeats(folder: Path, subjects: Sequence[Subject], journal: Journal, workers: Workers) -> None:
+def check_repeats(folder: Path, subjects: Sequence[PolicyUnderTest], journal: Journal, workers: Workers) -> None:
     """Run one stored job of each subject again. It shows what no hash covers, such as weights that code loads."""
     stored: dict[Job, Any] = {}
     for subject in {subject.key: subject for subject in subjects}.values():

@@ -14,7 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 ATTEMPTS = 4  # at a job whose worker dies
 
@@ -27,7 +27,7 @@ class Workers:
     def __init__(self) -> None:
         self._waiting: list[Job] = []
 
-    def prepare(self, subjects: Sequence[Subject]) -> None:
+    def prepare(self, subjects: Sequence[PolicyUnderTest]) -> None:
         """Hear of the subjects that jobs will name. Raises `InputError` if the workers could not load them."""
 
     def submit(self, job: Job) -> None:

@@ -13,8 +13,8 @@ from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 from robustrl_ros.studies.severity_axis import SeverityAxis
-from robustrl_ros.studies.subjects import Subject, plain
 
 ALL = "all"
 _USUAL = ("action_delay", "obs_delay", "mass", "friction", "robot_friction", "push", "attack")  # and each noise
@@ -57,9 +57,11 @@ def case_of(runner: Runner) -> Case:
         if getattr(scenario, key) != simulated:
             with scenario.document.placing():
                 raise InputError(f"this command runs many episodes in process; pass --set {key}={simulated}", key)
-    bare = Runner.load(Scenario.build(Subject.of(runner).scenario), runner.calibration)
+    bare = Runner.load(Scenario.build(PolicyUnderTest.of(runner).scenario), runner.calibration)
     bare.policy = runner.policy
-    return Case(Subject.of(bare), plain([slot.stage.spec for slot in plan.shifts]), plain(scenario.defenses))
+    return Case(
+        PolicyUnderTest.of(bare), as_json([slot.stage.spec for slot in plan.shifts]), as_json(scenario.defenses)
+    )
 
 
 class Directions:
@@ -91,12 +93,14 @@ class Directions:
             raise InputError(f"none of them applies here ({'; '.join(self.left_out)})", "--axis")
 
     def _of_axis(self, name: str, axis: Axis, typed_end: str | None) -> Iterator[Direction]:
-        usual = plain([axis.at(axis.ladder[-1])])[0]
+        usual = as_json([axis.at(axis.ladder[-1])])[0]
         same = {key: value for key, value in usual.items() if key not in ("severity", "attack")}
         own = next((shift for shift in self.base.shifts if same.items() <= shift.items()), None)
 
         def at_severity(severity: object) -> SeverityAxis:
-            return SeverityAxis(self.base.subject, plain([ShiftSpec.build((own or usual) | {"severity": severity})])[0])
+            return SeverityAxis(
+                self.base.subject, as_json([ShiftSpec.build((own or usual) | {"severity": severity})])[0]
+            )
 
         last = [at_severity(ladder[-1]) for ladder in (axis.ladder, axis.ladder_down) if ladder]
         neutral = last[0].between(last[0].value, 0)

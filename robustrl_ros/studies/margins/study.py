@@ -24,8 +24,8 @@ from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
 from robustrl_ros.studies.margins.bracket import Bracket
 from robustrl_ros.studies.margins.sequential import STRIDE, SequentialTests
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.study import Study
-from robustrl_ros.studies.subjects import Subject
 
 BATCH = STRIDE // 2  # so that one axis keeps two cores busy
 Share = Annotated[float, measured_in("ratio")]
@@ -53,7 +53,7 @@ class MarginStudy(Study):
 
     def __init__(
         self, name: str, base: Case, seed: int, settings: MarginSettings, directions: Directions, definition: Json,
-        others: Sequence[Subject] = (),
+        others: Sequence[PolicyUnderTest] = (),
     ) -> None:  # fmt: skip
         self.base, self.seed, self.settings, self.directions = base, seed, settings, directions.found
         self.margins: dict[str, Margin] = {}

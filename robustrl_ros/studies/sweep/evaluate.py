@@ -15,7 +15,7 @@ from robustrl_ros.engine.levels import load_levels
 from robustrl_ros.engine.rollout import DEFAULT_BATCH
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.results.provenance import robot_key
-from robustrl_ros.studies.subjects import PolicyLike, plain
+from robustrl_ros.studies.policy_under_test import PolicyLike, as_json
 from robustrl_ros.studies.sweep.checkpoints import pick
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
@@ -27,16 +27,15 @@ class Report:
 
     None stands for a figure that has no meaning here.
 
-    Attributes:
-        normalized_score: The mean score under shift: over severities, then shifts, then sources.
-        interval: The ends of that score's 95 % interval.
-        paired_gain_over_base: The points of score gained over `base`, on the same episodes. None without a `base`.
-        gain_interval: The ends of that gain's 95 % interval.
-        nominal_score: The score with no shift.
-        quartiles: The score in each quartile of severity, from `Q1`, the mildest, to `Q4`.
-        sources: The score under each source of shift, such as `observation`, and under all as `compound`.
-        training_seeds: The number of checkpoints. With one, the intervals leave out training variance.
-        summary: All that `summary.json` holds.
+    :ivar normalized_score: The mean score under shift: over severities, then shifts, then sources.
+    :ivar interval: The ends of that score's 95 % interval.
+    :ivar paired_gain_over_base: The points of score gained over `base`, on the same episodes. None without a `base`.
+    :ivar gain_interval: The ends of that gain's 95 % interval.
+    :ivar nominal_score: The score with no shift.
+    :ivar quartiles: The score in each quartile of severity, from `Q1`, the mildest, to `Q4`.
+    :ivar sources: The score under each source of shift, such as `observation`, and under all as `compound`.
+    :ivar training_seeds: The number of checkpoints. With one, the intervals leave out training variance.
+    :ivar summary: All that `summary.json` holds.
     """
 
     normalized_score: float | None
@@ -80,22 +79,20 @@ def evaluate(
 ) -> Report:
     """Score a policy under each source of an environment's shifts alone, and under all together.
 
-    Args:
-        policy: A policy, a list with one for each training seed, or a path with `{seed}` in it.
-        env: An environment from `make_shifted_env`. A plain one, or an id, gets the shifts of level L3.
-        nominal: Whether to report the score with no shift. Those episodes run either way.
-        severities: Shares of the way from neutral to each shift's own severity, where 1 is that severity.
-            "quartiles" is 0.25, 0.5, 0.75 and 1, and None is 1 alone.
-        episodes: The number of episodes for each seed, in each condition.
-        seeds: The training seeds, or their number. A single checkpoint runs `episodes` on each of them.
-        checkpoint: Which file of a training run's folder is taken: its last, or the folder as it is.
-        base: A policy to measure the paired gain against, in any form that `policy` takes.
-        score_range: The returns that score 0 and 100. By default they are RobustRLlib's, or are measured.
-        out: The results folder. Without it, no files are left.
-        overwrite: Whether to replace the results that `out` holds.
+    :param policy: A policy, a list with one for each training seed, or a path with `{seed}` in it.
+    :param env: An environment from `make_shifted_env`. A plain one, or an id, gets the shifts of level L3.
+    :param nominal: Whether to report the score with no shift. Those episodes run either way.
+    :param severities: Shares of the way from neutral to each shift's own severity, where 1 is that severity.
+        "quartiles" is 0.25, 0.5, 0.75 and 1, and None is 1 alone.
+    :param episodes: The number of episodes for each seed, in each condition.
+    :param seeds: The training seeds, or their number. A single checkpoint runs `episodes` on each of them.
+    :param checkpoint: Which file of a training run's folder is taken: its last, or the folder as it is.
+    :param base: A policy to measure the paired gain against, in any form that `policy` takes.
+    :param score_range: The returns that score 0 and 100. By default they are RobustRLlib's, or are measured.
+    :param out: The results folder. Without it, no files are left.
+    :param overwrite: Whether to replace the results that `out` holds.
 
-    Raises:
-        InputError: If an argument is wrong. Nothing has run by then.
+    :raises InputError: If an argument is wrong. Nothing has run by then.
         RunError: If the policy or the environment fails.
     """
     shifted: Any = getattr(env, "unwrapped", env)
@@ -108,7 +105,7 @@ def evaluate(
         count = sum(len(pick(each, Path.cwd(), checkpoint)) for each in policies["policy"]["checkpoints"])
     if count not in (1, len(numbered)):
         raise InputError(f"there are {count} checkpoints, and each training seed has one; pass seeds={count}", "seeds")
-    shifts = plain(shifted.shifts or load_levels(plan.task.level_file()).shifts("L3"))
+    shifts = as_json(shifted.shifts or load_levels(plan.task.level_file()).shifts("L3"))
     ladder = {"severities": severities} if isinstance(severities, str) else {"shares": list(severities or [1])}
     channels = {shift["channel"] for shift in shifts}
     entry = {"name": channels.pop() if len(channels) == 1 else None, **ladder}

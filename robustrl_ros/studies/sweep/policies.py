@@ -13,7 +13,7 @@ from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.results import store
 from robustrl_ros.robots.robot_file import locate_robot
-from robustrl_ros.studies.subjects import Subject
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.sweep.checkpoints import Picked, pick
 from robustrl_ros.studies.sweep.suite import PolicyEntry, Suite
 from robustrl_ros.studies.task_choice import task_for
@@ -24,12 +24,12 @@ from robustrl_ros.tasks.base import Scoring
 class LoadedPolicy:
     name: str
     entry: PolicyEntry
-    subjects: dict[int, Subject]  # by training seed, rising
+    subjects: dict[int, PolicyUnderTest]  # by training seed, rising
     picks: dict[int, str]  # how the rule chose each
     notes: list[str]
 
     @property
-    def first(self) -> Subject:
+    def first(self) -> PolicyUnderTest:
         return next(iter(self.subjects.values()))
 
 
@@ -94,7 +94,7 @@ def _unfinished(name: str, picked: Picked) -> str:
     return "" if record.get("status") == "done" else said
 
 
-def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Scoring | None) -> Subject:
+def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Scoring | None) -> PolicyUnderTest:
     try:
         named = entry.task or suite.task
         if picked.policy == EXPERT and not named:
@@ -105,7 +105,9 @@ def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Sco
             robot = (typed := entry.robot or suite.robot) and locate_robot(typed, suite.folder)
         stated = {"task": task_for(source, named, robot) if source else named, "robot": robot, "policy": picked.policy}
         stated |= {"task_options": suite.task_options | entry.task_options, "policy_options": entry.policy_options}
-        return Subject.load(stated | suite.model_dump(include={"plugins", "safety", "require"}), suite.folder, task)
+        return PolicyUnderTest.load(
+            stated | suite.model_dump(include={"plugins", "safety", "require"}), suite.folder, task
+        )
     except InputError as error:
         if error.place[:1] == ("robot",) and entry.robot:
             error.place = ("policies", name, *error.place)

@@ -43,13 +43,13 @@ def _order(published: dict[str, float], ours: dict[str, Json]) -> Json:
 
 
 def summarise_retention(published: Json, conditions: Mapping[str, ConditionSummary], table: Table) -> list[Json]:
-    contenders = defaultdict[tuple[str, str], list[Json]](list)
+    by_policy = defaultdict[tuple[str, str], list[Json]](list)
     for name, own in sorted(conditions.items(), key=lambda pair: pair[1].distance):
         if own.twin and own.shift in published["retention"]:
             kept = retention(table[name], table[own.twin])
-            contenders[own.policy, own.defense].append({"shift": own.shift, "rung": own.rung, "kept": kept})
+            by_policy[own.policy, own.defense].append({"shift": own.shift, "rung": own.rung, "kept": kept})
     found = []
-    for (policy, defense), rungs in contenders.items():
+    for (policy, defense), rungs in by_policy.items():
         worst = {rung["shift"]: rung["kept"] for rung in rungs if rung["kept"]}
         order = _order(published["retention"], worst)
         found.append({"policy": policy, "defense": defense, "rungs": rungs, "order": order})

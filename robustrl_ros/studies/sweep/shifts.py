@@ -17,8 +17,8 @@ from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 from robustrl_ros.studies.severity_axis import SeverityAxis
-from robustrl_ros.studies.subjects import Subject, plain
 from robustrl_ros.studies.sweep.suite import check_name
 
 QUARTILES = (0.25, 0.5, 0.75, 1.0)  # of the way from neutral to a stated severity
@@ -84,7 +84,7 @@ class ShiftSeries:
 
 
 def _plain(shift: Json, severity: Any) -> Json:
-    return plain([ShiftSpec.build(shift | {"severity": severity})])[0]
+    return as_json([ShiftSpec.build(shift | {"severity": severity})])[0]
 
 
 def _check_commas(typed: Any, series: ShiftSeries) -> None:
@@ -98,7 +98,7 @@ def _check_commas(typed: Any, series: ShiftSeries) -> None:
 class SuiteShifts:
     """What a suite's entries mean for one subject. A shift that cannot act on it is refused, but for a level's."""
 
-    def __init__(self, subject: Subject, entries: list[Any]) -> None:
+    def __init__(self, subject: PolicyUnderTest, entries: list[Any]) -> None:
         self.subject, self.levels = subject, load_levels(subject.plan.task.level_file())
         self.found, self.left_out = dict[str, ShiftSeries](), list[str]()
         for index, typed in enumerate(entries):
@@ -212,7 +212,7 @@ class SuiteShifts:
 
     def _whole_level(self, shifts: list[Json]) -> int:
         """How many of the last of these are a level's, as `compare` and `evaluate` spell one out."""
-        levels = [plain(self.levels.shifts(level)) for level in LEVELS]
+        levels = [as_json(self.levels.shifts(level)) for level in LEVELS]
         return max((len(own) for own in levels if shifts[-len(own) :] == own), default=0)
 
     def _levels(self, entry: Entry) -> Iterator[ShiftSeries]:
@@ -220,7 +220,7 @@ class SuiteShifts:
         points = []
         for level in sorted(choose("level", each, LEVELS) for each in typed):
             shifts = []
-            for shift in plain(self.levels.shifts(level)):
+            for shift in as_json(self.levels.shifts(level)):
                 try:
                     shifts.append(SeverityAxis(self.subject, shift).shift)
                 except NotApplicable as reason:

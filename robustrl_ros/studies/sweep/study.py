@@ -21,9 +21,9 @@ from robustrl_ros.runs.policy_views import MAX_VIEWS, SEEN_CHANNELS, write_views
 from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
 from robustrl_ros.studies.execution.jobs import Case, Job
 from robustrl_ros.studies.execution.scheduling import JobGenerator
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.severity_axis import unlisted
 from robustrl_ros.studies.study import RunningCell, Study
-from robustrl_ros.studies.subjects import Subject
 from robustrl_ros.studies.sweep.policies import LoadedPolicy, load_policies
 from robustrl_ros.studies.sweep.retention import summarise_retention
 from robustrl_ros.studies.sweep.scores import known_range
@@ -74,7 +74,7 @@ class Sweep(Study):
         }
         return stated | {"policies": policies} | ({"episodes": None} if self._chooses_episodes() else {})
 
-    def meaning(self, key: str, definition: Json, subject: Subject) -> object:
+    def meaning(self, key: str, definition: Json, subject: PolicyUnderTest) -> object:
         if key == "defenses":
             tried = candidates(definition[key], definition["tuning"]["trials"])
             return [(name, list(map(subject.defense_values, stacks))) for name, stacks in tried.items()]

@@ -14,7 +14,7 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.results.manifest import NONE
-from robustrl_ros.studies.subjects import plain
+from robustrl_ros.studies.policy_under_test import as_json
 
 MAX_SETTINGS = 100_000  # in the grid of one `tune`
 
@@ -45,7 +45,7 @@ def candidates(entries: Sequence[Any], trials: int) -> dict[str, list[Stack]]:
             except InputError as error:
                 error.place = error.place[1:]
                 raise
-            found |= {name: _settings(plain(specs), trials) for name, specs in stacks.items() if name not in found}
+            found |= {name: _settings(as_json(specs), trials) for name, specs in stacks.items() if name not in found}
     return found
 
 

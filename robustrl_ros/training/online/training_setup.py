@@ -20,7 +20,7 @@ from robustrl_ros.results import provenance
 from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.shifts.base import NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.subjects import Json, Subject, plain
+from robustrl_ros.studies.policy_under_test import Json, PolicyUnderTest, as_json
 from robustrl_ros.studies.task_choice import task_for
 from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.training.online.recipe import OnlineRecipe
@@ -87,7 +87,7 @@ class TrainingSetup:
         return runner
 
     def _weaknesses(self, found: list[Findings]) -> Weaknesses:
-        subject = Subject.of(self.unshifted)
+        subject = PolicyUnderTest.of(self.unshifted)
         for findings in found:
             theirs, ours = (_task_name(each.scenario, self.unshifted.plan) for each in (findings, subject))
             if theirs.lower() != ours.lower():
@@ -128,7 +128,7 @@ class TrainingSetup:
         stated = self.recipe.model_dump(mode="json", exclude=located, exclude_none=True)
         base, options = self.unshifted.plan, self.unshifted.plan.task.model_dump(mode="json", exclude_none=True)
         stated |= {"task": base.scenario.task, "task_options": {k: x for k, x in options.items() if k != "model"}}
-        stated |= {"shifts": plain(self.specs), "defenses": plain(self._defenses), "aims": self.weaknesses.aims}
+        stated |= {"shifts": as_json(self.specs), "defenses": as_json(self._defenses), "aims": self.weaknesses.aims}
         stated |= {"robot": _robot_definition(base), "policy": base.scenario.policy and base.source.name}
         files = {"policy": base.source.files(), "model": base.task.files()}
         return stated | {"sha256": {part: provenance.fingerprint(own) for part, own in files.items()}}

@@ -36,7 +36,7 @@ PolicyLike: TypeAlias = str | Path | Policy | Predictor | Callable[..., Any]
 """Whatever the Python API takes as a policy."""
 
 
-def plain(specs: Sequence[Options]) -> list[Json]:
+def as_json(specs: Sequence[Options]) -> list[Json]:
     return [spec.model_dump(mode="json", exclude_none=True) for spec in specs]
 
 
@@ -45,14 +45,14 @@ def _hashed(identity: Json) -> str:
 
 
 @dataclass(eq=False)
-class Subject:
+class PolicyUnderTest:
     scenario: Json  # its task, task_options, policy, plugins and safety
     sha256: Hashes
     loaded: Runner | None = field(default=None, repr=False)  # never sent to another process
     _values: dict[str, tuple[list[Json], list[str]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def load(cls, stated: Json, folder: Path = Path(), task: Scoring | None = None) -> Subject:
+    def load(cls, stated: Json, folder: Path = Path(), task: Scoring | None = None) -> PolicyUnderTest:
         """From a scenario's keys, whose paths are relative to `folder`. `task` takes the place of the named one."""
         scenario = Scenario.build(stated)
         scenario._folder = folder
@@ -62,7 +62,7 @@ class Subject:
         return cls.of(runner)
 
     @classmethod
-    def of(cls, runner: Runner) -> Subject:
+    def of(cls, runner: Runner) -> PolicyUnderTest:
         plan, scenario = runner.plan, runner.plan.scenario
         stated = {
             "task": scenario.task,
@@ -81,7 +81,7 @@ class Subject:
         return cls(stated, hashes, runner)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Subject, (self.scenario, self.sha256)
+        return PolicyUnderTest, (self.scenario, self.sha256)
 
     @property
     def identity(self) -> Json:
