@@ -112,7 +112,7 @@ def in_a_suite(draw, path, ends):
     return (
         meant,
         clean,
-        lambda: [c.labels["severity"] for c in Sweep(load_suite(str(path))).cells.values() if c.rank[2]],
+        lambda: [c.labels.severity for c in Sweep(load_suite(str(path))).cells.values() if c.rank[2]],
     )
 
 
