@@ -1,4 +1,4 @@
-"""The tables in docs/levels.md and docs/franka.md: python benchmarks/robots.py g1|franka TABLE..."""
+"""Tables in docs/measurements.md: python benchmarks/robots.py g1|franka TABLE..."""
 
 import argparse
 
@@ -32,7 +32,7 @@ TABLES = {
 def measure(keys: dict) -> list[str]:
     runner = Runner.load(Scenario.build({"episodes": 20} | keys))
     rows = runner.episodes(runner.plan.conditions[-1], runner.plan.seeds(range(runner.plan.scenario.episodes)))
-    own = episodes_of(runner, rows)
+    own = episodes_of(runner.plan, rows)
     return [
         "{mean:.0%} ({low:.0%} to {high:.0%})".format(**own.estimate("success")).replace("%", " %"),
         "{mean:.2f} ({low:.2f} to {high:.2f})".format(**own.estimate("return")),
