@@ -17,10 +17,11 @@ from robustrl_ros.defenses.base import DEFENSES, Defense
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.metrics.base import METRICS, Metric, Outcome
+from robustrl_ros.metrics.base import METRICS, Columns, LazyColumns, Metric, Outcome
 from robustrl_ros.policies.base import Policy
 from robustrl_ros.robots.robot_file import bundled_robots
 from robustrl_ros.shifts.base import SHIFTS, Shift
+from robustrl_ros.tasks.base import TASKS
 
 _SMALL = ("gym:CartPole-v1", "gym:Pendulum-v1")  # the first ends its episodes at different steps
 _LARGER = ("gym:Hopper-v5", "gym:LunarLander-v3", "gym:LunarLanderContinuous-v3")
@@ -41,7 +42,7 @@ def check_plugin(module: str, task: str | None = None) -> list[str]:
     registries: list[Any] = [DEFENSES, ATTACKS, METRICS, *SHIFTS.values()]
     found: dict[str, Iterator[str]] = {}
     found |= {f"defense {n}": _stage(tasks, defenses=[n]) for n, kind in DEFENSES.items() if its(kind)}
-    found |= {f"metric {n}": _metric(kind) for n, kind in METRICS.items() if its(kind)}
+    found |= {f"metric {n}": _metric(kind, task) for n, kind in METRICS.items() if its(kind)}
     for name, attack in ATTACKS.items():
         for channel in attack.channels[:1] if its(attack) else ():
             spec = {"channel": channel, "mode": "adversarial", "attack": name, "severity": 0.1}
@@ -127,18 +128,17 @@ def _policy(tasks: Sequence[str], policy: Any) -> Iterator[str]:
     yield f"not checked, since it runs on none of {'; '.join(misfits)}. Try --task"
 
 
-def _metric(kind: type[Metric]) -> Iterator[str]:
+def _metric(kind: type[Metric], task: str | None) -> Iterator[str]:
+    """On made-up episodes, with the columns of `task`, or else of every registered task."""
     random = generator(0, "metric")
+    scored = _runner(task).plan.metrics if task else [name for each in TASKS.values() for name in each.metrics]
 
-    def columns(mean: float, spread: float) -> dict[str, np.ndarray]:
-        values: dict[str, np.ndarray] = {
-            name: mean + spread * random.standard_normal(12) for name in ("return", "distance")
-        }
+    def columns(mean: float, spread: float) -> Columns:
+        values: dict[str, np.ndarray] = {name: 1 + random.random(12) for name in scored}
+        values["return"] = mean + spread * random.standard_normal(12)
         values |= {name: (random.random(12) < spread / 20) * 1.0 for name in ("success", "terminated", "cost")}
         values |= {"steps": np.full(12, 100.0), "episode": np.arange(12.0), "seed": np.zeros(12)}
-        for x in values.values():
-            x.flags.writeable = False
-        return values
+        return LazyColumns(values, values.__getitem__)
 
     for what, mean, spread in (("ordinary returns", 100, 10), ("returns that are all zero", 0, 0)):
         clean = columns(mean, spread)

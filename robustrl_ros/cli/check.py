@@ -173,7 +173,7 @@ def _describe(plan: "Plan", fits: bool) -> None:
     interface = plan.interface
     if fits:
         typer.echo(f"{plan.source.name} fits {plan.scenario.task}, at one step in {show(interface.dt, 's')}")
-    typer.echo(f"It reads {', '.join(sorted(plan.source.reads(interface)))}")
+    typer.echo(f"It reads {', '.join(sorted(plan.source.reads(interface))) or 'no observation'}")
     for shift in plan.shifts:
         typer.echo(f"Shift: {shift.understood()}")
     if plan.defenses:

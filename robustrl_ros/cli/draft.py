@@ -42,6 +42,8 @@ def draft(
         try:
             with out.open("x", encoding="utf-8") as file:
                 file.write(text)
+        except FileExistsError:
+            raise InputError(f"{out} exists, and may hold your edits; delete it or name another", "--out") from None
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}", "--out") from None
         typer.echo(f"Wrote {out}.", err=True)

@@ -144,7 +144,9 @@ def _explain(error: ValidationError, data: Any) -> InputError:
     if isinstance(cause, InputError):
         return InputError(cause.problem, *place, *cause.place)
     if first["type"] == "missing":
-        return InputError("this is required", *place)
+        missing = [each["loc"] for each in error.errors()[1:] if each["type"] == "missing"]
+        others = [str(each[-1]) for each in missing if each[:-1] == first["loc"][:-1]]
+        return InputError("this is required" + f"; also missing: {', '.join(others)}" * bool(others), *place)
     if first["type"] in ("model_type", "dict_type"):
         return InputError(f"expected `key: value` pairs, not {str(first['input'])[:80]!r}", *place)
     if commas.has_comma(first["input"]):

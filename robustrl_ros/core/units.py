@@ -96,9 +96,9 @@ def show_time(low: float, high: float, period: int) -> str:
     return f"{' to '.join(show(end, 's') for end in ends)} ({steps} step{'s' * (steps != '1')})"
 
 
-def measured_in(unit: str) -> BeforeValidator:
+def measured_in(*units: str) -> BeforeValidator:
     """Makes a float field accept a string with a unit. A plain number is SI."""
-    return BeforeValidator(lambda typed: parse(typed, unit).value)
+    return BeforeValidator(lambda typed: parse(typed, *units).value)
 
 
 def _plausible(seconds: float) -> float:

@@ -52,7 +52,7 @@ class Scorekeeper:
     def scores(self, rows: list[int]) -> list[dict[str, Any]]:
         """Of the episodes that ended at the frame last tallied."""
         totals = self._totals
-        columns = {metric: totals[metric] for metric in self._sums} | self.task.score(self._signals, self._state)
+        columns = {metric: totals[metric] for metric in self._sums} | dict(self.task.score(self._signals, self._state))
         if "stop_reason" in self._signals:
             stopped = self._signals["stop_reason"] != ""
             columns |= {"stop_reason": self._signals["stop_reason"], "safe_stops": stopped.astype(int)}

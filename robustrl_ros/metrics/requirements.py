@@ -13,7 +13,7 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, blaming
 from robustrl_ros.core.seeds import MAX_EPISODES
-from robustrl_ros.core.units import parse
+from robustrl_ros.core.units import SI_UNITS, parse
 from robustrl_ros.metrics import resampling
 from robustrl_ros.metrics.base import Metric, MissingEpisodes, Outcome
 from robustrl_ros.metrics.episodes import RATES, Episodes, column_of, computed
@@ -37,7 +37,8 @@ class Threshold:
         match = re.fullmatch(r"\s*([<>]=?)(.*)", str(typed).replace("≥", ">=").replace("≤", "<="))
         if not match:
             raise InputError(f'expected a comparison in quotes, such as ">= 0.95", not {typed!r}')
-        value, stated = parse(match[2], "ratio" if metric == "peak_joint_speed" else unit)
+        number = match[2] if unit in SI_UNITS else match[2].strip().removesuffix(unit)  # a plug-in's own unit
+        value, stated = parse(number, "ratio" if metric == "peak_joint_speed" else unit)
         threshold = cls(match[1], value)
         if metric == "latency" and not stated and value >= 1:
             raise InputError(f"give the latency a unit, as in {value:g} ms")

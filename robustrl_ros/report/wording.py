@@ -73,7 +73,7 @@ def evidence(verdict: Verdict, unit: str, sign: str = "") -> str:
         return sentence(verdict.reason)
     least = verdict.comparison.startswith(">") != (verdict.outcome == NOT_MET)
     bound = f"at {'least' if least else 'most'} {number(verdict.bound, unit, sign)}"
-    how = f", by {RESAMPLED}" * (verdict.method == RESAMPLED)
+    how = ", by resampling" * (verdict.method == RESAMPLED)
     return f"With {100 * verdict.confidence:g}% confidence it is {bound}{how}. {sentence(verdict.reason)}".strip()
 
 

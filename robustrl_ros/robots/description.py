@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, model_validator
 
+from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_or_many
@@ -26,8 +27,8 @@ class Joint(Options):
     position: Angle  # at rest
     kp: float = Field(0.0, ge=0)  # 0 where the robot's own controller keeps its gains to itself
     kd: float = Field(0.0, ge=0)
-    max_effort: float = Field(gt=0)
-    max_speed: float = Field(gt=0)
+    max_effort: Annotated[float, measured_in("Nm", "N"), Field(gt=0)]
+    max_speed: Annotated[float, measured_in("rad/s", "m/s"), Field(gt=0)]
     range: tuple[Angle, Angle]
 
     @model_validator(mode="after")
@@ -118,12 +119,13 @@ class Robot(Options):
 
     _reference: str = ""
     _file: Path = Path()
+    _document: Document = Document("")
     _assumptions: list[str] = []  # noqa: RUF012 - pydantic copies it
 
     @model_validator(mode="after")
     def _consistent(self) -> Robot:
         if self.floating != (self.fall is not None):
-            raise InputError("a robot has this if it is `floating`, and only then", "fall")
+            raise InputError("a `floating` robot needs this key, and a fixed one takes none", "fall")
         for key in ("imu", "feet"):
             if key in self.model_fields_set and not self.floating:
                 raise InputError("this is for a robot with `floating: true`", key)
@@ -156,6 +158,11 @@ class Robot(Options):
     def file(self) -> Path:
         """Its robot file, or the model that it was drafted from."""
         return self._file
+
+    @property
+    def document(self) -> Document:
+        """Where it was written, for placing errors."""
+        return self._document
 
     @property
     def name(self) -> str:

@@ -11,11 +11,10 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError, some
 from robustrl_ros.robots.description import FORMAT, Robot
-from robustrl_ros.robots.model import base_of, lowest_points, read_model
+from robustrl_ros.robots.model import UNLIMITED, base_of, lowest_points, read_model
 
 RATE = 50  # Hz
 SPEED = 20.0  # rad/s
-UNLIMITED = 1000.0  # rad either way, for a joint that turns without end
 DAMPING_RATIO = 0.7
 FALLEN_HEIGHT, FALLEN_TILT = 0.6, 1.0  # as a share of the standing height, and in rad
 _GROUPS = ("left", "right", "front", "rear", "hip", "thigh", "knee", "calf", "ankle", "shoulder", "elbow", "wrist")
@@ -88,6 +87,8 @@ def _joints(
         guesses.append(f"No motor of its own drives {some(passive)}, which the harness leaves passive.")
 
     ranges = np.where(model.jnt_limited[driven, None], model.jnt_range[driven], [-UNLIMITED, UNLIMITED])
+    if endless := [name for name, joint in zip(names, driven, strict=True) if not model.jnt_limited[joint]]:
+        guesses.append(f"The model gives no range for {some(endless)}, so ±{UNLIMITED:g} stands for none.")
     pose = _rest_pose(model, data, driven, ranges, guesses)
     mujoco.mj_forward(model, data)
     inverse = np.zeros((model.nv, model.nv))
@@ -172,6 +173,8 @@ def _base(model: mujoco.MjModel, data: mujoco.MjData, root: int, guesses: list[s
         f"It stands {standing:.3g} m high, and is taken to have fallen below {FALLEN_HEIGHT:.0%} of that, or at a "
         f"tilt of {FALLEN_TILT:g} rad."
     )
+    if not all(feet):
+        guesses.append("The bodies that it stands on have no names, so `feet` is left out.")
     return {
         "floating": True,
         "imu": (data.site_xpos[sites[0]] if sites else np.zeros(3)).round(6).tolist(),

@@ -7,8 +7,12 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.model_files import find_mesh
+
+UNLIMITED = 1000.0  # rad either way, for a joint that turns without end
+_ROUNDING = 1e-4  # rad
 
 
 def read_model(path: Path, floating: bool = False) -> mujoco.MjSpec:
@@ -45,6 +49,33 @@ def base_of(spec: mujoco.MjSpec) -> mujoco.MjsBody:
     if not spec.joints:
         raise InputError("it has no joints", "model")
     return max(spec.worldbody.bodies, key=lambda body: len(body.find_all(mujoco.mjtObj.mjOBJ_JOINT)))
+
+
+def joint_ids(model: mujoco.MjModel, robot: Robot) -> np.ndarray:
+    """The model's number for each of the robot's joints."""
+    names = [model.joint(each).name for each in range(model.njnt)]
+    return np.array([names.index(choose("joint", name, names)) for name in robot.joints])
+
+
+def fit_to_file(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Check the robot file's names against its own model, and stop each joint at the file's range too."""
+    joints, bodies = {joint.name: joint for joint in spec.joints}, [body.name for body in spec.bodies]
+    compiled = spec.compile()
+    with robot.document.placing():
+        for key, typed in (*(("feet", foot) for foot in robot.feet), *[("trunk", robot.trunk)] * bool(robot.trunk)):
+            with within(key):
+                choose("body", typed, filter(None, bodies))
+        for name, stated in robot.joints.items():
+            with within("joints", name):
+                joint = joints[choose("joint", name, joints)]
+                own = compiled.jnt_range[joint.id] if compiled.jnt_limited[joint.id] else (-UNLIMITED, UNLIMITED)
+                low, high = max(own[0], stated.range[0]), min(own[1], stated.range[1])
+                if low >= high:
+                    raise InputError(f"it lies outside the model's range, {own[0]:g} to {own[1]:g}", "range")
+            if not np.allclose((low, high), own, rtol=0, atol=_ROUNDING):
+                in_degrees = spec.compiler.degree and joint.type == mujoco.mjtJoint.mjJNT_HINGE
+                joint.range = np.degrees((low, high)) if in_degrees else (low, high)
+                joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
 
 
 def lowest_points(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,9 @@ import mujoco
 import numpy as np
 
 from robustrl_ros.core import rotations
+from robustrl_ros.core.errors import choose
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.robots.model import base_of, read_model
+from robustrl_ros.robots.model import base_of, joint_ids, read_model
 
 
 class LegOdometry:
@@ -19,8 +20,9 @@ class LegOdometry:
         model = self._model = spec.compile()
         self._data = mujoco.MjData(model)
         self._base = self._data.joint(base_of(spec).joints[0].name).qpos
-        self._joints = [model.joint(name).qposadr[0] for name in robot.joints]
-        feet = np.isin(model.geom_bodyid, [model.body(name).id for name in robot.feet])
+        self._joints = model.jnt_qposadr[joint_ids(model, robot)]
+        bodies = [model.body(each).name for each in range(model.nbody)]
+        feet = np.isin(model.geom_bodyid, [bodies.index(choose("body", name, bodies)) for name in robot.feet])
         spheres = feet & (model.geom_type == mujoco.mjtGeom.mjGEOM_SPHERE)
         self._soles = spheres if spheres.any() else feet
         self._before: np.ndarray | None = None

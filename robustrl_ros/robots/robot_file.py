@@ -81,7 +81,7 @@ def _read(reference: str, file: Path, content: bytes) -> Robot:
                 robot.levels = str(_beside(file, Path(robot.levels)))
             elif robot.levels:
                 robot.levels = choose("file of levels", robot.levels, shipped("levels"))
-    robot._reference, robot._file, robot._assumptions = reference, file, assumptions
+    robot._reference, robot._file, robot._document, robot._assumptions = reference, file, document, assumptions
     return robot
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import mujoco
 import numpy as np
 
-from robustrl_ros.core.errors import InputError, choose, within
+from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.simulators.base import Start
@@ -22,13 +22,13 @@ def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
     Returns the torque limits.
     """
     named = {joint.name: joint for joint in spec.joints}
-    if missing := [name for name in robot.joints if name not in named]:
-        raise InputError(f"the model has no joints named {', '.join(missing)}", "model")
     sensors = [sensor for sensor in spec.sensors if sensor.objtype == mujoco.mjtObj.mjOBJ_ACTUATOR]
     for element in [*sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
     limits = []
-    for name, joint in robot.joints.items():
+    for typed, joint in robot.joints.items():
+        with within("model"):
+            name = choose("joint", typed, named)
         limits.append(float(named[name].actfrcrange[1]) * robot.efforts_from_model or joint.max_effort)
         named[name].actfrclimited = _UNLIMITED  # the motor holds the limit, so that `gear` can raise it
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)

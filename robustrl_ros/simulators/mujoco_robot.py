@@ -18,7 +18,7 @@ from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.robots.model import read_model
+from robustrl_ros.robots.model import fit_to_file, joint_ids, read_model
 from robustrl_ros.simulators import terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
 from robustrl_ros.simulators.cameras import Cameras, add_cameras, scene_parameters
@@ -45,14 +45,17 @@ class MujocoSimulator:
         """`rough` makes room for a `roughness` shift."""
         self.robot, self.scene, self.control, self.rough = robot, scene, control, rough and robot.floating
         self.physics_step, self.substeps = _divide(control.rate, scene.physics_step)
-        spec = self._furnished(read_model(scene.model, robot.floating))
+        spec = read_model(scene.model, robot.floating)
+        if scene.model in (robot.model, *robot.scenes.values()):  # a scenario's own model brings its own ranges
+            fit_to_file(spec, robot)
+        spec = self._furnished(spec)
         spec.option.timestep, spec.option.integrator = (
             self.physics_step / SECOND,
             mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
         )
         strength = add_motors(spec, robot)
         model = spec.compile()
-        driven = np.array([model.joint(name).id for name in robot.joints])
+        driven = joint_ids(model, robot)
         last = model.jnt_bodyid[driven[-1]]
         trunk = self._body(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
         self.layout = layout = Layout(model, int(trunk), driven)

@@ -12,7 +12,7 @@ from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.kinematics import Kinematics
-from robustrl_ros.robots.model import read_model
+from robustrl_ros.robots.model import joint_ids, read_model
 from robustrl_ros.simulators.mujoco_parameters import as_slice
 
 _SITE = "robustrl_tool"
@@ -39,7 +39,7 @@ class NominalArm:
         self._model = model = _model(robot.model, robot.tool.body, robot.tool.position)
         self._data = data = mujoco.MjData(model)
         self._tool, self._qpos, self._bias = model.site(_SITE).id, data.qpos, np.zeros(model.nv)
-        joints = [model.joint(name).id for name in robot.joints]
+        joints = joint_ids(model, robot)
         self._positions, self._dofs = as_slice(model.jnt_qposadr[joints]), as_slice(model.jnt_dofadr[joints])
         self.position, self.orientation = data.site_xpos[self._tool], data.xquat[model.site_bodyid[self._tool]]
 

@@ -40,7 +40,7 @@ class Scoring(Options):
         :param dt: The seconds since the last frame, of shape (batch,).
         """
 
-    def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+    def score(self, signals: Signals, state: State) -> Signals:
         """`success` and the `metrics`, each of shape (batch,), were the episodes to end at the last frame tallied."""
         raise NotImplementedError
 

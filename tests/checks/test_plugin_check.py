@@ -29,6 +29,7 @@ SOUND = [
     ("defense", "state['y'] = (x + state.get('y', x)) / 2\nreturn state['y']"),
     ("attack", "return ball.along(victim.gradient(ball.corner(context.random()))[1])"),
     ("metric", "return outcome.returns.min()"),
+    ("metric", "return outcome.episodes['energy'].sum() / outcome.episodes['distance'].sum()"),
     ("shift", "return frame.with_signals({n: x + context.severity.astype(x.dtype) for n, x in frame.signals.items()})"),
     ("policy", "return signals['observation'][:, 2] > 0"),
 ]
@@ -46,6 +47,7 @@ BROKEN = [
     ("attack", "return np.zeros(3)", "shape"),
     ("attack", "return ball.zeros()", "changes nothing"),
     ("metric", "return outcome.returns.mean() / outcome.clean['return'].mean()", "all zero"),
+    ("metric", "return outcome.episodes['enrgy'].sum()", "`enrgy`"),
     ("metric", "return np.random.random()", "two answers"),
     ("shift", "return frame.with_signals({n: x + 1 for n, x in frame.signals.items()})", "neutral severity"),
     ("policy", "return np.random.random(len(signals['time'])) > 0.5", "a seed does not repeat"),

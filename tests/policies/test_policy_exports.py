@@ -203,7 +203,7 @@ def test_an_isaac_lab_draft_names_the_joint_order_and_will_not_run_without_it(tm
     card.write_text(yaml.safe_dump(yaml.safe_load(card.read_text()) | {"joints": SHUFFLED}))
     with pytest.raises(InputError, match=r"default_pose.*FILL IN"):
         describe_policy(str(card))
-    with pytest.raises(InputError, match="File exists"):
+    with pytest.raises(InputError, match="may hold your edits"):
         draft(tmp_path / "params" / "env.yaml", out=card)
 
 

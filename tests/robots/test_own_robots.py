@@ -16,6 +16,7 @@ from robustrl_ros import InputError
 from robustrl_ros.checks.robot import check_robot
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.robots.drafting import draft_robot
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -149,6 +150,30 @@ def test_a_robot_falls_as_its_file_says(tmp_path):
     assert (upright({"height": "1 cm"}, lame), upright({"height": "1 cm", "tilt": "3 deg"}, lame)) == (1, 0)
 
 
+@pytest.mark.parametrize("name", MODELS)  # the ant's model is in degrees
+def test_a_joint_stops_at_the_files_range(name, tmp_path):
+    keys = draft_robot(MODELS[name])[0] | {"model": str(MODELS[name]), "groups": {}}
+    first, second, *_ = keys["joints"]
+    keys["joints"][second] |= {"range": [-40, 40]}
+    keys["joints"][first] |= {"range": ["-5 deg", "5 deg"], "max_effort": "20 Nm", "max_speed": "300 deg/s"}
+    keys["joints"] = {joint.upper(): own for joint, own in keys["joints"].items()}
+    (path := tmp_path / "narrow.yaml").write_text(yaml.safe_dump(keys, sort_keys=False))
+    robot = load_robot(str(path))
+    target = robot.rest.pose + 0.4 * np.eye(8)[0]
+    scenario = walking(name, robot=str(path), policy=lambda _: target, task_options={"duration": 1})
+    rollout = runner_of(scenario).rollout(NOMINAL, [0])
+    assert rollout.finish()[0]["cost"] > 40 / 8
+    assert rollout.loop.frame.signals["joint_position"][0, 0] == pytest.approx(np.radians(5), abs=0.03)
+    assert f"The model stops {second.upper()} short" in check_robot(robot)[1]
+
+
+def test_a_robot_that_would_start_fallen_is_told_so(tmp_path):
+    keys = draft_robot(MODELS["crawler"])[0] | {"model": str(MODELS["crawler"]), "fall": {"height": "20 cm"}}
+    (path := tmp_path / "crawler.yaml").write_text(yaml.safe_dump(keys))
+    with pytest.raises(InputError, match=r"fall.height: the robot stands only 0\.1\d+ m high"):
+        check_robot(load_robot(str(path)))
+
+
 def test_a_group_in_a_shift_stands_for_its_members():
     def picked(**parts):
         (bound,) = runner_of(g1(shift("dynamics", "scale", 0.5, **parts))).plan.shifts
@@ -195,10 +220,10 @@ def test_a_robot_that_does_not_fit_is_refused(keys, words):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"fall": None}, "fall: a robot has this if it is `floating`"),
+        ({"fall": None}, "fall: a `floating` robot needs this key"),
         ({"floating": False, "fall": None, "imu": None, "feet": None}, "needs a model with a floating base"),
-        ({"trunk": "belly"}, "unknown body 'belly'"),
-        ({"feet": ["hoof"]}, "unknown body 'hoof'"),
+        ({"trunk": "belly"}, r"crawler.yaml:\d+: trunk: unknown body 'belly'"),
+        ({"feet": ["hoof"]}, r"crawler.yaml:\d+: feet: unknown body 'hoof'"),
         ({"groups": {"tail": "tail_*"}}, r"groups.tail: unknown joint"),
         ({"model": "gone.xml"}, "model: there is no file"),
         ({"levels": "legs"}, "choose from legged"),
@@ -215,7 +240,7 @@ def test_a_wrong_robot_file_is_refused(changes, words, tmp_path):
 def test_a_draft_drives_no_real_robot_until_it_is_checked(urdf, robustrl, tmp_path):
     assert robustrl("draft", urdf, "--out", "arm.yaml").returncode == 0
     again = robustrl("draft", urdf, "--out", "arm.yaml")
-    assert (again.returncode, "File exists" in again.stderr) == (2, True)
+    assert (again.returncode, "may hold your edits" in again.stderr) == (2, True)
     topics = {"state_topic": "joint_states", "command_topic": "trajectory"}
     real = {"task": "pose", "robot": str(tmp_path / "arm.yaml"), "policy": len, "plant": "real", "hardware": topics}
     with pytest.raises(InputError, match="delete `checked: false`"):

@@ -140,5 +140,5 @@ def test_a_users_own_model_takes_the_place_of_ours(tmp_path):
     assert same == pytest.approx(ours, rel=1e-3)
     assert heavy != pytest.approx(ours, rel=0.02)
     (tmp_path / "wrong.xml").write_text(text.replace("left_knee_joint", "knee"))
-    with pytest.raises(InputError, match="no joints named left_knee_joint"):
+    with pytest.raises(InputError, match="unknown joint 'left_knee_joint'"):
         runner_of(g1(options={"model": str(tmp_path / "wrong.xml")}))

@@ -66,13 +66,14 @@ class MarginStudy(Study):
         self.manifest.policy = Files(name=base.subject.plan.source.name, sha256=base.subject.sha256["policy"])
         if base.shifts:
             labels = ", ".join(slot.label for slot in base.runner().plan.shifts)
-            self.manifest.notes.append(f"the scenario's shifts ({labels}) stay in force, but for the one being turned")
+            note = f"the scenario's shifts ({labels}) stay in force; an axis that varies one takes its place"
+            self.manifest.notes.append(note)
 
     def understood(self) -> Iterator[str]:
         yield from (slot.understood() for slot in self.base.runner().plan.shifts)
         for each in self.directions:
             slots = self.base.subject.under([each.severity_axis.at(each.end)]).plan.shifts
-            yield from (f"{each.name}, as far as {slot.understood()}" for slot in slots)
+            yield from (f"{each.name}, varied up to {slot.understood()}" for slot in slots)
 
     def _case_at(self, direction: Direction, grid: Sequence[float], place: int) -> JobGenerator[tuple[Case, list[str]]]:
         """The worst attack is chosen at the grid's end, its half, its quarter or its eighth: the next above `place`."""
