@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROBUSTRL, ROOT, SUPPORT
+from conftest import ROBUSTRL, SUPPORT
 from emulation import Emulator
 from machines import machine, two_machines
 from runs import g1, started, wait_for
@@ -135,7 +135,7 @@ def test_it_survives_every_other_command_that_joins_a_network(program, here, sce
             started("node", "policy", "--ros-args", "-p", "scenario:=g1_walk", program=[*here, ROBUSTRL]),
         ):
             assert any("/lowstate -> /copy" in line for line in disruptor.stderr)
-            wait_for(lambda: "policy" in here.run(sys.executable, ROOT / "tests/outsider.py", 3).stdout)
+            wait_for(lambda: "policy" in here.run(sys.executable, SUPPORT / "outsider.py", 3).stdout)
             disruptor.terminate()
             assert re.search(r'"received": [1-9]', disruptor.stdout.read())
         assert heard() == 0
