@@ -135,6 +135,14 @@ class Task(Scoring):
         """What a policy is given besides the robot's own sensors."""
         return {}
 
+    def object_poses(self) -> dict[str, tuple[str, str | None]]:
+        """For each object, the observation with its position, and the one with its orientation if there is one."""
+        return {}
+
+    def object_joints(self) -> dict[str, str]:
+        """For each joint of an object, the observation with its position."""
+        return {}
+
     def parameters(self) -> dict[str, Parameter]:
         """What shifts can change about its start."""
         return {}

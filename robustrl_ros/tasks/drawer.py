@@ -57,6 +57,12 @@ class Drawer(ArmTask):
     def observations(self) -> dict[str, Signal]:
         return {"handle_position": POSITION, "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05)}
 
+    def object_poses(self) -> dict[str, tuple[str, str | None]]:
+        return {"handle": ("handle_position", None)}
+
+    def object_joints(self) -> dict[str, str]:
+        return {"drawer_joint": "drawer_opening"}
+
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
         start.poses["cabinet"] = random.uniform(*HANDLES) + moved
 

@@ -155,6 +155,9 @@ class Pick(ArmTask):
         words = {"instruction": INSTRUCTION} if self._has_instruction() else {}
         return {"object_position": POSITION, "object_orientation": ORIENTATION, **images, **words}
 
+    def object_poses(self) -> dict[str, tuple[str, str | None]]:
+        return {"object": ("object_position", "object_orientation")}
+
     def reset(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
         start = super().reset(random, seed, episode, values)
         if "distractors" in values:

@@ -42,6 +42,9 @@ class Reach(ArmTask):
     def observations(self) -> dict[str, Signal]:
         return {"goal": dataclasses.replace(POSITION, disturbable=False)}
 
+    def object_poses(self) -> dict[str, tuple[str, str | None]]:
+        return {"goal": ("goal", None)}
+
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
         start.poses["goal"] = start.given["goal"] = random.uniform(*GOALS) + moved
 

@@ -174,3 +174,17 @@ def test_every_level_runs_on_every_task(task):
 def test_a_shift_that_would_do_nothing_is_refused(task, shift, message):
     with pytest.raises(InputError, match=message):
         runner_for(task, shift)
+
+
+@pytest.mark.parametrize(
+    ("task", "poses", "joints"),
+    [
+        ("reach", {"goal": ("goal", None)}, {}),
+        ("drawer", {"handle": ("handle_position", None)}, {"drawer_joint": "drawer_opening"}),
+        ("pick", {"object": ("object_position", "object_orientation")}, {}),
+    ],
+)
+def test_a_task_names_the_observations_of_its_objects(task, poses, joints):
+    task = runner_for(task).plan.task
+    assert (task.object_poses(), task.object_joints()) == (poses, joints)
+    assert {*sum(poses.values(), ()), *joints.values()} - {None} == set(task.observations())
