@@ -86,6 +86,7 @@ setup(
         "onnx>=1.17",
         "onnxruntime>=1.18",
         "pillow>=10",
+        "psutil>=6",
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",

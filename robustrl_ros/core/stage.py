@@ -29,6 +29,7 @@ class Setup:
     policy: Any = None  # its `PolicySource`, where there is a policy. For attacks: a defense never sees the policy
     defenses: Sequence[Slot] = ()  # those before the policy, for attacks that see them
     real: bool = False  # the plant is hardware
+    stand_in: bool = False  # the policy is a program of its own, on a stand-in's topics
     # From a robot, a task, another policy and the task's options to what runs that policy's episodes when asked.
     episodes_under: Callable[[str, str, str, Mapping[str, Any]], Callable[[], Rollouts]] | None = None
 

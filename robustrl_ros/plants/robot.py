@@ -107,6 +107,13 @@ class RobotPlant(Plant):
         self._now = self._now + substeps * self.interface.physics_step
         return self._signals(substeps, controls["joint_target"][np.arange(len(substeps)), substeps - 1])
 
+    def follow(self, trace: np.ndarray, step: int, values: Values, applied: np.ndarray, begun: bool) -> Signals:
+        """In place of `step`: what a stand-in did in a control period. Until it has `begun`, no time passes."""
+        self.physics.follow(trace, step, values)
+        substeps = np.array([self.interface.substeps * begun])
+        self._now = self._now + substeps * self.interface.physics_step
+        return self._signals(substeps, applied)
+
     def _sense(self, ages: np.ndarray | None = None) -> dict[str, np.ndarray]:
         true = self.simulator.sense(ages)
         if self._scanner:

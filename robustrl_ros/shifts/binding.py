@@ -16,6 +16,7 @@ from robustrl_ros.shifts.base import SHIFTS, NotApplicable, Shift
 from robustrl_ros.shifts.plant import PlantShift
 from robustrl_ros.shifts.schedules import Schedule
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.shifts.stand_in import why_not_on_stand_in
 
 MAX_LISTED = 6  # joints or bodies, in one line
 
@@ -103,6 +104,9 @@ def bind_shifts(specs: Sequence[ShiftSpec], setup: Setup, written: int, schedule
                 try:
                     if setup.real and issubclass(cls, PlantShift):
                         raise NotApplicable(f"{name} needs a simulator, and the plant is real")
+                    floating = "orientation" in setup.interface.observations
+                    if setup.stand_in and (why := why_not_on_stand_in(cls, part, floating)):
+                        raise NotApplicable(f"a stand-in cannot apply {name} to a node: {why}")
                     shift.bind(part, setup)
                     _check_read(shift, setup)
                     if setup.real and shift.edge == "learner":

@@ -193,7 +193,8 @@ class MujocoSimulator:
             self._place(physics, start, random)
         self._viewed_ground = self.grounds[self.running.index(self.viewed)]
         self._trace = np.array([np.concatenate(physics.snapshot) for physics in self.running])[:, None]
-        self._last, self._steps = np.zeros(len(starts), dtype=int), 0
+        self._last, self._steps, self._trace_step = np.zeros(len(starts), dtype=int), 0, self.physics_step
+        self._followed = False
         self._gains = np.tile(np.concatenate([self.control.kp, self.control.kd]), (len(starts), 1, 1))
         self.state: State = {"stature": np.array(statures), "shove": np.zeros(len(starts))} if statures else {}
 
@@ -267,12 +268,21 @@ class MujocoSimulator:
             physics.drive(controls, row, retunes[row], self._trace[row, :count])
             if self.rough:
                 terrain.follow(physics, physics.qpos[self.base : self.base + 2])
+        self._note_shove(values, substeps * (self.physics_step / SECOND))
+
+    def follow(self, trace: np.ndarray, step: int, values: Values) -> None:
+        """In place of `step`, for a stand-in that has driven the one episode itself, and draws its own pictures.
+
+        `trace` has a snapshot for each of its physics steps, which took `step` nanoseconds.
+        """
+        self._trace, self._last, self._trace_step = trace[None], np.array([len(trace) - 1]), step
+        self._followed = True
+        self._note_shove(values, np.array([len(trace) * step / SECOND]))
+
+    def _note_shove(self, values: Values, dt: np.ndarray) -> None:
         if self.robot.floating:
-            model, shove = self.layout.model, np.zeros(len(substeps))
-            dt, mass = (
-                substeps * (self.physics_step / SECOND),
-                model.body_subtreemass[model.body_rootid[self.layout.trunk]],
-            )
+            model, shove = self.layout.model, np.zeros(len(dt))
+            mass = model.body_subtreemass[model.body_rootid[self.layout.trunk]]
             for name in sorted(values.keys() & {"kick", "force"}):
                 size = np.linalg.norm(values[name].sum(axis=1), axis=1)
                 shove += size if name == "kick" else size * dt / mass
@@ -284,7 +294,7 @@ class MujocoSimulator:
             return self.read(self.snapshots(ages).reshape(-1, trace.shape[2]))
         final, speeds = trace[rows, self._last], trace[..., self._columns["joint_velocity"]]
         signals = self.read(final) | {"joint_effort": final[:, self._efforts]}
-        signals["work"] = np.abs(trace[..., self._efforts] * speeds).sum(axis=(1, 2)) * (self.physics_step / SECOND)
+        signals["work"] = np.abs(trace[..., self._efforts] * speeds).sum(axis=(1, 2)) * (self._trace_step / SECOND)
         if self.robot.floating:
             horizontal = final[:, self._base_dof : self._base_dof + 2]
             signals["heading_velocity"] = rotations.to_heading(signals["orientation"], horizontal)
@@ -293,7 +303,7 @@ class MujocoSimulator:
             fast = self._speed_limits.passed(trace[..., self._columns["joint_position"]], speeds).any(axis=(1, 2))
             signals["reflex"] = fast | np.array([physics.tripped for physics in self.running])
         every = max(round(self.control.rate / (self.scene.camera_rate or self.control.rate)), 1)
-        if self.scene.cameras and self._steps % every == 0:  # between a camera's frames, the last one stands
+        if self.scene.cameras and self._steps % every == 0 and not self._followed:  # else the last frame stands
             self.state.update(self.pictures())
         return signals | self.state
 
