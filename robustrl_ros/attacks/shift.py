@@ -149,6 +149,12 @@ class Adversarial(Shift):
         """The one for a severity in that unit."""
         return self._budgets[bool(unit) and unit != self.units()[0]]
 
+    def signal_scales(self) -> dict[str, tuple[float, float, str]]:
+        return {
+            part.target.name: (float(part.scale.min()), float(part.scale.max()), part.target.signal.unit)
+            for part in self.budget(self.strength.unit).parts
+        }
+
     def apply(self, frame: Frame, context: Context) -> Frame:
         if self._attack is None:
             raise InputError(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple, get_args
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
@@ -87,6 +87,24 @@ def show(value: float, unit: str) -> str:
     if unit == "s" and abs(value) < 1:
         return f"{value * 1e3:.4g} ms"
     return f"×{value:.4g}" if unit == "factor" else f"{value:.4g} {'' if unit == 'ratio' else unit}".strip()
+
+
+def readable(value: float, unit: str) -> str:
+    """As `show`, with a share in percent and an angle also in degrees. Conditions are named by `show` alone."""
+    if unit == "ratio":
+        return f"{100 * value:.4g} %"
+    if unit in ("rad", "rad/s") and value:
+        return f"{show(value, unit)} ({value / _DEGREE:.3g} {unit.replace('rad', 'deg')})"
+    return show(value, unit)
+
+
+def in_signal_units(budget: float, scales: Mapping[str, Sequence[Any]]) -> str:
+    """The most that an attacker with this budget may change each signal. `scales` are from `Shift.signal_scales`."""
+    signals: dict[str, list[str]] = {}
+    for name, (least, most, unit) in scales.items():
+        amount = " to ".join(dict.fromkeys(f"{budget * scale:.3g}" for scale in (least, most)))
+        signals.setdefault(f"{amount} {unit}".strip() + " by element" * (" to " in amount), []).append(name)
+    return ", ".join(f"{amount} in {' and '.join(names)}" for amount, names in signals.items())
 
 
 def show_time(low: float, high: float, period: int) -> str:

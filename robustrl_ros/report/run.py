@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from robustrl_ros.core.units import show
+from robustrl_ros.core.units import in_signal_units, readable
 from robustrl_ros.metrics.intervals import Estimate, side_of_zero
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Bold, Listing, Page, Strip, Strips
@@ -37,12 +37,13 @@ def _doses(manifest: Manifest, summary: Summary) -> list[list[str]]:
     rows = []
     for label, shift in manifest.shifts.items():
         (low, high), unit, schedule = shift["range"], shift["unit"], shift["spec"].get("schedule")
-        asked = show(low, unit) + (f" to {show(high, unit)}" if high != low else "")
+        asked = readable(low, unit) + (f" to {readable(high, unit)}" if high != low else "")
+        asked += f" (up to {in_signal_units(high, shift['scales'])})" if "scales" in shift else ""
         picked = [np.ravel(shift["spec"][key]).tolist() for key in ("joints", "bodies") if shift["spec"].get(key)]
         asked += "".join(f" on {', '.join(map(str, names))}" for names in picked)
         dose = readings.get(f"dose_{label}")
         asked += f", {schedule['name']}" if schedule else ""
-        rows.append([label, asked, show(dose["mean"], unit) if dose and dose["mean"] is not None else "missing"])
+        rows.append([label, asked, readable(dose["mean"], unit) if dose and dose["mean"] is not None else "missing"])
     return rows
 
 

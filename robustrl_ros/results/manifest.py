@@ -72,6 +72,7 @@ class Cell(Labels):
     cases: dict[int, StoredCase] = {}  # by training seed
     notes: list[str] = []
     doses: dict[str, tuple[str, str]] = {}  # by the shift's label: the severity that was stated, and the dose's unit
+    scales: dict[str, Json] = {}  # by the label of each attack: its `signal_scales`
 
     def labels(self) -> Json:
         return self.model_dump(include=set(Labels.model_fields))
@@ -186,6 +187,12 @@ class Manifest(Record):
     def cell(self, name: str) -> Cell:
         """A run's conditions have no labels, and are all paired with nominal."""
         return self.cells.get(name) or (Cell() if name == NOMINAL else Cell(twin=NOMINAL))
+
+    def clean_of(self, name: str) -> str:
+        """In a study, the condition of the same policy with no shift and no defense."""
+        while twin := self.cell(name).twin:
+            name = twin
+        return name
 
     def write(self, out: Path) -> None:
         store.write_json(out / store.MANIFEST, self.model_dump())

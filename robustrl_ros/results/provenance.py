@@ -219,6 +219,7 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
             "unit": shift.stage.strength.unit,
             "range": [shift.stage.strength.low, shift.stage.strength.high],
         }
+        | ({"scales": scales} if (scales := shift.stage.signal_scales()) else {})
         for shift in plan.shifts
     }
     return Manifest.begin(

@@ -161,6 +161,10 @@ class Shift(Stage):
         """What the options that pick joints or bodies came to, however they were spelt. Called after `bind`."""
         return {}
 
+    def signal_scales(self) -> dict[str, tuple[float, float, str]]:
+        """Of an attack, by signal: the least and the greatest scale that multiplies its severity, and their unit."""
+        return {}
+
     def between(self, low: Any, high: Any, share: np.ndarray) -> np.ndarray:
         return low + (high - low) * share
 

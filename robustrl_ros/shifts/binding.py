@@ -11,7 +11,7 @@ from typing import Any
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.stage import Setup, Slot
 from robustrl_ros.core.stored import is_typed
-from robustrl_ros.core.units import SECOND, show, show_time
+from robustrl_ros.core.units import SECOND, in_signal_units, readable, show_time
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable, Shift
 from robustrl_ros.shifts.plant import PlantShift
 from robustrl_ros.shifts.schedules import Schedule
@@ -52,7 +52,9 @@ def _severity(shift: Shift) -> str:
     if unit == "s":
         return show_time(low, high, shift.strength.period)
     ends = dict.fromkeys((low, high))
-    shown = " to ".join(f"{100 * end:.4g} %" if unit == "ratio" else show(end, unit) for end in ends)
+    shown = " to ".join(readable(end, unit) for end in ends)
+    if scales := shift.signal_scales():
+        return f"{shown} (up to {in_signal_units(high, scales)})"
     if unit:
         return shown
     return f"{shown} (in {shift.unit} units)" if shift.unit.endswith("'s") else f"{shown} ({shift.unit})"

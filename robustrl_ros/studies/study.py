@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.seeds import Purpose, episode_seed
-from robustrl_ros.core.units import show
+from robustrl_ros.core.units import readable
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.metrics.record import Json
@@ -213,18 +213,20 @@ class Study:
             )
             for training_seed, case in sorted(cell.cases.items())
         }  # fmt: skip
-        return Cell(**cell.labels.model_dump(), cases=cases, notes=sorted(cell.notes), doses=self._asked(cell))
+        return Cell(**cell.labels.model_dump(), cases=cases, notes=sorted(cell.notes), **self._asked(cell))
 
     def _asked(self, cell: RunningCell) -> Json:
-        """By label, the severity that was stated and the unit of its dose."""
+        """Its `doses`, and its `scales` where it has an attack."""
         case = next(iter(cell.cases.values()), None)
         key = json.dumps(case and [self.subjects.index(case.subject), case.shifts])
         if key not in self._severities:
-            strengths = {s.label: s.stage.strength for s in case.subject.under(case.shifts).plan.shifts} if case else {}
-            self._severities[key] = {
-                label: [" to ".join(dict.fromkeys(show(end, own.unit) for end in (own.low, own.high))), own.unit]
-                for label, own in strengths.items()
+            slots = case.subject.under(case.shifts).plan.shifts if case else []
+            doses = {
+                label: [" to ".join(dict.fromkeys(readable(end, own.unit) for end in (own.low, own.high))), own.unit]
+                for label, own in ((slot.label, slot.stage.strength) for slot in slots)
             }
+            scales = {slot.label: own for slot in slots if (own := slot.stage.signal_scales())}
+            self._severities[key] = {"doses": doses} | ({"scales": scales} if scales else {})
         return self._severities[key]
 
     def _conclude(self) -> Summary:
