@@ -60,12 +60,12 @@ class Episodes(dict[str, np.ndarray]):
         known = self.extremes.get(name)
         return confined(found, unseen) if unseen and known and known[1] is not None else found
 
-    def change_from(self, twin: Episodes, name: str) -> Estimate:
+    def change_from(self, twin: Episodes, name: str, confidence: float = CONFIDENCE) -> Estimate:
         """The twin has the same seeds in the same order."""
         new, old = self.column(name), twin.column(name)
         unseen = change_span(new, old, self.extremes[name]) if name in self.extremes and self.count else None
         kind = "rate_change" if name in RATES else "mean"
-        return replicated_interval(self._whole(name, new - old), self.checkpoints, kind, unseen=unseen)
+        return replicated_interval(self._whole(name, new - old), self.checkpoints, kind, confidence, unseen)
 
     def paired(self, twin: Episodes) -> tuple[Episodes, Episodes]:
         """Those of its episodes whose seed the twin ran too, and the twin's in the same order."""

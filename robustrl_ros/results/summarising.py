@@ -18,6 +18,7 @@ from robustrl_ros.metrics.intervals import Estimate
 from robustrl_ros.metrics.requirements import Threshold, judge
 from robustrl_ros.results import store
 from robustrl_ros.results.attack_curves import attack_curves, attack_warnings
+from robustrl_ros.results.defense_choice import add_defense_findings
 from robustrl_ros.results.episode_file import read_episodes, read_table
 from robustrl_ros.results.manifest import FLOOR, NOMINAL, NONE, Manifest
 from robustrl_ros.results.summary import ConditionSummary, Summary, WorstEpisode
@@ -48,6 +49,8 @@ def summarise(out: Path, manifest: Manifest) -> tuple[Summary, Table]:
         figures.add_verdicts(name, judged[name], summary.conditions[name].metrics, of_curve=False)
     if manifest.kind == "eval":
         figures.add_curves()
+    if manifest.kind not in ("run", *_COUNTS_ONLY):
+        add_defense_findings(summary, manifest, table)
     summary.worst = worst_episodes(manifest, finished)
     if figures.crashes and manifest.status == "done":
         manifest.status = summary.status = "failed"
@@ -76,9 +79,7 @@ class _Figures:
 
     def _outcome(self, name: str, own: Episodes) -> Outcome:
         """`clean` is the condition with no shift and no defense."""
-        manifest, table, cell, clean = self.manifest, self.table, self.manifest.cell(name), name
-        while twin := manifest.cell(clean).twin:
-            clean = twin
+        manifest, table, cell, clean = self.manifest, self.table, self.manifest.cell(name), self.manifest.clean_of(name)
         points = self.curves.get((cell.attack, cell.defense), {0.0: name} if manifest.kind == "eval" else {})
         curve = {epsilon: table[each] for epsilon, each in points.items() if epsilon <= cell.epsilon}
         clean = "undefended" if manifest.scenario.get("defenses") else clean

@@ -23,6 +23,8 @@ class ConditionSummary(Labels):
     metrics: dict[str, Estimate]
     readings: dict[str, Estimate]
     change: dict[str, Estimate] = {}  # from its twin, paired
+    change_from_clean: dict[str, Estimate] = {}  # with a defense, in a study: from no shift and no defense
+    gain: dict[str, Estimate] = {}  # with a defense, in an eval: over the same attack with no defense
     cvar: float | None = None  # these three are a sweep's
     score: Estimate | None = None
     kept: Estimate | None = None  # the share of its twin's score
@@ -87,6 +89,7 @@ class Summary(Record):
     kind: str = "run"
     status: str
     reason: str
+    recommendation: Json = {}  # of an eval of defenses: which to deploy
     confidence: float = CONFIDENCE
     units: dict[str, str] = {}
     conditions: dict[str, ConditionSummary] = {}

@@ -46,7 +46,7 @@ def summarise_retention(published: Json, conditions: Mapping[str, ConditionSumma
     by_policy = defaultdict[tuple[str, str], list[Json]](list)
     for name, own in sorted(conditions.items(), key=lambda pair: pair[1].distance):
         if own.twin and own.shift in published["retention"]:
-            kept = retention(table[name], table[own.twin])
+            kept = retention(table[name], table[conditions[own.twin].twin or own.twin])  # with no defense
             by_policy[own.policy, own.defense].append({"shift": own.shift, "rung": own.rung, "kept": kept})
     found = []
     for (policy, defense), rungs in by_policy.items():

@@ -84,13 +84,13 @@ def _methods(results: Mapping[tuple[str, str], PolicyResults]) -> dict[str, Esti
     }
 
 
-def _broken(condition: ConditionSummary, nominal: ConditionSummary, target: float) -> str | None:
-    """Why it counts as broken, if it does."""
+def _broken(condition: ConditionSummary, nominal: ConditionSummary, kept: Estimate | None, target: float) -> str | None:
+    """Why it counts as broken, if it does. `nominal` has no defense, and `kept` is the share of its score."""
     metric = "success_rate" if nominal.metrics["success_rate"]["n"] else "upright"
     shifted, clean = (own.metrics[metric]["high"] if metric in own.metrics else None for own in (condition, nominal))
     if shifted is not None and clean is not None and shifted < target <= clean:
         return metric.removesuffix("_rate")
-    return "score" if condition.kept and (condition.kept["high"] or 0) < 0.5 else None
+    return "score" if kept and (kept["high"] or 0) < 0.5 else None
 
 
 def _curves(
@@ -103,10 +103,14 @@ def _curves(
         keys.sort(key=lambda key: own.cells[key].distance)
         points = [conditions[own.names[key]] for key in keys]
         twin, neutral = points[0].twin or NOMINAL, series["neutral"]
-        reasons = ((point.rung, _broken(point, conditions[twin], target)) for point in points)
+        undefended, nominal = results[own.policy, NONE], conditions[conditions[twin].twin or twin]
+        reasons = (
+            (point.rung, _broken(point, nominal, own.kept(key, clean=undefended), target))
+            for key, point in zip(keys, points, strict=True)
+        )
         distances, area = np.array([0, *(point.distance for point in points)]), None
         if neutral is not None and len({point.severity > neutral for point in points}) == 1:
-            clean = results[own.policy, NONE].nominal["return"]
+            clean = undefended.nominal["return"]
             area = own.ratio(functools.partial(_area, distances), clean, own.nominal["return"], *own.returns(keys))
         yield {
             "policy": own.policy,
@@ -114,7 +118,7 @@ def _curves(
             "shift": name,
             "conditions": [twin, *(own.names[key] for key in keys)],
             "kept": own.kept(*keys, of=lambda shares: shares.mean(axis=0)),
-            "kept_of_undefended": own.kept(*keys, of=lambda x: x.mean(axis=0), clean=results[own.policy, NONE]),
+            "kept_of_undefended": own.kept(*keys, of=lambda x: x.mean(axis=0), clean=undefended),
             "area_ratio": area,
             "breaks": next(({"at": rung, "by": why} for rung, why in reasons if why), None),
         }
