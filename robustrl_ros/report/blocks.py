@@ -62,6 +62,7 @@ class Page:
     title: str
     first: list[str] = field(default_factory=list)  # what must be read before the verdict
     verdict: list[str] = field(default_factory=list)
+    leading: int = 0  # lines of the verdict that the terminal also prints before its tables
     good: bool | None = None  # None where nothing was required
     requirements: list[tuple[bool, str]] = field(default_factory=list)  # each with whether it is met
     warnings: list[str] = field(default_factory=list)  # all are shown

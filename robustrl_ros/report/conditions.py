@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from robustrl_ros.core.units import show
+from robustrl_ros.core.units import in_signal_units, readable
 from robustrl_ros.report import plots
 from robustrl_ros.report.blocks import Gallery, Listing
 from robustrl_ros.report.wording import Json, figure, heading, number, verdicts
-from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.manifest import NONE, Cell, Manifest
 from robustrl_ros.results.summary import ConditionSummary, Summary
 
 _T = TypeVar("_T")
@@ -34,23 +34,39 @@ def required(summary: Summary) -> list[tuple[bool, str]]:
     ]
 
 
+def from_clean(own: ConditionSummary) -> Json:
+    """Its paired changes from no shift and no defense."""
+    return own.change if own.defense == NONE else own.change_from_clean
+
+
 def condition_listing(summary: Summary) -> Listing:
     units, conditions = summary.units, summary.conditions
     rows = [
         [
             name, str(own.episodes), *(figure(own.metrics.get(m), units[m]) for m in outcomes(units)),
-            figure(own.change["return"], "", "+") if own.change else "", number(own.cvar or 0.0, ""),
+            figure(from_clean(own).get("return"), "", "+") if own.change else "", number(own.cvar or 0.0, ""),
             figure(own.score),
         ]
         for name, own in conditions.items()
     ]  # fmt: skip
     headings = ["condition", "episodes", *(heading(metric, units[metric]) for metric in outcomes(units))]
-    return Listing("Conditions", [*headings, "paired change in return", "CVaR", "score"], rows)
+    defended = any(own.defense != NONE for own in conditions.values())
+    note = "A change is from nominal with no defense, so a defense's own cost counts." * defended
+    return Listing("Conditions", [*headings, "paired change in return", "CVaR", "score"], rows, note=note)
+
+
+def _budget(cell: Cell, label: str) -> str:
+    """Of an attack: its budget in each signal's own unit."""
+    if label not in cell.scales:
+        return ""
+    shifts = dict(zip(cell.doses, next(iter(cell.cases.values())).values or (), strict=True))
+    budget = shifts[label]["severity"][1]
+    return f" (up to {in_signal_units(budget, cell.scales[label])})"
 
 
 def dose_listing(manifest: Manifest, summary: Summary) -> Listing:
     rows = [
-        [name, label, asked, show(dose["mean"] or 0.0, unit)]
+        [name, label, asked + _budget(manifest.cells[name], label), readable(dose["mean"] or 0.0, unit)]
         for name, own in summary.conditions.items()
         for label, (asked, unit) in manifest.cells[name].doses.items()
         if (dose := own.readings.get(f"dose_{label}"))

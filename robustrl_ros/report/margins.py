@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
-from robustrl_ros.core.units import show
+from robustrl_ros.core.units import in_signal_units, readable, show
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
 from robustrl_ros.report.conditions import cost_gallery, dose_listing
@@ -14,33 +15,51 @@ from robustrl_ros.results.summary import ConditionSummary, Margin, Summary
 
 _ONE_CHECKPOINT = "These are figures of one checkpoint in simulation, and leave out training variance."
 _ADAPTIVE = "How many episodes a severity got depended on their outcomes, so these are counts, and estimate nothing."
-_VERBS = {"success_rate": "succeed", "upright": "stay up"}
+VERBS = {"success_rate": "succeed", "upright": "stay up"}
 
 
 def _counts(summary: Summary) -> Listing:
-    rates = [name for name in _VERBS if name in summary.units]
+    rates = [name for name in VERBS if name in summary.units]
     rows = [
         [name, str(own.episodes)]
         + [f"{(rate['mean'] or 0) * rate['n']:.0f}" if (rate := own.metrics[each])["n"] else "" for each in rates]
         for name, own in summary.conditions.items()
     ]
-    return Listing("Conditions", ["condition", "episodes", *(_VERBS[name] for name in rates)], rows, note=_ADAPTIVE)
+    return Listing("Conditions", ["condition", "episodes", *(VERBS[name] for name in rates)], rows, note=_ADAPTIVE)
 
 
 def _title(manifest: Manifest, what: str) -> str:
     return f"{what} of {manifest.policy.name} on {manifest.shown_task}"
 
 
-def _shown(own: Margin, severity: float | None, missing: str = "") -> str:
-    return missing if severity is None else show(severity, own.unit)
+def severity_of(own: Margin, severity: float | None, missing: str = "") -> str:
+    return missing if severity is None else readable(severity, own.unit)
 
 
 def _sentence(name: str, own: Margin) -> str:
-    holds, fails, end = (_shown(own, severity) for severity in (own.holds, own.fails, own.end))
+    holds, fails, end = (severity_of(own, severity) for severity in (own.holds, own.fails, own.end))
     if own.fails == own.neutral:
         return f"{name}: it fails with none at all."
     held = f"holds to {holds}" if holds else "not shown to hold at any severity"
     return f"{name}: {held}, and fails at {fails}." if fails else f"{name}: {held}. The limit was not reached by {end}."
+
+
+def axis_scales(manifest: Manifest, axis: str) -> Json:
+    """Where the axis varies an attack's budget: the scales of its signals. An axis's shift is a condition's last."""
+    cell = next((cell for cell in manifest.cells.values() if cell.shift == axis and cell.doses), None)
+    return cell.scales.get(list(cell.doses)[-1], {}) if cell else {}
+
+
+def budget_lines(axis: str, budgets: Iterable[float | None], scales: Json) -> list[str]:
+    return [
+        f"{axis}: a budget of {budget:.4g} is up to {in_signal_units(budget, scales)}."
+        for budget in dict.fromkeys(budgets)
+        if budget and scales
+    ]
+
+
+def _budgets(manifest: Manifest, name: str, own: Margin) -> list[str]:
+    return budget_lines(name, [own.holds, own.fails or own.end], axis_scales(manifest, name))
 
 
 def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: bool = False) -> None:
@@ -50,16 +69,16 @@ def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: boo
     rows = [
         [
             name,
-            _shown(own, own.holds, "not shown"),
-            _shown(own, own.fails, "not reached"),
-            _shown(own, own.end),
+            severity_of(own, own.holds, "not shown"),
+            severity_of(own, own.fails, "not reached"),
+            severity_of(own, own.end),
             str(own.places),
             f"{own.episodes:,}",
         ]
         for name, own in margins.items()
     ]
     note = (
-        f"Over {summary.target:.0%} of episodes are shown to {_VERBS[summary.metric]} where it holds, with no "
+        f"Over {summary.target:.0%} of episodes are shown to {VERBS[summary.metric]} where it holds, with no "
         f"milder failure found, and fewer where it fails, at {100 * summary.confidence:g}% confidence for each "
         "axis. Between is in doubt."
     )
@@ -79,16 +98,16 @@ def margins_page(manifest: Manifest, summary: Summary) -> Page:
     margins = summary.margins
     reached = sum(own.fails is not None for own in margins.values())
     page = Page(_title(manifest, "Margins"))
-    page.verdict = [_sentence(name, own) for name, own in margins.items()]
+    page.verdict = [x for name, own in margins.items() for x in (_sentence(name, own), *_budgets(manifest, name, own))]
     if len(margins) != 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
-    page.verdict.append(f"To hold is to {_VERBS[summary.metric]} in over {summary.target:.0%} of episodes.")
+    page.verdict.append(f"To hold is to {VERBS[summary.metric]} in over {summary.target:.0%} of episodes.")
     _add_margins(page, manifest, summary, headline=True)
     return page
 
 
 def _components(values: Json, summary: Summary) -> str:
-    return ", ".join(f"{name} {show(value, summary.margins[name].unit)}" for name, value in values.items())
+    return ", ".join(f"{name} {readable(value, summary.margins[name].unit)}" for name, value in values.items())
 
 
 def search_page(manifest: Manifest, summary: Summary) -> Page:
@@ -100,15 +119,17 @@ def search_page(manifest: Manifest, summary: Summary) -> Page:
             f"It fails under {_components({name: own.value for name, own in components.items()}, summary)}.",
             f"Its largest component is {found.mildness:.0%} of its own margin. {found.failures} of "
             f"{found.episodes} fresh episodes failed, which shows that under {summary.target:.0%} "
-            f"{_VERBS[summary.metric]}, at "
+            f"{VERBS[summary.metric]}, at "
             f"{100 * summary.confidence:g}% confidence.",
             "failure.yaml runs it again, and randomisation.yaml has ranges to train on.",
         ]
+        for name, part in components.items():
+            page.verdict += budget_lines(name, [part.value], axis_scales(manifest, name))
         rows = [
             [
                 name,
-                show(own.value, own.unit),
-                _shown(margin := summary.margins[name], margin.holds),
+                readable(own.value, own.unit),
+                severity_of(margin := summary.margins[name], margin.holds),
                 f"{100 * own.share:.0f}",
             ]
             for name, own in components.items()
@@ -116,7 +137,7 @@ def search_page(manifest: Manifest, summary: Summary) -> Page:
         headings = ["component", "severity", "its own margin", "share of that (%)"]
         page.add(Listing("The failure", headings, rows, headline=True))
     page.verdict[1:1] = [
-        f"{name} fails by itself at {show(own.fails, own.unit)}. It was not searched, since none of it was shown "
+        f"{name} fails by itself at {readable(own.fails, own.unit)}. It was not searched, since none of it was shown "
         "to be safe; more --steps may find its margin."
         for name, own in summary.margins.items()
         if name in manifest.definition["envelope"] and own.fails is not None

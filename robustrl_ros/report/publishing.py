@@ -16,8 +16,10 @@ from robustrl_ros.report.run import run_page
 from robustrl_ros.report.sweep import sweep_page
 from robustrl_ros.report.table import print_page
 from robustrl_ros.results import store
-from robustrl_ros.results.episode_file import each_episode, read_episodes
-from robustrl_ros.results.manifest import Manifest, read_manifest
+from robustrl_ros.results.defense_choice import add_defense_findings
+from robustrl_ros.results.episode_file import each_episode, read_episodes, read_table
+from robustrl_ros.results.manifest import NONE, Manifest, read_manifest
+from robustrl_ros.results.summarising import whole_conditions
 from robustrl_ros.results.summary import Summary, read_summary
 
 _PAGES = {
@@ -28,6 +30,9 @@ _PAGES = {
 
 def page_of(out: Path, manifest: Manifest, summary: Summary) -> Page:
     of_run = manifest.kind == "run"
+    defended = [own for own in summary.conditions.values() if own.defense != NONE and own.change]
+    if defended and not any(own.change_from_clean for own in defended):  # an earlier release wrote this summary
+        add_defense_findings(summary, manifest, whole_conditions(manifest, read_table(out, manifest)))
     page = run_page(manifest, summary, read_episodes(out)) if of_run else _PAGES[manifest.kind](manifest, summary)
     if "motion_to" in manifest.logs and manifest.kind in ("run", "margins"):
         page.add(fragile_seconds(each_episode(out), "condition" if of_run else "shift"))

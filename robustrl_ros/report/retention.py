@@ -28,7 +28,7 @@ def retention_listings(manifest: Manifest, summary: Summary, who: Callable[[Json
         for rung in rungs:
             theirs = f"{figure:.2f}" if rung == rungs[-1] else ""
             rows.append([shift, rung, theirs, *(_share(own.get((shift, rung))) for own in kept)])
-    note = f"The success rate under the shift, over the nominal one. {published['note']}".strip()
+    note = f"The success rate under the shift, over the nominal one with no defense. {published['note']}".strip()
     headings = ["shift", "severity", published["name"], *map(who, policies)]
     orders = [
         [who(own), _holds(order), "; ".join(f"{a} is worse than {b}" for a, b in order["reversed"])]

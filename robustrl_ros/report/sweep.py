@@ -13,6 +13,7 @@ from robustrl_ros.report.conditions import (
     condition_listing,
     cost_gallery,
     dose_listing,
+    from_clean,
     in_eights,
     outcomes,
     required,
@@ -72,10 +73,10 @@ def _findings(summary: Summary) -> Iterator[str]:
         yield f"The highest score under shift is that of {best}, and the lowest that of {worst}."
         if (low := scored[0]["score"]["low"]) is None or low <= (scored[-1]["score"]["high"] or low):
             yield "Their intervals overlap: read the paired gains before ranking them."
-    shifted = {name: own for name, own in summary.conditions.items() if own.shift}
+    shifted = {name: own for name, own in summary.conditions.items() if own.shift and from_clean(own)}
     if shifted:
-        name = min(shifted, key=lambda name: shifted[name].change["return"]["mean"] or 0)
-        change, success = shifted[name].change["return"], shifted[name].metrics["success_rate"]
+        name = min(shifted, key=lambda name: from_clean(shifted[name])["return"]["mean"] or 0)
+        change, success = from_clean(shifted[name])["return"], shifted[name].metrics["success_rate"]
         lead = "The largest loss is" if (change["mean"] or 0) < 0 else "No shift lowers the mean return. It is lowest"
         succeeding = f", with {figure(success, 'ratio')} % success" * bool(success["n"])
         yield f"{lead} under {name}: a change in return of {figure(change, '', '+')}{succeeding}."
@@ -212,7 +213,11 @@ def _compounds(summary: Summary) -> Listing:
         "its worst part (%)",
         "kept less the product",
     ]
-    return Listing("Compound shifts", headings, rows, 2, "Below zero, the parts make each other worse.", headline=True)
+    note = "Below zero, the parts make each other worse."
+    if any(own["defense"] != "none" for own in summary.compounds):
+        headings[2] = "kept of its own nominal (%)"
+        note += " A defense's own cost is left out here, so this does not rank defenses."
+    return Listing("Compound shifts", headings, rows, 2, note, headline=True)
 
 
 def _quartiles(summary: Summary) -> Listing:

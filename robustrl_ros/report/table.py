@@ -46,6 +46,8 @@ def print_page(page: Page, out: Path) -> None:
     for line in page.first:
         say(f"\n{line}", style="bold yellow")
     say(f"\n{page.title}\n")
+    if page.leading:
+        say(*page.verdict[: page.leading], "", sep="\n", style="bold")
     for listing in (block for block in page.blocks if isinstance(block, Listing) and block.headline):
         print_listing(listing, MAX_PRINTED)
     for remark in (*wording.some(page.remarks, 8), *page.warnings):
