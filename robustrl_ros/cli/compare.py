@@ -24,8 +24,11 @@ def compare(
     a: Annotated[str, typer.Argument(help="The old one: a results folder, or a policy.")],
     b: Annotated[str, typer.Argument(help="The new one. A quoted glob is one policy's training seeds.")],
     on: Annotated[str | None, typer.Option(help="For policies: the suite or scenario to run. Default: levels.")] = None,
-    require: Annotated[str | None, typer.Option(metavar="better|not_worse", help="Exit 1 unless B is so.")] = None,
-    tolerance: Annotated[str | None, typer.Option(help="The loss that not_worse allows, as in 10% or 0.1: 5%.")] = None,
+    require: Annotated[
+        str | None,
+        typer.Option(metavar="better|not_worse|no_clear_loss", help="Exit 1 unless B is so. The last is for margins."),
+    ] = None,
+    tolerance: Annotated[str | None, typer.Option(help="The loss that is allowed, as in 10% or 0.1: 5%.")] = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -34,7 +37,7 @@ def compare(
     junit: Junit = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Say whether B is better than A, on the same episodes."""
+    """Say whether B is better than A, on the same episodes or by their margins."""
     from robustrl_ros.results import store
     from robustrl_ros.results.folder import claim, files_of
     from robustrl_ros.studies.compare.criterion import Criterion
@@ -42,8 +45,8 @@ def compare(
 
     with flags("require", "tolerance"):
         criterion = Criterion.build({"require": require.replace("-", "_"), "tolerance": tolerance}) if require else None
-    if tolerance and not (criterion and criterion.require == "not_worse"):
-        raise InputError("this goes with --require not_worse", "--tolerance")
+    if tolerance and not (criterion and criterion.require != "better"):
+        raise InputError("this goes with --require not_worse or no_clear_loss", "--tolerance")
     folders = [Path(typed).expanduser() for typed in (a, b)]
     held = [(folder / store.MANIFEST).is_file() for folder in folders]
     if not any(held):

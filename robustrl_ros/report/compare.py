@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.margin_comparison import margin_comparison_page
 from robustrl_ros.report.sweep import sweep_page
 from robustrl_ros.report.wording import figure, heading
 from robustrl_ros.results.manifest import Manifest
@@ -34,6 +35,8 @@ def _criterion(check: Check) -> Iterator[str]:
 
 
 def comparison_page(manifest: Manifest, summary: Summary) -> Page:
+    if summary.comparison.get("by") == "margins":
+        return margin_comparison_page(summary)
     page = sweep_page(manifest, summary) if manifest.cells else Page("compare")
     if not (found := summary.comparison):
         return page

@@ -133,6 +133,26 @@ def margin(name: str, found: Margin, line: Line, target: float, metric: str) -> 
     return Plot(name, draw, (4.2, 2.4))
 
 
+def brackets(title: str, old: Margin, new: Margin) -> Plot:
+    factor, shown = _scale(old.unit)
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        for y, own in enumerate((old, new)):
+            holds, fails = own.neutral if own.holds is None else own.holds, own.end if own.fails is None else own.fails
+            ends = factor * np.array([own.neutral, holds, fails, own.end])
+            axes.barh(y, np.diff(ends), 0.6, ends[:-1], color=[COLOURS[2], "#c9ced6", COLOURS[1]])
+            if own.fails is not None:  # which may be the grid's end, where its bar has no width
+                axes.vlines(ends[2], y - 0.3, y + 0.3, color=COLOURS[1], linewidth=2, clip_on=False)
+        axes.locator_params("x", nbins=6)
+        if old.end < old.neutral:
+            axes.invert_xaxis()
+        axes.set_yticks([0, 1], ["A", "B"])
+        axes.set(title=short(title, 52), xlabel=f"severity ({shown})" if shown else "severity", ylim=(1.5, -0.5))
+
+    return Plot(title, draw, (4.2, 1.4))
+
+
 def return_against_cost(title: str, groups: Mapping[str, Sequence[ConditionSummary]]) -> Plot:
     def draw(figure: Any) -> None:
         axes, handles = figure.subplots(), []

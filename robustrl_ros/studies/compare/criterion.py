@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in
 from robustrl_ros.metrics.episodes import RATES, Episodes
@@ -15,12 +16,17 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import MET, NOT_MET, NOT_SHOWN, Claim, Threshold, weigh
 from robustrl_ros.results.summary import Check
 
+NO_CLEAR_LOSS = "no_clear_loss"  # for margins, whose brackets are often too wide to show `not_worse`
 _JUDGED = ("return", "success", "upright", "within_budget")
 
 
 class Criterion(Options):
-    require: Annotated[str, one_of("requirement", "better", "not_worse")]
-    tolerance: Annotated[float, measured_in("ratio")] = Field(0.05, gt=0, lt=1)  # of A's return, and of all episodes
+    require: Annotated[str, one_of("requirement", "better", "not_worse", NO_CLEAR_LOSS)]
+    tolerance: Annotated[float, measured_in("ratio")] = Field(0.05, gt=0, lt=1)  # of A's return or margin; of episodes
+
+    def check_suits_episodes(self) -> None:
+        if self.require == NO_CLEAR_LOSS:
+            raise InputError(f"{NO_CLEAR_LOSS} is for two folders of `margins`; use not_worse", "--require")
 
     def claims(self, old: Episodes, new: Episodes) -> dict[str, Claim]:
         """Each has a row for an episode, with its mean over the conditions."""

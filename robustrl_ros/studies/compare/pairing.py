@@ -36,7 +36,9 @@ class StoredResults:
         manifest = read_manifest(folder)
         table, kind = read_table(folder, manifest), manifest.kind
         if kind not in ("run", "eval", "sweep"):
-            raise InputError(f"{folder} is from `{kind}`; only the results of run, eval and sweep can be paired")
+            raise InputError(
+                f"{folder} is from `{kind}`; only the results of run, eval, sweep and margins are compared"
+            )
         if manifest.status != "done":
             raise InputError(f"{folder} did not finish: its status is {manifest.status}")
         if manifest.severity_changes:
@@ -72,7 +74,7 @@ def policy_of(subject: StoredSubject) -> list[object]:
     return [files, named, scenario.get("policy_options")]
 
 
-def _test(manifest: Manifest, subject: StoredSubject, shifts: object) -> Json:
+def stated_test(manifest: Manifest, subject: StoredSubject, shifts: object) -> Json:
     scenario = subject.scenario
     name, options, model = scenario["task"].lower(), scenario["task_options"], subject.sha256["model"]
     if name.count(":") < 2:  # gym:MODULE:ID would import the user's code
@@ -91,7 +93,7 @@ def _test(manifest: Manifest, subject: StoredSubject, shifts: object) -> Json:
     }
 
 
-def _asked(shifts: list[Json], worst: bool) -> list[Json]:
+def asked_shifts(shifts: list[Json], worst: bool) -> list[Json]:
     """Each policy has a worst attack of its own, in the same ball."""
     ball = ("norm", "units", "scales", "signals", "joints")
     return [
@@ -107,28 +109,32 @@ def _of_sweep(manifest: Manifest, name: str) -> Json:
     cell = manifest.cells[name]
     case = next(iter(cell.cases.values()))
     shifts = as_value(case.shifts) if case.values is None else case.values
-    return _test(manifest, manifest.subjects[case.subject], _asked(shifts, bool(cell.notes)))
+    return stated_test(manifest, manifest.subjects[case.subject], asked_shifts(shifts, bool(cell.notes)))
 
 
 def _of_run(manifest: Manifest, name: str) -> Json:
     shifts = [own.get("value") or as_value(own["spec"]) for own in manifest.shifts.values()]
     worst = any(": worst is " in note for note in manifest.notes)
-    shifts = [] if name in ("nominal", "undefended") else _asked(shifts, worst)
-    return _test(manifest, manifest.stored_subjects[0], shifts)
+    shifts = [] if name in ("nominal", "undefended") else asked_shifts(shifts, worst)
+    return stated_test(manifest, manifest.stored_subjects[0], shifts)
 
 
 def _of_eval(manifest: Manifest, name: str) -> Json:
     stated = [as_value({key: manifest.definition[key] for key in ("channel", "attack_options")})]
-    return _test(manifest, manifest.stored_subjects[0], stated * bool(manifest.cells[name].epsilon))
+    return stated_test(manifest, manifest.stored_subjects[0], stated * bool(manifest.cells[name].epsilon))
+
+
+def check_same_format(old: Path, before: Manifest, new: Path, after: Manifest) -> None:
+    if before.format != after.format:
+        raise InputError(
+            f"{old} is of format {before.format} and {new} of format {after.format}, and success means another thing "
+            "in each; run the older again"
+        )
 
 
 def check_alike(old: StoredResults, new: StoredResults, judged: bool) -> list[str]:
     """Returns the conditions that only one of them ran."""
-    if (before := old.manifest.format) != (after := new.manifest.format):
-        raise InputError(
-            f"{old.folder} is of format {before} and {new.folder} of format {after}, and success means another thing "
-            "in each; run the older again"
-        )
+    check_same_format(old.folder, old.manifest, new.folder, new.manifest)
     common = [name for name in old.tests if name in new.tests]
     for name in common:
         if changes := list(differences(old.tests[name], new.tests[name])):

@@ -21,9 +21,10 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.plants.loading import load_task
 from robustrl_ros.policies.loading import describe_policy
-from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.manifest import Manifest, read_manifest
 from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.studies.compare.criterion import Criterion
+from robustrl_ros.studies.compare.margins import compare_margins
 from robustrl_ros.studies.compare.pairing import StoredResults, check_alike, of_policy, policy_of
 from robustrl_ros.studies.policy_under_test import as_json
 from robustrl_ros.studies.study import RunningCell
@@ -120,6 +121,8 @@ class PolicyComparison(Sweep):
     kind = "compare"
 
     def __init__(self, suite: Suite, criterion: Criterion | None) -> None:
+        if criterion:
+            criterion.check_suits_episodes()
         first, second = suite.policies
         suite.policies[second].base, self.criterion = first, criterion
         super().__init__(suite)
@@ -143,6 +146,10 @@ class PolicyComparison(Sweep):
 
 
 def compare_folders(old: Path, new: Path, criterion: Criterion | None) -> tuple[Manifest, Summary]:
+    if "margins" in (read_manifest(old).kind, read_manifest(new).kind):
+        return compare_margins(old, new, criterion)
+    if criterion:
+        criterion.check_suits_episodes()
     a, b = StoredResults.read(old), StoredResults.read(new)
     unpaired = check_alike(a, b, criterion is not None)
     manifest = Manifest.begin("compare", "compare", compared=[str(old.resolve()), str(new.resolve())])
