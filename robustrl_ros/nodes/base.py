@@ -25,6 +25,7 @@ from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
+from robustrl_ros.nodes.diagnostics import Diagnostics, Health
 from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.timers import every
@@ -66,6 +67,7 @@ class HarnessNode(Node):
         self.create_subscription(DiagnosticArray, "status", self.guarded(self._hear_status), DEPTH)
         self.create_subscription(DiagnosticArray, "control", self.guarded(self._hear_order), DEPTH)
         every(self, BEAT, self.guarded(self.beat))
+        self._diagnostics = Diagnostics(self, self.plan.scenario.task, self._health)
 
     def setting(self, name: str, default: Any, description: str) -> Any:
         described = ParameterDescriptor(description=description, read_only=True)
@@ -176,6 +178,19 @@ class HarnessNode(Node):
         """What it adds to its status."""
         return {}
 
+    def concern(self) -> str:
+        """What makes its entry on `/diagnostics` a warning."""
+        return ""
+
+    def _health(self) -> Health:
+        stamp = time.time_ns() if self.plan.real else self.stamp
+        if not self.running:
+            facts = self.facts()
+            return Health(stamp, facts.get("phase", "between episodes"), facts, self.concern())
+        place = {"condition": self.condition.name, "episode": self.episode, "step": self.step}
+        summary = f"{self.condition.name} episode {self.episode}"
+        return Health(stamp, summary, place | self.facts() | self.readings(), self.concern())
+
     def settled(self) -> bool:
         """Whether it is done with the episode that has ended."""
         return True
@@ -235,6 +250,7 @@ class HarnessNode(Node):
     def fail(self, reason: str) -> None:
         self.process.fail(reason, own=True)
         self.announce(failure=reason)
+        self._diagnostics.fail(reason, time.time_ns() if self.plan.real else self.stamp)
 
     def flush(self) -> None:
         """Give the last status time to arrive."""

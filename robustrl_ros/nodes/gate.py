@@ -41,6 +41,9 @@ class GateNode(HarnessNode):
     def readings(self) -> dict[str, float]:
         return {"gate_clipped": self._clipped / max(self._passed, 1)}
 
+    def concern(self) -> str:
+        return self.fault
+
     def _hear_sensors(self, frame: Frame, tick: Tick) -> None:
         if self.accepts(tick):
             self._state, self._sensed, self.running = frame.signals, time.monotonic(), not tick.last

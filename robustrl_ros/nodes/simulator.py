@@ -19,13 +19,16 @@ from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import DEPTH, first
 from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
 from robustrl_ros.nodes.leader import LeaderNode
+from robustrl_ros.nodes.model_publisher import ModelPublisher, PosePublisher, frame_prefix
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.severity import SeverityParameters
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.runs.viewing import Watcher, check_watching
+from robustrl_ros.tasks.base import Task
 
 LEAD = DEPTH // 2  # steps that it may run ahead of the recorder
+LATE = 0.01  # the share of late steps beyond which its diagnostics warn
 
 
 class SimulatorNode(LeaderNode):
@@ -43,6 +46,9 @@ class SimulatorNode(LeaderNode):
         self.send = self.publish_edge(sensors, self.interface.observations, self.readers())
         self.subscribe_edge(commands, self.interface.actions, self._hear_command)
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10)
+        task, prefix = self.plan.task, frame_prefix(self)
+        self._model = ModelPublisher(self, self.plan.robot, prefix)
+        self._poses = PosePublisher(self, task, prefix) if isinstance(task, Task) else None
         self._alarm = Alarm(self, self.guarded(self._tick))
         self._severities = SeverityParameters(self, ("plant", "learner"), lambda new: self.plant.set_severities(new))
         self._orders, self._held = self._programme(), False
@@ -80,6 +86,10 @@ class SimulatorNode(LeaderNode):
         late = {} if self.lockstep else {"overruns": self._overruns / max(self.plant.step, 1)}
         return first(self.plant.readings()) | late
 
+    def concern(self) -> str:
+        late = self.readings().get("overruns", 0) if self.running else 0
+        return f"it is behind the wall clock in {late:.0%} of steps" if late > LATE else ""
+
     def _publish(self) -> None:
         frame, now = self.plant.frame, int(self.plant.now[0])
         self.step, self.stamp, self.waited = self.plant.step, self._origin + now, 0.0
@@ -87,6 +97,10 @@ class SimulatorNode(LeaderNode):
         self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
         tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
         self.send(frame, tick, self.readings())
+        if simulation := self.runner.plant.mujoco():
+            self._model.publish(*simulation, self.stamp)
+        if self._poses:
+            self._poses.publish(frame.signals, self.stamp)
         self.watcher.see(self.condition.name, self.episode, now)
         if last:
             self._next_order()
@@ -131,3 +145,4 @@ class SimulatorNode(LeaderNode):
 
     def close(self) -> None:
         self.watcher.close()
+        self._model.close()

@@ -3,25 +3,31 @@
 import json
 import math
 import os
+import re
 import signal
 import time
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from emulation import Emulator
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from lifecycle_msgs.msg import State
 from peers import Peer
 from rclpy.action import ActionClient
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+from transforms import in_root, matrix_of, read_tf
 
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, objection
 from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.nodes.model_publisher import LATCHED
+from robustrl_ros.nodes.tf_message import tf_message_type
+from robustrl_ros.nodes.wire import stamp_of
 from robustrl_ros.robots.robot_file import load_robot
 
 G1, FR3 = load_robot("g1"), load_robot("franka")
@@ -68,6 +74,18 @@ def g1(g1_process):
 
     robot.send, robot.state = send, lambda: low_level.read_state(peer.next(peer.states))
     return robot, peer
+
+
+def tf_tree(peer):
+    """The stamp and the transforms now, which must join the links of the description."""
+    kinds = (("tf", 10), ("tf_static", LATCHED))
+    heard = [peer.collect(tf_message_type(), topic, qos, raw=True) for topic, qos in kinds]
+    descriptions = peer.collect(String, "robot_description", LATCHED)
+    peer.until(lambda: all(heard) and descriptions)
+    (stamp, moving), (_, fixed) = (read_tf(each[-1]) for each in heard)
+    assert abs(stamp / 1e9 - time.time()) < 60
+    assert {"world", *moving, *fixed} == set(re.findall(r'<link name="(.*?)"', descriptions[-1].data))
+    return stamp, moving | fixed
 
 
 def after(robot, seconds):
@@ -147,6 +165,12 @@ def test_faults_and_the_remote_show_in_the_state(g1):
     assert state["motor_state"]["motorstate"][ELBOW] == 16 and state["motor_state"]["temperature"][3, 1] == 130
     robot.order("frozen on")
     peer.until(lambda: robot.state()["tick"] == robot.state()["tick"])
+    heard = peer.collect(DiagnosticArray, "/diagnostics", 10)
+    (entry, *_) = peer.until(
+        lambda: [x for each in heard for x in each.status if x.name.startswith(robot.namespace + "/")]
+    )
+    assert entry.level == entry.WARN and "its state is frozen" in entry.message
+    assert in_root(tf_tree(peer)[1], "imu")[1][2, 3] > 0.5
     robot.order("corrupt on")
     with pytest.raises(Malformed):
         peer.until(lambda: robot.state() is None)
@@ -270,11 +294,16 @@ def test_the_franka_follows_a_trajectory_and_reports_where_it_is(franka):
     state = peer.next(peer.collect(JointState, "franka/joint_states", 1))
     assert state.name == JOINTS and state.position == pytest.approx(goal, abs=0.01)
     assert abs(state.header.stamp.sec - time.time()) < 60
-    tool = peer.next(peer.collect(PoseStamped, "franka_robot_state_broadcaster/current_pose", qos_profile_sensor_data))
+    often = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+    tool = peer.next(poses := peer.collect(PoseStamped, "franka_robot_state_broadcaster/current_pose", often))
     where = tool.pose.position
     assert [where.x, where.y, where.z] == pytest.approx([0.53564, 0.31884, 0.52349], abs=0.005)
     handle = peer.next(peer.collect(PoseStamped, "objects/handle", 1))
     assert handle.pose.position.y == robot.order("status")["handle_position"][1]
+    stamp, tree = tf_tree(peer)
+    tool = peer.until(lambda: next((pose for pose in poses if stamp_of(pose) >= stamp), None))
+    in_base = np.linalg.inv(in_root(tree, tool.header.frame_id)[1]) @ in_root(tree, "tool")[1]
+    np.testing.assert_allclose(in_base, matrix_of(tool.pose.position, tool.pose.orientation), atol=1e-3)
 
 
 def test_the_table_trips_a_reflex_and_recovery_has_an_order(franka):

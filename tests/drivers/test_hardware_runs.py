@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import ROOT, SUPPORT
+from diagnostic_msgs.msg import DiagnosticArray
 from emulation import Emulator
 from geometry_msgs.msg import Twist
 from hardware import CELL, Operated
@@ -175,6 +176,11 @@ def test_the_franka_opens_the_drawer_and_comes_back_from_a_reflex(franka, tmp_pa
     scenario = yaml.safe_load((ROOT / "config/scenarios/franka_drawer.yaml").read_text())
     with Operated(tmp_path, franka, scenario | {"episodes": 1, "require": {}, "task_options": {"duration": 12}}) as run:
         run.arm()
+        with Peer() as peer:
+            heard = peer.collect(DiagnosticArray, "/diagnostics", 10)
+            peer.until(lambda: any(each.status[0].name == f"{run.namespace}/bridge" for each in heard))
+            for topic in ("/tf", "/tf_static", f"{run.namespace}/robot_description"):  # these are the robot's own
+                assert run.namespace not in [x.node_namespace for x in peer.node.get_publishers_info_by_topic(topic)]
         franka.order("reflex")
         run.expect(r"\[stopped\]")
         assert "silent" in run.say("arm", "refused")

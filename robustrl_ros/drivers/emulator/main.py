@@ -18,6 +18,7 @@ from rclpy.task import Future
 from std_msgs.msg import String
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.drivers.emulator.monitoring import Monitoring
 from robustrl_ros.drivers.emulator.node import COMPANY, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.engine.runner import Runner
@@ -63,6 +64,7 @@ def emulate(
         closing.callback(lambda: recording.close(**outcome))
         node = kind(runner, recording, namespace, rate)
         closing.callback(node.destroy_node)
+        closing.callback(Monitoring(node).close)
         for order in orders:
             node.order(order)
         _serve(node, network)
