@@ -87,7 +87,7 @@ setup(
         "onnxruntime>=1.18",
         "pillow>=10",
         "psutil>=6",
-        "pydantic>=2.7",
+        "pydantic>=2.11",
         "pyyaml>=6",
         "rich>=13",
         "rosbags>=0.10",

@@ -16,6 +16,7 @@ class Parameter:
     unit: str = ""
     joints: tuple[str, ...] = ()  # for each row, the joint that picks it
     bodies: tuple[str, ...] = ()  # for each row, the body that picks it
+    enclosing: tuple[tuple[str, ...], ...] = ()  # for each row of an object's part, the bodies that it is a part of
     default: tuple[int, ...] | None = None  # the rows that a shift changes when it picks none; None for all
     least: float = -np.inf
     positive: bool = False  # it must stay above `least`, not only reach it

@@ -66,5 +66,9 @@ class Plant(ABC):
         """What it was built from, besides its task's files."""
         return []
 
+    def assumptions(self) -> list[str]:
+        """What its files do not say, a sentence each."""
+        return []
+
     def warm_up(self) -> None:  # noqa: B027 - most plants need nothing
         """Load what its sensors need. Raises `InputError` where that is missing."""

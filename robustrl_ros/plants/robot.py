@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.core.errors import InputError
+from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import RECENT, Control, Interface, Signal
 from robustrl_ros.core.parameter import Parameter
@@ -46,7 +46,7 @@ def interface_of(task: Task, control: Control, simulator: Simulator) -> Interfac
         **(_IMU if robot.floating else {}),
         **({"gripper_width": Signal((1,), "m", labels=("width",), scale=0.01)} if robot.gripper else {}),
         **({"tool_position": POSITION, "tool_orientation": ORIENTATION} if robot.tool else {}),
-        **task.observations(),
+        **task.all_observations(),
     }
     target = Signal(each, "rad", labels=joints, center=control.pose)
     if robot.tool and task.scene():  # a Gymnasium action in [-1, 1] must reach the whole scene
@@ -64,7 +64,7 @@ def interface_of(task: Task, control: Control, simulator: Simulator) -> Interfac
 class RobotPlant(Plant):
     def __init__(self, task: Task, control: Control | None, needs: frozenset[str]) -> None:
         """Shifts will set the parameters in `needs`. A task without a scene gets joints that only follow."""
-        self.task, robot, scene = task, task.robot, task.scene()
+        self.task, robot, scene = task, task.robot, task.whole_scene()
         self.control = control = task.default_control(control or robot.rest)
         self._mujoco = MujocoSimulator(robot, scene, control, needs) if scene else None
         self.simulator: Simulator = self._mujoco or KinematicSimulator(robot, control)
@@ -75,6 +75,21 @@ class RobotPlant(Plant):
             self.parameters[MAP_OFFSET] = Parameter(np.zeros((1, 3)), "m")
         if COURSE in needs and self._mujoco and robot.floating:
             self.parameters[COURSE] = self._course(self._mujoco)
+        if self._mujoco and self._mujoco.objects:
+            self.parameters |= self._mujoco.objects.pose_parameters(self.parameters)
+            self._check_start(self._mujoco)
+
+    def _check_start(self, simulator: MujocoSimulator) -> None:
+        try:
+            (start,) = TaskManager(self.task, [0], simulator.ranges, overlap=simulator.overlap).starts
+        except RunError as error:
+            raise InputError(str(error), "scene") from None
+        # Without what is drawn, so that the answer is the same for every seed.
+        plain = dataclasses.replace(start, joint_offsets=0 * start.joint_offsets, offsets={})
+        self.task.check_start(simulator.first_signals(plain))
+
+    def assumptions(self) -> list[str]:
+        return self._mujoco.objects.assumptions() if self._mujoco and self._mujoco.objects else []
 
     def _course(self, simulator: MujocoSimulator) -> CourseParameter:
         route = self.task.accept_course()
@@ -93,7 +108,8 @@ class RobotPlant(Plant):
         return self._mujoco
 
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
-        self.manager = TaskManager(self.task, seeds, self.simulator.ranges, values)
+        overlap = self._mujoco.overlap if self._mujoco else None
+        self.manager = TaskManager(self.task, seeds, self.simulator.ranges, values, overlap=overlap)
         if self._mujoco:
             self._mujoco.shown, self._mujoco.seeds = self.shown, list(seeds)
         self.simulator.reset(self.manager.starts, self.manager.randoms, values)

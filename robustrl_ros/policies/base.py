@@ -14,7 +14,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Interface
 from robustrl_ros.core.state import State
 
-FILE_OPTIONS = ("model", "motion")  # the `task_options` that are paths
+FILE_OPTIONS = ("model", "motion", "scene")  # the `task_options` that are paths
 OPTIONAL_METHODS = ("forward", "gaussian", "value", "action_value")
 
 

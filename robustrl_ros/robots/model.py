@@ -19,7 +19,7 @@ _ALWAYS_FROM_GEOMS = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
 def read_model(path: Path, floating: bool = False) -> mujoco.MjSpec:
     """Joints without a name get one. `floating` frees the base of a model that fixes it, as a URDF does."""
     try:
-        spec = _parse(path)
+        spec = parse_model(path)
         _leave_out(spec, _missing_meshes(spec), path)
         for index, joint in enumerate(spec.joints):
             joint.name = joint.name or f"joint_{index}"
@@ -33,7 +33,8 @@ def read_model(path: Path, floating: bool = False) -> mujoco.MjSpec:
     return spec
 
 
-def _parse(path: Path) -> mujoco.MjSpec:
+def parse_model(path: Path) -> mujoco.MjSpec:
+    """As it is written, and not yet compiled."""
     if path.suffix == ".xml":
         spec = mujoco.MjSpec.from_file(str(path))
     else:  # MuJoCo tells a file's kind by a suffix in small letters
@@ -48,7 +49,7 @@ def _parse(path: Path) -> mujoco.MjSpec:
 
 def missing_meshes(path: Path) -> list[str]:
     """The files that `read_model` does without."""
-    return [Path(mesh.file).name for mesh in _missing_meshes(_parse(path))]
+    return [Path(mesh.file).name for mesh in _missing_meshes(parse_model(path))]
 
 
 def _missing_meshes(spec: mujoco.MjSpec) -> list[mujoco.MjsMesh]:

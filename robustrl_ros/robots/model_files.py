@@ -36,11 +36,19 @@ def model_files(model: Path) -> list[Path]:
         stated |= {file: _attributes(file) for file in found - stated.keys()}
 
 
+def stated_attributes(model: Path, tag: str) -> set[str]:
+    """Those that the model writes in such a tag. A parsed model does not tell one at its default from one left out."""
+    tags = [inside for file in model_files(model) for inside in re.findall(rf"<{tag}\s([^<>]*)", _markup(file))]
+    return {name for inside in tags for name in re.findall(r"\b(\w+)\s*=", inside)}
+
+
+def _markup(file: Path) -> str:
+    is_xml = file.suffix.lower() in (".xml", ".mjcf", ".urdf")
+    return _COMMENT.sub("", file.read_text("utf-8", "replace")) if is_xml else ""
+
+
 def _attributes(file: Path) -> list[tuple[str, str]]:
-    if file.suffix.lower() not in (".xml", ".mjcf", ".urdf"):
-        return []
-    text = _COMMENT.sub("", file.read_text("utf-8", "replace"))
-    return [(key, html.unescape(value).replace("\\", "/")) for key, _, value in _ATTRIBUTE.findall(text)]
+    return [(key, html.unescape(value).replace("\\", "/")) for key, _, value in _ATTRIBUTE.findall(_markup(file))]
 
 
 def find_mesh(urdf: Path, named: str) -> Path | None:

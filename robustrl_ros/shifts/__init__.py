@@ -10,6 +10,7 @@ from robustrl_ros.shifts import (
     images,
     language,
     latency,
+    layout,
     links,
     motors,
     noise,
@@ -19,4 +20,4 @@ from robustrl_ros.shifts import (
 )
 
 __all__ = ["actuators", "disturbances", "dynamics", "latency", "links", "noise", "sensors"]
-__all__ += ["camera_timing", "estimate", "handover", "images", "language", "motors", "scene", "terrain"]
+__all__ += ["camera_timing", "estimate", "handover", "images", "language", "layout", "motors", "scene", "terrain"]

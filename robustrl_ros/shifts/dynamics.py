@@ -11,7 +11,6 @@ from robustrl_ros.core.options import one_of
 from robustrl_ros.core.stage import Context, Setup
 from robustrl_ros.core.units import show
 from robustrl_ros.shifts.base import MAX_SEVERITY, NotApplicable, register_shift
-from robustrl_ros.shifts.directions import Axis, direction
 from robustrl_ros.shifts.plant import PlantShift
 
 PHYSICAL = (
@@ -38,6 +37,9 @@ class ParameterShift(PlantShift):
         if self.axis and "xyz".index(self.axis) >= (width if width > 1 else 0):
             raise InputError(f"{self.spec.param} has no {self.axis} axis here", "axis")
         self._columns = np.array(["xyz".index(self.axis)]) if self.axis else np.arange(width)
+
+    def reaches_parts(self) -> bool:
+        return self.spec.param in ("friction", "size")
 
     def changed_entries(self) -> np.ndarray:
         return super().changed_entries() & np.isin(np.arange(self._parameter.nominal.shape[1]), self._columns)
@@ -78,6 +80,9 @@ class Scale(ParameterShift):
         super().prepare(setup)
         if not self.nominal.any():
             raise NotApplicable(f"{self.spec.param} is zero here, so a factor changes nothing; use `mode: set`", "mode")
+
+    def reaches_parts(self) -> bool:
+        return True
 
     def changed_entries(self) -> np.ndarray:
         return super().changed_entries() & (self._parameter.nominal != 0)
@@ -238,23 +243,3 @@ class Weak(PlantShift):
     def change(self, values: np.ndarray, context: Context) -> np.ndarray:
         context.record("dose", context.severity)
         return values * (1 - context.severity[..., None])
-
-
-@register_shift("move", "semantic")
-class Move(PlantShift):
-    """Moves the `goal` or the `object` this far, along `axis` or in a horizontal direction drawn each episode."""
-
-    choices = ("goal", "object")
-    unit = "m"
-    limits = (-1.0, 1.0)
-    test_severity = 0.05
-    test_param = "goal"
-
-    axis: Axis = "random"
-
-    def units(self) -> tuple[str, ...]:
-        return ("m",)
-
-    def change(self, values: np.ndarray, context: Context) -> np.ndarray:
-        context.record("dose", context.severity)
-        return values + (context.severity * direction(self.axis, self.noise(context, "way", 1, uniform=True)))[:, None]

@@ -90,12 +90,23 @@ class PlantShift(Shift):
                     if not labels:
                         raise InputError(unknown(f"way to pick for {name}", key, _ways_to_pick(parameter)))
                     try:
-                        rows = np.intersect1d(rows, select(what, patterns, labels))
+                        rows = np.intersect1d(rows, self._select(what, patterns, labels))
                     except InputError as error:  # a level may name a part that only some of a robot's tasks have
                         raise NotApplicable(error.problem) from None
+        if self.joints is None and self.bodies is None and not len(rows):
+            raise NotApplicable(f"only the scene's objects have a {name} to shift; name one in `bodies`", "param")
         if not len(rows):
             raise InputError("`joints` and `bodies` leave nothing to shift")
         self._rows = rows
+
+    def reaches_parts(self) -> bool:
+        """Whether an object's name picks all of its bodies. It must not where an amount would be added to each."""
+        return False
+
+    def _select(self, what: str, patterns: Sequence[str | int], labels: Sequence[str]) -> np.ndarray:
+        nested = self._parameter.enclosing if what == "body" and self.reaches_parts() else ()
+        named = [*enumerate(labels), *((row, name) for row, names in enumerate(nested) for name in names)]
+        return np.array([named[index][0] for index in select(what, patterns, [name for _, name in named])], dtype=int)
 
     def bind(self, spec: ShiftSpec, setup: Setup) -> None:
         super().bind(spec, setup)

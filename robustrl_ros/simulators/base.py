@@ -12,6 +12,7 @@ import numpy as np
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.core.state import State
+from robustrl_ros.simulators.scene_file import SceneFile
 
 _T = TypeVar("_T")
 
@@ -26,6 +27,13 @@ class Scan(NamedTuple):
     points: np.ndarray  # (cells, 2), in m along and across the body's heading
 
 
+class Part(NamedTuple):
+    """A body, a site or a joint, by its name in the whole model."""
+
+    kind: str
+    name: str
+
+
 @dataclass(frozen=True)
 class Scene:
     """The world in which a task puts its robot.
@@ -35,13 +43,16 @@ class Scene:
     :param bodies: The free or mocap bodies to report, as `NAME_position` and, for a free one, `NAME_orientation`.
     :param joints: The scene's own joints to report, each under its name.
     :param copies: For each body to add, the free body of one geom that it copies, and its position.
-    :param cameras: The width and height of each of the robot file's cameras that is in use.
+    :param cameras: The width and height of each camera that is in use, of the robot file's or of the objects'.
     :param camera_rate: In Hz. By default there is a picture at each control step.
     :param max_lead: How far a motor's target may be from its joint, in rad. It needs the robot's `torque_rate`.
     :param self_collision: Whether the limbs hit the body, even where the model lets them pass.
     :param nominal_size: Whether the task computes poses from the nominal kinematics, so that no shift may change them.
     :param view: The point that a video looks at, then its distance, azimuth and elevation. By default, the robot.
     :param scan: The robot's height scan, if it has one.
+    :param objects: The user's own, which are added to the model.
+    :param parts: What else to report. A joint is reported under its key, a site as `KEY_position`, and a body as that
+        and `KEY_orientation`.
     """
 
     model: Path
@@ -56,6 +67,8 @@ class Scene:
     nominal_size: bool = False
     view: tuple[tuple[float, float, float], float, float, float] | None = None
     scan: Scan | None = None
+    objects: SceneFile | None = None
+    parts: Mapping[str, Part] = field(default_factory=dict)
 
 
 class Prop(NamedTuple):
@@ -97,6 +110,7 @@ class Start:
     :param moved: The part of the layout that a shift has displaced, if any. It must then overlap nothing.
     :param state: Of a floating robot that does not start standing still. It is lifted out of the ground.
     :param course: Its terrain, if a shift has laid one.
+    :param offsets: For the user's objects, how far each starts from its place in their file: x, y, z and yaw.
     """
 
     joint_offsets: np.ndarray
@@ -107,6 +121,7 @@ class Start:
     moved: str = ""
     state: RobotState | None = None
     course: Course | None = None
+    offsets: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class Simulator(Protocol):

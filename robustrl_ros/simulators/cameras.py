@@ -17,8 +17,14 @@ from robustrl_ros.robots.description import CameraMount
 from robustrl_ros.simulators.base import Prop
 from robustrl_ros.simulators.mujoco_parameters import Physics
 from robustrl_ros.simulators.rendering import Canvas
+from robustrl_ros.simulators.scene_file import PREFIX, TABLE
 
 PATTERN = 64  # px along a side of the table's texture
+_SHIFTED = (  # the arrays in which an episode's model may look unlike the nominal one
+    "geom_rgba", "geom_size", "geom_pos", "geom_sameframe", "body_pos", "body_quat", "body_sameframe", "jnt_pos",
+    "site_pos", "site_sameframe",
+)  # fmt: skip
+_FIXED = int(mujoco.mjtCamLight.mjCAMLIGHT_FIXED)
 Size = tuple[int, int]  # width, height
 
 
@@ -28,7 +34,6 @@ def scene_parameters(cameras: tuple[str, ...]) -> dict[str, Parameter]:
     return {
         "light": scalar(1, "factor", least=0.0),
         "texture": scalar(0, "ratio", least=0.0),
-        "distractors": scalar(0, least=0.0, at_reset_only=True),
         "camera_position": Parameter(poses, "m", bodies=cameras),
         "camera_turn": Parameter(poses, "rad", bodies=cameras),
     }
@@ -67,19 +72,25 @@ class Cameras:
         self._data, self._options, self._view = mujoco.MjData(model), mujoco.MjvOption(), mujoco.MjvCamera()
         self._view.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 100)
-        self._canvas, self._table = Canvas(model), int(model.body("table").geomadr[0])
+        self._canvas = Canvas(model)
+        known = {model.camera(index).name: index for index in range(model.ncam)}
+        self._ids = {name: known.get(PREFIX + name, known.get(name, -1)) for name in sizes}  # the user's comes first
+        table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, TABLE)
+        self._table = int(model.body_geomadr[table]) if table >= 0 else None
 
     def shoot(self, physics: Physics, seed: int, props: Sequence[Prop]) -> dict[str, np.ndarray]:
         model, data, scene = self._model, self._data, self._scene
         self._canvas.make_current()
         self._dress(physics, seed)
-        data.qpos[:] = physics.qpos
+        own = physics.data
+        data.qpos[:], data.mocap_pos[:], data.mocap_quat[:] = own.qpos, own.mocap_pos, own.mocap_quat
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
         mujoco.mj_camlight(model, data)
+        self._shift_tracking_cameras(physics)
         pictures = {}
         for name, (width, height) in self._sizes.items():
-            self._view.fixedcamid = model.camera(name).id
+            self._view.fixedcamid = self._ids[name]
             mujoco.mjv_updateScene(model, data, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, scene)
             for shape, size, position, colour in props:
                 kind, rgba = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.upper()}"), np.array([*colour, 1], np.float32)
@@ -90,15 +101,20 @@ class Cameras:
 
     def _dress(self, physics: Physics, seed: int) -> None:
         model, nominal, light = self._model, self._nominal, physics.value("light").item()
-        model.geom_rgba[:] = physics.model.geom_rgba
+        for name in _SHIFTED:
+            getattr(model, name)[:] = getattr(physics.model, name)
+        if physics.layout.meshes:
+            model.mesh_vert[:] = physics.model.mesh_vert
+            self._canvas.update_meshes(model)
         model.light_diffuse[:], model.light_specular[:] = nominal.light_diffuse * light, nominal.light_specular * light
         for part in ("ambient", "diffuse", "specular"):
             getattr(model.vis.headlight, part)[:] = getattr(nominal.vis.headlight, part) * light
-        poses = zip(self._sizes, physics.value("camera_position"), physics.value("camera_turn"), strict=True)
-        for name, move, turn in poses:
-            own, mount = model.camera(name), nominal.camera(name)
+        for camera, move, turn in self._moves(physics, fixed=True):
+            own, mount = model.camera(camera), nominal.camera(camera)
             own.pos = mount.pos + rotations.to_body(rotations.inverse(mount.quat), move) if move.any() else mount.pos
             own.quat = rotations.turned(mount.quat, turn) if turn.any() else mount.quat
+        if self._table is None:
+            return
         plain = model.geom_matid[self._table] = nominal.geom_matid[self._table]
         if share := min(physics.value("texture").item(), 1):
             texture, colour = model.texture("pattern").id, nominal.mat_rgba[plain, :3]
@@ -106,6 +122,19 @@ class Cameras:
             model.tex_data[start : start + pixels.size] = pixels.round().ravel()
             mujoco.mjr_uploadTexture(model, self._canvas.renderer, texture)
             model.geom_matid[self._table] = model.material("pattern").id
+
+    def _moves(self, physics: Physics, fixed: bool) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        """Of the cameras that are fixed to their bodies, or of the others: each with its move and its turn."""
+        moves = zip(self._ids.values(), physics.value("camera_position"), physics.value("camera_turn"), strict=True)
+        return [each for each in moves if (self._model.cam_mode[each[0]] == _FIXED) == fixed]
+
+    def _shift_tracking_cameras(self, physics: Physics) -> None:
+        """MuJoCo aims these by itself, whatever the model says of their pose."""
+        for camera, move, turn in self._moves(physics, fixed=False):
+            axes = self._data.cam_xmat[camera].reshape(3, 3)
+            self._data.cam_xpos[camera] += axes @ move
+            if turn.any():
+                axes[:] = axes @ rotations.to_world(rotations.from_vector(turn), np.eye(3)).T
 
     def close(self) -> None:
         self._canvas.close()

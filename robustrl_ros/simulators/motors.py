@@ -83,7 +83,9 @@ class Motors(Physics):
         self.reflexes: ReflexDetector | None = None
         self.tripped = False  # a contact has tripped a reflex in this episode
         tool = (self.nominal.position, self.nominal.orientation) if self.nominal else ()
-        self.snapshot = (self.qpos, self.qvel, self.force, self.data.mocap_pos.reshape(-1), *tool)
+        poses = (self.data.xpos, self.data.xquat, self.data.site_xpos) if layout.reports_poses else ()
+        flat = [x.reshape(-1) for x in (self.data.mocap_pos, *tool, *poses)]
+        self.snapshot = (self.qpos, self.qvel, self.force, *flat)
 
     @property
     def joints(self) -> np.ndarray:
@@ -130,6 +132,7 @@ class Motors(Physics):
         if self.limits:
             state, self.limits.state[:] = np.split(state, [-len(self.limits.state)])
         super().set_state(state)
+        self.update_poses()
 
     def effective(self, name: str) -> np.ndarray:
         """The `kp` or `kd` that the motors really have."""
@@ -158,7 +161,7 @@ class Motors(Physics):
     def _set_roughness(self, value: np.ndarray) -> None:
         """These are read at the start of an episode, or by the cameras."""
 
-    _set_light = _set_texture = _set_distractors = _set_camera_position = _set_camera_turn = _set_roughness
+    _set_light = _set_texture = _set_camera_position = _set_camera_turn = _set_roughness
     _set_start_offset = _set_start_state = _set_roughness
 
     def aim(self, target: np.ndarray) -> None:
@@ -175,6 +178,12 @@ class Motors(Physics):
             self.nominal.move(self.joints)
         if self.reflexes:
             self.reflexes.record()
+        self.update_poses()
+
+    def update_poses(self) -> None:
+        """A physics step leaves the bodies' poses as they were before it."""
+        if self.layout.reports_poses:
+            mujoco.mj_kinematics(self.model, self.data)
 
     def drive(self, controls: Signals, row: int, retunes: list[bool], trace: np.ndarray) -> None:
         """Go through a control period, with a snapshot in each row of `trace`. New gains come where `retunes`."""

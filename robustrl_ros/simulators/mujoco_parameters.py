@@ -45,6 +45,9 @@ class Layout:
         self.dofs, self.positions = as_slice(model.jnt_dofadr[self.joints]), as_slice(model.jnt_qposadr[self.joints])
         self.movers, self.lift = self._root(model.body_rootid[trunk])
         self.parameters = self._parameters(own)
+        self.reports_poses = False  # whether a snapshot holds every body's pose and every site's position
+        self.meshes: list[tuple[str, slice, int]] = []  # the rows of a model's array that scale with a body's size
+        self.softness: dict[str, np.ndarray] = {}  # by array: that of each geom while its friction decides a contact
         bounded = np.where(model.actuator_ctrllimited[self.motors], model.actuator_ctrlrange[self.motors, 1], 1.0)
         self.strength = np.abs(model.actuator_gear[self.motors, 0] * model.actuator_gainprm[self.motors, 0] * bounded)
 
@@ -104,6 +107,7 @@ class Layout:
     def arrays(self) -> dict[str, np.ndarray]:
         """All that a change of parameter, or `mj_setConst`, may write."""
         found = {name: getattr(self.model, name) for name in dir(self.model) if name.startswith(_RESTORED)}
+        found |= {name: getattr(self.model, name) for name, _, _ in self.meshes}
         return {name: x for name, x in found.items() if isinstance(x, np.ndarray) and x.size and x.flags.writeable}
 
 
@@ -179,6 +183,8 @@ class Physics:
         decides = shifted & (not shifted.all() and np.ptp(model.geom_friction[:, 0]) > 0)
         model.geom_priority[:] = nominal.geom_priority + decides * (np.ptp(nominal.geom_priority) + 1)
         model.geom_condim[:] = np.maximum(nominal.geom_condim, 3 * decides)  # at 1, its contacts would have no friction
+        for name, softness in self.layout.softness.items():
+            getattr(model, name)[:] = np.where(decides[:, None], softness, getattr(nominal, name))
 
     def _set_damping(self, value: np.ndarray) -> None:
         self.model.dof_damping[self.layout.dofs] = value[:, 0]
@@ -218,7 +224,10 @@ class Physics:
             for name in ("geom_size", "geom_pos", "geom_aabb"):
                 getattr(model, name)[:] = getattr(nominal, name) * size[nominal.geom_bodyid]
             model.geom_rbound[:] = nominal.geom_rbound * size[nominal.geom_bodyid, 0]
-            model.body_pos[:] = nominal.body_pos * size[nominal.body_parentid]
+            inner = nominal.body_parentid > 0  # the others may have been moved
+            model.body_pos[inner] = (nominal.body_pos * size[nominal.body_parentid])[inner]
+            for name, rows, body in self.layout.meshes:
+                getattr(model, name)[rows] = getattr(nominal, name)[rows] * size[body]
             model.jnt_pos[:] = nominal.jnt_pos * size[nominal.jnt_bodyid]
             model.site_pos[:] = nominal.site_pos * size[nominal.site_bodyid]
         if "size" in self.values or "com" in self.values:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -29,6 +30,8 @@ from robustrl_ros.simulators.mujoco_effects import with_effects
 from robustrl_ros.simulators.mujoco_parameters import Layout
 from robustrl_ros.simulators.reflexes import SpeedLimits
 from robustrl_ros.simulators.rendering import Camera, add_daylight
+from robustrl_ros.simulators.scene_file import TABLE
+from robustrl_ros.simulators.scene_objects import SceneObjects, without_textures
 from robustrl_ros.simulators.self_collision import add_self_collision
 
 DEFAULT_PHYSICS_STEP = 0.002
@@ -48,6 +51,10 @@ class MujocoSimulator:
 
     def __init__(self, robot: Robot, scene: Scene, control: Control, needs: frozenset[str] = frozenset()) -> None:
         """It makes room for the terrain that the parameters in `needs` lay."""
+        timestep = scene.objects.timestep if scene.objects else None
+        if timestep and timestep < DEFAULT_PHYSICS_STEP and not scene.physics_step:
+            substeps = math.ceil(1 / control.rate / timestep - 1e-3)
+            scene = dataclasses.replace(scene, physics_step=1 / control.rate / substeps)
         self.robot, self.scene, self.control = robot, scene, control
         self.rough = robot.floating and "roughness" in needs
         self.coursed = robot.floating and COURSE in needs and not self.rough
@@ -62,11 +69,13 @@ class MujocoSimulator:
         )
         strength = add_motors(spec, robot)
         model = spec.compile()
+        self._lean = without_textures(spec, model) if scene.objects else model
         driven = joint_ids(model, robot)
         last = model.jnt_bodyid[driven[-1]]
         trunk = self._body(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
         self.layout = layout = Layout(model, int(trunk), driven)
-        layout.strength = strength
+        layout.strength, layout.reports_poses = strength, bool(scene.parts)
+        self.objects = SceneObjects(scene.objects, layout, robot) if scene.objects else None
         for foot in robot.feet:
             self._body(model, foot)
         if robot.floating != (len(layout.movers) == 3):
@@ -100,13 +109,15 @@ class MujocoSimulator:
                 add_self_collision(spec, self.robot)
         if self.scene.cameras:
             add_cameras(spec, self.robot.cameras)
+        if self.scene.objects:
+            self.scene.objects.add_to(spec, self.robot)
         if self.robot.floating:
             floor = terrain.floor_of(spec)
             if self.rough:
                 terrain.add_height_field(spec, floor)
             elif self.coursed:
                 add_boxes(spec, floor)
-        if not spec.lights and not self.scene.cameras:
+        if not spec.lights and (self.scene.objects or not self.scene.cameras):
             add_daylight(spec)
         return spec
 
@@ -137,6 +148,10 @@ class MujocoSimulator:
             parameters.pop("size", None)
         parameters.update(starting.start_parameters(self.robot))
         parameters.update(scene_parameters(tuple(self.scene.cameras)) if self.scene.cameras else {})
+        if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, TABLE) < 0:
+            parameters.pop("texture", None)
+        if self.objects:
+            self.objects.extend(parameters)
         return parameters
 
     def why_no_course(self) -> str:
@@ -149,7 +164,8 @@ class MujocoSimulator:
 
     def _new_physics(self) -> Motors:
         kind = TorqueMotors if self.robot.torque_rate else Motors
-        return kind(self.layout, copy.copy(self.layout.model), self.robot, self.scene.max_lead)
+        model = self._lean if self._pool else self.layout.model  # only the first is ever drawn
+        return kind(self.layout, copy.copy(model), self.robot, self.scene.max_lead)
 
     def _sensor_columns(self) -> dict[str, np.ndarray]:
         """Where each signal lies in a snapshot."""
@@ -175,6 +191,16 @@ class MujocoSimulator:
             else:
                 pose = model.jnt_qposadr[model.body_jntadr[body]] + np.arange(7)
                 columns |= {f"{name}_position": pose[:3], f"{name}_orientation": pose[3:]}
+        positions = mocap + 3 * model.nmocap + 7 * bool(self.robot.tool)
+        orientations, sites = positions + 3 * model.nbody, positions + 7 * model.nbody
+        for key, (kind, name) in self.scene.parts.items():
+            part = getattr(model, kind)(name)
+            if kind == "joint":
+                columns[key] = part.qposadr
+            else:
+                columns[f"{key}_position"] = (sites if kind == "site" else positions) + 3 * part.id + np.arange(3)
+            if kind == "body":
+                columns[f"{key}_orientation"] = orientations + 4 * part.id + np.arange(4)
         return columns
 
     def reset(self, starts: Sequence[Start], randoms: Sequence[np.random.Generator], values: Values) -> None:
@@ -183,14 +209,19 @@ class MujocoSimulator:
         changes, statures = self._applied.changes(values), []
         self.grounds: list[terrain.Ground] = []
         for row, (physics, start, random) in enumerate(zip(self.running, starts, randoms, strict=True)):
-            physics.restore()
-            mujoco.mj_resetData(physics.model, physics.data)
+            self._clear(physics)
             physics.set_gains(self.control.kp, self.control.kd)
             physics.apply(changes.get(row, {}))
             physics.start, physics.qpos[physics.positions] = start, self.control.pose
             if self.robot.floating:
                 statures.append(self._stand(physics) / self.standing if "size" in physics.values else 1.0)
             self._place(physics, start, random)
+            self._lay_out(physics, start)
+            if self.objects:
+                self.objects.place(physics, start, {name: x[row] for name, x in values.items()})
+            elif start.moved:
+                _check_apart(physics, start.moved)
+            physics.update_poses()
         self._viewed_ground = self.grounds[self.running.index(self.viewed)]
         self._trace = np.array([np.concatenate(physics.snapshot) for physics in self.running])[:, None]
         self._last, self._steps, self._trace_step = np.zeros(len(starts), dtype=int), 0, self.physics_step
@@ -198,8 +229,31 @@ class MujocoSimulator:
         self._gains = np.tile(np.concatenate([self.control.kp, self.control.kd]), (len(starts), 1, 1))
         self.state: State = {"stature": np.array(statures), "shove": np.zeros(len(starts))} if statures else {}
 
+    def _clear(self, physics: Motors) -> None:
+        physics.restore()
+        if self.objects:
+            self.objects.restore(physics)
+        mujoco.mj_resetData(physics.model, physics.data)
+
+    @functools.cached_property
+    def _trial(self) -> Motors:
+        return self._new_physics()
+
+    def overlap(self, start: Start) -> str:
+        """What would start inside the user's objects, with no shift in force. Empty if nothing would."""
+        assert self.objects
+        physics = self._trial
+        self._clear(physics)
+        physics.qpos[physics.positions] = np.clip(self.control.pose + start.joint_offsets, *self.ranges.T)
+        self._lay_out(physics, start)
+        return self.objects.arrange(physics, start, start.offsets)
+
+    def first_signals(self, start: Start) -> Mapping[str, np.ndarray]:
+        """The sensors of such a start among the user's objects, as a batch of one."""
+        self.overlap(start)
+        return self.read(np.concatenate(self._trial.snapshot)[None])
+
     def _place(self, physics: Motors, start: Start, random: np.random.Generator) -> None:
-        model, data = physics.model, physics.data
         joints = (start.state.joints if start.state else physics.joints) + start.joint_offsets
         if "start_offset" in physics.values:  # a joint that starts beyond its range would be shot back into it
             low, high = np.minimum(self.ranges[:, 0], joints), np.maximum(self.ranges[:, 1], joints)
@@ -213,6 +267,9 @@ class MujocoSimulator:
             starting.hand_over(physics, physics.values["start_state"][0])
         self.grounds.append(self._ground(physics, start, random))
         self.grounds[-1].lay(physics)
+
+    def _lay_out(self, physics: Motors, start: Start) -> None:
+        model, data = physics.model, physics.data
         if self.robot.gripper:
             physics.qpos[self._fingers] = self.robot.gripper.width / len(self._fingers)
         physics.begin()
@@ -224,11 +281,6 @@ class MujocoSimulator:
                 data.joint(body.jntadr[0]).qpos = pose
         for name, colour in start.colours.items():
             model.geom_rgba[model.body(name).geomadr[0]] = (*colour, 1)
-        if start.moved:
-            mujoco.mj_fwdPosition(model, data)
-            for geoms in data.contact.geom[data.contact.dist < -1e-4]:
-                names = " and ".join(model.body(body).name for body in model.geom_bodyid[geoms])
-                raise RunError(f"with the {start.moved} moved so far, {names} start inside each other")
 
     def _ground(self, physics: Motors, start: Start, random: np.random.Generator) -> terrain.Ground:
         if "roughness" in physics.values:
@@ -382,6 +434,14 @@ class MujocoSimulator:
         if self._cameras:
             self._cameras.close()
         self._camera = self._cameras = None
+
+
+def _check_apart(physics: Motors, moved: str) -> None:
+    model, data = physics.model, physics.data
+    mujoco.mj_fwdPosition(model, data)
+    for geoms in data.contact.geom[data.contact.dist < -1e-4]:
+        names = " and ".join(model.body(body).name for body in model.geom_bodyid[geoms])
+        raise RunError(f"with the {moved} moved so far, {names} start inside each other")
 
 
 def _divide(rate: float, physics_step: float | None) -> tuple[int, int]:

@@ -64,6 +64,7 @@ class Canvas:
         self._gl = gl_context()
         self.renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.renderer)
+        self._vertices = model.mesh_vert.copy()
         self._drop = weakref.finalize(self, self._dropped.append, (self._gl, self.renderer))
 
     def _free_dropped(self) -> None:
@@ -75,6 +76,13 @@ class Canvas:
 
     def make_current(self) -> None:
         self._gl.make_current()
+
+    def update_meshes(self, model: mujoco.MjModel) -> None:
+        """Take in those that a shift has scaled. After `make_current`."""
+        changed = np.flatnonzero((model.mesh_vert != self._vertices).any(axis=1))
+        for mesh in np.unique(np.searchsorted(model.mesh_vertadr, changed, side="right") - 1):
+            mujoco.mjr_uploadMesh(model, self.renderer, mesh)
+        self._vertices[changed] = model.mesh_vert[changed]
 
     def draw(self, scene: mujoco.MjvScene, width: int, height: int) -> np.ndarray:
         """After `make_current`."""
@@ -115,6 +123,7 @@ class Camera:
             self._view.lookat = [*posed.xpos[self._follow, :2], self._height + ground]
         self._view.azimuth = self._azimuth if azimuth is None else azimuth
         self._canvas.make_current()
+        self._canvas.update_meshes(model)
         if not np.array_equal(self._ground, model.hfield_data):
             self._ground = model.hfield_data.copy()
             mujoco.mjr_uploadHField(model, self._canvas.renderer, model.nhfield - 1)

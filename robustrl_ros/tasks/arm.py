@@ -1,4 +1,4 @@
-"""What the tasks of an arm with a gripper share. Each runs in a scene that the robot's file names."""
+"""What the tasks of an arm share."""
 
 from __future__ import annotations
 
@@ -30,7 +30,37 @@ def distance(signals: Signals, name: str) -> np.ndarray:
 
 
 class ArmTask(Task):
-    """A subclass names its expert and its scene's parts, and writes `lay_out`, `achieved` and `measure`."""
+    """It tallies the `SHARED_METRICS`. A subclass writes `achieved`."""
+
+    duration: Seconds = 8.0
+    initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
+    max_lead: Annotated[float, measured_in("rad")] | None = Field(None, gt=0)  # of a target over its joint
+    physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
+
+    def achieved(self, signals: Signals) -> np.ndarray:
+        """Whether an episode that ended at this frame would be a success, but for a reflex."""
+        raise NotImplementedError
+
+    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
+        tool = signals["tool_position"] if self.robot.tool else np.zeros((len(dt), 3))
+        if state:
+            speed = np.linalg.norm(tool - state["tool"], axis=1) / dt
+            state["time_achieved"] = state["time_achieved"] + self.achieved(signals) * dt
+            shares = np.abs(signals["joint_velocity"]) / self.robot.column("max_speed")
+            state["peak_joint_speed"] = np.maximum(state["peak_joint_speed"], shares.max(axis=1))
+            state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
+            state["energy"] = state["energy"] + signals["work"]
+            state["reflex"] = np.maximum(state["reflex"], signals.get("reflex", 0))
+        else:
+            state.update(dict.fromkeys(SHARED_METRICS, np.zeros(len(dt))))
+        state["tool"] = tool
+
+
+class ScriptedArmTask(ArmTask):
+    """One with an expert, in a scene that the robot's file names.
+
+    A subclass names its expert and its scene's parts, and writes `lay_out`, `achieved` and `measure`.
+    """
 
     scene_name: ClassVar[str]  # among the robot file's `scenes`
     bodies: ClassVar[tuple[str, ...]] = ()  # of the scene, that it observes
@@ -39,17 +69,8 @@ class ArmTask(Task):
     expert_class: ClassVar[type[Expert]]
     extremes: ClassVar[dict[str, Extremes]] = {"goal_error": (0.0, 0.5), "opening": (0.0, None), "lift": (0.0, None)}
 
-    duration: Seconds = 8.0
-    initial_noise: float = Field(0.05, ge=0, le=0.2)  # rad, the standard deviation about the default pose
-    max_lead: Annotated[float, measured_in("rad")] | None = Field(None, gt=0)  # of a target over its joint
-    physics_step: Seconds | None = Field(None, ge=1e-4, le=0.0025)  # the grasps' contacts need two steps in 5 ms
-
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
         """Draw the episode's layout into `start`, and displace it by `moved`."""
-        raise NotImplementedError
-
-    def achieved(self, signals: Signals) -> np.ndarray:
-        """Whether an episode that ended at this frame would be a success, but for a reflex."""
         raise NotImplementedError
 
     def measure(self, signals: Signals) -> dict[str, np.ndarray]:
@@ -76,19 +97,6 @@ class ArmTask(Task):
 
     def expert(self) -> PolicySource:
         return ExpertSource(self.expert_class, self.robot)
-
-    def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
-        if state:
-            speed = np.linalg.norm(signals["tool_position"] - state["tool"], axis=1) / dt
-            state["time_achieved"] = state["time_achieved"] + self.achieved(signals) * dt
-            shares = np.abs(signals["joint_velocity"]) / self.robot.column("max_speed")
-            state["peak_joint_speed"] = np.maximum(state["peak_joint_speed"], shares.max(axis=1))
-            state["peak_tool_speed"] = np.maximum(state["peak_tool_speed"], speed)
-            state["energy"] = state["energy"] + signals["work"]
-            state["reflex"] = np.maximum(state["reflex"], signals.get("reflex", 0))
-        else:
-            state.update(dict.fromkeys(SHARED_METRICS, np.zeros(len(dt))))
-        state["tool"] = signals["tool_position"]
 
     def score(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
         scores = self.measure(signals) | {name: state[name] for name in SHARED_METRICS}

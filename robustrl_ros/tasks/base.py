@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import ConfigDict, Field, model_validator
 
 from robustrl_ros.core import rotations
+from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Signal
 from robustrl_ros.core.options import Options
@@ -19,6 +22,8 @@ from robustrl_ros.core.units import Seconds
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.motors import RealMotors
 from robustrl_ros.simulators.base import Scene, Start
+from robustrl_ros.simulators.scene_file import SceneFile
+from robustrl_ros.tasks.user_scene import Spread, UserScene
 
 MAX_STEPS = 10_000_000
 
@@ -41,7 +46,6 @@ class Scoring(Options):
     extremes: ClassVar[dict[str, Extremes]] = {}  # of the metrics for which they are known
     cost_budget: ClassVar[float | None] = None
     logs: ClassVar[tuple[str, ...]] = ()  # further columns that `score` gives, and that are not averaged
-    usual_axes: ClassVar[tuple[str, ...]] = ()  # which `margins` takes by default, besides those of every task
 
     def tally(self, signals: Signals, state: State, dt: np.ndarray) -> None:
         """Take in a frame.
@@ -71,6 +75,14 @@ class Scoring(Options):
         """Its levels and axes: a name in `config/levels/`, or a path."""
         raise NotImplementedError
 
+    def axes(self) -> dict[str, dict[str, Any]]:
+        """Those that follow from its options, as a file of levels would state them."""
+        return {}
+
+    def usual_axes(self) -> tuple[str, ...]:
+        """Those that `margins` takes by default, besides those of every task."""
+        return ()
+
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         """`seeds` in batches that its plant can run."""
         return [seeds]
@@ -97,13 +109,26 @@ class Task(Scoring):
     first, so one task serves a simulator, a stand-in and a real robot. What a real robot cannot know is NaN.
     """
 
+    model_config = ConfigDict(serialize_by_alias=True)
     needs: ClassVar[tuple[str, ...]] = ()  # options that have no default, and that the policy or the user must give
 
     duration: Seconds = 10.0
     real_motors: RealMotors | None = None  # changes to the robot file's
+    scene_file: Path | None = Field(None, alias="scene")  # an MJCF of the user's objects, to add to `scene()`
+    scene_keyframe: str | None = None
+    scene_table: bool | None = None
+    scene_spread: dict[str, Spread] | None = None
 
     _robot: Robot
     _name: str
+    _user_scene: UserScene | None = None
+
+    @model_validator(mode="after")
+    def _scene_is_given(self) -> Task:
+        for key in ("scene_keyframe", "scene_table", "scene_spread"):
+            if getattr(self, key) is not None and self.scene_file is None:
+                raise InputError("there is no `scene` for it to act on", key)
+        return self
 
     @property
     def robot(self) -> Robot:
@@ -114,6 +139,37 @@ class Task(Scoring):
         """As `ROBOT/TASK`."""
         return f"{self._robot.name}/{self._name}"
 
+    @property
+    def user_scene(self) -> UserScene | None:
+        """It is read on first use, which must come after `locate`."""
+        if self.scene_file and self._user_scene is None:
+            if self.robot.floating:
+                raise InputError("this is for a robot on a fixed base; a legged one takes a whole `model`", "scene")
+            file = SceneFile(self.scene_file, self.robot, self.scene_keyframe, self.scene_table)
+            self._user_scene = UserScene(file, self.scene_spread or {})
+        return self._user_scene
+
+    def locate(self, folder: Path) -> None:
+        self.scene_file = self.scene_file and (folder / self.scene_file.expanduser()).resolve()
+
+    def whole_scene(self) -> Scene | None:
+        """Its `scene()`, with the user's objects in it."""
+        if (own := self.user_scene) is None:
+            return self.scene()
+        if (scene := self.scene()) is None:
+            raise InputError(f"{self.name} has no simulator to put it in", "scene")
+        return dataclasses.replace(scene, objects=own.file, parts={**scene.parts, **own.parts})
+
+    def all_observations(self) -> dict[str, Signal]:
+        """Its `observations()`, then those of the user's objects."""
+        own, theirs = self.observations(), self.user_scene.signals(self.user_scene.parts) if self.user_scene else {}
+        for name in sorted(own.keys() & theirs.keys()):
+            raise InputError(f"{self.name} has a signal {name} already; rename that part of the scene", "scene")
+        return own | theirs
+
+    def check_start(self, signals: Signals) -> None:
+        """Raise `InputError` if a typical start among the user's objects does not suit the task."""
+
     @classmethod
     def why_unsuited(cls, robot: Robot) -> str:
         """Empty for a robot that can do it."""
@@ -121,7 +177,7 @@ class Task(Scoring):
 
     def why_not_real(self) -> str:
         """Empty if it can run on a real robot."""
-        return ""
+        return "no driver reads the poses of the objects in a `scene`" if self.scene_file else ""
 
     def length(self) -> float:
         """The seconds of its longest episode."""
@@ -137,11 +193,11 @@ class Task(Scoring):
 
     def object_poses(self) -> dict[str, tuple[str, str | None]]:
         """For each object, the observation with its position, and the one with its orientation if there is one."""
-        return {}
+        return self.user_scene.poses() if self.user_scene else {}
 
     def object_joints(self) -> dict[str, str]:
         """For each joint of an object, the observation with its position."""
-        return {}
+        return self.user_scene.joints() if self.user_scene else {}
 
     def parameters(self) -> dict[str, Parameter]:
         """What shifts can change about its start."""
@@ -208,8 +264,11 @@ class Task(Scoring):
     def level_file(self) -> str:
         return self.robot.levels or ("legged" if self.robot.floating else "fixed_base")
 
+    def axes(self) -> dict[str, dict[str, Any]]:
+        return self.user_scene.axes() if self.user_scene else {}
+
     def files(self) -> list[Path]:
-        return [scene.model] if (scene := self.scene()) else []
+        return [scene.model, *filter(None, [self.scene_file])] if (scene := self.scene()) else []
 
 
 TASKS: Registry[type[Task]] = Registry("task")

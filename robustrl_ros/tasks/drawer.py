@@ -10,7 +10,7 @@ from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.simulators.base import Start
-from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.arm import SHARED_METRICS, ScriptedArmTask, distance
 from robustrl_ros.tasks.base import register_task
 from robustrl_ros.tasks.expert import UP, Expert, length, ramp, turn_to
 from robustrl_ros.tasks.signals import POSITION
@@ -43,7 +43,7 @@ class DrawerExpert(Expert):
 
 
 @register_task("drawer")
-class Drawer(ArmTask):
+class Drawer(ScriptedArmTask):
     """End with the drawer open by more than 0.30 m."""
 
     scene_name = "drawer"
@@ -58,10 +58,10 @@ class Drawer(ArmTask):
         return {"handle_position": POSITION, "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05)}
 
     def object_poses(self) -> dict[str, tuple[str, str | None]]:
-        return {"handle": ("handle_position", None)}
+        return {"handle": ("handle_position", None)} | super().object_poses()
 
     def object_joints(self) -> dict[str, str]:
-        return {"drawer_joint": "drawer_opening"}
+        return {"drawer_joint": "drawer_opening"} | super().object_joints()
 
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
         start.poses["cabinet"] = random.uniform(*HANDLES) + moved

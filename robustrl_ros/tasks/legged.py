@@ -68,6 +68,7 @@ class LeggedTask(Task):
         return "no driver gives a height scan" if self.height_scan else ""
 
     def locate(self, folder: Path) -> None:
+        super().locate(folder)
         self.model = self.model and (folder / self.model.expanduser()).resolve()
 
     def scene(self) -> Scene:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar
@@ -14,14 +13,16 @@ from pydantic import Field, model_validator
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.interface import INSTRUCTION, Signal, camera_signal
-from robustrl_ros.core.options import one_of, one_or_many
-from robustrl_ros.core.pictures import Instruction, Size
+from robustrl_ros.core.interface import INSTRUCTION, Signal
+from robustrl_ros.core.options import one_of
+from robustrl_ros.core.parameter import Parameter, scalar
+from robustrl_ros.core.pictures import Instruction
 from robustrl_ros.core.seeds import generator
-from robustrl_ros.core.units import Seconds, measured_in
+from robustrl_ros.core.units import Seconds
 from robustrl_ros.simulators.base import Prop, Scene, Start
-from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.arm import SHARED_METRICS, ScriptedArmTask, distance
 from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.cameras import WithCameras
 from robustrl_ros.tasks.expert import DOWN, UP, Expert, length, ramp, turn_to
 from robustrl_ros.tasks.signals import ORIENTATION, POSITION
 from robustrl_ros.tasks.wordings import COLOURS, WORDINGS
@@ -31,7 +32,6 @@ PLACES = ((0.4, -0.2, RESTING), (0.6, 0.2, RESTING))  # the corners of the area 
 LIFTED = 0.10  # m
 IN_HAND = 0.05  # m from the tool point: a cube that was knocked into the air does not count
 APART = 0.1  # m between the cubes' middles, which leaves room for an open finger
-CAMERAS = ("scene", "wrist")
 
 _PROP_COLOURS = ((0.95, 0.55, 0.1), (0.95, 0.6, 0.7), (0.4, 0.25, 0.1), (0.1, 0.8, 0.8), (1, 1, 1), (0.1, 0.1, 0.1))
 
@@ -81,7 +81,7 @@ class PickExpert(Expert):
 
 
 @register_task("pick")
-class Pick(ArmTask):
+class Pick(WithCameras, ScriptedArmTask):
     """End with a cube in the hand, more than 0.10 m off the table. With several, the one that is named."""
 
     scene_name = "pick"
@@ -91,11 +91,8 @@ class Pick(ArmTask):
     metrics: ClassVar[dict[str, str]] = {"lift": "m", **SHARED_METRICS}
 
     duration: Seconds = 6.0
-    # With none of these there is one cube, and no camera or instruction. A VLA's card fills in the first three.
+    # With none of these and no cameras, there is one cube and no instruction. A VLA's card fills in `objects`.
     objects: int | None = Field(None, ge=1, le=4)
-    cameras: Annotated[list[Annotated[str, one_of("camera", *CAMERAS)]], one_or_many] | None = None
-    image_size: Size | None = None  # 224 px square
-    camera_rate: Annotated[float, measured_in("Hz"), Field(ge=0.1)] | None = None  # the policy's
     colours: list[Annotated[str, one_of("colour", *COLOURS)]] | None = None  # to draw the cubes' from
     target: int | None = Field(None, ge=0)  # which of a layout's cubes is named: the first
     wordings: Annotated[str, one_of("wordings", *WORDINGS)] | None = None  # unseen
@@ -121,15 +118,12 @@ class Pick(ArmTask):
 
     def serve(self, cameras: Mapping[str, tuple[int, int]]) -> None:
         self.objects = self.objects or min(3, len(self.colours or COLOURS))
-        if self.cameras is None:
-            self.cameras = [name for name in CAMERAS if name in cameras]
-        self.image_size = self.image_size or max(cameras.values(), default=None)
-
-    def camera_sizes(self) -> dict[str, tuple[int, int]]:
-        return dict.fromkeys(self.cameras or (), self.image_size or (224, 224))
+        super().serve(cameras)
 
     def _has_instruction(self) -> bool:
-        return any(getattr(self, name) is not None for name in Pick.model_fields.keys() - ArmTask.model_fields.keys())
+        return any(
+            getattr(self, name) is not None for name in Pick.model_fields.keys() - ScriptedArmTask.model_fields.keys()
+        )
 
     def _cubes(self) -> list[str]:
         """The body `object` is always the cube that is named, so scores and shifts mean what they do with one cube."""
@@ -138,25 +132,20 @@ class Pick(ArmTask):
     def scene(self) -> Scene:
         if (self.target or 0) >= (self.objects or 1):
             raise InputError(f"the cubes are numbered 0 to {(self.objects or 1) - 1}; raise `objects`", "target")
-        if not self.cameras and self.camera_rate:
-            raise InputError(f"there are no `cameras`; choose from {', '.join(CAMERAS)}", "camera_rate")
-        for name in set(self.cameras or ()) - self.robot.cameras.keys():
-            raise InputError(f"the file of {self.robot.name} has no camera {name}", "cameras")
         copies = {name: ("object", (0.5, APART * n, RESTING)) for n, name in enumerate(self._cubes()[1:], 1)}
-        return dataclasses.replace(
-            super().scene(), copies=copies, cameras=self.camera_sizes(), camera_rate=self.camera_rate
+        return self.with_cameras(dataclasses.replace(super().scene(), copies=copies))
+
+    def parameters(self) -> dict[str, Parameter]:
+        return super().parameters() | (
+            {"distractors": scalar(0, least=0.0, at_reset_only=True)} if self.cameras else {}
         )
 
     def observations(self) -> dict[str, Signal]:
-        images = {
-            name: camera_signal(*size, math.radians(self.robot.cameras[name].field_of_view))
-            for name, size in self.camera_sizes().items()
-        }
         words = {"instruction": INSTRUCTION} if self._has_instruction() else {}
-        return {"object_position": POSITION, "object_orientation": ORIENTATION, **images, **words}
+        return {"object_position": POSITION, "object_orientation": ORIENTATION, **self.images(), **words}
 
     def object_poses(self) -> dict[str, tuple[str, str | None]]:
-        return {"object": ("object_position", "object_orientation")}
+        return {"object": ("object_position", "object_orientation")} | super().object_poses()
 
     def reset(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
         start = super().reset(random, seed, episode, values)

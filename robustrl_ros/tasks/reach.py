@@ -11,7 +11,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.simulators.base import Start
-from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask, distance
+from robustrl_ros.tasks.arm import SHARED_METRICS, ScriptedArmTask, distance
 from robustrl_ros.tasks.base import register_task
 from robustrl_ros.tasks.expert import DOWN, Expert, turn_to
 from robustrl_ros.tasks.signals import POSITION
@@ -29,7 +29,7 @@ class ReachExpert(Expert):
 
 
 @register_task("reach")
-class Reach(ArmTask):
+class Reach(ScriptedArmTask):
     """End with the tool point within 2 cm of a goal."""
 
     scene_name = "reach"
@@ -43,7 +43,7 @@ class Reach(ArmTask):
         return {"goal": dataclasses.replace(POSITION, disturbable=False)}
 
     def object_poses(self) -> dict[str, tuple[str, str | None]]:
-        return {"goal": ("goal", None)}
+        return {"goal": ("goal", None)} | super().object_poses()
 
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
         start.poses["goal"] = start.given["goal"] = random.uniform(*GOALS) + moved

@@ -44,7 +44,6 @@ class Track(LeggedTask):
     extremes: ClassVar[dict[str, Extremes]] = {"completed": (0.0, 1.0)}
     logs: ClassVar[tuple[str, ...]] = ("motion_from", "motion_to")
     needs: ClassVar[tuple[str, ...]] = ("motion",)
-    usual_axes: ClassVar[tuple[str, ...]] = ("yaw_drift", "misalign", "position_drift", "start_pose")
 
     motion: Path | None = None
     fps: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)] | None = None
@@ -73,6 +72,9 @@ class Track(LeggedTask):
 
     def files(self) -> list[Path]:
         return [*super().files(), *filter(None, [self.motion])]
+
+    def usual_axes(self) -> tuple[str, ...]:
+        return "yaw_drift", "misalign", "position_drift", "start_pose"
 
     def why_not_real(self) -> str:
         return "a motion must be aligned with the robot, and entered from a controller that stands; no driver does so"

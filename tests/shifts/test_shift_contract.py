@@ -8,6 +8,7 @@ import sample_plugins  # noqa: F401 - its shift is held to the contract too
 from conftest import SUPPORT
 from motions import tracking
 from runs import by_episode, g1, gym, runner_of, shift
+from scenes import BLOCKS
 from standing import standing
 
 from robustrl_ros.engine.plan import NOMINAL
@@ -27,6 +28,7 @@ PLANTS = {
     "scan": standing(duration=0.1, height_scan=True) | {"policy": "standing:feel"},  # for terrain and its scan alone
     "dict": gym("Cart-v0", "sample_plugins:steer", steps=24),
     "tracker": tracking(policy="sample_plugins:follow", options={"duration": 0.4}),
+    "scene": BLOCKS,  # for the shifts of where objects start, alone
 }
 # test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
 MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
@@ -73,6 +75,8 @@ def applicable(plant, channel, mode):
     if (plant == "scan") != (issubclass(SHIFTS[channel][mode], Terrain) or mode.startswith("scan_")):
         return found
     if plant == "tracker" and not issubclass(SHIFTS[channel][mode], EstimateShift):  # the G1 covers the others
+        return found
+    if plant == "scene" and channel != "semantic":
         return found
     for spec in variants(channel, mode):
         try:

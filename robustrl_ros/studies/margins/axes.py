@@ -82,7 +82,7 @@ class Directions:
         task = base.subject.plan.task
         axes = load_levels(task.level_file()).axes
         aliases = {alias: axes[name] for alias, name in _ALIASES.items() if name in axes}
-        usual = [name for name in axes if name in (*_USUAL, *task.usual_axes) or name.endswith("_noise")]
+        usual = [name for name in axes if name in (*_USUAL, *task.usual_axes()) or name.endswith("_noise")]
         asked = list(axes) if [each.lower() for each in typed] == [ALL] else typed or usual
         for name, equals, end in (each.partition("=") for each in asked):
             with within("--axis"):
