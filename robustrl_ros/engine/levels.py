@@ -15,6 +15,7 @@ from robustrl_ros.core.options import Options
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.scenario import LEVELS
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.base import Scoring
 
 _MERGED = ("axes", "l1", "l2", "l3")
 
@@ -64,3 +65,8 @@ def load_levels(name: str) -> Levels:
             for axis in getattr(levels, level.lower()).keys() - levels.axes.keys():
                 raise InputError(unknown("axis", axis, levels.axes), level, axis)
     return levels
+
+
+def axes_of(task: Scoring) -> dict[str, Axis]:
+    """Those of its file of levels, and those that follow from its options."""
+    return load_levels(task.level_file()).axes | {name: Axis.build(axis) for name, axis in task.axes().items()}

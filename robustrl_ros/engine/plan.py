@@ -44,6 +44,7 @@ class Plan:
     interface: Interface
     reads: frozenset[str]  # the observations that the policy reads
     plant_files: Sequence[Path]  # what the plant was built from, besides its task's files
+    plant_assumptions: Sequence[str] = ()
     driver: Hardware | None = None  # where the scenario states `hardware`, or the plant is real
     gate: Gate | None = None
     shifts: Sequence[BoundShift] = ()
@@ -119,7 +120,7 @@ class Plan:
     def assumptions(self) -> list[str]:
         """What no file of the robot's or the policy's says, a sentence each. Ask after the policy is loaded."""
         of_robot = self.robot.assumptions if self.robot else []
-        return [*of_robot, *self.task.assumptions(), *self.source.assumptions(self.interface)]
+        return [*of_robot, *self.task.assumptions(), *self.plant_assumptions, *self.source.assumptions(self.interface)]
 
     @property
     def logs(self) -> list[str]:

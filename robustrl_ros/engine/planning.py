@@ -45,7 +45,8 @@ def plan_nominal(scenario: Scenario, task: Scoring | None = None) -> tuple[Plan,
     with within("task_options"):
         plant = build_plant(task, source.control, needs)
     with within("policy"):
-        plan = Plan(scenario, task, source, plant.interface, source.reads(plant.interface), plant.files())
+        reads = source.reads(plant.interface)
+    plan = Plan(scenario, task, source, plant.interface, reads, plant.files(), plant.assumptions())
     return _with_gate(plan), plant
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.engine.levels import Axis, load_levels
+from robustrl_ros.engine.levels import Axis, axes_of
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.record import Json
@@ -80,7 +80,7 @@ class Directions:
     def __init__(self, base: Case, typed: Sequence[str]) -> None:
         self.base, self.found, self.left_out = base, list[Direction](), list[str]()
         task = base.subject.plan.task
-        axes = load_levels(task.level_file()).axes
+        axes = axes_of(task)
         aliases = {alias: axes[name] for alias, name in _ALIASES.items() if name in axes}
         usual = [name for name in axes if name in (*_USUAL, *task.usual_axes()) or name.endswith("_noise")]
         asked = list(axes) if [each.lower() for each in typed] == [ALL] else typed or usual

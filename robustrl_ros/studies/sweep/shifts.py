@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, model_validator
 from robustrl_ros.core.commas import ADVICE, Doubtful
 from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import Options, one_or_many
-from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.levels import axes_of, load_levels
 from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
@@ -139,8 +139,8 @@ class SuiteShifts:
                 shift.get("attack") or shift.get("param") or f"{shift.get('channel')}_{shift.get('mode')}"
             ).lower()
         else:
-            name = choose("axis", entry.axis, [*self.levels.axes, "levels"])
-            axis = self.levels.axes[name]
+            axes = axes_of(self.subject.plan.task)
+            axis = axes[name := choose("axis", entry.axis, [*axes, "levels"])]
             shift, ladder = axis.shift | shift, [*reversed(axis.ladder_down), *axis.ladder]
         if "severity" in shift and entry.severities:
             raise InputError("give `severity` or `severities`, not both", "severities")

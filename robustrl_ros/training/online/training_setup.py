@@ -130,7 +130,8 @@ class TrainingSetup:
         located = {"seed", "seeds", "scenario", "start", "against", "policy", "level", "robot"}
         stated = self.recipe.model_dump(mode="json", exclude=located, exclude_none=True)
         base = self.unshifted.plan
-        options = base.task.model_dump(mode="json", exclude=set(FILE_OPTIONS), exclude_none=True)
+        dumped = base.task.model_dump(mode="json", exclude_none=True)
+        options = {key: value for key, value in dumped.items() if key not in FILE_OPTIONS}
         stated |= {"task": base.scenario.task, "task_options": options}
         stated |= {"shifts": as_json(self.specs), "defenses": as_json(self._defenses), "aims": self.weaknesses.aims}
         stated |= {"robot": _robot_definition(base), "policy": base.scenario.policy and base.source.name}
