@@ -47,9 +47,8 @@ def _fails(policy: str, metrics: Json, metric: str) -> str:
 
 def first_words(manifest: Manifest, summary: Summary) -> list[str]:
     metric = summary.metric
-    lines = [
-        line for policy, own in _nominal(manifest, summary).items() if (line := _fails(policy, own.metrics, metric))
-    ]
+    nominal = {} if manifest.own_nodes else _nominal(manifest, summary)  # the fault may then lie in no card
+    lines = [line for policy, own in nominal.items() if (line := _fails(policy, own.metrics, metric))]
     lines = [*some(lines, 4), *suspicions(manifest)]
     if manifest.format == 1:
         lines.append(

@@ -122,6 +122,7 @@ class Manifest(Record):
     control_period: float | None = None
     physics_step: float | None = None
     namespace: str = ""
+    own_nodes: dict[str, str] = {}  # the user's, by the role that each replaced or came before
     severity_changes: list[Json] = []
     steps_run: int | None = None  # where it was interrupted
     hardware: HardwareFacts | None = None
@@ -177,8 +178,8 @@ class Manifest(Record):
 
     @property
     def repeats(self) -> bool:
-        """Nothing that ran in real time does."""
-        return self.robot == "simulated" and self.scenario.get("clock") != "realtime"
+        """Nothing that ran in real time does, nor with a node of the user's."""
+        return self.robot == "simulated" and self.scenario.get("clock") != "realtime" and not self.own_nodes
 
     @property
     def require_confidence(self) -> float:

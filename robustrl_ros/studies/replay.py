@@ -50,6 +50,8 @@ class Replay:
             raise InputError(f"{out / store.EPISODES} has {sum(1 for _ in each_episode(out))} episodes, not {number}")
         table = read_table(out, manifest)
         name = next(name for name, own in table.items() if number in own["row"])
+        if manifest.own_nodes:
+            raise InputError("a node of yours took part, which this cannot run again; its bag holds what happened")
         if not manifest.repeats:
             raise InputError("it ran in real time, which does not repeat; its bag holds what happened")
         if row["severity_changed"] == "1":
