@@ -8,7 +8,8 @@ PARSING = {"context_settings": {"allow_extra_args": True, "ignore_unknown_option
 def node(context: typer.Context) -> None:
     """Run nodes by themselves: ROLE... [--unsafe-network] --ros-args -p scenario:=NAME.
 
-    The roles are simulator, sensor_disruptor, defense, policy, actuator_disruptor and recorder.
+    The roles are simulator, sensor_disruptor, defense, policy, actuator_disruptor and recorder. To replace one with a
+    node of yours, list the others in the parameter `nodes`.
     """
     from robustrl_ros.nodes.main import main
 

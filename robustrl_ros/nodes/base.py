@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import functools
+import json
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
-from robustrl_ros.core.errors import InputError, RunError, choose
+from robustrl_ros.core.errors import InputError, RunError, choose, unknown
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Signal
 from robustrl_ros.engine.calibration import load_rollouts
@@ -26,10 +28,23 @@ from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.camera_info import info_topics, pinhole_info
 from robustrl_ros.nodes.codec import Decoder, Encoder
 from robustrl_ros.nodes.diagnostics import Diagnostics, Health
-from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, RECORDER, ROLES, SIMULATOR, Graph
+from robustrl_ros.nodes.graph import (
+    ACTUATOR_DISRUPTOR,
+    BRIDGE,
+    GATE,
+    OUTPUTS,
+    POLICY,
+    RECORDER,
+    ROLES,
+    SIMULATOR,
+    Graph,
+)
 from robustrl_ros.nodes.process import Process
+from robustrl_ros.nodes.replacing import is_run, load_by_hand, settings_of
 from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.nodes.wiring import Connections, Wiring
+from robustrl_ros.policies.base import named_actions
 from robustrl_ros.results import store
 from robustrl_ros.runs.worst_attack import is_worst, strongest_unless_named
 
@@ -46,15 +61,21 @@ class HarnessNode(Node):
         self.managed: bool = self.setting("managed", False, "started by `robustrl run` or the launch file")
         out = self.setting("out", "", "the results folder")
         self.out = Path(out) if out else None
-        self.runner = self._load()
+        typed = self.setting("nodes", [""], "our nodes in this run, which wait for each other; by default all")
+        named = list(dict.fromkeys(choose("node", role, ROLES) for role in typed if role))
+        self.runner = self._load([*named, self.role] if named else None)
         self.plan = self.runner.plan
         self.graph, self.interface = Graph.of(self.plan), self.plan.interface
         if self.role in (SIMULATOR, BRIDGE, GATE) and self.role not in self.graph.roles:
             raise InputError(f"a scenario with `plant: {self.plan.scenario.plant}` has no {self.role}")
         self.continues = False
         self.lockstep = self.plan.scenario.clock == "lockstep"
-        nodes = self.setting("nodes", list(self.graph.roles), "the nodes of this run, which all wait for each other")
-        self.peers = [role for role in (choose("node", typed, ROLES) for typed in nodes) if role != self.role]
+        self.peers = [role for role in named or self.graph.roles if role != self.role]
+        self.nodes = [self.role, *self.peers]
+        settings = {} if self.managed else settings_of(self.plan, self.nodes)
+        self.connections = Connections(self.get_fully_qualified_name(), settings, {}, {})
+        judges = not self.managed and self.role in (SIMULATOR, RECORDER)
+        self.wiring = Wiring(self, self.plan, self.role, self.nodes, self.connections) if judges else None
         self.trial, self.running, self.step, self.stamp = -1, False, -1, 0
         self.reports: dict[str, dict[str, str]] = {}  # each peer's last status
         self.silence: dict[str, float] = {}  # counted in our own beats, so that a pause of the whole machine is none
@@ -73,7 +94,7 @@ class HarnessNode(Node):
         described = ParameterDescriptor(description=description, read_only=True)
         return self.declare_parameter(name, default, described).value
 
-    def _load(self) -> Runner:
+    def _load(self, nodes: list[str] | None) -> Runner:
         scenario = self.setting("scenario", "", "a path, or the name of a shipped scenario")
         overrides = self.setting("set", [""], "KEY=VALUE overrides of the scenario")
         if not scenario:
@@ -83,7 +104,7 @@ class HarnessNode(Node):
         stated = load_scenario(scenario, list(filter(None, overrides)))
         if any(is_worst(strongest_unless_named(spec)) for spec in stated.shifts):
             raise InputError("nodes by themselves cannot choose the worst attack; name one, or use `robustrl run`")
-        return Runner.load(stated, calibration)
+        return Runner.load(stated, calibration) if self.managed else load_by_hand(stated, nodes)
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Whatever goes wrong in a callback ends the run, with this node's name."""
@@ -115,7 +136,10 @@ class HarnessNode(Node):
         publishers = {
             p: self.create_publisher(wire.message_type(p), f"{edge}/{p}", DEPTH) for p in wire.parts_of(signals)
         }
-        self._listeners += [(publisher, readers + (RECORDER in self.peers)) for publisher in publishers.values()]
+        for part, publisher in publishers.items():  # a node of the user's need not read every part
+            wanted = readers or (part == wire.COMPANION and bool(signals) and is_run(self.nodes))
+            self._listeners.append((publisher, wanted + (RECORDER in self.peers)))
+            self.connections.writes.update({part: publisher.topic_name} if signals else {})
         topics = info_topics(signals) if edge == OUTPUTS[SIMULATOR] else {}
         infos = {name: self.create_publisher(CameraInfo, f"{edge}/{topic}", DEPTH) for name, topic in topics.items()}
         self.cameras.update({name: pinhole_info(name, signals[name]) for name in topics})
@@ -139,16 +163,38 @@ class HarnessNode(Node):
         for part in wire.parts_of(signals):
             heard = self.guarded(functools.partial(hear, part))
             self.create_subscription(wire.message_type(part), f"{edge}/{part}", heard, DEPTH, raw=True)
+            self.connections.reads.update({part: self.resolve_topic_name(f"{edge}/{part}")} if signals else {})
 
     def readers(self) -> int:
-        """1 if the next node of the loop is among the peers. Without it, nothing is waited for."""
+        """1 if the next node of the loop is among the peers."""
         loop = [role for role in OUTPUTS if role in self.graph.roles or role == self.role]
         return int(loop[(loop.index(self.role) + 1) % len(loop)] in self.peers)
 
     def connected(self) -> bool:
         if all(publisher.get_subscription_count() >= wanted for publisher, wanted in self._listeners):
             self._listeners = []
-        return not self._listeners
+        return (not self.wiring or self.wiring.closed(self.reports)) and not self._listeners
+
+    def awaited(self) -> str:
+        """What it waits for before its first episode, besides our other nodes."""
+        unread = [publisher.topic_name for publisher, n in self._listeners if publisher.get_subscription_count() < n]
+        return (self.wiring and self.wiring.awaited) or (f"a reader of {unread[-1]}" if unread else "")
+
+    def checked_command(self, frame: Frame, tick: Tick) -> Frame:
+        """A command as our policy node would have sent it, since in a run by hand it may be the user's."""
+        if self.managed:
+            return frame
+        for name in frame.signals.keys() - self.interface.actions.keys():
+            raise RunError(f"a command came with an {unknown('action', name, self.interface.actions)}")
+        actions = named_actions(frame.signals, self.interface, 1)
+        for name, signal in self.interface.driven.items():
+            if name not in actions:
+                raise RunError(f"a command came without a {name} of shape {signal.shape}")
+            if not np.isfinite(actions[name]).all():
+                raise RunError(f"a command came with NaN or infinity in {name} at step {tick.step}")
+        # The user's policy repeats the `due` of the frame that it answers, which a delay on that frame has moved.
+        repeated = self.lockstep and POLICY not in self.peers and ACTUATOR_DISRUPTOR not in self.peers
+        return Frame(actions, frame.sampled, np.array([tick.now]) if repeated else frame.due)
 
     def accepts(self, tick: Tick) -> bool:
         """Whether to act on a frame. One of a new episode starts it, so a node also works with no orders at all."""
@@ -219,7 +265,8 @@ class HarnessNode(Node):
 
     def announce(self, *more: DiagnosticStatus, failure: str = "") -> None:
         progress = {"acknowledged": self.acknowledged, "trial": self.trial, "step": self.step}
-        own = wire.status(self.role, progress | self.facts())
+        wiring = {} if self.managed else {"wiring": json.dumps(self.connections)}
+        own = wire.status(self.role, progress | wiring | self.facts())
         own.level, own.message = DiagnosticStatus.ERROR if failure else DiagnosticStatus.OK, failure
         message = DiagnosticArray(status=[own, wire.status("readings", self._readings), *more])
         message.header.stamp = wire.to_time(self.stamp)

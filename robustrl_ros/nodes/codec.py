@@ -75,9 +75,16 @@ class Decoder:
     def add(self, part: str, data: bytes) -> tuple[Frame, Tick] | None:
         """The frame that this message completes, if any."""
         try:
-            whole = self._assembler.add(part, self._fields(part), data)
+            return self._add(part, data)
         except cdr.Malformed as error:
             raise RunError(str(error)) from None
+        except KeyError as error:
+            raise RunError(f"a frame came without {error}, or has it in a part that cannot carry it") from None
+        except (ValueError, TypeError, IndexError) as error:
+            raise RunError(f"a frame's companion is malformed, or its layout does not fit its parts: {error}") from None
+
+    def _add(self, part: str, data: bytes) -> tuple[Frame, Tick] | None:
+        whole = self._assembler.add(part, self._fields(part), data)
         if whole is None:
             return None
         frame, facts, stamp = whole

@@ -49,4 +49,9 @@ class LeaderNode(HarnessNode):
             if self.waited > CONNECT_TIMEOUT + self.plan.scenario.timeout and (self.managed or self._sequence):
                 raise RunError(f"{absent} did not get ready within {self.waited:.0f} s")
             if not self.managed and self.waited % 5 == 2:
-                self.get_logger().info(f"waiting for {absent}")
+                self.get_logger().info(f"waiting for {self._hint(absent)}")
+
+    def _hint(self, absent: str) -> str:
+        if any(role not in self.reports for role in self.peers):
+            return f"{absent}. If a node of yours replaces one of ours, leave that out of `nodes`"
+        return self.awaited() or absent

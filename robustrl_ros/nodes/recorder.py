@@ -27,6 +27,7 @@ from robustrl_ros.nodes.camera_info import info_topics
 from robustrl_ros.nodes.codec import Decoder
 from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
 from robustrl_ros.nodes.process import Process
+from robustrl_ros.nodes.replacing import describe_by_hand
 from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.publishing import print_results
@@ -34,7 +35,6 @@ from robustrl_ros.report.table import progress_bar
 from robustrl_ros.results.episode_file import EpisodeWriter, columns, identity
 from robustrl_ros.results.folder import DiskSpace, bags, claim, files_of
 from robustrl_ros.results.manifest import read_manifest, update_manifest
-from robustrl_ros.results.provenance import describe
 from robustrl_ros.runs.briefing import print_briefing
 from robustrl_ros.runs.closing import conclude
 from robustrl_ros.runs.policy_views import PolicyViews
@@ -49,12 +49,13 @@ class RecorderNode(HarnessNode):
         super().__init__(process)
         overwrite = self.setting("overwrite", False, "replace the results in `out`")
         self._claimed: OutputFolder | None = None  # a managed run's folder is held by whoever started it
+        self._own_nodes = dict(self.wiring.own_nodes) if self.wiring else {}
         if self.managed and self.out:
             self.folder = self.out
         else:
             self._claimed = claim(self.out, self.plan.scenario.name, overwrite, files_of("run"))
             self.folder = self._claimed.path
-            manifest = describe(self.plan, "ros", 1)
+            manifest = describe_by_hand(self.plan, self._own_nodes)
             manifest.write(self.folder)
             print_briefing((shift.understood() for shift in self.plan.shifts), manifest)
         self._space = DiskSpace(self.folder)
@@ -91,6 +92,8 @@ class RecorderNode(HarnessNode):
     def _listen(self, topic: str, message_type: Any, role: str = "", part: str = "") -> None:
         record = functools.partial(self._record, self.resolve_topic_name(topic), message_type, role, part)
         self.create_subscription(message_type, topic, self.guarded(record), DEPTH, raw=True)
+        if role == self.graph.leader:
+            self.connections.reads[part] = self.resolve_topic_name(topic)
 
     def _record(self, topic: str, message_type: Any, role: str, part: str, data: bytes) -> None:
         """In lockstep the bag runs on simulated time, so that it plays back at the robot's own pace."""
@@ -103,6 +106,12 @@ class RecorderNode(HarnessNode):
             self.views.see(seen[1].condition, seen[1].step, seen[0], seen[1].now)
 
     def reset(self, condition: Condition, seed: int) -> None:
+        if self.wiring and self.wiring.own_nodes != self._own_nodes:  # their names are known only now
+            self._own_nodes = dict(self.wiring.own_nodes)
+            named = describe_by_hand(self.plan, self._own_nodes).model_dump(
+                include={"own_nodes", "notes", "policy", "scenario"}
+            )
+            update_manifest(self.folder, **named)
         self.score = Scorekeeper(self.plan, 1)
         self._row: dict[str, Any] | None = None
         if not self.trials and (reason := self.cannot_record()):

@@ -17,7 +17,7 @@ from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.shifted_plant import ShiftedPlant
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.base import DEPTH, first
-from robustrl_ros.nodes.graph import OUTPUTS, RECORDER, SIMULATOR
+from robustrl_ros.nodes.graph import OUTPUTS, POLICY, RECORDER, SIMULATOR
 from robustrl_ros.nodes.leader import LeaderNode
 from robustrl_ros.nodes.model_publisher import ModelPublisher, PosePublisher, frame_prefix
 from robustrl_ros.nodes.process import Process
@@ -29,6 +29,9 @@ from robustrl_ros.tasks.base import Task
 
 LEAD = DEPTH // 2  # steps that it may run ahead of the recorder
 LATE = 0.01  # the share of late steps beyond which its diagnostics warn
+ANSWERING = (
+    "your node must answer each frame with a companion and all the parts in its layout, under that frame's stamp"
+)
 
 
 class SimulatorNode(LeaderNode):
@@ -51,7 +54,7 @@ class SimulatorNode(LeaderNode):
         self._poses = PosePublisher(self, task, prefix) if isinstance(task, Task) else None
         self._alarm = Alarm(self, self.guarded(self._tick))
         self._severities = SeverityParameters(self, ("plant", "learner"), lambda new: self.plant.set_severities(new))
-        self._orders, self._held = self._programme(), False
+        self._orders, self._held, self._answered = self._programme(), False, False
         self._next_order()
 
     def _programme(self) -> Iterator[tuple[str, dict[str, object]]]:
@@ -94,6 +97,8 @@ class SimulatorNode(LeaderNode):
         frame, now = self.plant.frame, int(self.plant.now[0])
         self.step, self.stamp, self.waited = self.plant.step, self._origin + now, 0.0
         last = bool(frame.signals["done"][0])
+        if last and not self._answered and POLICY not in self.peers:
+            raise RunError(f"no command has come in a whole episode; {ANSWERING}")
         self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
         tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
         self.send(frame, tick, self.readings())
@@ -110,6 +115,7 @@ class SimulatorNode(LeaderNode):
     def _hear_command(self, frame: Frame, tick: Tick) -> None:
         if self.asked or tick.trial != self.trial or (self.lockstep and (tick.step != self.step or self._held)):
             return
+        frame, self._answered = self.checked_command(frame, tick), True
         if flaw := self.interface.flaw_of(frame.signals):
             raise RunError(flaw)
         due = frame.due if self.lockstep else np.array([time.monotonic_ns() - self._began])
@@ -141,6 +147,7 @@ class SimulatorNode(LeaderNode):
         if not self.asked and self.lockstep and self.waited > 2 * timeout:
             behind = [r for r in (*OUTPUTS, RECORDER) if r in self.peers and int(self.reports[r]["step"]) < self.step]
             where = f"; it got no further than {behind[0]}" if behind else ""
+            where = where if POLICY in self.peers else f"; {ANSWERING}"
             raise RunError(f"no command has come for step {self.step} in {2 * timeout:g} s{where}")
 
     def close(self) -> None:

@@ -58,7 +58,7 @@ class StageNode(HarnessNode):
     def _hear(self, frame: Frame, tick: Tick) -> None:
         if not self.accepts(tick) or tick.last:
             return
-        frame = observed(frame, self.interface) if self.edge == "observation" else frame
+        frame = observed(frame, self.interface) if self.edge == "observation" else self.checked_command(frame, tick)
         if self.lockstep:
             self._unanswered = (frame, tick)
             self._answer()

@@ -49,6 +49,12 @@ def _own_part(name: str, signal: Signal | None) -> str | None:
     return STANDARD_SIGNALS[name][0] if name in STANDARD_SIGNALS else None
 
 
+def part_of(name: str, signal: Signal) -> str:
+    """The topic that carries one of a plant's signals."""
+    plain = len(signal.shape) < 2 and signal.size <= MAX_LABELLED
+    return COMPANION if signal.kind == "text" else _own_part(name, signal) or ("values" if plain else "arrays")
+
+
 def parts_of(signals: Mapping[str, Signal]) -> list[str]:
     """The topics of an edge that carries `signals`, and perhaps others that have no message of their own."""
     parts = filter(None, (_own_part(name, signal) for name, signal in signals.items()))
