@@ -103,6 +103,10 @@ class Context:
         total, count = self._totals.get(name, (np.zeros(len(self.now)), np.zeros(len(self.now))))
         return total / np.where(count > 0, count, 1)
 
+    def clear_records(self) -> None:
+        """Start the means afresh."""
+        self._totals = {}
+
     def keep(self, rows: np.ndarray) -> None:
         keep(self.state, rows)
         for streams in self._streams.values():
