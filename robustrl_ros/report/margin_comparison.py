@@ -92,8 +92,8 @@ def margin_comparison_page(summary: Summary) -> Page:
     page.verdict = [
         _lead(axes),
         *(f"{name} {brackets_in_words(own)}." for name, own in axes.items() if own["verdict"] in _ORDER[:2]),
-        *(line for name, own in axes.items() for line in _budgets(name, own)),
         *(_gate(summary) if summary.checks else ()),
+        *(line for name, own in axes.items() for line in _budgets(name, own)),
     ]
     page.good = summary.exit_status == 0 if summary.checks else None
     page.remarks = [
