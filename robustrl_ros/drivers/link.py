@@ -13,7 +13,7 @@ import numpy as np
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.interface import Interface
-from robustrl_ros.core.stage import Slot
+from robustrl_ros.core.stage import Severities, Slot
 
 
 class Link:
@@ -54,6 +54,16 @@ class Link:
 
     def doses(self) -> dict[str, float]:
         return {column: float(values[0]) for column, values in self._chain.readings().items()}
+
+    def set_severities(self, severities: Severities) -> None:
+        """From the next message on. The doses of those shifts start afresh."""
+        self._chain.set_severities(severities)
+        for slot, context in zip(self._chain.slots, self._chain.contexts, strict=True):
+            if slot.label in severities:
+                context.clear_records()
+
+    def drop_waiting(self) -> None:
+        self._waiting.clear()
 
     def _pace(self, arrived: int) -> None:
         """Stages that act over time, such as a lag or a drift, are told the stream's own period."""

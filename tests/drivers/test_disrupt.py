@@ -191,6 +191,39 @@ def test_joints_are_picked_by_name_in_any_order():
     assert [list(message.position) for _, message in out] == [[0, 1], [1, 0], [1]]
 
 
+@pytest.mark.parametrize(
+    ("shift", "expected"),
+    [
+        ("severity: 10 mrad", ([0.01, 0.01], [0, 0], [0, 0])),
+        ("severity: 180 deg/s", ([0, 0], [math.pi, math.pi], [0, 0])),
+        ("severity: 2 mm, joints: finger", ([0, 0.002], [0, 0], [0, 0])),
+        ("severity: 3 N, param: effort, joints: finger", ([0, 0], [0, 0], [0, 3])),
+        ("severity: 1, joints: elbow", ([1, 0], [1, 0], [1, 0])),
+    ],
+)
+def test_a_unit_picks_the_fields_of_a_joint_state(shift, expected):
+    still = JointState(name=["elbow", "finger"], position=[0.0] * 2, velocity=[0.0] * 2, effort=[0.0] * 2)
+    ((_, message),) = through([still], f"mode: shift, {shift}")
+    np.testing.assert_allclose([message.position, message.velocity, message.effort], expected)
+
+
+def test_a_changed_severity_keeps_its_fields_and_the_other_draws_when_an_array_grows():
+    shifts = [read_shift("mode: shift, severity: 1 rad"), read_shift("mode: bias, param: velocity, severity: 1")]
+    disruption = Disruption(shifts, types_of(JointState), 0)
+
+    def passed(count):
+        disruption.put(serialize_message(JointState(position=[0.0] * count, velocity=[0.0], effort=[0.0])), 0)
+        return deserialize_message(next(disruption.take(0)), JointState)
+
+    before = passed(1)
+    with pytest.raises(InputError, match="unknown unit"):
+        disruption.set_severities({0: 5, 1: "1 kg"})
+    assert passed(1) == before
+    disruption.set_severities({0: 2})
+    assert passed(1).velocity == before.velocity and disruption.doses()["dose_observation_shift"] == 2
+    assert (list(passed(2).position), list(passed(2).effort)) == ([2, 2], [0])
+
+
 def test_nested_arrays_that_change_length_and_integers():
     polygons = [PolygonStamped() for _ in range(4)]
     for polygon, count in zip(polygons, (0, 3, 1, 5), strict=True):

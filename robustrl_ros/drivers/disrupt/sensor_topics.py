@@ -30,7 +30,7 @@ _COMMANDS = re.compile(
 def _refusal(reason: str) -> InputError:
     return InputError(
         f"{reason} may command or stop a robot, and `disrupt` has no safety gate: it can lose or delay the order to "
-        f"stop. Pass {FLAG} if nothing can be hurt"
+        f"stop. Pass {FLAG}, or allow_commands:=true, if nothing can be hurt"
     )
 
 
