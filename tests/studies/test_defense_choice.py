@@ -86,6 +86,7 @@ def test_the_best_of_many_useless_defenses_is_seldom_shown_to_gain():
     assert wrong <= 3 < naive
 
 
+@pytest.mark.slow
 def test_a_sweep_does_not_flatter_a_ruinous_defense(tmp_path):
     noise = NOISE | {"severities": [0.01]}
     summary = swept(cartpole(noise, defenses=[RUINOUS], episodes=30), tmp_path)
@@ -111,6 +112,7 @@ def test_a_budget_is_stated_in_each_signals_own_unit(stated, words):
     assert words in runner_of(g1(stated)).plan.shifts[0].understood()
 
 
+@pytest.mark.slow
 def test_reports_give_a_budget_in_each_signals_own_unit(tmp_path):
     scenario = g1(ATTACK, duration=0.1, episodes=1)
     ran(scenario, tmp_path / "run")
