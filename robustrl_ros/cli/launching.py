@@ -11,7 +11,8 @@ from pathlib import Path
 from robustrl_ros.core.errors import BAD_INPUT, FAILED, INTERRUPTED, InputError, RunError, choose, within
 from robustrl_ros.nodes.network import simulation_network
 from robustrl_ros.nodes.run import RosRun
-from robustrl_ros.runs.preparation import Prepared, load_runner, prepare
+from robustrl_ros.policies.node import is_node
+from robustrl_ros.runs.preparation import Prepared, prepare, read_scenario, runner_for
 
 ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("scenario", None, "A path, or the name of a shipped scenario"),
@@ -67,7 +68,10 @@ class Launched:
                     flags[name] = choose("value", given[name], ("true", "false", "1", "0")) in ("true", "1")
             overrides = shlex.split(given["set"]) + [f"{key}={given[key]}" for key in ("policy", "plant") if given[key]]
             overrides += ["hardware.dry_run=true"] * flags["dry_run"]
-            runner = load_runner(given["scenario"], overrides, flags["trust_code"])
+            stated = read_scenario(given["scenario"], overrides, flags["trust_code"])
+            if is_node(stated.policy):
+                raise InputError("a node is started anew for each episode, which only `robustrl run` can do", "policy")
+            runner = runner_for(stated)
             prepared, out = prepare(runner, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
             self.run = ros_run(
                 prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import NodeCommand, Overrides, Overwrite, TrustCode, with_node
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 
 ScenarioName = Annotated[str, typer.Argument(help="A path, or a name from `robustrl list scenarios`.")]
@@ -25,6 +25,7 @@ def margins(
     confidence: Confidence = None,
     steps: Steps = None,
     metric: Metric = None,
+    node: NodeCommand = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -36,7 +37,7 @@ def margins(
     from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.margins.study import Margins
 
-    runner = load_runner(scenario, overrides or (), trust_code)
+    runner = load_runner(scenario, with_node(overrides, node), trust_code)
     with flags("target", "confidence", "steps", "metric"):
         study = Margins(runner, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(run_study(study, out, overwrite, workers, cluster))

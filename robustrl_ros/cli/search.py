@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from robustrl_ros.cli.margins import Confidence, Metric, ScenarioName, Steps, Target
-from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import NodeCommand, Overrides, Overwrite, TrustCode, with_node
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 from robustrl_ros.core.errors import InputError
 
@@ -23,6 +23,7 @@ def search(
     confidence: Confidence = None,
     steps: Steps = None,
     metric: Metric = None,
+    node: NodeCommand = None,
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -34,7 +35,7 @@ def search(
     from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.search import Search
 
-    runner = load_runner(scenario, overrides or (), trust_code)
+    runner = load_runner(scenario, with_node(overrides, node), trust_code)
     if known and out and known.resolve() == out.resolve():
         raise InputError("this is the folder with the margins; choose another", "--out")
     with flags("target", "confidence", "steps", "metric"):

@@ -109,9 +109,13 @@ def run_study(
     from robustrl_ros.runs.briefing import print_briefing
     from robustrl_ros.runs.closing import print_failure
     from robustrl_ros.studies.execution.cluster import Cluster
-    from robustrl_ros.studies.execution.workers import start_workers
+    from robustrl_ros.studies.execution.workers import start_workers, worker_count
 
     check_junit(junit)
+    plans = [subject.plan for subject in study.subjects]
+    if cluster and any(plan.node for plan in plans):
+        raise InputError("a node runs on this machine, where its command and its files are", "--cluster")
+    workers = workers if cluster else worker_count(workers, plans)
     print_briefing(study.understood(), study.manifest)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.options import Overwrite, TrustCode
+from robustrl_ros.cli.options import NodeCommands, Overwrite, TrustCode, typed_nodes
 from robustrl_ros.cli.study_running import ClusterAddress, Junit, Out, WorkerCount, run_study, trust
 
 
@@ -14,6 +14,7 @@ def sweep(
         list[str] | None,
         typer.Option(help="In place of the suite's own. A quoted glob is one policy's training seeds."),
     ] = None,
+    node: NodeCommands = None,
     defense: Annotated[list[str] | None, typer.Option(help="One more to compare: a name, or YAML in braces.")] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the suite, as in episodes=5.")
@@ -30,5 +31,5 @@ def sweep(
     from robustrl_ros.studies.sweep.suite import find_suite, load_suite
 
     trust(trust_code, find_suite(suite).parent, policy or [])
-    study = Sweep(load_suite(suite, overrides or (), policy or (), defense or ()))
+    study = Sweep(load_suite(suite, overrides or (), [*(policy or ()), *typed_nodes(node)], defense or ()))
     raise typer.Exit(run_study(study, out, overwrite, workers, cluster, junit))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import fcntl
+import functools
 import hashlib
 import importlib
 import importlib.util
@@ -48,6 +49,12 @@ def provide(*names: str) -> None:
             if not prefix.is_dir():
                 _build_once(package, prefix)
             _load(prefix)
+        elif (prefix := Path(found.origin).parents[2]).parent == _cache():  # a worker inherits the import path alone
+            _load(prefix)
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "robustrl_ros")
 
 
 def _cached(package: str) -> Path:
@@ -65,9 +72,10 @@ def _cached(package: str) -> Path:
             f"{package} is not installed: build the maker's package in your ROS workspace, and source that"
         ) from None
     key = hashlib.sha256(repr((depends_on, ros)).encode()).hexdigest()[:16]
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "robustrl_ros", f"{package}-{key}")
+    return _cache() / f"{package}-{key}"
 
 
+@functools.cache
 def _load(prefix: Path) -> None:
     """ROS asks for these libraries by name. Loading them first saves a restart with another LD_LIBRARY_PATH."""
     for library in sorted((prefix / "lib").glob("*.so")):

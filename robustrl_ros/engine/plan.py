@@ -14,6 +14,7 @@ from robustrl_ros.defenses.base import Defense
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.policies.base import PolicySource
+from robustrl_ros.policies.node import NodeSource
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.hardware import Hardware
 from robustrl_ros.robots.limits import Limits
@@ -55,6 +56,11 @@ class Plan:
     @property
     def real(self) -> bool:
         return self.scenario.plant == "real"
+
+    @property
+    def node(self) -> NodeSource | None:
+        """Its policy, if that is a program of the user's."""
+        return self.source if isinstance(self.source, NodeSource) else None
 
     @property
     def robot(self) -> Robot | None:

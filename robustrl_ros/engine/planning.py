@@ -17,6 +17,7 @@ from robustrl_ros.core.stage import Rollouts, Setup
 from robustrl_ros.defenses.base import bind_defenses
 from robustrl_ros.engine.default_policy import DefaultPolicy
 from robustrl_ros.engine.levels import load_levels
+from robustrl_ros.engine.node_planning import check_defenses, fit_node, within_reach
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.metrics.episodes import column_of, computed, units_of
@@ -25,6 +26,7 @@ from robustrl_ros.plants.base import Plant
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.policies.node import NodeSource, is_node
 from robustrl_ros.robots.hardware import load_hardware, load_limits
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.safety.caps import check_caps
@@ -58,7 +60,7 @@ def _task_and_policy(scenario: Scenario, given: Scoring | None) -> tuple[Scoring
         with within("robot"):
             load_robot(scenario.robot)  # before an export is read for it, so that an error is placed here
     is_expert = isinstance(scenario.policy, str) and scenario.policy == EXPERT
-    with within("policy"):
+    with within("policy_options" if is_node(scenario.policy) else "policy"):
         if is_expert and scenario.policy_options:
             raise InputError("`policy_options` change a policy's card, and the expert has none")
         named = not is_expert and scenario.policy is not None
@@ -74,6 +76,8 @@ def _task_and_policy(scenario: Scenario, given: Scoring | None) -> tuple[Scoring
     if given is None and options != scenario.task_options:
         task = load_task(scenario.task, dict(options), scenario.robot, source.robot)
     task.locate(scenario.folder)
+    if isinstance(source, NodeSource):
+        fit_node(source, scenario, task)
     if source.cameras is not None:
         task.serve(source.cameras)
     return task, source
@@ -132,7 +136,11 @@ def with_stages(plan: Plan, plant: Plant, clean: Callable[[], Rollouts], episode
     """Bind and calibrate the defenses and the shifts. `clean` gives the episodes to calibrate on."""
     scenario, parameters = plan.scenario, plant.parameters | {"extra_substeps": scalar(0)}
     setup = Setup(plan.interface, plan.reads, clean, parameters, real=plan.real, episodes_under=episodes_under)
+    if plan.node:
+        setup = dataclasses.replace(setup, interface=within_reach(plan.interface), stand_in=True)
     plan = dataclasses.replace(plan, defenses=bind_defenses(scenario.defenses, setup))
+    if plan.node:
+        check_defenses(plan, plan.node)
     if plan.source.cameras is not None and (copying := plan.defenses_on("policy")):
         raise InputError(f"{copying[0].label} combines single actions, and a VLA plans chunks", "defenses")
     facing = plan.defenses_on("observation") + plan.defenses_on("policy")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import json
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError, within
 from robustrl_ros.core.files import digest
 from robustrl_ros.core.seeds import Purpose, episode_seed
@@ -22,6 +26,7 @@ from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.plants.base import Plant
 from robustrl_ros.plants.loading import build_plant
 from robustrl_ros.policies.base import Policy
+from robustrl_ros.policies.node import NodeSource
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.shifts.binding import plant_needs
 from robustrl_ros.tasks.base import Scoring
@@ -29,6 +34,15 @@ from robustrl_ros.tasks.base import Scoring
 CALIBRATION_EPISODES = 20
 CALIBRATION_STEPS = 1000  # of each, at most
 HANDOVER_EPISODES, SETTLING = 2, 1.0  # of a previous policy; and the seconds at their start that are left out
+_NODE_ROLLOUT = "robustrl_ros.drivers.user_node.rollout"  # by name, since importing it needs ROS
+
+
+class _NeedsEpisodes(Exception):
+    pass
+
+
+def _no_episodes() -> Rollouts:
+    raise _NeedsEpisodes
 
 
 class Runner:
@@ -47,8 +61,20 @@ class Runner:
         """
         with scenario.document.placing():
             runner = cls(*plan_nominal(scenario, task), calibration)
+            if (node := runner.plan.node) and not node.survey:
+                runner._survey(node)
             runner.plan = with_stages(runner.plan, runner.plant, runner.clean_episodes, _episodes_under)
         return runner
+
+    def _survey(self, node: NodeSource) -> None:
+        """Learn what it reads by starting it, once all is checked that can be without that."""
+        node.check_entrusted()
+        plugins.require("rclpy", "emulate", "a node")
+        with contextlib.suppress(_NeedsEpisodes):
+            with_stages(self.plan, self.plant, _no_episodes, _episodes_under)
+        self.plant.warm_up()
+        node.survey = pkgutil.resolve_name(f"{_NODE_ROLLOUT}:survey")(self)
+        self.plan = dataclasses.replace(self.plan, reads=node.survey.reads)
 
     @functools.cached_property
     def policy(self) -> Policy:
@@ -72,12 +98,18 @@ class Runner:
 
     def rollout(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> Rollout:
         """A batch under the policy. `severities` take the place of the stated ones, by the shift's label."""
+        if self.plan.node:
+            rollout: Rollout = pkgutil.resolve_name(f"{_NODE_ROLLOUT}:NodeRollout")(self, condition, seeds)
+            return rollout
         agent = Agent(self.plan, self.policy, condition, seeds)
         return Rollout(self.loop(condition, seeds, severities), agent)
 
     def episodes(self, condition: Condition, seeds: Sequence[int]) -> list[Row]:
         """The scores and doses of one batch, in the order of `seeds`."""
-        return [row for part in self.plan.task.side_by_side(seeds) for row in self.rollout(condition, part).finish()]
+        return [row for part in self._batches(seeds) for row in self.rollout(condition, part).finish()]
+
+    def _batches(self, seeds: Sequence[int]) -> list[Sequence[int]]:
+        return [[seed] for seed in seeds] if self.plan.node else self.plan.task.side_by_side(seeds)
 
     def clean_episodes(self) -> Rollouts:
         """What the sensors gave and the policy answered, with no shift or defense, on seeds of their own."""
@@ -85,7 +117,7 @@ class Runner:
             raise InputError(f"this needs simulated episodes, and {self.plan.scenario.task} has no simulator")
         if self.calibration is None:
             seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(CALIBRATION_EPISODES)]
-            self.calibration = [each for part in self.plan.task.side_by_side(seeds) for each in self._record(part)]
+            self.calibration = [each for part in self._batches(seeds) for each in self._record(part)]
         return self.calibration
 
     def _record(self, seeds: Sequence[int]) -> Rollouts:

@@ -22,6 +22,7 @@ from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.exports.files import is_side_file
 from robustrl_ros.policies.loading import describe_policy, is_an_export, locate_options, locate_policy
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
+from robustrl_ros.policies.node import PREFIX, is_node, locate_node, node_policy, typed_node
 from robustrl_ros.robots.robot_file import load_robot, locate_robot
 from robustrl_ros.shifts.named_files import locate_named_files
 from robustrl_ros.shifts.schedules import Schedule
@@ -41,7 +42,7 @@ class Scenario(Options):
     robot: str | None = None  # a name, a robot file or a model, where `task` does not say
     task_options: dict[str, Any] = Field({})
     policy: Any
-    policy_options: dict[str, Any] | None = None  # changes to the card of a VLA or of an export
+    policy_options: dict[str, Any] | None = None  # changes to the card of a VLA or of an export; a node's settings
     plant: Annotated[str, one_of("plant", "sim", "real")] = "sim"
     clock: Annotated[str, one_of("clock", "lockstep", "realtime")] = "lockstep"
     shifts: list[ShiftSpec] = Field([], max_length=MAX_STAGES)
@@ -62,8 +63,8 @@ class Scenario(Options):
     _folder: Path = Path()
 
     @model_validator(mode="after")
-    def _hardware_never_waits(self) -> Scenario:
-        if self.plant == "real":
+    def _real_time_where_nothing_waits(self) -> Scenario:
+        if self.plant == "real" or (is_node(self.policy) and "clock" not in self.model_fields_set):
             self.clock = "realtime"
         return self
 
@@ -83,7 +84,7 @@ class Scenario(Options):
 
 
 def locate_unless_expert(policy: str, folder: Path) -> str:
-    return EXPERT if policy.lower() == EXPERT else locate_policy(policy, folder)
+    return EXPERT if policy.lower() == EXPERT else policy if is_node(policy) else locate_policy(policy, folder)
 
 
 def find_scenario(typed: str | Path) -> Path:
@@ -113,7 +114,9 @@ def _read(path: Path) -> Document:
 def _infer_task(data: dict[str, Any], folder: Path) -> None:
     keys = {key.lower(): value for key, value in data.items()}
     typed, robot, stated = (keys.get(key) for key in ("policy", "robot", "policy_options"))
-    if "task" in keys or not isinstance(typed, str) or typed.lower() == EXPERT or is_callable_name(typed):
+    if "task" in keys or not isinstance(typed, str) or typed.lower() == EXPERT:
+        return
+    if is_callable_name(typed) or is_node(typed):
         return
     with within("robot"):
         robot = load_robot(locate_robot(robot, folder)).reference if isinstance(robot, str) else None
@@ -134,6 +137,8 @@ def load_scenario(typed: str | Path | Document, overrides: Sequence[str] = ()) -
     with document.placing():
         check_format(document.data, FORMAT, "scenarios")
         locate_named_files([x for key, x in document.data.items() if key.lower() == "shifts"], path.resolve().parent)
+        with within("policy"):
+            document.data.update({key: node_policy(x) for key, x in document.data.items() if key.lower() == "policy"})
         _infer_task(document.data, path.resolve().parent)
         scenario = Scenario.build(document.data)
         scenario._document, scenario._folder = document, path.resolve().parent
@@ -143,6 +148,8 @@ def load_scenario(typed: str | Path | Document, overrides: Sequence[str] = ()) -
             scenario.policy = locate_unless_expert(scenario.policy, scenario.folder)
         with within("robot"):
             scenario.robot = scenario.robot and locate_robot(scenario.robot, scenario.folder)
+        if is_node(scenario.policy):
+            scenario.policy_options = locate_node(scenario.policy, scenario.policy_options, scenario.folder)
         locate_options(scenario.policy_options or {}, scenario.folder)
     return scenario
 
@@ -165,7 +172,12 @@ def override(document: Document, typed: str) -> None:
         path: list[Any] = [int(part) if part.isdecimal() else part for part in re.findall(r"[^.\[\]]+", key.lower())]
         if not text:
             raise InputError("there is no value after `=`; for the key's default, write null")
-        if path == ["policy"]:
+        if path == ["policy"] and (text.startswith("{") or is_node(text)):
+            stated = text if is_node(text) else node_policy(parse_document(text, "--set policy").data)
+            value = typed_node(stated.removeprefix(PREFIX)) if is_node(stated) else stated
+        elif path == ["policy", "node"]:
+            path, value = ["policy"], typed_node(text)
+        elif path == ["policy"]:
             value = locate_unless_expert(text, Path.cwd())
         elif path == ["robot"] and text.lower() != "null":
             value = locate_robot(text, Path.cwd())

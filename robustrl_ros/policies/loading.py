@@ -16,6 +16,7 @@ from robustrl_ros.policies.card_policy import CardSource
 from robustrl_ros.policies.exports.files import find_export, is_export, marks
 from robustrl_ros.policies.exports.to_card import read_export
 from robustrl_ros.policies.networks.loading import TORCHSCRIPT
+from robustrl_ros.policies.node import NodeSource, is_node
 from robustrl_ros.policies.python_policy import PythonSource
 from robustrl_ros.policies.sb3.side_files import CheckpointCard
 from robustrl_ros.policies.sb3.source import CheckpointSource, read_checkpoint
@@ -55,6 +56,8 @@ def describe_policy(policy: Any, options: dict[str, Any] | None = None, robot: s
 
     An export is read for `robot` where by itself it would be read for another, or for none.
     """
+    if is_node(policy):
+        return NodeSource(policy, options)
     if is_an_export(policy):
         path = shipped("policies").get(policy, Path(policy))
         export = find_export(path)
@@ -73,7 +76,7 @@ def describe_policy(policy: Any, options: dict[str, Any] | None = None, robot: s
 
 
 def is_an_export(policy: Any) -> bool:
-    if not isinstance(policy, str) or is_callable_name(policy):
+    if not isinstance(policy, str) or is_callable_name(policy) or is_node(policy):
         return False
     path = shipped("policies").get(policy, Path(policy))
     return not (path / "card.yaml").is_file() and is_export(path, _holds_a_zip(path))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from robustrl_ros.policies.node import is_node
 from robustrl_ros.report.wording import Json, count, some
 from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.summary import ConditionSummary, Summary
@@ -39,6 +40,7 @@ def _fails(policy: str, metrics: Json, metric: str) -> str:
     what, where = (
         ("card or its code", "") if ":" in policy else ("card", "its order, scales, gains and normaliser, and ")
     )
+    what = "code or its `policy_options`" if is_node(policy) else what
     return (
         f"{policy} fails {failures} of {count(rate['n'], 'episode')} with no shift at all, so its {what} may be "
         f"wrong.{how} Check {where}that it can do this task, before you take it to be fragile."

@@ -23,6 +23,7 @@ from robustrl_ros.defenses.base import DEFENSES, DefenseSpec
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.policies.node import UNREPEATABLE
 from robustrl_ros.results.manifest import Hashes, Manifest
 from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.shifts.base import Shift
@@ -49,6 +50,8 @@ def files_of(plan: Plan) -> dict[str, list[Path]]:
 
 
 def _policy_source(plan: Plan) -> list[Path]:
+    if plan.node:
+        return []
     if is_callable_name(plan.source.name):  # imported first, since it may add to the import path
         return source_files([plugins.import_user_module(plan.source.name.partition(":")[0]).__name__])
     passed = getattr(plan.scenario.policy, "__module__", None)  # of an object that was given to the Python API
@@ -226,19 +229,20 @@ def describe(plan: Plan, engine: str, batch: int, notes: Sequence[str] = ()) -> 
         "run",
         scenario.name,
         engine=engine,
+        robot="emulated" if plan.node else "simulated",
         batch=batch,
         scenario=resolved,
         conditions=[condition.name for condition in plan.conditions],
         shifts=shifts,
         left_out=list(plan.left_out),
-        notes=list(notes),
+        notes=[*notes, *[UNREPEATABLE] * bool(plan.node)],
         severity_changes=[],
         assumptions=plan.assumptions(),
         metrics=plan.metrics,
         extremes=plan.extremes,
         require={metric: (t.comparison, t.value) for metric, t in plan.requirements.items()},
         readings=[column for slot in (*plan.shifts, *plan.defenses) for column in slot.columns]
-        + ["overruns"] * (scenario.clock == "realtime" and not plan.real)
+        + ["overruns"] * (scenario.clock == "realtime" and not plan.real and not plan.node)
         + ["gate_clipped"] * bool(plan.gate)
         + list(plan.source.reports),
         logs=plan.logs,

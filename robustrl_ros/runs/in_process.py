@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError
@@ -24,7 +25,7 @@ from robustrl_ros.runs.viewing import Watcher
 
 def run_plan(
     runner: Runner, batch_size: int = DEFAULT_BATCH, watch: Callable[[Condition, range, Step], None] | None = None
-) -> Iterator[Row]:
+) -> Generator[Row, None, None]:
     """Every condition of a plan, a batch of each in turn, so that a run which is cut short still has pairs."""
     plan = runner.plan
     for first in range(0, plan.scenario.episodes, batch_size):
@@ -40,8 +41,8 @@ def run_plan(
                     yield identity(plan, condition, episodes[index], episodes) | row
 
 
-def run_in_process(prepared: Prepared, out: Path, batch: int) -> int:
-    """Returns the exit status."""
+def run_in_process(prepared: Prepared, out: Path, batch: int, rows: Generator[Row, None, None] | None = None) -> int:
+    """Returns the exit status. `rows` are its episodes, where other processes run them."""
     runner, plan, written, steps_run = prepared.runner, prepared.plan, 0, 0
     writer = EpisodeWriter(out, columns(read_manifest(out)))
     watcher = Watcher(runner, prepared.view, out / store.VIDEO if prepared.video else None)
@@ -63,10 +64,13 @@ def run_in_process(prepared: Prepared, out: Path, batch: int) -> int:
         signal.signal(number, signal.default_int_handler)
     outcome, reason = "done", ""
     try:
-        with progress:
-            for row in run_plan(runner, batch, watch):
+        with progress, contextlib.closing(rows or run_plan(runner, batch, watch)) as episodes:
+            for row in episodes:
                 writer.add(row)
                 written += 1
+                if rows:
+                    steps_run += row["steps"]
+                    progress.update(bar, completed=written)
     except KeyboardInterrupt:
         outcome = "interrupted"
     except (RunError, InputError) as error:

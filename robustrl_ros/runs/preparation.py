@@ -13,7 +13,7 @@ from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.engine.calibration import save_rollouts
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import find_scenario, load_scenario
+from robustrl_ros.engine.scenario import Scenario, find_scenario, load_scenario
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.report.table import console
 from robustrl_ros.results import store
@@ -59,6 +59,10 @@ class Prepared:
 
 def load_runner(scenario: str, overrides: Sequence[str] = (), trust_code: bool = False) -> Runner:
     """Read a scenario and load its policy. Raises `InputError` for whatever is wrong with either."""
+    return runner_for(read_scenario(scenario, overrides, trust_code))
+
+
+def read_scenario(scenario: str, overrides: Sequence[str], trust_code: bool) -> Scenario:
     typed = [text.strip() for key, _, text in (each.partition("=") for each in overrides) if key.strip() == "policy"]
     if trust_code:
         plugins.trust(find_scenario(scenario).parent)
@@ -66,7 +70,11 @@ def load_runner(scenario: str, overrides: Sequence[str] = (), trust_code: bool =
         plugins.trust(Path.cwd())
     stated = load_scenario(scenario, overrides)
     stated.shifts = [strongest_unless_named(spec) for spec in stated.shifts]
-    runner = Runner.load(stated)
+    return stated
+
+
+def runner_for(scenario: Scenario) -> Runner:
+    runner = Runner.load(scenario)
     if not runner.plan.real:
         runner.plant.warm_up()
     _ = runner.policy

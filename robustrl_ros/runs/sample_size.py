@@ -40,9 +40,9 @@ def claims_of(requirements: Mapping[str, Threshold], pilot: Episodes) -> list[Cl
 
 
 def episodes_for(runner: Runner) -> int:
-    """On hardware there is no pilot: it is the fewest that could show each rate, and every other limit."""
+    """Hardware and nodes have no pilot: it is the fewest that could show each rate, and every other limit."""
     plan, confidence = runner.plan, runner.plan.scenario.require_confidence
-    if plan.real:
+    if plan.real or plan.node:
         rates = [own if column_of(name) in RATES and own.value else Threshold(">=", EVERY)
                  for name, own in plan.requirements.items()]  # fmt: skip
         perfect = [Claim(np.full(1, float(rate.sign > 0)), 1, rate, "rate") for rate in rates]

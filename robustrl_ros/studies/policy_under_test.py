@@ -20,6 +20,7 @@ from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.policies.base import FILE_OPTIONS, Policy
 from robustrl_ros.policies.loading import locate_options
+from robustrl_ros.policies.node import is_node
 from robustrl_ros.results import provenance
 from robustrl_ros.results.manifest import Hashes, StoredSubject
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -73,6 +74,8 @@ class PolicyUnderTest:
         stated |= provenance.robot_key(plan)
         if scenario.policy_options:
             stated["policy_options"] = scenario.policy_options
+        if plan.node:
+            stated |= {"clock": scenario.clock, "timeout": scenario.timeout}
         if plan.source.timed:
             raise InputError("many episodes must repeat, and measured times do not; state a `chunks.latency`", "policy")
         hashes = provenance.hashes(plan)
@@ -91,8 +94,9 @@ class PolicyUnderTest:
     def _identity(self, scenario: Json, sha256: Hashes) -> Json:
         options = {key: value for key, value in scenario["task_options"].items() if key not in FILE_OPTIONS}
         typed = {key: provenance.as_value(scenario[key]) for key in ("safety", "policy_options") if key in scenario}
-        named = {"task": provenance.task_name(self.plan), "policy": Path(scenario["policy"]).name}
-        stated = {key: value for key, value in scenario.items() if key != "robot"}  # its task names it
+        policy = scenario["policy"] if is_node(scenario["policy"]) else Path(scenario["policy"]).name
+        named = {"task": provenance.task_name(self.plan), "policy": policy}
+        stated = {key: value for key, value in scenario.items() if key not in ("robot", "timeout")}  # its task names it
         return stated | typed | named | {"task_options": options, "sha256": sha256}
 
     @functools.cached_property

@@ -16,6 +16,7 @@ from robustrl_ros.core.units import readable
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.metrics.record import Json
+from robustrl_ros.policies.node import UNREPEATABLE
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.results import provenance, store
 from robustrl_ros.results.episode_file import as_cells, columns, write_episodes
@@ -86,6 +87,9 @@ class Study:
             metrics={name: unit for subject in subjects for name, unit in subject.plan.metrics.items()},
             extremes=_widest([subject.plan.extremes for subject in subjects]),
         )  # fmt: skip
+        if any(subject.plan.node for subject in subjects):
+            self.manifest.robot, self.manifest.engine = "emulated", "stand-in"
+            self.manifest.notes.append(UNREPEATABLE)
         note_doubts(self.manifest, [subject.runner for subject in firsts.values()])
         self.judged: Requirements = {}  # what `attack: worst` is chosen by
 
@@ -242,7 +246,7 @@ class Study:
         )  # fmt: skip
         summary, table = summarise(self.out, manifest)
         self.add_findings(summary, table)
-        if manifest.status == "done" and self.traces:
+        if manifest.status == "done" and self.traces and manifest.repeats:
             self.drive(self._trace(episode, table) for episode in summary.worst)
         summary.write(self.out)
         manifest.write(self.out)

@@ -22,7 +22,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from transforms import in_root, matrix_of, read_tf
 
 from robustrl_ros.drivers import interfaces
-from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, objection
+from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
 from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
 from robustrl_ros.nodes.model_publisher import LATCHED
@@ -239,7 +239,9 @@ HERE = {"positions": [0] * 7}
     ],
 )
 def test_the_controller_rejects(message, reason):
-    assert reason in objection(message, JOINTS, time.time_ns())
+    assert reason in objection(
+        message, JOINTS, (stamp := nanoseconds_of(message.header.stamp)) and time.time_ns() - stamp
+    )
 
 
 @pytest.mark.parametrize(

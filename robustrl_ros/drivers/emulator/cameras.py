@@ -43,11 +43,13 @@ class CameraStreams:
                 (CompressedImage, "image_raw/compressed", _compressed),
                 (CameraInfo, "camera_info", lambda _, info=info: info),
             ):
-                self._streams.append((name, Outlet(node, kind, f"cameras/{name}/{topic}", 1, rate), write))
+                self._streams.append(
+                    (name, Outlet(node, kind, f"cameras/{name}/{topic}", 1, rate, carries=[name]), write)
+                )
 
     def publish(self, now: int, stamp: int) -> None:
         if due := [stream for stream in self._streams if stream[1].wants(now)]:
-            pictures = self._simulator.pictures()
+            self._simulator.state.update(pictures := self._simulator.pictures())
             for name, outlet, write in due:
                 message = write(pictures[name][0])
                 message.header.frame_id, message.header.stamp = name, wire.to_time(stamp)

@@ -40,7 +40,7 @@ def _read_orders(orders: queue.SimpleQueue[str]) -> None:
                 orders.put(line.decode("utf-8-sig", errors="replace"))
 
 
-def _refuse_company(kind: type[StandIn], namespace: str) -> None:
+def refuse_company(kind: type[StandIn], namespace: str) -> None:
     """Before it has a topic of its own: a driver on this machine is within reach of loopback."""
     scout = rclpy.create_node("robustrl_scout", namespace=namespace, start_parameter_services=False)
     topic = scout.resolve_topic_name(kind.state_topic)
@@ -59,7 +59,7 @@ def emulate(
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     with contextlib.ExitStack() as closing:
         closing.callback(rclpy.shutdown)
-        _refuse_company(kind, namespace)
+        refuse_company(kind, namespace)
         recording, outcome = Recording(runner.plan, out, overwrite), dict[str, object](status="failed")
         closing.callback(lambda: recording.close(**outcome))
         node = kind(runner, recording, namespace, rate)

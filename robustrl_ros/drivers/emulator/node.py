@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -54,11 +55,14 @@ class Outlet:
     """A topic. One that nobody reads costs nothing, unless it is recorded."""
 
     def __init__(
-        self, node: StandIn, kind: Any, topic: str, qos: Any, rate: float | None = None, recorded: bool = False
-    ) -> None:
+        self, node: StandIn, kind: Any, topic: str, qos: Any, rate: float | None = None, recorded: bool = False,
+        carries: Collection[str] = (),
+    ) -> None:  # fmt: skip
+        """It `carries` some of the plant's observations."""
+        self._node, self.carries = node, carries
         self.publisher, self.kind, self.read = node.create_publisher(kind, topic, qos), kind, False
         self._recording, self._recorded = node.recording, recorded and bool(node.recording.folder)
-        self._topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
+        self.topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
         self._period, self._next, self._now = round(SECOND / rate) if rate else 0, 0, 0
         node.outlets.append(self)
 
@@ -69,10 +73,16 @@ class Outlet:
         self._next = (now // self._period + 1) * self._period if self._period else 0
         return True
 
+    def send_every_state(self) -> None:
+        self._period = 0
+
     def send(self, data: bytes) -> None:
+        if self._node.held_back in self.carries:
+            self._node.held.append(functools.partial(self.publisher.publish, data))
+            return
         self.publisher.publish(data)
         if self._recorded:
-            self._recording.message(self._topic, self.kind, data, self._now)  # when it was due, however busy we are
+            self._recording.message(self.topic, self.kind, data, self._now)  # when it was due, however busy we are
 
     def record_truth(self, data: bytes, sampled: int) -> None:
         self._recording.message(self._truth, self.kind, data, sampled)
@@ -83,6 +93,9 @@ class StandIn(Node):
 
     world_class: ClassVar[type[World]]
     state_topic: ClassVar[str]
+    command_topic: ClassVar[str]
+    startup_orders: ClassVar[tuple[str, ...]] = ()  # with which an operator readies it for an episode
+    usual_startup: ClassVar[tuple[str, ...]] = ()
     usual_rate: ClassVar[float]  # of its state, in Hz
     _sample: tuple[Signals, Any] | None  # the last that was sent
 
@@ -91,15 +104,46 @@ class StandIn(Node):
         self.recording, self.lock = recording, threading.Lock()  # the lock is for services, which have a thread
         self.world = self.world_class(runner, round(SECOND / rate), recording.event)
         self.outlets: list[Outlet] = []
+        self.clock: Callable[[], int] = time.monotonic_ns  # the world's time at which a message or an order comes
+        self.held_back, self.held = "", list[Callable[[], None]]()  # see `holding_back`
         self.pause_after: int | None = None  # ns without a command, after which the physics waits
         self._period, self._skipped, self._heard = self.world.step * self.world.substeps, 0, 0
         self._records_truth = bool(recording.folder and runner.plan.shifts_on("observation"))
         self.order_reset()
 
     def start(self) -> None:
-        self.world.time = self.started = time.monotonic_ns()
+        self.start_clock(time.monotonic_ns())
         self.every(self._period / SECOND, self._tick)
-        self.every(0.05, self._look_around)
+        self.every(0.05, self.look_around)
+
+    def start_clock(self, now: int) -> None:
+        self.world.time = self.started = now
+
+    def restart(self, seed: int) -> None:
+        self.order_reset()
+        self.world.reset(0, seed)
+
+    @contextlib.contextmanager
+    def holding_back(self, signal: str) -> Iterator[list[Callable[[], None]]]:
+        """The messages that carry `signal` are not sent. Each is left as a function that sends it."""
+        self.held_back, self.held = signal, []
+        yield self.held
+        self.held_back = ""
+
+    def completed_startup(self, orders: list[tuple[int, str]], end: int) -> list[tuple[int, str]]:
+        """Timed orders, with any that must follow at their `end` for an episode to begin."""
+        return orders
+
+    def offer_steering(self, full_stick: Sequence[float] | None) -> None:
+        """Make ready to pass the task's `command` on. `full_stick` is what the program takes a full stick for."""
+        if full_stick:
+            raise InputError("this robot has no remote", "policy_options", "full_stick")
+
+    def steer(self, command: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def steering_assumptions(self) -> list[str]:
+        return []
 
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         return self.create_timer(seconds, lambda: callback(), clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -114,11 +158,16 @@ class StandIn(Node):
 
         self.create_subscription(kind, topic, hear, qos, raw=True)
 
+    @property
+    def accepted(self) -> int:
+        return self.counts["commands"] - self.counts["rejected"]
+
     def received(self, rejected: str | None, **command: Any) -> None:
         self.recording.event("command", rejected=rejected, **command)
-        self._counts["commands"] += 1
+        self.counts["commands"] += 1
         if rejected:
-            self._counts["rejected"] += 1
+            self.counts["rejected"] += 1
+            self.rejection = rejected
             self.get_logger().warning(f"rejected a command: {rejected}", throttle_duration_sec=1.0)
         else:
             self._heard = time.monotonic_ns()
@@ -129,7 +178,7 @@ class StandIn(Node):
     def record_truth(self, signals: Signals, reading: Any) -> None:
         raise NotImplementedError
 
-    def _look_around(self) -> None:
+    def look_around(self) -> None:
         for outlet in self.outlets:
             outlet.read = outlet.publisher.get_subscription_count() > 0
         if self.count_publishers(topic := self.resolve_topic_name(self.state_topic)) > 1:
@@ -152,7 +201,7 @@ class StandIn(Node):
                 self._send_due(world.time)
 
     def _send_due(self, now: int) -> None:
-        for sample in self.world.sensors.take(now):
+        for sample in self.world.states(now):
             self._sample = self._sample if self.faults["frozen"] and self._sample else sample
             if not self.faults["stale"]:
                 self.publish(*self._sample, now)
@@ -161,7 +210,7 @@ class StandIn(Node):
         world = self.world
         return {
             "time": time.monotonic_ns(), "episode": world.episode, "elapsed": world.elapsed / SECOND,
-            "skipped": self._skipped / SECOND, **self._counts, **world.status(), "doses": world.doses(),
+            "skipped": self._skipped / SECOND, **self.counts, **world.status(), "doses": world.doses(),
             "joint_position": np.round(world.physics.joints, 6).tolist(),
             "joint_velocity": np.round(world.physics.speeds, 6).tolist(),
         }  # fmt: skip
@@ -193,7 +242,8 @@ class StandIn(Node):
     def order_reset(self, episode: str = "0") -> None:
         self.world.reset(whole_number(episode, MAX_EPISODES - 1))
         self.faults = dict.fromkeys(("stale", "frozen", "corrupt"), False)
-        self._counts, self._heard = {"commands": 0, "rejected": 0}, 0
+        self.counts, self._heard = {"commands": 0, "rejected": 0}, 0
+        self.rejection = ""  # why it last refused a command
         self._sample = None
 
     def order_patience(self, time: str) -> None:

@@ -5,26 +5,29 @@ from __future__ import annotations
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from robustrl_ros.attacks.shift import Adversarial
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import episode_seed
 from robustrl_ros.core.units import SECOND, nanoseconds
+from robustrl_ros.drivers.emulator.defenses import LinkDefenses
 from robustrl_ros.drivers.link import Link
+from robustrl_ros.engine.plan import Condition, Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario
 from robustrl_ros.plants.loading import tasks_of
 from robustrl_ros.plants.robot import RobotPlant
+from robustrl_ros.policies.node import is_node
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.shifts.binding import BoundShift
 from robustrl_ros.shifts.latency import Latency
-from robustrl_ros.shifts.plant import PlantShift, PlantShifts
+from robustrl_ros.shifts.plant import PlantShifts
+from robustrl_ros.shifts.stand_in import why_not_on_stand_in
 from robustrl_ros.simulators.base import Applied
 from robustrl_ros.simulators.mujoco_robot import DEFAULT_PHYSICS_STEP
 
@@ -39,7 +42,9 @@ def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]
     has_policy = "policy" in (str(key).partition("=")[0].strip().lower() for key in (*keys, *overrides))
     given = [*([] if has_policy else [f"policy={EXPERT}"]), *overrides, "plant=sim", "clock=realtime"]
     loaded = load_scenario(scenario or plain, given)
-    loaded.policy, loaded.defenses, loaded.require = loaded.policy if has_policy else None, [], {}
+    if not has_policy or is_node(loaded.policy):
+        loaded.policy = loaded.policy_options = None
+    loaded.defenses, loaded.require = [], {}
     runner = Runner.load(loaded)
     plan = runner.plan
     runner.plant.warm_up()
@@ -47,25 +52,20 @@ def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]
         if not plan.robot or list(plan.robot.joints) != list(robot.joints):
             raise InputError(f"{loaded.task} is not a task for the {robot.name}", "task")
         for shift in plan.shifts:
-            if reason := _refusal(shift):
+            spec = shift.stage.spec
+            reason = why_not_on_stand_in(type(shift.stage), spec, robot.floating)
+            if spec.channel == "observation" and spec.param in ("tool_position", "tool_orientation"):
+                reason = "the driver has no stream of it that a stack must use"
+            if reason:
                 raise InputError(f"a stand-in cannot apply {shift.label}: {reason}", "shifts", shift.index)
-    runner.plan = dataclasses.replace(plan, shifts=[_in_seconds(shift, plan.interface.period) for shift in plan.shifts])
+    runner.plan = on_links(plan, plan.shifted)
     return runner
 
 
-def _refusal(shift: BoundShift) -> str | None:
-    stage = shift.stage
-    if isinstance(stage, Adversarial):
-        return "an attack needs the policy, which is in your stack"
-    if stage.spec.channel in ("image", "language"):
-        return "shift images and words in the run's own scenario; a stand-in takes `channel: scene`"
-    if stage.edge == "learner":
-        return "it has no learner"
-    if isinstance(stage, PlantShift) and stage.parameter_of(stage.spec) == "extra_substeps":
-        return "your stack sets the control period"
-    if stage.edge != "plant" and stage.spec.param in ("gripper", "tool_position", "tool_orientation"):
-        return "the driver has no stream of it that a stack must use"
-    return None
+def on_links(plan: Plan, condition: Condition) -> Plan:
+    """The plan for a stand-in: with only the stages that are in force under `condition`."""
+    shifts = [_in_seconds(shift, plan.interface.period) for shift in plan.shifts if shift.label in condition.shifts]
+    return dataclasses.replace(plan, shifts=shifts, defenses=plan.defenses if condition.defended else ())
 
 
 def _in_seconds(shift: BoundShift, period: int) -> BoundShift:
@@ -91,21 +91,26 @@ class World(ABC):
         self.step = period // self.substeps
         self.time = self.episode = 0
 
-    def reset(self, episode: int) -> None:
-        plan, seed = self.plan, episode_seed(self.plan.scenario.seed, episode)
+    def reset(self, episode: int, seed: int | None = None) -> None:
+        plan = self.plan
+        seed = episode_seed(plan.scenario.seed, episode) if seed is None else seed
         self.episode, self.elapsed, self.begun, self._control_steps = episode, 0, False, 0
         self.sensors = Link(plan.shifts_on("observation"), plan.interface, seed)
         self.commands = Link(plan.shifts_on("action"), plan.interface, seed)
+        self._defenses = LinkDefenses(plan, seed, self.step * self.substeps)
+        self.commanded: Signals = {}  # the last command, as it was sent
+        self.command_delay = 0  # ns, of the last that arrived
         self._shifts, self._applied = (
             PlantShifts(plan.shifts_on("plant"), plan.interface, [seed]),
             Applied(self.simulator.parameters),
         )
-        self._first = self._shifts.values(0, self._now())
-        lasting = {name: x for name, x in self._first.items() if not self.plant.parameters[name].momentary}
+        self._values = self._shifts.values(0, self._now())
+        lasting = {name: x for name, x in self._values.items() if not self.plant.parameters[name].momentary}
         self._applied.changes(lasting)
         self.plant.reset([seed], lasting)
         self.physics = self.simulator.running[0]
         self.physics.model.opt.timestep = self.step / SECOND
+        self._trace: list[np.ndarray] | None = None  # the snapshots since `judge` was last called
         self.place()
 
     def begin(self) -> None:
@@ -116,30 +121,59 @@ class World(ABC):
     def advance(self, moving: bool = True) -> None:
         """Go on by one period of the state, and put a sample on the link."""
         for _ in range(self.substeps):
-            for signals, cargo in self.commands.take(self.time):
-                self.obey(signals, cargo)
-            if moving:
-                if self.begun:
-                    self._shift_plant()
-                    self.elapsed += self.step
-                self.drive()
-            self.time += self.step
+            self.tick(moving)
+        self.sense()
+
+    def tick(self, moving: bool) -> None:
+        """Go on by one physics step."""
+        for signals, (cargo, sent) in self.commands.take(self.time):
+            self.command_delay = self.time - sent
+            self.obey(signals, cargo)
+        if moving:
+            if self.begun:
+                self._shift_plant()
+                self.elapsed += self.step
+            self.drive()
+            if self._trace is not None:
+                self._trace.append(np.concatenate(self.physics.snapshot))
+        self.time += self.step
+
+    def sense(self) -> None:
         self.physics.check()
         self.truth = self.sample()
         self.sensors.put(*self.truth, self.time, self.elapsed)
 
+    def states(self, now: int) -> Iterator[tuple[Signals, Any]]:
+        """The samples that are due, as the shifts and defenses leave them."""
+        for signals, reading in self.sensors.take(now):
+            yield self._defenses.state(signals, reading.time, self.time), reading
+
+    def command(self, signals: Signals, cargo: Any, sent: int) -> None:
+        """Put a command on the link. `cargo` is what `obey` needs besides."""
+        self.commanded = signals
+        self.commands.put(self._defenses.command(signals, sent), (cargo, sent), sent, self.elapsed)
+
+    def judge(self) -> dict[str, np.ndarray]:
+        """The plant's own signals, to score from. Ask as the episode begins, and then after each control period."""
+        begun, trace = self._trace is not None, np.array(self._trace or [np.concatenate(self.physics.snapshot)])
+        self._trace = []
+        if begun:
+            self._shifts.read_back(self.plant.present)
+        return dict(self.plant.follow(trace, self.step, self._values if begun else {}, self.target()[None], begun))
+
     def doses(self) -> dict[str, float]:
-        on_plant = {column: float(values[0]) for column, values in self._shifts.readings().items()}
-        return on_plant | self.sensors.doses() | self.commands.doses()
+        readings = self._shifts.readings() | self._defenses.readings()
+        return {column: float(x[0]) for column, x in readings.items()} | self.sensors.doses() | self.commands.doses()
 
     def _now(self) -> np.ndarray:
         return np.array([self.elapsed])
 
     def _shift_plant(self) -> None:
         if self.elapsed >= self._control_steps * self.plan.interface.period:
-            values = self._shifts.values(self._control_steps, self._now()) if self._control_steps else self._first
+            if self._control_steps:
+                self._values = self._shifts.values(self._control_steps, self._now())
             self._control_steps += 1
-            for changes in self._applied.changes(values).values():
+            for changes in self._applied.changes(self._values).values():
                 self.physics.apply(changes)
                 self.shifted()
 
@@ -157,6 +191,10 @@ class World(ABC):
     @abstractmethod
     def drive(self) -> None:
         """Take one physics step."""
+
+    @abstractmethod
+    def target(self) -> np.ndarray:
+        """The joint angles that its motors now follow."""
 
     @abstractmethod
     def sample(self) -> tuple[Signals, Any]:

@@ -59,7 +59,7 @@ class FrankaWorld(World):
 
     def trip(self, reflex: str) -> None:
         """The robot brakes and holds by itself, and ros2_control takes the hardware and its controllers down."""
-        self.reflex, self.hardware_active = reflex, False
+        self.reflex, self.hardware_active, self.physics.tripped = reflex, False, True
         self.switch(set())
         self.report("reflex", reflex=reflex)
 
@@ -79,6 +79,10 @@ class FrankaWorld(World):
         reflex = self.collisions.feel() or self._motion_violation()
         if self.hardware_active and reflex:
             self.trip(reflex)
+
+    def target(self) -> np.ndarray:
+        target: np.ndarray = self.trajectory.sample(self._clock)[0]
+        return target
 
     def _motion_violation(self) -> str | None:
         joints = self.physics.joints

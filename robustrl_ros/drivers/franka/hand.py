@@ -24,6 +24,7 @@ class Motion:
     force: float | None = None  # of a grasp, which closes until it meets something, and succeeds if that is at `width`
     inner: float = EPSILON
     outer: float = EPSILON
+    delay: float = 0.0  # s before it starts
     success: bool | None = None  # None until it has ended
 
     @property
@@ -46,6 +47,9 @@ class Hand:
         if not self.motions:
             return
         motion, physics, width = self.motions[0], self._physics, self.width
+        if motion.delay > self._dt:
+            motion.delay -= self._dt
+            return
         target, stride = motion.width if motion.force is None else 0.0, motion.speed * self._dt
         if self._mark is None:
             self._mark = (physics.data.time, width)

@@ -20,6 +20,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.emulator.node import NAME
 from robustrl_ros.drivers.franka.firmware import CONTROLLERS, FrankaWorld
 from robustrl_ros.drivers.franka.hand import OPEN, Motion
@@ -92,7 +93,9 @@ class Services(Node):
                 hand, motions = self.world.hand, self._motions(name, handle.request)
                 last, possible = motions[-1], all(motion.possible for motion in motions)
                 self.world.report("gripper", action=name, width=last.width, force=last.force, possible=possible)
+                motions[0].delay = self.world.command_delay / SECOND  # a goal is as late as the arm's commands
                 hand.motions.extend(motions if possible else ())
+                self.world.begin()
             while possible and last.success is None and not handle.is_cancel_requested:
                 width = hand.width
                 handle.publish_feedback(

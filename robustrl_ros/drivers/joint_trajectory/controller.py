@@ -19,8 +19,8 @@ def nanoseconds_of(time: Any) -> int:
     return int(time.sec * SECOND + time.nanosec)
 
 
-def objection(message: Any, joints: Sequence[str], now: int) -> str | None:
-    """Why the controller would drop it. `now` is the system's time."""
+def objection(message: Any, joints: Sequence[str], age: int) -> str | None:
+    """Why the controller would drop it. `age` is the nanoseconds since its stamp, or 0 if it has none."""
     names, times = list(message.joint_names), [nanoseconds_of(point.time_from_start) for point in message.points]
     if sorted(names) != sorted(joints):
         return f"it must name each of {', '.join(joints)} once, and no other joint"
@@ -33,7 +33,7 @@ def objection(message: Any, joints: Sequence[str], now: int) -> str | None:
                 return f"point {index} has {count} {field} for {len(joints)} joints"
         if index and times[index] <= times[index - 1]:
             return f"point {index} does not come after point {index - 1}"
-    if 0 < nanoseconds_of(message.header.stamp) < now - times[-1]:
+    if age > times[-1]:
         return "by its stamp it has ended already"
     if any(abs(speed) > _RESTING for speed in message.points[-1].velocities):
         return "its last point has a velocity"

@@ -62,6 +62,10 @@ class G1World(World):
         self.hoist.pull()
         self.physics.step()
 
+    def target(self) -> np.ndarray:
+        target: np.ndarray = self.physics.ctrl.copy()
+        return target
+
     def sample(self) -> tuple[Signals, Reading]:
         physics, rotation = self.physics, self._rotation
         mujoco.mju_quat2Mat(rotation.reshape(9), self._orientation)

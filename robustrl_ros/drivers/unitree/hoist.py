@@ -10,6 +10,7 @@ from robustrl_ros.simulators.motors import Motors
 
 RAISED, SLACK = 0.12, -0.1  # m, of the rope's end, from the height at which the robot stands
 WINCH = 0.3  # m/s
+LOWERING = (RAISED - SLACK) / WINCH  # s
 _STIFFNESS = np.array([2e3, 2e3, 2e4, 1e3, 1e3, 1e3])  # N/m along, and N·m/rad about, x, y and z
 _DAMPING = np.array([400.0, 400, 1000, 60, 60, 60])  # the model's own, which MuJoCo integrates implicitly
 

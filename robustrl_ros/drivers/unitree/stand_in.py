@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from unitree_api.msg import Request, Response
 from unitree_hg.msg import LowCmd, LowState
@@ -20,6 +20,7 @@ from robustrl_ros.drivers.emulator import stamped
 from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn, whole_number
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.unitree.firmware import DAMPING, G1World, Reading
+from robustrl_ros.drivers.unitree.hoist import LOWERING
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
@@ -29,6 +30,8 @@ MACHINE = 5  # 29 joints, revision 1.0
 PRESS = SECOND // 5
 CHECK_MODE, SELECT_MODE, RELEASE_MODE = 1001, 1002, 1003
 _FIELDS = ("q", "dq", "tau", "kp", "kd")
+_IN_LOWSTATE = ("joint_position", "joint_velocity", "orientation", "angular_velocity", "command")
+_IN_ODOMETRY = ("orientation", "linear_velocity", "angular_velocity")
 
 
 def _named(buttons: Sequence[str]) -> set[str]:
@@ -38,6 +41,9 @@ def _named(buttons: Sequence[str]) -> set[str]:
 
 class G1StandIn(StandIn):
     world_class, state_topic, usual_rate = G1World, "lowstate", 500.0
+    command_topic = "lowcmd"
+    startup_orders = ("hoist", "press", "hold", "release", "machine")
+    usual_startup = ("hoist down", "wait 2 s")
     world: G1World
     _remote: Remote
     _pressed: frozenset[str]  # the buttons to let go of at `_let_go`
@@ -45,10 +51,10 @@ class G1StandIn(StandIn):
 
     def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(runner, recording, namespace, rate)
-        self._lowstate = Outlet(self, LowState, self.state_topic, 1, recorded=True)
-        self._odometry = Outlet(self, Odometry, "odom", 10, rate=50, recorded=True)
+        self._lowstate = Outlet(self, LowState, self.state_topic, 1, recorded=True, carries=_IN_LOWSTATE)
+        self._odometry = Outlet(self, Odometry, "odom", 10, rate=50, recorded=True, carries=_IN_ODOMETRY)
         self._write_odometry = stamped.odometry("odom", "imu")
-        self.listen(LowCmd, "lowcmd", BEST_EFFORT, self._hear)
+        self.listen(LowCmd, self.command_topic, BEST_EFFORT, self._hear)
         self.create_subscription(Request, "api/motion_switcher/request", self._switch, 1)
         self._responses = self.create_publisher(Response, "api/motion_switcher/response", 1)
         self._mode, self._own = "", low_level.write_command(MACHINE, kd=DAMPING - 1)
@@ -69,7 +75,7 @@ class G1StandIn(StandIn):
         if not rejected:
             q, (dq, tau, kp, kd) = values[0], values[1:] * (motors["mode"] == 1)
             signals = {"joint_target": q[None], "kp": kp[None], "kd": kd[None]}
-            self.world.commands.put(signals, (dq, tau), time.monotonic_ns(), self.world.elapsed)
+            self.world.command(signals, (dq, tau), self.clock())
 
     def _objection(self, command: np.ndarray, values: np.ndarray) -> str | None:
         if self._mode:
@@ -95,16 +101,15 @@ class G1StandIn(StandIn):
         return low_level.write_state(state)
 
     def publish(self, signals: Signals, reading: Reading, sent: int) -> None:
-        if self._pressed and time.monotonic_ns() > self._let_go:
+        if self._pressed and self.clock() > self._let_go:
             self._set_remote(buttons=self._remote.buttons - self._pressed)
             self._pressed = frozenset()
         if self._lowstate.wants(sent):
             data = self._pack(signals, reading)
             self._lowstate.send(data[:-1] + bytes([data[-1] ^ 1]) if self.faults["corrupt"] else data)
-            self._let_go = min(self._let_go, time.monotonic_ns() + PRESS)
+            self._let_go = min(self._let_go, self.clock() + PRESS)
         if self._odometry.wants(sent):
-            names = ("orientation", "linear_velocity", "angular_velocity")
-            numbers = np.concatenate([reading.position, *(signals[name][0] for name in names)])
+            numbers = np.concatenate([reading.position, *(signals[name][0] for name in _IN_ODOMETRY)])
             self._odometry.send(self._write_odometry(numbers, self.recording.epoch + reading.time))
 
     def record_truth(self, signals: Signals, reading: Reading) -> None:
@@ -142,6 +147,38 @@ class G1StandIn(StandIn):
         self._state["wireless_remote"] = self._remote.write()
         if {"l2", "r2"} <= self._remote.buttons:
             self.select_mode("")
+
+    def completed_startup(self, orders: list[tuple[int, str]], end: int) -> list[tuple[int, str]]:
+        """The episode begins as the hoist lets go."""
+        hoists = [order for _, order in orders if order.startswith("hoist")]
+        if "hoist auto" in hoists or "hoist off" in {*hoists[:-1], *(order for _, order in orders[:-1])}:
+            raise InputError("the hoist lets go after the last step, so leave out `hoist auto` and `hoist off`")
+        orders, hoists = ([each for each in orders if each[1] != "hoist off"], [h for h in hoists if h != "hoist off"])
+        if hoists[-1:] != ["hoist down"]:
+            raise InputError("the robot would fall from its hoist; add `hoist down`, and `wait 1 s` after it")
+        lowered = max(due for due, order in orders if order == "hoist down") + round(LOWERING * SECOND)
+        return [*orders, (max(end, lowered), "hoist off")]
+
+    def offer_steering(self, full_stick: Sequence[float] | None) -> None:
+        self._full_stick, self._velocity = full_stick, Outlet(self, Twist, "cmd_vel", 1, carries=["command"])
+
+    def steer(self, command: np.ndarray) -> None:
+        """As unitree_rl_gym reads the sticks: forward is ly, left is -lx, and the yaw rate is -rx."""
+        forward, left, turn = command.tolist()
+        if self._velocity.read:
+            self._velocity.publisher.publish(Twist(linear=Vector3(x=forward, y=left), angular=Vector3(z=turn)))
+        sticks = command / (self._full_stick or 1.0) * [1, -1, -1]
+        if np.abs(sticks).max() > 1 and not self._velocity.read:
+            raise InputError(
+                f"the command {[forward, left, turn]} is past a full stick", "policy_options", "full_stick"
+            )
+        self._set_remote(**dict(zip(("ly", "lx", "rx"), np.clip(sticks, -1, 1).tolist(), strict=True)))
+
+    def steering_assumptions(self) -> list[str]:
+        said = (
+            "The node takes a full stick for 1 m/s forward, 1 m/s sideways and 1 rad/s (`policy_options.full_stick`)."
+        )
+        return [] if self._full_stick or self._velocity.read else [said]
 
     def _motor(self, joint: str) -> int:
         robot = self.world.task.robot

@@ -14,6 +14,7 @@ from robustrl_ros.engine.random_agent import random_episodes
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.tracing import trace_episode
 from robustrl_ros.metrics.record import Json
+from robustrl_ros.policies.node import entrust
 from robustrl_ros.runs.policy_views import run_to_view
 from robustrl_ros.runs.worst_attack import Requirements, settle_worst
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
@@ -105,4 +106,5 @@ def _remembered(stated: str) -> PolicyUnderTest:
 def run_in_worker(job: Job) -> str:
     """The answer as JSON. A worker keeps the policies that it has loaded."""
     subject = job.case.subject
+    entrust(subject.scenario["policy"])  # the process that made the job has checked it
     return json.dumps(job.on(_remembered(json.dumps([subject.scenario, subject.sha256]))).run())

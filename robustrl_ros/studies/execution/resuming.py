@@ -80,7 +80,7 @@ def check_repeats(folder: Path, subjects: Sequence[PolicyUnderTest], journal: Jo
     """Run one stored job of each subject again. It shows what no hash covers, such as weights that code loads."""
     stored: dict[Job, Any] = {}
     for subject in {subject.key: subject for subject in subjects}.values():
-        if first := journal.first_episodes(subject.key):
+        if not subject.plan.node and (first := journal.first_episodes(subject.key)):
             stored[job := Job.of(subject, first[0])] = first[1]
             workers.submit(job)
     while stored:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import multiprocessing
 import os
@@ -12,11 +13,15 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 
-from robustrl_ros.core.errors import RunError
+import psutil
+
+from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 ATTEMPTS = 4  # at a job whose worker dies
+ENDING = 3.0  # s that a worker's own processes may take to follow it
 
 
 class Workers:
@@ -58,9 +63,14 @@ def start_pool(size: int) -> ProcessPoolExecutor:
 
 
 def kill_pool(pool: ProcessPoolExecutor) -> None:
+    """A user's node ends by itself once its worker is gone, and is waited for."""
+    started = []
     for process in list((pool._processes or {}).values()):  # `kill_workers` came with Python 3.14
+        with contextlib.suppress(psutil.Error):
+            started += psutil.Process(process.pid).children(recursive=True)
         process.kill()
     pool.shutdown(cancel_futures=True)
+    psutil.wait_procs(started, timeout=ENDING)
 
 
 class Processes(Workers):
@@ -98,7 +108,16 @@ class Processes(Workers):
         kill_pool(self._pool)
 
 
+def worker_count(stated: int | None, plans: Sequence[Plan] = ()) -> int:
+    """By default, one for each core that this process may use. A node in real time needs a core of its own too."""
+    if any(plan.node and plan.node.options.domain for plan in plans):
+        if (stated or 1) > 1:
+            raise InputError("a node with a fixed `domain` runs one copy at a time", "--workers")
+        return 1
+    each = 2 if any(plan.node and plan.scenario.clock == "realtime" for plan in plans) else 1
+    return stated or max(len(os.sched_getaffinity(0)) // each, 1)
+
+
 def start_workers(count: int | None = None) -> Workers:
-    """By default, one for each core that this process may use."""
-    count = count or len(os.sched_getaffinity(0))
+    count = worker_count(count)
     return Processes(count) if count > 1 else Workers()

@@ -63,7 +63,7 @@ def check_together(base: Case, directions: Sequence[Direction]) -> None:
 def case_of(runner: Runner) -> Case:
     """A scenario's policy and task, with all of its shifts and defenses."""
     plan, scenario = runner.plan, runner.plan.scenario
-    for key, simulated in (("plant", "sim"), ("clock", "lockstep")):
+    for key, simulated in (("plant", "sim"), ("clock", scenario.clock if plan.node else "lockstep")):
         if getattr(scenario, key) != simulated:
             with scenario.document.placing():
                 raise InputError(f"this command runs many episodes in process; pass --set {key}={simulated}", key)

@@ -10,6 +10,7 @@ from typing import Any
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.engine.scenario import locate_unless_expert
+from robustrl_ros.policies.node import is_node
 
 RULES = ("exact_last", "as_given")
 MAX_CHECKPOINTS = 100  # of one policy
@@ -24,7 +25,7 @@ class Picked:
 
 def pick(typed: Any, folder: Path, rule: str) -> list[Picked]:
     """One checkpoint for each training run that `typed` names: a policy, a run's folder, or a glob of those."""
-    if not isinstance(typed, str | Path):
+    if is_node(typed) or not isinstance(typed, str | Path):
         return [Picked(typed, "as given")]
     path = folder / Path(typed).expanduser()
     if path.exists() or not glob.has_magic(str(typed)):

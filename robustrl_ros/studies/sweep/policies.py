@@ -12,6 +12,7 @@ from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.engine.scenario import EXPERT
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.loading import describe_policy, locate_options
+from robustrl_ros.policies.node import is_node, locate_node
 from robustrl_ros.results import store
 from robustrl_ros.robots.robot_file import locate_robot
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
@@ -38,6 +39,9 @@ def load_policies(suite: Suite, task: Scoring | None = None) -> dict[str, Loaded
     """`task` takes the place of the one that is named."""
     plugins.load_installed()
     policies = {name: _load_policy(suite, name, entry, task) for name, entry in suite.policies.items()}
+    if not any(own.first.plan.node for own in policies.values()):
+        for key in (key for key in ("node_options", "clock", "timeout") if getattr(suite, key)):
+            raise InputError("this is for a policy that is a node, and none is", key)
     for name, own in policies.items():
         if own.entry.base is not None:
             with within("policies", name, "base"):
@@ -103,10 +107,19 @@ def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Sco
         with within("robot"):
             robot = (typed := entry.robot or suite.robot) and locate_robot(typed, suite.folder)
         locate_options(options := copy.deepcopy(entry.policy_options or {}), suite.folder)
+        timing = {}
+        if is_node(picked.policy):
+            if not named:
+                raise InputError(
+                    "a node does not say what it is for; give a task, as in --set task=franka/reach", "task"
+                )
+            options = locate_node(picked.policy, options or suite.node_options, suite.folder)
+            timing = suite.model_dump(include={"clock", "timeout"})
         with within("policy"):
             source = None if picked.policy == EXPERT else describe_policy(picked.policy, options or None, robot)
         stated = {"task": task_for(source, named, robot) if source else named, "robot": robot, "policy": picked.policy}
         stated |= {"task_options": suite.task_options | entry.task_options, "policy_options": entry.policy_options}
+        stated |= timing | ({"policy_options": options} if is_node(picked.policy) else {})
         return PolicyUnderTest.load(
             stated | suite.model_dump(include={"plugins", "safety", "require"}), suite.folder, task
         )

@@ -36,6 +36,7 @@ from robustrl_ros.tasks.base import Scoring
 MAX_CONDITIONS = 20_000
 MAX_TOTAL = 5_000_000  # episodes
 FLOOR_EPISODES = 32
+_OF_SUBJECTS = ("task_options", "task", "robot", "safety", "node_options", "clock", "timeout")  # a suite's keys
 
 
 class Sweep(Study):
@@ -61,9 +62,7 @@ class Sweep(Study):
             manifest.left_out += [f"{why} ({name})" for why in dict.fromkeys(self.shifts[name].left_out)]
 
     def _definition(self) -> Json:
-        stated = self.suite.model_dump(
-            mode="json", exclude={"description", "policies", "task_options", "task", "robot", "safety"}
-        )
+        stated = self.suite.model_dump(mode="json", exclude={"description", "policies", *_OF_SUBJECTS})
         policies = {
             name: {
                 "base": own.entry.base,

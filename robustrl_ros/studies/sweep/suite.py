@@ -14,10 +14,12 @@ from robustrl_ros.core.errors import InputError, unknown
 from robustrl_ros.core.options import Options, check_format, one_of, one_or_many
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.seeds import MAX_EPISODES
+from robustrl_ros.core.units import Seconds
 from robustrl_ros.engine.rollout import DEFAULT_BATCH, MAX_BATCH
 from robustrl_ros.engine.scenario import MAX_STAGES, override
 from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.policies.node import is_node, node_policy
 from robustrl_ros.shifts.named_files import locate_named_files
 from robustrl_ros.studies.sweep.checkpoints import MAX_CHECKPOINTS, RULES
 from robustrl_ros.studies.sweep.retention import Published
@@ -48,7 +50,13 @@ class PolicyEntry(Options):
     @model_validator(mode="before")
     @classmethod
     def _checkpoints_alone(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"checkpoints": data}
+        if not isinstance(data, dict):
+            return {"checkpoints": data}
+        command = {key: value for key, value in data.items() if str(key).lower() == "node"}
+        if command and "checkpoints" in map(str.lower, data):
+            raise InputError("a policy has `checkpoints` or a `node`, not both", "node")
+        rest = {key: value for key, value in data.items() if key not in command}
+        return rest | ({"checkpoints": node_policy(command)} if command else {})
 
 
 class Tuning(Options):
@@ -64,6 +72,9 @@ class Suite(Options):
     robot: str | None = None  # a name, a robot file or a model. By default, the one that the task or the policy names
     task_options: dict[str, Any] = Field({})
     safety: dict[str, Any] = Field({})
+    node_options: dict[str, Any] = Field({})  # the `policy_options` of each node that has none
+    clock: Annotated[str, one_of("clock", "lockstep", "realtime")] | None = None  # of its nodes
+    timeout: Seconds | None = Field(None, ge=1)
     policies: dict[str, PolicyEntry] = Field(min_length=1, max_length=MAX_POLICIES)
     checkpoint: Annotated[str, one_of("checkpoint rule", *RULES)] = RULES[0]
     shifts: Annotated[list[Any], one_or_many] = Field([], max_length=1000)
@@ -92,7 +103,10 @@ class Suite(Options):
             raise InputError("expected names or paths, or `name: path` pairs with no dashes before them")
         paths = [Path(typed).parent if Path(typed).name in _NAMELESS else Path(typed) for typed in listed]
         for depth in range(1, max((len(path.parts) for path in paths), default=0) + 2):
-            names = ["/".join(path.parts[-depth:]) or "policy" for path in paths]
+            names = [
+                " ".join(typed.split())[:MAX_NAME] if is_node(typed) else "/".join(path.parts[-depth:]) or "policy"
+                for typed, path in zip(listed, paths, strict=True)
+            ]
             if len(set(names)) == len(names):
                 return dict(zip(map(check_name, names), listed, strict=True))
         raise InputError("a policy is listed twice")
@@ -124,7 +138,7 @@ def find_suite(typed: str) -> Path:
 
 def from_here(typed: str) -> str:
     """A policy typed on the command line, whose path is relative to the working folder."""
-    named = is_callable_name(typed) or typed.lower() in (*shipped("policies"), "expert")
+    named = is_node(typed) or is_callable_name(typed) or typed.lower() in (*shipped("policies"), "expert")
     return typed if named else str(Path(typed).expanduser().absolute())
 
 

@@ -1,0 +1,1 @@
+"""Episodes in which the policy is a program of the user's, on a stand-in's topics."""

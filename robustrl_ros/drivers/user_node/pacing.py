@@ -1,0 +1,189 @@
+"""How a stand-in's time goes on beside the user's program: with the wall clock, or when the program has answered."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from rosgraph_msgs.msg import Clock
+
+from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.drivers.emulator.node import Outlet, StandIn
+from robustrl_ros.drivers.user_node.program import Program
+from robustrl_ros.nodes import wire
+
+LONGEST_STALL, MEAN_LAG = 2.0, 0.2  # in control periods: beyond either, the machine has fallen behind
+ALL_LOST = SECOND // 2  # without a state, after which a program that is starting gets a true one
+
+
+class FellBehind(Exception):
+    """The episode does not count."""
+
+
+class Pace(ABC):
+    """`advance` goes on a little, and calls `stepped` after each physics step."""
+
+    def __init__(self, stand_in: StandIn, program: Program, stepped: Callable[[], None]) -> None:
+        self.stand_in, self.world, self.program, self._stepped = stand_in, stand_in.world, program, stepped
+        self.period = self.world.plan.interface.period
+        self.heard: list[int] = []  # when each command came that the robot took
+        self.deaf = False
+        self._clock = Outlet(stand_in, Clock, "clock", 1)
+        self._now = self._delivered = self.world.time
+        stand_in.clock = lambda: self._now
+
+    @abstractmethod
+    def advance(self, moving: bool) -> None: ...
+
+    def begin(self) -> None:  # noqa: B027 - only real time has anything to measure
+        """The episode begins."""
+
+    def untimed(self) -> None:  # noqa: B027
+        """Let it fall behind."""
+
+    def listen_again(self) -> None:
+        """What has come while it was `deaf` is dropped."""
+        self._listen(self.world.time)
+        self.deaf = self.world.begun = False
+
+    def lag(self) -> float:
+        """The mean, in seconds, by which it has been late. Raises `FellBehind` if that is too much."""
+        return 0.0
+
+    def _listen(self, latest: int) -> None:
+        """No executor is woken for a message. Each counts from when it was sent, or from `latest` if that is sooner."""
+        stand_in = self.stand_in
+        for subscription in stand_in.subscriptions:
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
+                    sent, count = taken[1].get("source_timestamp"), stand_in.accepted
+                    self._now = min(max(sent - stand_in.recording.epoch, self.world.time), latest) if sent else latest
+                    if not self.deaf:
+                        subscription.callback(taken[0])
+                    self.heard += [self._now] * (stand_in.accepted - count)
+        self._now = self.world.time
+
+    def _tick(self, moving: bool) -> None:
+        with self.stand_in.lock:
+            self.world.tick(moving)
+            self._stepped()
+        self._now = self.world.time
+
+    def _due(self) -> list[Any]:
+        """The states that have come through the shifts and defenses."""
+        world = self.world
+        samples = list(world.states(world.time))
+        if not samples and not world.begun and not world.sensors and world.time - self._delivered > ALL_LOST:
+            return [world.truth]
+        self._delivered = world.time if samples else self._delivered
+        return samples
+
+    def _publish_clock(self) -> None:
+        if self._clock.wants(self.world.time):
+            self._clock.publisher.publish(Clock(clock=wire.to_time(self.stand_in.recording.epoch + self.world.time)))
+
+
+class RealTime(Pace):
+    def __init__(self, stand_in: StandIn, program: Program, stepped: Callable[[], None]) -> None:
+        stand_in.start_clock(time.monotonic_ns())
+        super().__init__(stand_in, program, stepped)
+        self._state_period, self._lags, self._timed = self.world.step * self.world.substeps, list[int](), False
+
+    def begin(self) -> None:
+        self._queueing, self._timed = self.program.queueing(), True
+        self.world.time = max(self.world.time, time.monotonic_ns() - self._state_period)
+
+    def untimed(self) -> None:
+        self._timed = False
+
+    def advance(self, moving: bool) -> None:
+        world = self.world
+        if (early := world.time + self._state_period - time.monotonic_ns()) > 0:
+            time.sleep(early / SECOND)
+        self._listen(now := time.monotonic_ns())
+        late = now - world.time - self._state_period
+        if not self._timed and late > self.period:  # a start-up only takes longer
+            world.time += late
+        for _ in range(world.substeps):
+            self._tick(moving)
+        with self.stand_in.lock:
+            world.sense()
+            self._publish_clock()
+            for sample in self._due():
+                self.stand_in.publish(*sample, world.time)
+        if self._timed:
+            self._lags.append(time.monotonic_ns() - world.time)
+            if self._lags[-1] > LONGEST_STALL * self.period:
+                raise FellBehind(f"the simulator stalled for {show(round(self._lags[-1] / SECOND, 3), 's')}")
+
+    def lag(self) -> float:
+        own = sum(self._lags) / max(len(self._lags), 1)
+        waited, turns = (now - before for now, before in zip(self.program.queueing(), self._queueing, strict=True))
+        queued = max(waited, 0) / max(turns, 1)
+        if own + queued > MEAN_LAG * self.period:
+            who, lag = ("the simulator was late", own) if own > queued else ("the node waited for a core", queued)
+            raise FellBehind(f"{who} by {show(round(lag / SECOND, 4), 's')} on average")
+        return own / SECOND
+
+
+class Lockstep(Pace):
+    """There is a state each control step. Until the program's first command they come at the wall clock's pace."""
+
+    def __init__(
+        self, stand_in: StandIn, program: Program, stepped: Callable[[], None], start: int,
+        waiting: Callable[[float], None],
+    ) -> None:  # fmt: skip
+        """`waiting` is told for how many seconds a state has had no answer."""
+        stand_in.start_clock(start)
+        stand_in.recording.epoch = 0  # so that no stamp of this clock can be taken for the system's
+        super().__init__(stand_in, program, stepped)
+        self._waiting, self._ticks = waiting, 0
+        self._first: Any = None
+        for outlet in stand_in.outlets:
+            outlet.send_every_state()
+
+    def advance(self, moving: bool) -> None:
+        if not moving:
+            self._offer_first_state()
+            return
+        self._tick(True)
+        self._ticks += 1
+        if self._ticks % self.world.substeps == 0:
+            self.world.sense()
+            time.sleep(0 if self.heard else self.period / SECOND)
+        for sample in self._due():
+            self._exchange(*sample)
+
+    def _offer_first_state(self) -> None:
+        """It passes the shifts once and at once, so that their draws do not depend on how long the start took."""
+        world = self.world
+        if self._first is None:
+            world.sense()
+            self._first = [world.truth, *world.states(2**62)][-1]
+        time.sleep(self.period / SECOND)
+        self._now = world.time = world.time + self.period
+        self._exchange(self._first[0], self._first[1]._replace(time=world.time))
+
+    def _exchange(self, signals: Any, reading: Any) -> None:
+        """The joints' state goes last, once the rest has been handled: DDS keeps no order between topics."""
+        stand_in, now, before, began = (
+            self.stand_in,
+            self.world.time,
+            self.stand_in.counts["commands"],
+            time.monotonic(),
+        )
+        joints = any(outlet.read and "joint_position" in outlet.carries for outlet in stand_in.outlets)
+        with stand_in.lock, stand_in.holding_back("joint_position" if joints else "tool_position") as held:
+            stand_in.publish(signals, reading, now)
+            self._publish_clock()
+        self.program.settle()
+        for send in held:
+            send()
+        while self.heard and held and stand_in.counts["commands"] == before:
+            time.sleep(1e-4)
+            self._listen(now)
+            self._waiting(time.monotonic() - began)
+        self.program.settle()
+        self._listen(now)

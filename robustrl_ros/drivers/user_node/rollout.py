@@ -1,0 +1,121 @@
+"""What a runner does in place of calling a policy, when that is a program of the user's."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.seeds import Purpose, episode_seed
+from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.drivers import interfaces
+from robustrl_ros.drivers.user_node.bench import Bench
+from robustrl_ros.drivers.user_node.episode import Episode
+from robustrl_ros.drivers.user_node.pacing import FellBehind
+from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.plan import UNDEFENDED, Condition
+from robustrl_ros.engine.rollout import Step
+from robustrl_ros.engine.runner import Runner
+from robustrl_ros.policies.node import NodeSource, Survey
+from robustrl_ros.robots.hardware import DRIVERS, driver_of
+
+ATTEMPTS = 10  # at an episode in which the machine falls behind
+SURVEYED = 0.5  # s of an episode, in which a node shows its topics and its rate
+
+_surveys: dict[str, Survey] = {}
+
+
+@contextlib.contextmanager
+def _started(runner: Runner, condition: Condition, seed: int) -> Iterator[Episode]:
+    source, robot = runner.plan.source, runner.plan.robot
+    assert isinstance(source, NodeSource) and robot
+    driver, keep = DRIVERS[driver_of(robot)], False
+    interfaces.provide(*driver.stand_in_packages)
+    kind = pkgutil.resolve_name(str(driver.stand_in))
+    try:
+        with contextlib.closing(Episode(Bench.for_episode(source, kind), kind, runner, condition, seed)) as episode:
+            episode.start()
+            yield episode
+        keep = bool(source.options.reset)
+    except FellBehind:
+        keep = bool(source.options.reset)
+        raise
+    finally:
+        if not keep:
+            Bench.close()
+
+
+class NodeRollout:
+    """As `Rollout`, for one episode. In real time its steps come at the end, so that no reader holds it up."""
+
+    def __init__(self, runner: Runner, condition: Condition, seeds: Sequence[int]) -> None:
+        self._runner, self._condition, (self._seed,) = runner, condition, seeds
+        self.rows: dict[int, Row] = {}
+
+    def __iter__(self) -> Iterator[Step]:
+        live = self._runner.plan.scenario.clock == "lockstep"
+        for attempt in range(ATTEMPTS):
+            try:
+                with _started(self._runner, self._condition, self._seed) as episode:
+                    steps = [] if live else list(episode.steps())
+                    yield from episode.steps() if live else ()
+                    row = episode.row() | {"reruns": attempt}
+            except FellBehind as error:
+                reason = str(error)
+                time.sleep(0.1 * attempt)
+                continue
+            yield from steps
+            self.rows[0] = row
+            return
+        raise RunError(
+            f"this machine fell behind real time in {ATTEMPTS} attempts at one episode; in the last, {reason}. Close "
+            "other programs, lower --workers or `policy_options.state_rate`, or, if the node answers each state with "
+            "a command, pass --set clock=lockstep"
+        )
+
+    def finish(self) -> list[Row]:
+        for _ in self:
+            pass
+        return [self.rows[0]]
+
+
+def survey(runner: Runner) -> Survey:
+    """Start the node once, with no shift or defense. A process does so once for each node and task."""
+    plan, source = runner.plan, runner.plan.source
+    assert isinstance(source, NodeSource)
+    stated = [source.name, source.options.model_dump(mode="json"), plan.scenario.clock, [*plan.interface.observations]]
+    if (key := json.dumps(stated)) not in _surveys:
+        source.check_entrusted()
+        with _started(runner, UNDEFENDED, episode_seed(0, 0, Purpose.CALIBRATION)) as episode:
+            episode.pace.untimed()
+            list(itertools.islice(episode.steps(), round(SURVEYED / plan.interface.dt) + 1))
+            _surveys[key] = _findings(episode, source)
+        Bench.close()  # a worker may need its domain, and its core
+    return _surveys[key]
+
+
+def _findings(episode: Episode, source: NodeSource) -> Survey:
+    stand_in, interface, options = episode.stand_in, episode.interface, source.options
+    stand_in.look_around()
+    episode.traffic.look()
+    if options.reset:
+        episode.reset_service()
+    read = [outlet for outlet in stand_in.outlets if outlet.read]
+    gaps = np.diff(episode.pace.heard)[-200:]
+    rate = SECOND / max(float(np.median(gaps)), 1.0) if len(gaps) else 0.0
+    remarks = [*episode.traffic.remarks()]
+    if options.rate is None:
+        step = f"The node's control step is taken to be {show(interface.dt, 's')} (`policy_options.rate`)"
+        lockstep = episode.plan.scenario.clock == "lockstep"
+        remarks.append(step + (": in lockstep, it gets every topic at that rate." if lockstep else "."))
+    if options.startup is None and stand_in.usual_startup:
+        remarks.append(f"The start-up is `{', '.join(stand_in.usual_startup)}` (`policy_options.startup`).")
+    remarks += stand_in.steering_assumptions()
+    reads = frozenset(name for outlet in read for name in outlet.carries).intersection(interface.observations)
+    return Survey(reads, rate, tuple(remarks))
