@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustrl_ros.cli.options import FailedRehearsal, Overrides, Plant, TrustCode, UnsafeNetwork, Untested, with_plant
+from robustrl_ros.cli.options import (
+    FailedRehearsal,
+    NodeCommand,
+    Overrides,
+    Plant,
+    TrustCode,
+    UnsafeNetwork,
+    Untested,
+    with_node,
+    with_plant,
+)
 from robustrl_ros.core import plugins
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, RunError, unknown
@@ -26,6 +36,7 @@ def check(
     recording: Annotated[Path | None, typer.Option(help="An .npz from the trainer, to compare the card with.")] = None,
     plugin: Annotated[str | None, typer.Option(help="A module, or its .py file, to import and test.")] = None,
     task: Annotated[str | None, typer.Option(help="To check a policy on: by default, its own.")] = None,
+    node: NodeCommand = None,
     overrides: Overrides = None,
     trust_code: TrustCode = False,
     plant: Plant = None,
@@ -41,7 +52,9 @@ def check(
         raise InputError("name a scenario or a policy, or give --plugin")
     if not what and (overrides or plant or recording):
         raise InputError("--set, --plant and --recording need a scenario or a policy")
-    problems = _check_plugin(plugin, task) if plugin else []
+    if node is not None and not (what and _is_scenario(what)):
+        raise InputError("--node goes with a scenario")
+    overrides, problems = with_node(overrides, node), _check_plugin(plugin, task) if plugin else []
     if what and _is_robot(what):
         from robustrl_ros.checks.robot import check_robot
         from robustrl_ros.robots.robot_file import load_robot

@@ -1,11 +1,12 @@
 """`robustrl compare`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from robustrl_ros.cli.options import Overrides, Overwrite, TrustCode
+from robustrl_ros.cli.options import NodeCommands, Overrides, Overwrite, TrustCode, typed_nodes
 from robustrl_ros.cli.study_running import (
     ClusterAddress,
     Junit,
@@ -21,8 +22,9 @@ from robustrl_ros.core.errors import InputError
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help="The old one: a results folder, or a policy.")],
-    b: Annotated[str, typer.Argument(help="The new one. A quoted glob is one policy's training seeds.")],
+    a: Annotated[str | None, typer.Argument(help="The old one: a results folder, or a policy.")] = None,
+    b: Annotated[str | None, typer.Argument(help="The new one. A quoted glob is one policy's training seeds.")] = None,
+    node: NodeCommands = None,
     on: Annotated[str | None, typer.Option(help="For policies: the suite or scenario to run. Default: levels.")] = None,
     require: Annotated[
         str | None,
@@ -47,11 +49,13 @@ def compare(
         criterion = Criterion.build({"require": require.replace("-", "_"), "tolerance": tolerance}) if require else None
     if tolerance and not (criterion and criterion.require != "better"):
         raise InputError("this goes with --require not_worse or no_clear_loss", "--tolerance")
-    folders = [Path(typed).expanduser() for typed in (a, b)]
-    held = [(folder / store.MANIFEST).is_file() for folder in folders]
+    if len(both := [*filter(None, (a, b)), *typed_nodes(node)]) != 2:
+        raise InputError("give two results folders, or two policies; a --node counts as a policy, and comes last")
+    folders = [Path(typed).expanduser() for typed in both]
+    held = [os.path.isfile(folder / store.MANIFEST) for folder in folders]  # noqa: PTH113 - a command may be long
     if not any(held):
-        suite = comparison_suite(on or "levels", overrides or (), (a, b))
-        trust(trust_code, suite.folder, [a, b])
+        suite = comparison_suite(on or "levels", overrides or (), both)
+        trust(trust_code, suite.folder, both)
         raise typer.Exit(run_study(PolicyComparison(suite, criterion), out, overwrite, workers, cluster, junit))
     if not all(held):
         raise InputError(f"{folders[held.index(False)]} holds no results; give two results folders, or two policies")

@@ -112,6 +112,10 @@ class PolicySource(ABC):
         """Those whose angle and speed it is known never to read."""
         return frozenset()
 
+    def why_unsensed(self) -> str:
+        """Empty if it knows the robot's state only through its observations."""
+        return ""
+
     def methods(self) -> frozenset[str]:
         """Which of `OPTIONAL_METHODS` its policy has."""
         return frozenset() if self.why_no_gradient() else frozenset({"forward"})

@@ -24,7 +24,7 @@ from robustrl_ros.robots.hardware import Topic
 
 PREFIX = "node: "  # of a policy's name, before the command
 MAX_COMMAND = 4000  # characters
-ONLY_IN = "a node runs in `run`, `margins`, `search`, `sweep` and `compare`"
+ONLY_IN = "a node runs in `run`, `check`, `margins`, `search`, `sweep` and `compare`"
 UNREPEATABLE = "the policy is a program of its own, on a stand-in's topics, so its episodes do not repeat bit for bit"
 
 _typed: set[str] = set()  # on the command line, so their paths are relative to the working folder
@@ -95,6 +95,7 @@ class Survey:
     """What a first start showed of a node."""
 
     reads: frozenset[str]  # the observations on the topics that reach it
+    reads_tf: bool  # which has the true state
     command_rate: float  # Hz
     remarks: tuple[str, ...]
 
@@ -120,7 +121,7 @@ class NodeSource(PolicySource):
 
     def check_entrusted(self) -> None:
         if self.name not in _entrusted:
-            raise InputError(f"this would run `{self.command}`; pass --trust-code if you trust it", "policy")
+            raise InputError(f"to run `{self.command}`, pass --trust-code; {ONLY_IN}", "policy")
 
     def files(self) -> list[Path]:
         """Those that its command names."""
@@ -132,6 +133,10 @@ class NodeSource(PolicySource):
 
     def reads(self, interface: Interface) -> frozenset[str]:
         return self.survey.reads if self.survey else frozenset(interface.observations)
+
+    def why_unsensed(self) -> str:
+        reads_tf = self.survey and self.survey.reads_tf
+        return "the node subscribes to /tf, which has the true state whatever its sensors say" if reads_tf else ""
 
     def assumptions(self, interface: Interface) -> list[str]:
         return list(self.survey.remarks) if self.survey else []

@@ -139,6 +139,8 @@ def _with_groups(options: dict[str, Any], groups: Mapping[str, list[str]]) -> di
 
 
 def _check_read(shift: Shift, setup: Setup) -> None:
+    if shift.edge == "observation" and setup.policy and (reason := setup.policy.why_unsensed()):
+        raise NotApplicable(reason)
     joints = shift.picked_parts().get("joints") if shift.edge == "observation" and setup.policy and is_typed() else None
     if joints and setup.policy.unread_joints(setup.interface).issuperset(joints):
         raise NotApplicable(f"the policy never reads {_listed(joints)}", "joints")

@@ -65,7 +65,7 @@ class PolicyUnderTest:
     @classmethod
     def of(cls, runner: Runner) -> PolicyUnderTest:
         plan, scenario = runner.plan, runner.plan.scenario
-        stated = {
+        stated: Json = {
             "task": scenario.task,
             "task_options": plan.task.model_dump(mode="json", exclude_none=True),
             "policy": scenario.policy if isinstance(scenario.policy, str) else plan.source.name,

@@ -16,13 +16,13 @@ class Monitoring:
         self._node, robot = node, node.world.task.robot
         self.model = ModelPublisher(node, robot)
         self._counts = dict.fromkeys(_WARNINGS, 0)
-        every(node, 1 / TF_RATE, self._publish_model)
+        every(node, 1 / TF_RATE, self.publish_model)
         Diagnostics(node, robot.name, self._health)
 
     def _stamp(self) -> int:
         return self._node.recording.epoch + self._node.world.time
 
-    def _publish_model(self) -> None:
+    def publish_model(self) -> None:
         with self._node.lock:
             physics = self._node.world.physics
             self.model.publish(physics.model, physics.data, self._stamp())

@@ -25,6 +25,7 @@ class Bench:
     def __init__(self, source: NodeSource, kind: type[StandIn]) -> None:
         self.source, self.domain, self._since = source, own_domain(source.options.domain), time.time()
         self.program: Program | None = None
+        self.onlookers: set[bytes] = set()  # the readers that were there before the program, such as RViz's
         self.episodes = self.time = 0  # that the program has run; and the stand-in's clock when the last one ended
         loopback(self.domain).join()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from rclpy.logging import LoggingSeverity
@@ -25,7 +27,7 @@ from robustrl_ros.engine.rollout import Step
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scoring import Scorekeeper
 
-LOOK_EVERY = 0.025  # s, at the program's processes and readers
+LOOK_EVERY = 0.02  # s, at the program's processes and readers
 PATIENCE = 6  # times `timeout`, for a program that is still hard at work on its start
 SETTLED = 0.3  # s for which a running program hears the new episode's state before its reset
 CLOCK_START = 100 * SECOND  # in lockstep
@@ -40,13 +42,15 @@ class Episode:
         rate = 1 / self.interface.dt if self._lockstep else self.options.state_rate or kind.usual_rate
         own = Runner(on_links(self.plan, condition), runner.plant)
         self.stand_in = kind(own, Recording(own.plan, None, False), "/", rate)
-        self.world, self.traffic = self.stand_in.world, Traffic(self.stand_in)
+        self._closing = contextlib.ExitStack()
+        self._closing.callback(self.stand_in.destroy_node)
+        self.world, self.traffic = self.stand_in.world, Traffic(self.stand_in, bench.onlookers)
         self._score, self._frames = Scorekeeper(self.plan, 1), list[Frame]()
         self._looked, self._began = 0.0, False
 
     def close(self) -> None:
         self.bench.time, self.bench.episodes = self.world.time, self.bench.episodes + 1
-        self.stand_in.destroy_node()
+        self._closing.close()
 
     def start(self) -> None:
         """Returns as the episode begins."""
@@ -55,12 +59,15 @@ class Episode:
         stand_in.restart(self.seed)
         stand_in.offer_steering(self.options.full_stick)
         stand_in.get_logger().set_level(LoggingSeverity.ERROR)  # a rejected command is told with the rest
+        if not self.bench.program:
+            self.bench.onlookers |= self.traffic.endpoints()
         self.program = self.bench.start()
         self.pace: Pace = (
             Lockstep(stand_in, self.program, self._stepped, self.bench.time + CLOCK_START, self._unanswered)
             if self._lockstep
             else RealTime(stand_in, self.program, self._stepped)
         )
+        self._closing.callback(self.pace.monitoring.close)
         if self.bench.episodes:
             self._reset_program()
         self._await_first_command(bool(orders))
@@ -79,12 +86,13 @@ class Episode:
 
     def _advance(self, moving: bool) -> None:
         self.pace.advance(moving)
-        if (now := time.monotonic()) - self._looked > LOOK_EVERY * (4 if self._began else 1):
-            self._looked = now
+        if time.monotonic() - self._looked > LOOK_EVERY:
             self._look_around()
+            self._looked = time.monotonic()
 
     def _look_around(self) -> None:
         self.stand_in.look_around()
+        self.pace.run_timers()
         if not self.pace.heard and not self._began:
             self._look_at_program()
         self._check_running()
@@ -159,14 +167,13 @@ class Episode:
             raise self._failure(f"refused {name}: {response.message[:200]!r}")
         self.pace.listen_again()
 
-    def reset_service(self) -> type:
+    def reset_service(self) -> Any:
         name = "/" + str(self.options.reset).strip("/")
         services = {service: kinds[0] for service, kinds in self.stand_in.get_service_names_and_types()}
         if services.get(name) not in _RESETS:
             own = ", ".join(sorted(each for each, kind in services.items() if kind in _RESETS)) or "none"
             raise self._failure(f"has no Trigger or Empty service {name} (`policy_options.reset`); there are: {own}")
-        kind: type = _RESETS[services[name]]
-        return kind
+        return _RESETS[services[name]]
 
     def _unanswered(self, seconds: float) -> None:
         if seconds > LOOK_EVERY:

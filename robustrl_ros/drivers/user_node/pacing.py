@@ -10,6 +10,7 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 
 from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.drivers.emulator.monitoring import Monitoring
 from robustrl_ros.drivers.emulator.node import Outlet, StandIn
 from robustrl_ros.drivers.user_node.program import Program
 from robustrl_ros.nodes import wire
@@ -33,6 +34,7 @@ class Pace(ABC):
         self._clock = Outlet(stand_in, Clock, "clock", 1)
         self._now = self._delivered = self.world.time
         stand_in.clock = lambda: self._now
+        self.monitoring = Monitoring(stand_in)
 
     @abstractmethod
     def advance(self, moving: bool) -> None: ...
@@ -64,6 +66,12 @@ class Pace(ABC):
                         subscription.callback(taken[0])
                     self.heard += [self._now] * (stand_in.accepted - count)
         self._now = self.world.time
+
+    def run_timers(self) -> None:
+        for timer in self.stand_in.timers:
+            if timer.is_ready():
+                timer.handle.call_timer()
+                timer.callback()
 
     def _tick(self, moving: bool) -> None:
         with self.stand_in.lock:
@@ -111,8 +119,8 @@ class RealTime(Pace):
         with self.stand_in.lock:
             world.sense()
             self._publish_clock()
-            for sample in self._due():
-                self.stand_in.publish(*sample, world.time)
+            for signals, reading in self._due():
+                self.stand_in.publish(signals, reading, world.time)
         if self._timed:
             self._lags.append(time.monotonic_ns() - world.time)
             if self._lags[-1] > LONGEST_STALL * self.period:
@@ -178,6 +186,7 @@ class Lockstep(Pace):
         with stand_in.lock, stand_in.holding_back("joint_position" if joints else "tool_position") as held:
             stand_in.publish(signals, reading, now)
             self._publish_clock()
+        self.monitoring.publish_model()
         self.program.settle()
         for send in held:
             send()

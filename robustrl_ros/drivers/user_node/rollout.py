@@ -102,11 +102,10 @@ def survey(runner: Runner) -> Survey:
 
 def _findings(episode: Episode, source: NodeSource) -> Survey:
     stand_in, interface, options = episode.stand_in, episode.interface, source.options
-    stand_in.look_around()
     episode.traffic.look()
     if options.reset:
         episode.reset_service()
-    read = [outlet for outlet in stand_in.outlets if outlet.read]
+    read = [outlet for outlet in stand_in.outlets if episode.traffic.read.get(outlet.topic) == ""]
     gaps = np.diff(episode.pace.heard)[-200:]
     rate = SECOND / max(float(np.median(gaps)), 1.0) if len(gaps) else 0.0
     remarks = [*episode.traffic.remarks()]
@@ -118,4 +117,4 @@ def _findings(episode: Episode, source: NodeSource) -> Survey:
         remarks.append(f"The start-up is `{', '.join(stand_in.usual_startup)}` (`policy_options.startup`).")
     remarks += stand_in.steering_assumptions()
     reads = frozenset(name for outlet in read for name in outlet.carries).intersection(interface.observations)
-    return Survey(reads, rate, tuple(remarks))
+    return Survey(reads, "/tf" in episode.traffic.read, rate, tuple(remarks))

@@ -16,10 +16,16 @@ _OF_EVERY_NODE = ("/rosout", "/parameter_events")
 class Traffic:
     """It remembers, since a program that has died has no topics."""
 
-    def __init__(self, stand_in: StandIn) -> None:
-        self._stand_in = stand_in
+    def __init__(self, stand_in: StandIn, onlookers: set[bytes]) -> None:
+        self._stand_in, self._onlookers = stand_in, onlookers
         self.read: dict[str, str] = {}  # with why nothing reaches it there, if nothing does
         self.written: dict[str, str] = {}  # with its type
+
+    def endpoints(self) -> set[bytes]:
+        """Of the readers that there are now."""
+        node = self._stand_in
+        readers = (node.get_subscriptions_info_by_topic(topic) for topic, _ in node.get_topic_names_and_types())
+        return {bytes(reader.endpoint_gid) for each in readers for reader in each}
 
     def look(self) -> None:
         node = self._stand_in
@@ -28,7 +34,7 @@ class Traffic:
             for writer in (each for each in writers if not each.node_name.startswith(NAME)):
                 self.written[topic] = writer.topic_type
             for reader in node.get_subscriptions_info_by_topic(topic):
-                if not reader.node_name.startswith(NAME):
+                if not reader.node_name.startswith(NAME) and bytes(reader.endpoint_gid) not in self._onlookers:
                     self.read[topic] = _why_unheard(reader, writers)
 
     def remarks(self) -> list[str]:

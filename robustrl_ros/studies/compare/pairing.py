@@ -11,6 +11,7 @@ from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.plants.loading import load_task
+from robustrl_ros.policies.node import is_node
 from robustrl_ros.results.episode_file import read_table
 from robustrl_ros.results.manifest import FLOOR, Manifest, StoredSubject, read_manifest
 from robustrl_ros.results.provenance import as_value, model_as_of_now, options_as_of_now
@@ -70,7 +71,9 @@ class StoredResults:
 
 def policy_of(subject: StoredSubject) -> list[object]:
     files, scenario = sorted(subject.sha256["policy"].values()), subject.scenario
-    named = scenario["policy"] if ":" in Path(scenario["policy"]).name or not files else ""
+    named = (
+        scenario["policy"] if is_node(scenario["policy"]) or ":" in Path(scenario["policy"]).name or not files else ""
+    )
     return [files, named, scenario.get("policy_options")]
 
 

@@ -12,7 +12,7 @@ from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.levels import load_levels
-from robustrl_ros.engine.scenario import EXPERT, load_scenario
+from robustrl_ros.engine.scenario import EXPERT, Scenario, load_scenario
 from robustrl_ros.metrics import bootstrap
 from robustrl_ros.metrics.built_in import cvar
 from robustrl_ros.metrics.episodes import RATES, Episodes, Table
@@ -21,6 +21,7 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.plants.loading import load_task
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.policies.node import is_node
 from robustrl_ros.results.manifest import Manifest, read_manifest
 from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.studies.compare.criterion import Criterion
@@ -162,9 +163,10 @@ def compare_folders(old: Path, new: Path, criterion: Criterion | None) -> tuple[
 
 def comparison_suite(typed: str, overrides: Sequence[str], policies: Sequence[str]) -> Suite:
     """`typed` is a suite, or a scenario, whose shifts then run together."""
-    path = Path(typed).expanduser()
+    path, nodes = Path(typed).expanduser(), list(map(is_node, policies))
     if path.is_file():
-        is_scenario = any(key.lower() == "policy" for key in read_document(path).data)
+        keys = {key.lower() for key in read_document(path).data}
+        is_scenario = "policy" in keys or (any(nodes) and keys <= Scenario.model_fields.keys())
     else:
         is_scenario = choose("suite or scenario", typed, [*shipped("suites"), *shipped("scenarios")]) not in shipped(
             "suites"
@@ -176,10 +178,13 @@ def comparison_suite(typed: str, overrides: Sequence[str], policies: Sequence[st
         if getattr(scenario, key):
             raise InputError(f"{typed} has `{key}`: `robustrl run` it with each policy, and compare the two folders")
     for key, simulated in (("plant", "sim"), ("clock", "lockstep"), ("policy_options", None)):
-        if getattr(scenario, key) != simulated:
+        if getattr(scenario, key) != simulated and (key == "plant" or not any(nodes)):
             raise InputError(f"{typed} sets `{key}`: `robustrl run` it with each policy, and compare the two folders")
     carried = {"plugins", "task", "robot", "task_options", "safety", "episodes", "require", "require_confidence"}
     stated = scenario.model_dump(include=carried & scenario.model_fields_set)
+    if any(nodes):
+        stated |= scenario.model_dump(include={"clock", "timeout"} & scenario.model_fields_set)
+        stated["node_options"] = scenario.policy_options
     parts = as_json(scenario.shifts)
     if scenario.level:
         task = load_task(scenario.task, scenario.task_options, scenario.robot, scenario.robot or _robot_of(policies[0]))
