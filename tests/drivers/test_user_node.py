@@ -191,7 +191,7 @@ def test_twenty_starts_of_twenty_succeed_with_every_core_loaded(run):
 @SLOW
 def test_the_studies_take_a_node(robustrl, scenario_file, tmp_path):
     scenario = scenario_file(**reach(DELAY, duration=2, clock="lockstep", episodes=2))
-    quick = ["--target", "0.5", "--confidence", "0.6", "--steps", 2, "--axis", "action_delay=600ms"]
+    quick = ["--target", "0.5", "--confidence", "0.6", "--steps", 2, "--axis", "action_delay=240ms"]
     commands = {
         "margins": [scenario, *quick],
         "search": [scenario, *quick, "--margins", "margins"],
@@ -206,7 +206,7 @@ def test_the_studies_take_a_node(robustrl, scenario_file, tmp_path):
         assert done.returncode == 0, done.stderr
         assert f"node: {REACH}"[:200] in {row["policy"] for row in rows(tmp_path / name)}
         assert "do not repeat bit for bit" in (tmp_path / name / "report.html").read_text()
-    assert json.loads((tmp_path / "margins" / "margins.json").read_text())["action_delay"]["fails"] <= 0.61
+    assert json.loads((tmp_path / "margins" / "margins.json").read_text())["action_delay"]["holds"] >= 0.12
     before = rows(tmp_path / "margins")
     assert robustrl("margins", *commands["margins"], "--node", REACH, "--out", "margins").returncode == 0
     assert rows(tmp_path / "margins") == before

@@ -9,7 +9,7 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 
 from robustrl_ros.drivers.emulator.main import refuse_company
-from robustrl_ros.drivers.emulator.node import StandIn
+from robustrl_ros.drivers.emulator.node import NAME, StandIn
 from robustrl_ros.drivers.user_node.domains import own_domain
 from robustrl_ros.drivers.user_node.program import Program
 from robustrl_ros.nodes.isolation import sweep_shared_memory
@@ -30,6 +30,8 @@ class Bench:
         loopback(self.domain).join()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         Bench._open = self
+        # ROS leaves the domain with its last node, and would have to discover a running program again.
+        self._anchor = rclpy.create_node(f"{NAME}_bench", start_parameter_services=False, enable_rosout=False)
         if source.options.domain:
             refuse_company(kind, "/")
 

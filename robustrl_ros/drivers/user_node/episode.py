@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,7 @@ from std_srvs.srv import Empty, Trigger
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND, show
-from robustrl_ros.drivers.emulator.node import StandIn
+from robustrl_ros.drivers.emulator.node import NAME, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
 from robustrl_ros.drivers.emulator.world import on_links
 from robustrl_ros.drivers.user_node.bench import Bench
@@ -82,6 +83,9 @@ class Episode:
         world.begin()
         self._began, self._counts = True, dict(stand_in.counts)
         self._frames.append(self._frame())
+        if not self._lockstep:  # a full collection takes longer than a stall may
+            gc.disable()
+            self._closing.callback(gc.enable)
         self.pace.begin()
 
     def _advance(self, moving: bool) -> None:
@@ -171,7 +175,9 @@ class Episode:
         name = "/" + str(self.options.reset).strip("/")
         services = {service: kinds[0] for service, kinds in self.stand_in.get_service_names_and_types()}
         if services.get(name) not in _RESETS:
-            own = ", ".join(sorted(each for each, kind in services.items() if kind in _RESETS)) or "none"
+            nodes = [each for each in self.stand_in.get_node_names_and_namespaces() if each[0].startswith(NAME)]
+            ours = {service for node in nodes for service, _ in self.stand_in.get_service_names_and_types_by_node(*node)}
+            own = ", ".join(sorted(each for each, kind in services.items() if kind in _RESETS and each not in ours)) or "none"
             raise self._failure(f"has no Trigger or Empty service {name} (`policy_options.reset`); there are: {own}")
         return _RESETS[services[name]]
 

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import pkgutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +26,7 @@ from robustrl_ros.engine.runner import Runner
 from robustrl_ros.policies.node import NodeSource, Survey
 from robustrl_ros.robots.hardware import DRIVERS, driver_of
 
-ATTEMPTS = 10  # at an episode in which the machine falls behind
+ATTEMPTS = 12  # at an episode in which the machine falls behind
 SURVEYED = 0.5  # s of an episode, in which a node shows its topics and its rate
 
 _surveys: dict[str, Survey] = {}
@@ -68,7 +69,8 @@ class NodeRollout:
                     row = episode.row() | {"reruns": attempt}
             except FellBehind as error:
                 reason = str(error)
-                time.sleep(0.1 * attempt)
+                print(f"running an episode again, since {reason}", file=sys.stderr, flush=True)
+                time.sleep(attempt**2 / 10)  # a burst of load may pass
                 continue
             yield from steps
             self.rows[0] = row
