@@ -56,9 +56,11 @@ def pairs(flag: str, typed: list[str] | None, example: str = "KEY=VALUE") -> dic
 def trust(code: bool, folder: Path, typed_policies: list[str]) -> None:
     """The user who types a module's name has asked for it to be run."""
     from robustrl_ros.policies.callables import is_callable_name
+    from robustrl_ros.policies.node import trust_commands
 
     if code:
         plugins.trust(folder)
+        trust_commands(folder)
     if code or any(map(is_callable_name, typed_policies)):
         plugins.trust(Path.cwd())
 

@@ -17,18 +17,12 @@ from robustrl_ros.core.errors import InputError, RunError
 
 ENTRY_POINTS = "robustrl_ros.plugins"
 _MODULE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
-_trusted: set[Path] = set()
 
 
 def trust(folder: Path) -> None:
-    """Let scenarios name the modules in `folder`, and those in it name a command. Nodes inherit the import path."""
-    _trusted.add(folder.resolve())
+    """Let scenarios name the modules in `folder`. Nodes inherit the import path."""
     if str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))
-
-
-def is_trusted(folder: Path) -> bool:
-    return folder.resolve() in _trusted
 
 
 def find_user_module(name: str) -> Path | None:

@@ -101,7 +101,7 @@ class PosePublisher:
     """Publishes `tool_pose` and `objects/NAME`, in the world's frame."""
 
     def __init__(self, node: Node, task: Task, prefix: str = "") -> None:
-        topics = {f"objects/{_topic_name(name)}": signals for name, signals in task.object_poses().items()}
+        topics = {f"objects/{topic_name(name)}": signals for name, signals in task.object_poses().items()}
         topics |= {"tool_pose": ("tool_position", "tool_orientation")} if task.robot.tool else {}
         self._poses = [(node.create_publisher(PoseStamped, topic, 10), *signals) for topic, signals in topics.items()]
         paths = axes("pose.position") + axes("pose.orientation", "wxyz")
@@ -115,7 +115,7 @@ class PosePublisher:
                 publisher.publish(self._template.write(np.concatenate(pose, axis=None), stamp))
 
 
-def _topic_name(name: str) -> str:
+def topic_name(name: str) -> str:
     """ROS takes only letters, digits and single underscores, with a letter first."""
     plain = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
     return plain if plain[:1].isalpha() else f"object_{plain}"

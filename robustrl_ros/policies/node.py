@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control, Interface
@@ -29,6 +28,7 @@ UNREPEATABLE = "the policy is a program of its own, on a stand-in's topics, so i
 
 _typed: set[str] = set()  # on the command line, so their paths are relative to the working folder
 _entrusted: set[str] = set()
+_trusted_folders: set[Path] = set()
 
 
 def is_node(policy: object) -> bool:
@@ -60,9 +60,14 @@ def entrust(policy: str) -> None:
     _entrusted.add(policy)
 
 
+def trust_commands(folder: Path) -> None:
+    """For --trust-code alone: let the scenarios and suites in `folder` name a node."""
+    _trusted_folders.add(folder.resolve())
+
+
 def locate_node(policy: str, options: Mapping[str, Any] | None, folder: Path) -> dict[str, Any]:
     """Its options, with the folder that it starts in. `folder` holds the file that names it."""
-    if policy in _typed or plugins.is_trusted(folder):
+    if policy in _typed or folder.resolve() in _trusted_folders:
         entrust(policy)
     stated = {str(key).lower(): value for key, value in (options or {}).items()}
     own = Path.cwd() if policy in _typed else folder / Path(str(stated.get("folder") or "")).expanduser()

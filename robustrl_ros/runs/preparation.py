@@ -15,6 +15,7 @@ from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario, find_scenario, load_scenario
 from robustrl_ros.policies.callables import is_callable_name
+from robustrl_ros.policies.node import trust_commands
 from robustrl_ros.report.table import console
 from robustrl_ros.results import store
 from robustrl_ros.results.folder import claim, files_of
@@ -66,6 +67,7 @@ def read_scenario(scenario: str, overrides: Sequence[str], trust_code: bool) -> 
     typed = [text.strip() for key, _, text in (each.partition("=") for each in overrides) if key.strip() == "policy"]
     if trust_code:
         plugins.trust(find_scenario(scenario).parent)
+        trust_commands(find_scenario(scenario).resolve().parent)
     if trust_code or any(map(is_callable_name, typed)):  # the user who types a module's name has asked for it
         plugins.trust(Path.cwd())
     stated = load_scenario(scenario, overrides)

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from runs import by_episode, episodes, g1, manifest, rows, runner_of, shift, started, wait_for
 
 from robustrl_ros import InputError
+from robustrl_ros.core import plugins
 from robustrl_ros.drivers.user_node.domains import domain_of_port
 from robustrl_ros.policies.node import typed_node
 from robustrl_ros.runs.preparation import load_runner
@@ -267,7 +268,9 @@ def test_a_wrong_start_up_is_refused_before_the_node_starts(run, tmp_path, start
 
 
 @pytest.mark.parametrize("policy", [{"Node": "touch ran"}, "node: touch ran"])
-def test_a_scenario_starts_no_command_without_trust(scenario_file, tmp_path, policy):
+def test_a_scenario_starts_no_command_without_trust(scenario_file, tmp_path, policy, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    plugins.trust(tmp_path)  # as naming a plug-in there does
     with pytest.raises(InputError, match="to run `touch ran`, pass --trust-code"):
         load_runner(str(scenario_file(**ARM, policy=policy)))
     assert not (tmp_path / "ran").exists()

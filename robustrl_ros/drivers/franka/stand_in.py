@@ -21,6 +21,7 @@ from robustrl_ros.drivers.franka.firmware import ARM, JOINT_STATES, ROBOT_STATE,
 from robustrl_ros.drivers.franka.stand_in_services import Services
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
 from robustrl_ros.engine.runner import Runner
+from robustrl_ros.nodes.model_publisher import topic_name
 
 BASE, FINGERS = "fr3_link0", ["fr3_finger_joint1", "fr3_finger_joint2"]
 OBJECT_RATE = 60.0  # Hz
@@ -81,7 +82,9 @@ class FrankaStandIn(StandIn):
         ):
             self._add(f"{ROBOT_STATE}/{topic}", form, numbers, carries, ROBOT_STATE)
         for name, pose in self.world.task.object_poses().items():
-            self._add(f"objects/{name}", PoseStamped, _pose(*pose), [*filter(None, pose)], None, OBJECT_RATE)
+            self._add(
+                f"objects/{topic_name(name)}", PoseStamped, _pose(*pose), [*filter(None, pose)], None, OBJECT_RATE
+            )
         if moving := self.world.task.object_joints():
             angles = [*moving.values()]
             self._add("objects/joint_states", [*moving], _angles(angles), angles, None, OBJECT_RATE)

@@ -176,8 +176,13 @@ class Episode:
         services = {service: kinds[0] for service, kinds in self.stand_in.get_service_names_and_types()}
         if services.get(name) not in _RESETS:
             nodes = [each for each in self.stand_in.get_node_names_and_namespaces() if each[0].startswith(NAME)]
-            ours = {service for node in nodes for service, _ in self.stand_in.get_service_names_and_types_by_node(*node)}
-            own = ", ".join(sorted(each for each, kind in services.items() if kind in _RESETS and each not in ours)) or "none"
+            ours = {
+                service for node in nodes for service, _ in self.stand_in.get_service_names_and_types_by_node(*node)
+            }
+            own = (
+                ", ".join(sorted(each for each, kind in services.items() if kind in _RESETS and each not in ours))
+                or "none"
+            )
             raise self._failure(f"has no Trigger or Empty service {name} (`policy_options.reset`); there are: {own}")
         return _RESETS[services[name]]
 

@@ -110,9 +110,7 @@ def _load(suite: Suite, name: str, entry: PolicyEntry, picked: Picked, task: Sco
         timing = {}
         if is_node(picked.policy):
             if not named:
-                raise InputError(
-                    "a node does not say what it is for; give a task, as in --set task=franka/reach", "task"
-                )
+                raise InputError("a node does not say what it is for; give one, as in --set task=ROBOT/TASK", "task")
             options = locate_node(picked.policy, options or suite.node_options, suite.folder)
             timing = suite.model_dump(include={"clock", "timeout"})
         with within("policy"):
