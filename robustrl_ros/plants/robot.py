@@ -17,7 +17,7 @@ from robustrl_ros.plants.base import Plant
 from robustrl_ros.policies.height_scan_term import HEIGHT_SCAN
 from robustrl_ros.shifts.course import COURSE, CourseParameter, no_course
 from robustrl_ros.shifts.sensors import MAP_OFFSET
-from robustrl_ros.simulators.base import Simulator, Values
+from robustrl_ros.simulators.base import Simulator, Start, Values
 from robustrl_ros.simulators.height_scan import HeightScanner
 from robustrl_ros.simulators.kinematic import KinematicSimulator
 from robustrl_ros.simulators.mujoco_robot import MujocoSimulator
@@ -81,12 +81,17 @@ class RobotPlant(Plant):
 
     def _check_start(self, simulator: MujocoSimulator) -> None:
         try:
-            (start,) = TaskManager(self.task, [0], simulator.ranges, overlap=simulator.overlap).starts
+            (start,) = TaskManager(self.task, [0], simulator.ranges, flaw=simulator.overlap).starts
         except RunError as error:
             raise InputError(str(error), "scene") from None
         # Without what is drawn, so that the answer is the same for every seed.
         plain = dataclasses.replace(start, joint_offsets=0 * start.joint_offsets, offsets={})
-        self.task.check_start(simulator.first_signals(plain))
+        simulator.overlap(plain)
+        if problem := self.task.why_no_start(simulator.trial_signals()):
+            raise InputError(problem, "success")
+
+    def _flaw(self, start: Start) -> str:
+        return self.physics.overlap(start) or self.task.why_no_start(self.physics.trial_signals())
 
     def assumptions(self) -> list[str]:
         return self._mujoco.objects.assumptions() if self._mujoco and self._mujoco.objects else []
@@ -108,8 +113,7 @@ class RobotPlant(Plant):
         return self._mujoco
 
     def reset(self, seeds: Sequence[int], values: Values) -> dict[str, np.ndarray]:
-        overlap = self._mujoco.overlap if self._mujoco else None
-        self.manager = TaskManager(self.task, seeds, self.simulator.ranges, values, overlap=overlap)
+        self.manager = TaskManager(self.task, seeds, self.simulator.ranges, values, flaw=self._flaw)
         if self._mujoco:
             self._mujoco.shown, self._mujoco.seeds = self.shown, list(seeds)
         self.simulator.reset(self.manager.starts, self.manager.randoms, values)

@@ -22,7 +22,7 @@ def model_files(model: Path) -> list[Path]:
     while True:
         folders = {"", *(value for own in stated.values() for key, value in own if key.endswith("dir"))}
         found = {
-            Path(os.path.normpath(base / folder / name))
+            _without_dots(base / folder / name)
             for xml, own in stated.items()
             for key, value in own
             if key.startswith("file")
@@ -34,6 +34,12 @@ def model_files(model: Path) -> list[Path]:
         if found <= stated.keys():
             return [model, *sorted(stated.keys() - {model})]
         stated |= {file: _attributes(file) for file in found - stated.keys()}
+
+
+def _without_dots(file: Path) -> Path:
+    """Its links stay, unless a `..` goes up from one."""
+    plain = Path(os.path.normpath(file))
+    return plain if plain.is_file() and plain.samefile(file) else file.resolve()
 
 
 def stated_attributes(model: Path, tag: str) -> set[str]:

@@ -20,6 +20,7 @@ from robustrl_ros.simulators.rendering import Canvas
 from robustrl_ros.simulators.scene_file import PREFIX, TABLE
 
 PATTERN = 64  # px along a side of the table's texture
+NEAREST = 0.02  # m. By default MuJoCo clips at a share of the model's size, which in a room hides the hand
 _SHIFTED = (  # the arrays in which an episode's model may look unlike the nominal one
     "geom_rgba", "geom_size", "geom_pos", "geom_sameframe", "body_pos", "body_quat", "body_sameframe", "jnt_pos",
     "site_pos", "site_sameframe",
@@ -67,6 +68,7 @@ class Cameras:
         self._nominal, self._sizes = model, sizes
         self._model = model = copy.copy(model)
         model.vis.global_.offwidth, model.vis.global_.offheight = np.max(list(sizes.values()), axis=0)
+        model.vis.map.znear = min(model.vis.map.znear, NEAREST / model.stat.extent)
         quality = model.vis.quality
         quality.offsamples, quality.shadowsize, quality.numslices, quality.numstacks, quality.numquads = 0, 0, 10, 4, 6
         self._data, self._options, self._view = mujoco.MjData(model), mujoco.MjvOption(), mujoco.MjvCamera()

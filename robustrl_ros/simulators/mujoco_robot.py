@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -248,9 +248,8 @@ class MujocoSimulator:
         self._lay_out(physics, start)
         return self.objects.arrange(physics, start, start.offsets)
 
-    def first_signals(self, start: Start) -> Mapping[str, np.ndarray]:
-        """The sensors of such a start among the user's objects, as a batch of one."""
-        self.overlap(start)
+    def trial_signals(self) -> Signals:
+        """The sensors at the start that `overlap` was last asked about, as a batch of one."""
         return self.read(np.concatenate(self._trial.snapshot)[None])
 
     def _place(self, physics: Motors, start: Start, random: np.random.Generator) -> None:
@@ -422,7 +421,8 @@ class MujocoSimulator:
             base = int(model.body_rootid[self.layout.trunk])
             span = np.ptp(self.viewed.data.geom_xpos[model.body_rootid[model.geom_bodyid] == base, :2], axis=0).max()
             self._camera = Camera(model, base, (0, 0, 0.83 * self.standing), 3.3 * max(self.standing, span))
-        view = self.scene.view or (tuple(model.stat.center), 2 * model.stat.extent)
+        whole = self.objects.view(self.viewed) if self.objects else (tuple(model.stat.center), 2 * model.stat.extent)
+        view = self.scene.view or whole
         self._camera = self._camera or Camera(model, None, *view)
         ground = self._viewed_ground
         height = self.ground_height(ground, self.viewed.qpos[self.base : self.base + 3]) if self.robot.floating else 0

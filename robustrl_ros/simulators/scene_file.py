@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError, choose, some, within
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.model import missing_meshes, parse_model
@@ -27,10 +28,7 @@ _NUMERICAL_FLAGS = {  # the others would change the robot's own physics, or hide
     "warmstart", "refsafe", "sensor", "midphase", "eulerdamp", "nativeccd", "island", "multiccd", "override", "energy",
     "fwdinv", "invdiscrete",
 }  # fmt: skip
-_MESH_SETTINGS = (
-    "file", "content_type", "scale", "refpos", "refquat", "inertia", "maxhullvert", "smoothnormal", "uservert",
-    "userface", "usernormal", "usertexcoord", "userfacenormal", "userfacetexcoord", "material",
-)  # fmt: skip
+_SIZES = ("njmax", "nconmax", "nstack", "nkey", "nuserdata")  # MuJoCo's own, or the robot's, serve
 
 
 def _settings(section: Any) -> dict[str, Any]:
@@ -174,17 +172,19 @@ class SceneFile:
         if host.compiler.settotalmass > 0:
             raise InputError("the robot's model has a `settotalmass`, which would scale the objects too", "scene")
         self._settle_table(host)
-        own, _ = self._read()
+        own, model = self._read()
         for spec, elements in ((host, host.keys), (own, [*own.keys, *own.sensors])):
             for element in list(elements):
                 spec.delete(element)
         self._follow_settings(own, host, robot)
         for index, body in enumerate(own.bodies):
             body.name = body.name or f"body {index}"  # so that a shift can pick it
-        _unshare_meshes(own)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Attach conflict")  # between options, which are settled already
+        _unshare_meshes(own, model)
+        try:
             host.attach(own, prefix=PREFIX, frame=host.worldbody.add_frame())
+            host.compile()
+        except (ValueError, mujoco.FatalError) as error:
+            raise InputError(f"MuJoCo cannot add it to the robot: {' '.join(str(error).split())}", "scene") from None
 
     def _settle_table(self, host: mujoco.MjSpec) -> None:
         model = host.compile()
@@ -208,6 +208,12 @@ class SceneFile:
         for name in self._options:
             value = getattr(own.option, name)
             setattr(host.option, name, value | getattr(host.option, name) if name.endswith("flags") else value)
+        for name, value in _settings(host.option).items():  # MuJoCo warns of any difference when it attaches
+            setattr(own.option, name, value)
+        for name in _SIZES:
+            setattr(own, name, getattr(host, name))
+        for spec, name in itertools.product((own, host), (name for name in dir(own) if name.startswith("nuser_"))):
+            setattr(spec, name, -1)  # as many numbers as any element has
         parts = ("global_", "headlight", "map", "quality", "rgba", "scale")
         sections = [[getattr(spec.visual, part) for spec in (own, default, host)] for part in parts]
         for theirs, plain, ours in [*sections, [spec.stat for spec in (own, default, host)]]:
@@ -226,7 +232,7 @@ class SceneFile:
         return None if flat[own] else float(np.radians(self.model.cam_fovy[own]))
 
 
-def _unshare_meshes(spec: mujoco.MjSpec) -> None:
+def _unshare_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """Give each body meshes of its own, so that one object's size can change without another's."""
     meshes: Mapping[str, mujoco.MjsMesh] = {mesh.name: mesh for mesh in spec.meshes}
     users: dict[str, list[str]] = {}
@@ -237,7 +243,23 @@ def _unshare_meshes(spec: mujoco.MjSpec) -> None:
         if rank := bodies.index(geom.parent.name):
             geom.meshname = f"{original.name} {rank}"
             if is_new:
-                twin = spec.add_mesh(name=geom.meshname)
-                for name in (name for name in _MESH_SETTINGS if hasattr(original, name)):
-                    value = getattr(original, name)
-                    setattr(twin, name, list(value) if name.startswith("user") else value)
+                _copy_mesh(model, original, spec.add_mesh(name=geom.meshname))
+
+
+def _copy_mesh(model: mujoco.MjModel, original: mujoco.MjsMesh, twin: mujoco.MjsMesh) -> None:
+    """From the compiled model, since the file of an attached model's mesh lies in a folder that only MuJoCo knows."""
+    mesh = model.mesh(original.name).id
+
+    def rows(name: str, counted_as: str) -> np.ndarray:
+        first, count = (getattr(model, f"mesh_{counted_as}{end}")[mesh] for end in ("adr", "num"))
+        return np.array(getattr(model, f"mesh_{name}")[first : first + count])
+
+    turn, centre = model.mesh_quat[mesh], model.mesh_pos[mesh]  # which the compiler took out
+    twin.uservert = (rotations.to_world(turn, rows("vert", "vert")) + centre).ravel().tolist()
+    twin.usernormal = rotations.to_world(turn, rows("normal", "normal")).ravel().tolist()
+    twin.userface, twin.userfacenormal = (rows(name, "face").ravel().tolist() for name in ("face", "facenormal"))
+    if model.mesh_texcoordnum[mesh]:
+        twin.usertexcoord = rows("texcoord", "texcoord").ravel().tolist()
+        twin.userfacetexcoord = rows("facetexcoord", "face").ravel().tolist()
+    for name in (name for name in ("inertia", "maxhullvert", "material") if hasattr(original, name)):
+        setattr(twin, name, getattr(original, name))

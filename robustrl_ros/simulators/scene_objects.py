@@ -152,8 +152,10 @@ class SceneObjects:
         return found
 
     def restore(self, physics: Physics) -> None:
+        """Put the fixed objects back in their places."""
+        bodies = list(self._ids.values())
         for name in ("body_pos", "body_quat"):
-            getattr(physics.model, name)[self._first :] = getattr(self._layout.model, name)[self._first :]
+            getattr(physics.model, name)[bodies] = getattr(self._layout.model, name)[bodies]
 
     def place(self, physics: Physics, start: Start, values: Mapping[str, np.ndarray]) -> None:
         """Put the objects where `start` and one episode's parameters have them."""
@@ -235,6 +237,13 @@ class SceneObjects:
         model = self._layout.model
         owner = model.body(body) if (body := model.geom_bodyid[geom]) else model.geom(geom)
         return str(owner.name.removeprefix(PREFIX) or "a shape of the world")
+
+    def view(self, physics: Physics) -> tuple[tuple[float, ...], float, float, float]:
+        """For a video: of the arm and of the objects that can move, since the rest may be a whole room."""
+        model = physics.model
+        points = physics.data.xpos[np.isin(model.body_rootid, model.body_rootid[model.jnt_bodyid])]
+        low, high = points.min(axis=0), points.max(axis=0)
+        return tuple((low + high) / 2), max(2 * float(np.linalg.norm(high - low)), 1.0), 150, -25
 
     def assumptions(self) -> list[str]:
         """What someone who reads only the scene's file would not expect, a sentence each."""

@@ -167,8 +167,9 @@ class Task(Scoring):
             raise InputError(f"{self.name} has a signal {name} already; rename that part of the scene", "scene")
         return own | theirs
 
-    def check_start(self, signals: Signals) -> None:
-        """Raise `InputError` if a typical start among the user's objects does not suit the task."""
+    def why_no_start(self, signals: Signals) -> str:
+        """Empty if an episode among the user's objects may start so. `signals` are a batch of one."""
+        return ""
 
     @classmethod
     def why_unsuited(cls, robot: Robot) -> str:

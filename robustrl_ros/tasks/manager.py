@@ -16,24 +16,24 @@ from robustrl_ros.tasks.base import Task
 
 DRAWS = 200  # of a start among the user's objects
 
-Overlap = Callable[[Start], str]
-"""Says what would start inside something else, if anything."""
+Flaw = Callable[[Start], str]
+"""Says why an episode cannot start so, such as that two things overlap. Empty if it can."""
 
 
 def draw_start(
-    task: Task, random: np.random.Generator, seed: int, episode: int, values: Values, overlap: Overlap | None
+    task: Task, random: np.random.Generator, seed: int, episode: int, values: Values, flaw: Flaw | None
 ) -> Start:
-    """Among the user's objects, it is drawn until nothing overlaps. Shifts have no say, so twins stay paired."""
-    if task.user_scene is None or overlap is None:
+    """Among the user's objects, it is drawn until it has no flaw. Shifts have no say, so twins stay paired."""
+    if task.user_scene is None or flaw is None:
         return task.reset(random, seed, episode, values)
     spread, problems = generator(seed, "scene spread"), []
     for _ in range(DRAWS):
         before, offsets = random.bit_generator.state, task.user_scene.draw_offsets(spread)
-        problems.append(overlap(dataclasses.replace(task.reset(random, seed, episode, {}), offsets=offsets)))
+        problems.append(flaw(dataclasses.replace(task.reset(random, seed, episode, {}), offsets=offsets)))
         if not problems[-1]:
             random.bit_generator.state = before
             return dataclasses.replace(task.reset(random, seed, episode, values), offsets=offsets)
-    raise RunError(f"{problems[0]}, and none of {DRAWS} starts that were drawn is free of overlaps")
+    raise RunError(f"{problems[0]}, and none of {DRAWS} starts that were drawn would do")
 
 
 def joint_limit_cost(positions: np.ndarray, ranges: np.ndarray) -> np.ndarray:
@@ -45,13 +45,13 @@ def joint_limit_cost(positions: np.ndarray, ranges: np.ndarray) -> np.ndarray:
 class TaskManager:
     def __init__(
         self, task: Task, seeds: Sequence[int], ranges: np.ndarray, values: Values | None = None, episode: int = 0,
-        overlap: Overlap | None = None,
+        flaw: Flaw | None = None,
     ) -> None:  # fmt: skip
         """`ranges` are the joints', and `values` the parameters that are in force at the start."""
         self.task, self.seeds, self._costed = task, list(seeds), task.robot.indices(task.robot.cost_joints)
         self._ranges, self.randoms = ranges[self._costed], [generator(seed, "initial state") for seed in seeds]
         self.starts = [
-            draw_start(task, random, seed, episode, {name: x[row] for name, x in (values or {}).items()}, overlap)
+            draw_start(task, random, seed, episode, {name: x[row] for name, x in (values or {}).items()}, flaw)
             for row, (random, seed) in enumerate(zip(self.randoms, seeds, strict=True))
         ]
         self.given = {name: np.array([start.given[name] for start in self.starts]) for name in self.starts[0].given}

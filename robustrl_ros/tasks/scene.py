@@ -113,11 +113,12 @@ class SceneTask(WithCameras, ArmTask):
         offsets = self.initial_noise * random.standard_normal(len(self.robot.joints))
         return Start(offsets, given={"instruction": self.instruction} if self.instruction else {})
 
-    def check_start(self, signals: Signals) -> None:
-        if self.achieved(signals).all():
-            values = ", ".join(f"{x.metric} is {show(x.measure(signals).item(), x.unit)}" for x in self.checks)
-            problem = "every rule holds" if len(self.checks) > 1 else "the rule holds"
-            raise InputError(f"{problem} at the start already ({values}), so doing nothing would succeed", "success")
+    def why_no_start(self, signals: Signals) -> str:
+        if not self.achieved(signals).item():
+            return ""
+        values = ", ".join(f"{x.metric} is {show(x.measure(signals).item(), x.unit)}" for x in self.checks)
+        problem = "every rule holds" if len(self.checks) > 1 else "the rule holds"
+        return f"{problem} at the start already ({values}), so doing nothing would succeed"
 
     def usual_axes(self) -> tuple[str, ...]:
         scene, model = self._own, self._own.file.model
