@@ -5,6 +5,7 @@ import numpy as np
 GRIP = np.array([0, 0, 0.07])  # from the mug's underside to where the tool point holds it
 CLEAR = 0.05  # m above the shelf, at which the mug travels
 MAX_LEAD = 0.025  # m by which the target leads the tool, which sets its speed
+MAX_STEP = 0.1  # rad by which it leads any joint
 UPPER_ARM, FOREARM = np.array([0.0825, 0.316]), np.array([-0.0825, 0.384])  # forward and up, at zero angles
 
 
@@ -34,4 +35,5 @@ def act(observation):
         move = to_mug + np.array([0, 0, min(4 * np.linalg.norm(to_mug[:2]), 0.1)])
     lead = 0.6 * move / max(0.6 * np.linalg.norm(move) / MAX_LEAD, 1)
     joints = observation["joint_position"]
-    return {"joint_target": joints + np.clip(joints_for(tool + lead) - joints, -0.1, 0.1), "gripper": [float(close)]}
+    step = joints_for(tool + lead) - joints
+    return {"joint_target": joints + step / max(np.abs(step).max() / MAX_STEP, 1), "gripper": [float(close)]}

@@ -18,7 +18,7 @@
 
     <body name="mug" pos="0.5 -0.15 0">
       <freejoint/>
-      <geom type="mesh" mesh="mug" mass="0.24" material="glaze"/>
+      <geom type="mesh" mesh="mug" mass="0.24" condim="4" friction="1 0.01" material="glaze"/>
       <geom type="capsule" size="0.005" fromto="0.031 0 0.07 0.052 0 0.06" mass="0.003" material="glaze"/>
       <geom type="capsule" size="0.005" fromto="0.052 0 0.06 0.052 0 0.035" mass="0.004" material="glaze"/>
       <geom type="capsule" size="0.005" fromto="0.052 0 0.035 0.03 0 0.022" mass="0.003" material="glaze"/>

@@ -194,7 +194,7 @@ def test_there_is_a_table_unless_the_scene_has_its_own_ground(among):
         among(MUG + SHELF + floor, scene_table=True),
     )
     assert [last(runner)[0]["mug_position"][0, 2] > 0.03 for runner in runners] == [True, False, False, True]
-    with pytest.raises(InputError, match="table and mug start 30 mm inside each other .`scene_table: false`"):
+    with pytest.raises(InputError, match=r"table and mug start 30 mm inside each other .`scene_table: false`"):
         among(MUG.replace("-0.2 0.04", "-0.2 0.01") + SHELF)
 
 
@@ -247,7 +247,8 @@ def test_a_shifted_friction_leaves_a_contact_as_stiff_as_it_was(among):
 def test_a_resized_mesh_still_stands_on_the_table_and_its_twin_keeps_its_size(among, factor):
     def cup(name, y):  # upside down, with a ball on it
         return f"""<body name="{name}" pos="0.5 {y} 0.09" euler="180 0 0"><freejoint/><geom type="mesh" mesh="cup"/>
-          </body><body name="{name}_ball" pos="0.5 {y} 0.16"><joint type="slide"/><geom size="0.01" mass="0.1"/></body>"""
+          </body><body name="{name}_ball" pos="0.5 {y} 0.16"><joint type="slide"/>
+          <geom size="0.01" mass="0.1"/></body>"""
 
     runner = among(cup("mug", -0.3) + cup("twin", -0.15) + SHELF, scaled("size", factor), head=MESH, duration=0.5)
     assert first(runner)["mug_position"][0, 2] == pytest.approx(0.09 * factor, abs=1e-5)
@@ -267,7 +268,8 @@ def test_a_model_that_the_scene_attaches_brings_its_own_meshes_and_sizes(among, 
     (tmp_path / "lib" / "cups.xml").write_text("""<mujoco><compiler meshdir="assets"/>
       <asset><mesh file="mug.obj"/></asset><worldbody><body name="low"><geom type="mesh" mesh="mug"/>
       <body name="high" pos="0 0 0.09"><geom type="mesh" mesh="mug"/></body></body></worldbody></mujoco>""")
-    head = '<size nuser_geom="2" njmax="9"/><option timestep="0.004"/><asset><model name="cups" file="lib/cups.xml"/></asset>'
+    head = '<size nuser_geom="2" njmax="9"/><option timestep="0.004"/>'
+    head += '<asset><model name="cups" file="lib/cups.xml"/></asset>'
     stack = '<body name="mug" pos="0.5 -0.2 0"><freejoint/><attach model="cups" body="low" prefix="cup_"/></body>'
     model = among(stack + SHELF, head=head).plant.physics.layout.model
     low, high = (model.body(f"scene/cup_{name}") for name in ("low", "high"))
@@ -290,7 +292,7 @@ def test_a_drawn_direction_goes_where_there_is_room_and_a_stated_one_does_not(am
     nominal, moved = (first(runner, seeds, each)["mug_position"] for each in runner.plan.conditions)
     assert np.linalg.norm(moved - nominal, axis=1) == pytest.approx([0.08] * 12)
     assert (moved[:, 1] < 0.172).all() and (nominal[:, 1] < 0.172).all() and np.ptp(nominal[:, 0]) > 0.02
-    with pytest.raises(RunError, match="under these shifts, .*shelf.* inside each other"):
+    with pytest.raises(RunError, match=r"under these shifts, .*shelf.* inside each other"):
         first(among(beside, shift("semantic", "move", "8 cm", "mug", axis="y")))
     with pytest.raises(InputError, match="unknown object to move 'mugg'; choose from mug, shelf"):
         among(beside, shift("semantic", "move", "8 cm", "mugg"))
@@ -317,7 +319,8 @@ def test_a_task_of_the_users_scores_the_scene(among, monkeypatch):
 
 def test_any_arm_takes_a_scene_and_a_rule_may_name_its_own_parts(among, tmp_path):
     (arm := tmp_path / "arm.xml").write_text("""<mujoco><worldbody><body name="boom" pos="0 0 0.05">
-      <joint name="yaw" range="-170 170" actuatorfrcrange="-20 20"/><geom type="capsule" size="0.02" fromto="0 0 0 0.55 0 0"/>
+      <joint name="yaw" range="-170 170" actuatorfrcrange="-20 20"/>
+      <geom type="capsule" size="0.02" fromto="0 0 0 0.55 0 0"/>
       <site name="tip" pos="0.55 0 0"/></body></worldbody></mujoco>""")
     rules = [
         {"site": "tip", "beyond": 0.3, "of": [0.55, 0, 0.05]},
