@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import time
 from collections.abc import Collection, Mapping
@@ -22,7 +21,7 @@ from robustrl_ros.shifts.signal import SignalShift
 
 SETTLING = 0.5  # s for which the user's endpoints must stay as they are, since ROS announces them one by one
 _UNKNOWN = "_NODE_NAME_UNKNOWN_"  # until a node has told whose an endpoint is
-_SHARED = {"/parameter_events", "/rosout", "/diagnostics"}  # which any node publishes
+_SHARED = {"/parameter_events", "/rosout", "/diagnostics", "/tf", "/tf_static"}  # which any node publishes
 _ORDER = (*OUTPUTS, RECORDER)
 
 
@@ -133,12 +132,16 @@ class Wiring:
         """A node of the user's, and those of theirs that it listens to, since a policy may be several. No viewer."""
         found, ours = [name], {own.node for own in self._ours.values()}
         for each in found:
-            namespace, _, short = each.rpartition("/")
-            with contextlib.suppress(RuntimeError):  # it has gone, or is a plain DDS program
-                topics = dict(self._node.get_subscriber_names_and_types_by_node(short, namespace or "/"))
-                topics = {topic: topic for topic in topics.keys() - _SHARED}
-                found += self._others(topics, writing=True).keys() - ours - {*found}
+            topics = {topic: topic for topic in self._subscriptions(each) - _SHARED}
+            found += self._others(topics, writing=True).keys() - ours - {*found}
         return set(found)
+
+    def _subscriptions(self, name: str) -> set[str]:
+        namespace, _, short = name.rpartition("/")
+        try:
+            return {topic for topic, _ in self._node.get_subscriber_names_and_types_by_node(short, namespace or "/")}
+        except RuntimeError:  # it has gone, or is a plain DDS program
+            return set()
 
     def _read_by(self, names: set[str], role: str) -> set[str]:
         return {part for name in names for part in self._readers[role].get(name, ())}
@@ -150,6 +153,10 @@ class Wiring:
             for part in sorted(self._read_by(policy, role) - read):
                 bypass = self._ours[role].writes[part]
                 raise RunError(f"{name} reads {bypass}, on which our {last} has not acted; read {topics[part]}")
+        tool, objects = map(self._node.resolve_topic_name, ("tool_pose", "objects"))
+        for topic in sorted(topic for each in policy for topic in self._subscriptions(each)):
+            if self._plan.shifts_on("observation") and (topic in ("/tf", tool) or topic.startswith(f"{objects}/")):
+                raise RunError(f"{name} reads {topic}, which holds the true state, past the shifts on the observations")
         for slot in (*self._plan.shifts, *self._plan.defenses) if wire.COMPANION in read else ():
             if (parts := _parts_changed(slot, self._plan)) and not parts & read:
                 changed = " or ".join(topics[part] for part in sorted(parts))

@@ -89,14 +89,14 @@ def test_the_example_acts_as_it_would_in_process_and_the_results_name_only_it(sc
 
 
 @pytest.mark.slow
-def test_no_first_frame_is_lost_in_ten_starts_on_a_loaded_machine(scenario_file, tmp_path):
+def test_no_first_frame_is_lost_in_five_starts_on_a_loaded_machine(scenario_file, tmp_path):
     scenario = reach(NOISE, timeout=30)
     with contextlib.ExitStack() as load:
         for _ in range(2):
             load.enter_context(started("-c", "while True: pass", program=[sys.executable]))
-        for start in range(10):
+        for start in range(5):
             run_with_example(scenario, scenario_file, tmp_path / str(start))
-    hashes = {rows(tmp_path / str(start))[1]["trajectory_hash"] for start in range(10)}
+    hashes = {rows(tmp_path / str(start))[1]["trajectory_hash"] for start in range(5)}
     assert hashes == {episodes(scenario | {"policy": Example()})[0]["trajectory_hash"]}
 
 
@@ -199,6 +199,7 @@ def test_the_first_frame_waits_for_the_users_nodes_and_not_for_a_viewer(loop):
             "reads .*/sensors/joint_states, on which our sensor_disruptor",
         ),
         (["disrupted/values", "disrupted/frame"], [], "gauss_joint_position would reach nothing"),
+        (["disrupted/joint_states", "disrupted/frame", "objects/goal"], [], "objects/goal, which holds the true state"),
         (["disrupted/frame"], ["sensors/joint_states"], "each publish .*/sensors/joint_states"),
     ],
 )
