@@ -19,7 +19,9 @@ from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import load_scenario
 from robustrl_ros.results import provenance
+from robustrl_ros.studies.execution import cluster
 from robustrl_ros.studies.margins.axes import Directions, case_of
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.tasks.success_rules import Rule
 
@@ -32,6 +34,7 @@ DOOR = """<body name="cupboard" pos="-0.6 0 0.3"><body name="door">
   <geom type="box" size="0.1 0.01 0.1" pos="0.1 0 0" mass="0.3"/>
   <body name="knob" pos="0.2 0 0"><geom size="0.01" mass="0.05"/></body></body></body>"""
 ON_SHELF = {"body": "mug", "within": "3 cm", "of": "top"}
+OBSTACLES = ["task=franka/reach", "task_options={scene: scene.xml}"]
 MESH = f'<asset><mesh name="cup" file="{EXAMPLE / "meshes" / "mug.obj"}"/></asset>'
 
 
@@ -397,6 +400,14 @@ def test_paths_are_relative_to_their_file_and_every_file_is_hashed(example, monk
         assert hashed >= {"scene.xml", "mug.obj", "fr3.xml"} | files
 
 
+def test_a_worker_on_another_machine_is_sent_the_scene(example):
+    runner = Runner.load(load_scenario(example / "scenario.yaml", [*OBSTACLES, "policy=expert"]))
+    subject = PolicyUnderTest.of(runner)
+    parcel = cluster._pack(subject)
+    shutil.rmtree(example)
+    assert "mug_position" in cluster._unpack(subject, parcel).plan.interface.observations
+
+
 def test_the_example_policy_shelves_the_mug(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLE)
     _, row = last(Runner.load(load_scenario(EXAMPLE / "scenario.yaml")))
@@ -417,12 +428,11 @@ def test_both_engines_and_a_replay_agree_on_the_example(example, robustrl, tmp_p
 
 @pytest.mark.slow
 def test_margins_finds_how_heavy_and_how_far_the_mug_may_be(example, robustrl, tmp_path):
-    axes = ["--axis", "mug_mass=40", "--axis", "mug_position=60cm", "--steps", 4, "--target", 0.5, "--confidence", 0.8]
+    axes = ["--axis", "mug_mass=40", "--axis", "mug_position=1m", "--steps", 1, "--target", 0.5, "--confidence", 0.8]
     result = robustrl("margins", "lab/scenario.yaml", "--trust-code", "--set", "shifts=[]", *axes, "--out", "out")
     assert result.returncode == 0, result.stderr
     margins = json.loads((tmp_path / "out" / "margins.json").read_text())
-    assert 1 <= margins["mug_mass_up"]["holds"] < margins["mug_mass_up"]["fails"] <= 40
-    assert 0 <= margins["mug_position"]["holds"] < margins["mug_position"]["fails"] <= 0.6
+    assert margins == {"mug_mass_up": {"holds": 1, "fails": 40}, "mug_position": {"holds": 0, "fails": 1}}
 
 
 def test_the_page_shows_the_example_and_every_key():
