@@ -126,6 +126,7 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
     from robustrl_ros.robots.robot_file import load_robot
     from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.task_choice import task_for
+    from robustrl_ros.tasks.base import TASKS
 
     if _is_scenario(what):
         return load_runner(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
@@ -145,7 +146,8 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
             tasks = [task_for(source, None)]
         elif robot := source.robot and load_robot(source.robot):
             prefix = f"{robot.name}/" * (robot.name == robot.reference and not keys.get("robot"))
-            tasks = [prefix + name for name in tasks_of(robot) if name == (source.task or name)]
+            names = [name for name in tasks_of(robot) if name == source.task or "scene" not in TASKS[name].needs]
+            tasks = [prefix + name for name in names if name == (source.task or name)]
     if not tasks:
         raise InputError(f"{what} does not say what it is for; give --task, as in --task gym:Hopper-v5")
     with document.placing():

@@ -19,7 +19,8 @@ def _summary(cls: type) -> str:
 
 
 def _options(cls: Any) -> str:
-    return ", ".join(getattr(cls, "model_fields", ()))
+    fields, aliased = getattr(cls, "model_fields", {}), getattr(cls, "model_config", {}).get("serialize_by_alias")
+    return ", ".join((aliased and field.alias) or name for name, field in fields.items())
 
 
 def _registered(registry: Mapping[str, Any]) -> Table:

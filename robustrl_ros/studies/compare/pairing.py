@@ -11,6 +11,7 @@ from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.metrics.episodes import Table
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.plants.loading import load_task
+from robustrl_ros.policies.base import FILE_OPTIONS
 from robustrl_ros.policies.node import is_node
 from robustrl_ros.results.episode_file import read_table
 from robustrl_ros.results.manifest import FLOOR, Manifest, StoredSubject, read_manifest
@@ -88,7 +89,7 @@ def stated_test(manifest: Manifest, subject: StoredSubject, shifts: object) -> J
     return {
         "robot": manifest.robot,
         "task": name,
-        "task_options": {key: value for key, value in options.items() if key != "model"},
+        "task_options": {key: value for key, value in options.items() if key not in FILE_OPTIONS},
         "model": model,
         "clock": scenario.get("clock", "lockstep"),
         "safety": as_value(scenario.get("safety", {})),

@@ -17,6 +17,7 @@ from typing import Any
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
+from robustrl_ros.policies.base import FILE_OPTIONS
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.results import store
 from robustrl_ros.results.provenance import files_of
@@ -85,7 +86,7 @@ def _unpack(subject: PolicyUnderTest, parcel: Parcel) -> PolicyUnderTest:
     def moved(path: str) -> str:
         return str(root) + path if Path(path).is_absolute() and Path(str(root) + path).exists() else path
 
-    options = {key: moved(value) if key == "model" else value for key, value in stated["task_options"].items()}
+    options = {key: moved(value) if key in FILE_OPTIONS else value for key, value in stated["task_options"].items()}
     robot = {"robot": moved(stated["robot"])} if "robot" in stated else {}
     sha256 = {part: {name: renewed.get(x, x) for name, x in own.items()} for part, own in subject.sha256.items()}
     return PolicyUnderTest(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, sha256)
