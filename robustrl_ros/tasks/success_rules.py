@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -31,6 +32,18 @@ def _length_or_angle(typed: object) -> Typed:
 
 
 _Bound = Annotated[Typed, BeforeValidator(_length_or_angle)]
+
+
+def _element(name: str, index: int, signals: Signals) -> np.ndarray:
+    return signals[name][:, index]
+
+
+def _distance(name: str, other: str | np.ndarray, signals: Signals) -> np.ndarray:
+    return np.linalg.norm(signals[name] - (signals[other] if isinstance(other, str) else other), axis=1)
+
+
+def _tilt(name: str, up: np.ndarray, signals: Signals) -> np.ndarray:
+    return np.arccos(np.clip(rotations.to_world(signals[name], up)[:, 2], -1, 1))
 
 
 @dataclass(frozen=True)
@@ -97,22 +110,16 @@ class Rule(Options):
             key = find(str(self.body if kind == "body" else self.site), (kind,))
         position = f"{key}_position"
         if self.max_tilt:
-            up = self._up(scene, key)
-            return self._between(
-                f"{key}_tilt", "rad", None, self.max_tilt,
-                lambda x: np.arccos(np.clip(rotations.to_world(x[f"{key}_orientation"], up)[:, 2], -1, 1)),
-            )  # fmt: skip
+            tilt = partial(_tilt, f"{key}_orientation", self._up(scene, key))
+            return self._between(f"{key}_tilt", "rad", None, self.max_tilt, tilt)
         if self.of is None:
-            return self._between(f"{key}_height", "m", *self._bounds("m"), lambda x: x[position][:, 2])
+            return self._between(f"{key}_height", "m", *self._bounds("m"), partial(_element, position, 2))
         with within("of"):
             other = f"{find(self.of, ('site', 'body'))}_position" if isinstance(self.of, str) else ""
             if other == position:
                 raise InputError(f"this is the rule's own {kind}")
-        point = np.array(self.of)
-        return self._between(
-            f"{key}_distance", "m", self.beyond, self.within,
-            lambda x: np.linalg.norm(x[position] - (x[other] if other else point), axis=1),
-        )  # fmt: skip
+        distance = partial(_distance, position, other or np.array(self.of))
+        return self._between(f"{key}_distance", "m", self.beyond, self.within, distance)
 
     @staticmethod
     def _up(scene: UserScene, key: str) -> np.ndarray:
@@ -127,7 +134,7 @@ class Rule(Options):
             name = choose("hinge or slide joint", typed, scene.file.joints)
         key, unit, joint = scene.keys["joint", name], scene.file.joints[name], scene.file.model.joint(name)
         metric = f"{key}_{'angle' if unit == 'rad' else 'travel'}"
-        check = self._between(metric, unit, *self._bounds(unit), lambda x: x[key][:, 0])
+        check = self._between(metric, unit, *self._bounds(unit), partial(_element, key, 0))
         if joint.limited[0] and (check.low >= joint.range[1] or check.high <= joint.range[0]):
             ends = " to ".join(show(end, unit) for end in joint.range)
             key = "above" if check.low >= joint.range[1] else "below"

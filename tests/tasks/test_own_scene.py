@@ -1,6 +1,7 @@
 """The user's own objects: their file, the rules of success, the shifts that reach them, and the cameras."""
 
 import json
+import pickle
 import re
 import shutil
 
@@ -332,6 +333,11 @@ def test_any_arm_takes_a_scene_and_a_rule_may_name_its_own_parts(among, tmp_path
     keys = {"robot": str(arm), "policy": lambda seen: np.array([-1.2 * seen["time"]])}
     _, row = last(among(MUG, task="scene", keys=keys, success=rules, duration=1))
     assert row["success"] == 1 and "peak_tool_speed" not in row
+
+
+def test_a_plan_with_a_scene_is_plain_data(among):
+    runner = among(success=[ON_SHELF, {"body": "mug", "max_tilt": 0.1}, {"body": "mug", "above": 0.2}])
+    assert last(Runner(pickle.loads(pickle.dumps(runner.plan))))[1] == last(runner)[1]
 
 
 def test_the_gate_stops_an_episode_among_objects(among):
