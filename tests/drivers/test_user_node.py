@@ -190,6 +190,15 @@ def test_twenty_starts_of_twenty_succeed_with_every_core_loaded(run):
 
 
 @SLOW
+def test_a_node_on_a_timer_works_the_hand_in_a_scene_of_the_users(robustrl, tmp_path):
+    changes = ["episodes=1", "task_options.duration=9s", "policy_options.state_rate=120"]
+    command, scenario = f"{PYTHON} {SUPPORT / 'mug_node.py'}", ROOT / "examples" / "mug_on_shelf" / "scenario.yaml"
+    done = robustrl("run", scenario, "--node", command, *(f"--set={each}" for each in changes), "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert [row["success"] for row in rows(tmp_path / "out")] == ["1", "1"]
+
+
+@SLOW
 def test_the_studies_take_a_node(robustrl, scenario_file, tmp_path):
     scenario = scenario_file(**reach(DELAY, duration=2, clock="lockstep", episodes=2))
     quick = ["--target", "0.5", "--confidence", "0.6", "--steps", 2, "--axis", "action_delay=240ms"]
