@@ -1,6 +1,6 @@
 """An ordinary ROS 2 node that brings a Franka's tool to a goal. It imports nothing of robustrl_ros.
 
-robustrl run franka_reach --node "python examples/nodes/reach_node.py"
+robustrl run examples/nodes/reach.yaml --node "python examples/nodes/reach_node.py"
 """
 
 import numpy as np

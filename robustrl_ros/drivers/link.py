@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import heapq
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,11 @@ from robustrl_ros.core.stage import Severities, Slot
 class Link:
     """As between the harness's nodes in real time, a message that is lost or overtaken never comes out."""
 
-    def __init__(self, slots: Sequence[Slot], interface: Interface, seed: int) -> None:
+    def __init__(
+        self, slots: Sequence[Slot], interface: Interface, seed: int, lost: Callable[[Any], None] | None = None
+    ) -> None:
+        """`lost` is given the cargo of each message that a shift loses."""
+        self._lost = lost
         self._chain = Chain(slots, interface, [seed], waits=False)
         self._waiting: list[tuple[int, int, int, Frame, Any]] = []  # a heap, by when each is due
         self._steps, self._newest = itertools.count(), -1
@@ -45,6 +49,8 @@ class Link:
             due, step, stage, frame, cargo = heapq.heappop(self._waiting)
             emitted, stage = self._chain.realtime(frame, step, stage)
             if emitted is None:
+                if self._lost:
+                    self._lost(cargo)
                 continue
             if emitted.due is not frame.due and (lag := int(emitted.due[0] - frame.due[0])) > 0:
                 heapq.heappush(self._waiting, (due + lag, step, stage, emitted, cargo))

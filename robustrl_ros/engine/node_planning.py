@@ -30,6 +30,8 @@ def fit_node(source: NodeSource, scenario: Scenario, task: Scoring) -> None:
     if scenario.clock == "lockstep" and source.options.state_rate:
         raise InputError("in lockstep there is a state each control step; set `rate`", "policy_options", "state_rate")
     source.drive(task.robot.rest)
+    if source.control and (source.options.state_rate or source.control.rate) < source.control.rate:
+        raise InputError("is below the control rate; lower `rate` too", "policy_options", "state_rate")
 
 
 def within_reach(interface: Interface) -> Interface:

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import json
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -116,6 +117,8 @@ class Runner:
         if not self.plan.simulated:
             raise InputError(f"this needs simulated episodes, and {self.plan.scenario.task} has no simulator")
         if self.calibration is None:
+            if self.plan.node:
+                print(f"running the node for {CALIBRATION_EPISODES} clean episodes, to calibrate", file=sys.stderr)
             seeds = [episode_seed(0, episode, Purpose.CALIBRATION) for episode in range(CALIBRATION_EPISODES)]
             self.calibration = [each for part in self._batches(seeds) for each in self._record(part)]
         return self.calibration

@@ -101,6 +101,7 @@ class Survey:
 
     reads: frozenset[str]  # the observations on the topics that reach it
     reads_tf: bool  # which has the true state
+    state_rate: float  # Hz, of the fastest topic that it reads
     command_rate: float  # Hz
     remarks: tuple[str, ...]
 

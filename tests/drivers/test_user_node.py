@@ -124,6 +124,13 @@ def test_what_is_wrong_with_a_node_is_named(run, command, words):
 
 
 @SLOW
+def test_a_slow_topic_loses_the_share_that_is_reported(run):
+    scenario = reach(shift("observation", "drop", 0.5), shift("latency", "fixed", "7 ms", "obs_delay"), duration=5)
+    nominal, shifted = rows(run(REACH, scenario, "--workers", 1))
+    assert float(shifted["command_rate"]) / float(nominal["command_rate"]) == pytest.approx(0.5, abs=0.13)
+
+
+@SLOW
 def test_lockstep_says_that_a_node_has_stopped_answering(run):
     assert "left a state unanswered" in run(node("tires"), reach(clock="lockstep", timeout=2), status=3)
 

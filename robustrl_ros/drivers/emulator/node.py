@@ -63,18 +63,32 @@ class Outlet:
         self.publisher, self.kind, self.read = node.create_publisher(kind, topic, qos), kind, False
         self._recording, self._recorded = node.recording, recorded and bool(node.recording.folder)
         self.topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
-        self._period, self._next, self._now = round(SECOND / rate) if rate else 0, 0, 0
+        self.period, self._now = round(SECOND / rate) if rate else 0, 0  # a period of 0 takes every sample
+        self._sent, self._lost = -1, set[int]()  # among its periods, by number
         node.outlets.append(self)
 
-    def wants(self, now: int) -> bool:
-        if now < self._next or not (self.read or self._recorded):
+    def wants(self, now: int, sampled: int | None = None) -> bool:
+        """A slow topic takes one sample of each of its periods: the first that arrives."""
+        if not (self.read or self._recorded):
             return False
+        if self.period:
+            slot = (now if sampled is None or self._node.faults["frozen"] else sampled) // self.period
+            if slot <= self._sent or slot in self._lost:
+                return False
+            self._sent, self._lost = slot, {each for each in self._lost if each > slot}
         self._now = now
-        self._next = (now // self._period + 1) * self._period if self._period else 0
         return True
 
+    def lose(self, sampled: int, since_last: int) -> None:
+        """If its own sample is lost, the next does not take its place. Else a loss would never reach its readers."""
+        if self.period and (self.read or self._recorded) and sampled % self.period < since_last:
+            self._lost.add(sampled // self.period)
+
+    def forget_losses(self) -> None:
+        self._lost.clear()
+
     def send_every_state(self) -> None:
-        self._period = 0
+        self.period = 0
 
     def send(self, data: bytes) -> None:
         if self._node.held_back in self.carries:
@@ -109,7 +123,12 @@ class StandIn(Node):
         self.pause_after: int | None = None  # ns without a command, after which the physics waits
         self._period, self._skipped, self._heard = self.world.step * self.world.substeps, 0, 0
         self._records_truth = bool(recording.folder and runner.plan.shifts_on("observation"))
+        self.world.lost = self._lose
         self.order_reset()
+
+    def _lose(self, sampled: int) -> None:
+        for outlet in self.outlets:
+            outlet.lose(sampled, self._period)
 
     def start(self) -> None:
         self.start_clock(time.monotonic_ns())

@@ -90,12 +90,15 @@ class World(ABC):
         self.substeps = math.ceil(period / (self.simulator.scene.physics_step or DEFAULT_PHYSICS_STEP) / SECOND - 1e-6)
         self.step = period // self.substeps
         self.time = self.episode = 0
+        self.lost: Callable[[int], None] = lambda _: None  # is told when each sample was taken that a shift loses
 
     def reset(self, episode: int, seed: int | None = None) -> None:
         plan = self.plan
         seed = episode_seed(plan.scenario.seed, episode) if seed is None else seed
         self.episode, self.elapsed, self.begun, self._control_steps = episode, 0, False, 0
-        self.sensors = Link(plan.shifts_on("observation"), plan.interface, seed)
+        self.sensors = Link(
+            plan.shifts_on("observation"), plan.interface, seed, lambda reading: self.lost(reading.time)
+        )
         self.commands = Link(plan.shifts_on("action"), plan.interface, seed)
         self._defenses = LinkDefenses(plan, seed, self.step * self.substeps)
         self.commanded: Signals = {}  # the last command, as it was sent

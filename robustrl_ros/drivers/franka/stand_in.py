@@ -132,7 +132,8 @@ class FrankaStandIn(StandIn):
         if self.faults["corrupt"]:
             signals = {**signals, "joint_position": signals["joint_position"] * np.nan}
         for stream in self._streams:
-            if (stream.controller is None or stream.controller in self.world.active) and stream.outlet.wants(sent):
+            active = stream.controller is None or stream.controller in self.world.active
+            if active and stream.outlet.wants(sent, reading.time):
                 stream.outlet.send(self._pack(stream, signals, reading))
         if self._cameras:
             self._cameras.publish(sent, self.recording.epoch + self.world.time)

@@ -57,7 +57,7 @@ class Services(Node):
 
     def close(self) -> None:
         self._closing = True
-        self._executor.wake()
+        self._executor.create_task(lambda: None)  # `wake` would not end its wait
         self._thread.join()
         for server in self._servers:
             server.destroy()

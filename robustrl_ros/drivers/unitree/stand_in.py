@@ -108,7 +108,7 @@ class G1StandIn(StandIn):
             data = self._pack(signals, reading)
             self._lowstate.send(data[:-1] + bytes([data[-1] ^ 1]) if self.faults["corrupt"] else data)
             self._let_go = min(self._let_go, self.clock() + PRESS)
-        if self._odometry.wants(sent):
+        if self._odometry.wants(sent, reading.time):
             numbers = np.concatenate([reading.position, *(signals[name][0] for name in _IN_ODOMETRY)])
             self._odometry.send(self._write_odometry(numbers, self.recording.epoch + reading.time))
 

@@ -40,14 +40,16 @@ class Episode:
         self.bench, self.plan, self.options = bench, runner.plan, bench.source.options
         self.interface, self.timeout, self.seed = runner.plan.interface, runner.plan.scenario.timeout, seed
         self._lockstep = self.plan.scenario.clock == "lockstep"
-        rate = 1 / self.interface.dt if self._lockstep else self.options.state_rate or kind.usual_rate
+        survey, control_rate = bench.source.survey, 1 / self.interface.dt
+        needed = max(survey.state_rate, control_rate) if survey else kind.usual_rate  # no more is sampled and shifted
+        rate = control_rate if self._lockstep else self.options.state_rate or needed
         own = Runner(on_links(self.plan, condition), runner.plant)
         self.stand_in = kind(own, Recording(own.plan, None, False), "/", rate)
         self._closing = contextlib.ExitStack()
         self._closing.callback(self.stand_in.destroy_node)
         self.world, self.traffic = self.stand_in.world, Traffic(self.stand_in, bench.onlookers)
         self._score, self._frames = Scorekeeper(self.plan, 1), list[Frame]()
-        self._looked, self._began = 0.0, False
+        self._looked, self._looks, self._began = 0.0, 0, False
 
     def close(self) -> None:
         self.bench.time, self.bench.episodes = self.world.time, self.bench.episodes + 1
@@ -110,7 +112,9 @@ class Episode:
                 "from ROS_DOMAIN_ID, or from `$ROS_DOMAIN_ID` among its arguments, or have one above 0 that "
                 "`policy_options.domain` states"
             )
-        self.traffic.look()
+        self._looks += 1
+        if self._looks % 5 == 0 or self.pace.heard:  # the graph takes longer to read
+            self.traffic.look()
 
     def _check_running(self) -> None:
         if ending := self.program.ending():

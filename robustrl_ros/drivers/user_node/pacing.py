@@ -24,13 +24,13 @@ class FellBehind(Exception):
 
 
 class Pace(ABC):
-    """`advance` goes on a little, and calls `stepped` after each physics step."""
+    """`advance` takes one physics step, and calls `stepped` after it."""
 
     def __init__(self, stand_in: StandIn, program: Program, stepped: Callable[[], None]) -> None:
         self.stand_in, self.world, self.program, self._stepped = stand_in, stand_in.world, program, stepped
         self.period = self.world.plan.interface.period
         self.heard: list[int] = []  # when each command came that the robot took
-        self.deaf = False
+        self.deaf, self._ticks = False, 0
         self._clock = Outlet(stand_in, Clock, "clock", 1)
         self._now = self._delivered = self.world.time
         stand_in.clock = lambda: self._now
@@ -77,6 +77,9 @@ class Pace(ABC):
         with self.stand_in.lock:
             self.world.tick(moving)
             self._stepped()
+            self._ticks += 1
+            if self._ticks % self.world.substeps == 0:
+                self.world.sense()
         self._now = self.world.time
 
     def _due(self) -> list[Any]:
@@ -84,7 +87,9 @@ class Pace(ABC):
         world = self.world
         samples = list(world.states(world.time))
         if not samples and not world.begun and not world.sensors and world.time - self._delivered > ALL_LOST:
-            return [world.truth]
+            for outlet in self.stand_in.outlets:
+                outlet.forget_losses()
+            return [world.truth] * (self._ticks % world.substeps == 0)
         self._delivered = world.time if samples else self._delivered
         return samples
 
@@ -97,27 +102,25 @@ class RealTime(Pace):
     def __init__(self, stand_in: StandIn, program: Program, stepped: Callable[[], None]) -> None:
         stand_in.start_clock(time.monotonic_ns())
         super().__init__(stand_in, program, stepped)
-        self._state_period, self._lags, self._timed = self.world.step * self.world.substeps, list[int](), False
+        self._lags, self._timed = list[int](), False
 
     def begin(self) -> None:
         self._queueing, self._timed = self.program.queueing(), True
-        self.world.time = max(self.world.time, time.monotonic_ns() - self._state_period)
+        self.world.time = max(self.world.time, time.monotonic_ns() - self.world.step)
 
     def untimed(self) -> None:
         self._timed = False
 
     def advance(self, moving: bool) -> None:
         world = self.world
-        if (early := world.time + self._state_period - time.monotonic_ns()) > 0:
+        if (early := world.time + world.step - time.monotonic_ns()) > 0:
             time.sleep(early / SECOND)
         self._listen(now := time.monotonic_ns())
-        late = now - world.time - self._state_period
+        late = now - world.time - world.step
         if not self._timed and late > self.period:  # a start-up only takes longer
             world.time += late
-        for _ in range(world.substeps):
-            self._tick(moving)
+        self._tick(moving)
         with self.stand_in.lock:
-            world.sense()
             self._publish_clock()
             for signals, reading in self._due():
                 self.stand_in.publish(signals, reading, world.time)
@@ -147,7 +150,7 @@ class Lockstep(Pace):
         stand_in.start_clock(start)
         stand_in.recording.epoch = 0  # so that no stamp of this clock can be taken for the system's
         super().__init__(stand_in, program, stepped)
-        self._waiting, self._ticks = waiting, 0
+        self._waiting = waiting
         self._first: Any = None
         for outlet in stand_in.outlets:
             outlet.send_every_state()
@@ -157,10 +160,8 @@ class Lockstep(Pace):
             self._offer_first_state()
             return
         self._tick(True)
-        self._ticks += 1
-        if self._ticks % self.world.substeps == 0:
-            self.world.sense()
-            time.sleep(0 if self.heard else self.period / SECOND)
+        if not self.heard:
+            time.sleep(self.world.step / SECOND)
         for sample in self._due():
             self._exchange(*sample)
 

@@ -119,4 +119,5 @@ def _findings(episode: Episode, source: NodeSource) -> Survey:
         remarks.append(f"The start-up is `{', '.join(stand_in.usual_startup)}` (`policy_options.startup`).")
     remarks += stand_in.steering_assumptions()
     reads = frozenset(name for outlet in read for name in outlet.carries).intersection(interface.observations)
-    return Survey(reads, "/tf" in episode.traffic.read, rate, tuple(remarks))
+    rates = [SECOND / each.period if each.period else stand_in.usual_rate for each in read if each.topic != "/clock"]
+    return Survey(reads, "/tf" in episode.traffic.read, max(rates, default=0.0), rate, tuple(remarks))
