@@ -45,7 +45,6 @@ DEV = [
     "hypothesis",
     "import-linter",
     "mypy",
-    "psutil",
     "pytest",
     "pytest-xdist",
     "ruff",

@@ -19,8 +19,7 @@ def _summary(cls: type) -> str:
 
 
 def _options(cls: Any) -> str:
-    fields, aliased = getattr(cls, "model_fields", {}), getattr(cls, "model_config", {}).get("serialize_by_alias")
-    return ", ".join((aliased and field.alias) or name for name, field in fields.items())
+    return ", ".join(field.alias or name for name, field in getattr(cls, "model_fields", {}).items())
 
 
 def _registered(registry: Mapping[str, Any]) -> Table:

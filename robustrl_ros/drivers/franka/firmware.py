@@ -26,7 +26,6 @@ class Reading(NamedTuple):
 
 
 class FrankaWorld(World):
-    task: ArmTask
     physics: TorqueMotors
     hand: Hand
 
@@ -104,7 +103,7 @@ class FrankaWorld(World):
         signals, task = self._signals(), self.task
         return {
             **{name: x[0].tolist() if x.size > 1 else x.item() for name, x in signals.items()},
-            "achieved": bool(task.achieved(signals)[0]),
+            "achieved": bool(task.achieved(signals)[0]) if isinstance(task, ArmTask) else None,
             "contact_force": float(np.linalg.norm(self.collisions.felt[:3])),
             "reflex": self.reflex, "active": ARM in self.active,
         }  # fmt: skip
