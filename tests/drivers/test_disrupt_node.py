@@ -169,7 +169,7 @@ def test_a_delay_waits_for_simulated_time_and_a_reset_drops_what_waits(peer):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["-r", "output:=arm/joint_commands"], f"{HERE}/arm/joint_commands has `command` in its name"),
+        (["-r", "output:=arm/joint_commands"], "/arm/joint_commands has `command` in its name"),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
             for case in (
