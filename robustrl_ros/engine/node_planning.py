@@ -45,7 +45,7 @@ def check_defenses(plan: Plan, source: NodeSource) -> None:
         raise InputError(f"{slot.label} runs the policy on copies of each state, and a node runs once", "defenses")
     for slot in plan.defenses_on("observation") if source.why_unsensed() else ():
         raise InputError(f"{slot.label} could be passed by: {source.why_unsensed()}", "defenses")
-    for slot in plan.defenses_on("action") if source.survey and plan.scenario.clock == "realtime" else ():
+    for slot in plan.defenses_on("action") if source.survey else ():
         rate, wanted = source.survey.command_rate if source.survey else 0, 1 / plan.interface.dt
         if abs(rate / wanted - 1) > RATE_TOLERANCE:
             raise InputError(

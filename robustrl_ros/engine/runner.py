@@ -64,7 +64,11 @@ class Runner:
             runner = cls(*plan_nominal(scenario, task), calibration)
             if (node := runner.plan.node) and not node.survey:
                 runner._survey(node)
-            runner.plan = with_stages(runner.plan, runner.plant, runner.clean_episodes, _episodes_under)
+            try:
+                runner.plan = with_stages(runner.plan, runner.plant, runner.clean_episodes, _episodes_under)
+            except InputError as error:  # a signal may go unread for the sake of its QoS
+                error.problem = ". ".join([error.problem, *(node.survey.unheard if node and node.survey else ())])
+                raise
         return runner
 
     def _survey(self, node: NodeSource) -> None:

@@ -103,6 +103,7 @@ class Survey:
     reads_tf: bool  # which has the true state
     state_rate: float  # Hz, of the fastest topic that it reads
     command_rate: float  # Hz
+    unheard: tuple[str, ...]  # for each subscription that nothing reaches, why
     remarks: tuple[str, ...]
 
 
@@ -145,7 +146,7 @@ class NodeSource(PolicySource):
         return "the node subscribes to /tf, which has the true state whatever its sensors say" if reads_tf else ""
 
     def assumptions(self, interface: Interface) -> list[str]:
-        return list(self.survey.remarks) if self.survey else []
+        return [*self.survey.unheard, *self.survey.remarks] if self.survey else []
 
     def why_no_gradient(self) -> str:
         return "it is a program of its own"

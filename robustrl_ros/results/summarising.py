@@ -52,6 +52,8 @@ def summarise(out: Path, manifest: Manifest) -> tuple[Summary, Table]:
     if manifest.kind not in ("run", *_COUNTS_ONLY):
         add_defense_findings(summary, manifest, table)
     summary.worst = worst_episodes(manifest, finished)
+    if reruns := sum(np.nansum(own["reruns"]) for own in finished.values() if "reruns" in own):
+        summary.notes.append(f"attempts that were not counted, since the machine fell behind real time: {reruns:.0f}")
     if figures.crashes and manifest.status == "done":
         manifest.status = summary.status = "failed"
         manifest.reason = summary.reason = figures.crashes[0]

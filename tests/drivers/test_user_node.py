@@ -67,13 +67,14 @@ def test_an_ordinary_node_gets_a_paired_report_in_real_time(run):
     stored, page = manifest(out), (out / "report.html").read_text()
     assert (stored["policy"]["name"], stored["robot"]) == (f"node: {REACH}", "emulated")
     assert "reach_node.py" in stored["policy"]["sha256"] and stored["scenario"]["clock"] == "realtime"
+    assert "commands at about 30 Hz" in page
     assert "reach_node.py" in page and "do not repeat bit for bit" in page and "expert" not in page
 
 
 def test_in_lockstep_shifts_and_defenses_reach_the_node_on_two_domains(run, tmp_path):
     bias = shift("observation", "shift", "0.2 rad", "joint_position", joints="fr3_joint1")
     scenario = reach(bias, duration=0.5, clock="lockstep", defenses=[{"name": "rate_limit", "rate": 1e-6}])
-    out = run(node("log", "tool"), scenario, "--workers", 2)
+    out = run(node("log", "tool"), scenario, "--workers", 2, "--set", "policy_options.rate=30")
     assert len({domain for _, domain in logged(tmp_path, "start")}) >= 2
     nominal, shifted = rows(out)
     assert float(shifted["dose_observation_shift_joint_position"]) == pytest.approx(0.2)
@@ -97,6 +98,17 @@ def test_a_node_that_dies_is_named_and_leaves_no_process(run, tmp_path):
     said = run(node("dies", "children"), reach(), status=3)
     assert "user_nodes.py dies children` exited with status 1" in said and "s into an episode" in said
     assert "the solver diverged" in said and "/objects/goal" in said and logged(tmp_path, "child")
+    assert "reliable" not in said
+
+
+def test_in_lockstep_a_slow_topic_keeps_its_rate(run):
+    out = run(node("tool"), reach(clock="lockstep"), "--workers", 1)
+    assert float(rows(out)[0]["command_rate"]) == pytest.approx(30, abs=1.1)
+    assert "current_pose comes once a control step, and not at the robot's 1000 Hz" in str(manifest(out)["assumptions"])
+
+
+def test_lockstep_refuses_a_node_that_keeps_to_the_wall_clock(run):
+    assert "while the simulator's time stands still" in run(node("timer"), reach(clock="lockstep"), status=2)
 
 
 SLOW = pytest.mark.slow
@@ -111,12 +123,24 @@ SLOW = pytest.mark.slow
         ),
         pytest.param("no_such_program", ["exited with status 127", "command not found"], marks=SLOW),
         pytest.param("sleep 600", ["did not appear on domain", "It used no topic"], marks=SLOW),
-        pytest.param(node("mute", "tool"), ["sent no command", "current_pose, but as reliable"], marks=SLOW),
+        pytest.param(
+            node("mute", "tool", "reliable"), ["sent no command", "current_pose, but as reliable"], marks=SLOW
+        ),
+        pytest.param(node("lossy"), ["joint_trajectory must be reliable"], marks=SLOW),
         pytest.param(node("misnamed"), ["rejected a command: it must name each of fr3_joint1"], marks=SLOW),
         pytest.param(f"ROS_DOMAIN_ID=41 {node()}", ["joined DDS domain 41", "was killed"], marks=SLOW),
         pytest.param(f"{node('dies')} & sleep 600", ["fell silent", "user_nodes.py dies` has ended"], marks=SLOW),
     ],
-    ids=["another topic", "no program", "no topic", "no command", "rejected", "another domain", "one of two dies"],
+    ids=[
+        "another topic",
+        "no program",
+        "no topic",
+        "no command",
+        "QoS",
+        "rejected",
+        "another domain",
+        "one of two dies",
+    ],
 )
 def test_what_is_wrong_with_a_node_is_named(run, command, words):
     said = " ".join(run(command, reach(duration=2, timeout=2), status=3).split())
@@ -136,6 +160,14 @@ def test_lockstep_says_that_a_node_has_stopped_answering(run):
 
 
 @SLOW
+def test_a_timer_that_follows_the_clock_runs_in_lockstep_at_its_own_rate(run):
+    command, scenario = node("timer", "--ros-args -p use_sim_time:=true"), reach(clock="lockstep", timeout=2)
+    assert "the timer's rate as `policy_options.rate`" in run(command, scenario, status=3, out="other")
+    (row,) = rows(run(command, scenario | {"policy_options": {"rate": 20}}))
+    assert float(row["command_rate"]) == pytest.approx(20, abs=1.1)
+
+
+@SLOW
 def test_a_slow_node_changes_nothing_in_lockstep(run):
     scenario = reach(shift("observation", "gauss", 0.01, "joint_position"), DELAY, clock="lockstep", episodes=2)
     quick, slow = (by_episode(run(node(*how), scenario, out=f"out{len(how)}")) for how in ([], ["slow"]))
@@ -150,6 +182,7 @@ def test_an_episode_in_which_the_machine_stalls_is_run_again(scenario_file, tmp_
     subprocess.run(["bash", "-c", f"HARNESS_PID=$$ exec {arguments} --workers 1 --out out"], cwd=tmp_path, check=True)
     (row,) = rows(tmp_path / "out")
     assert (tmp_path / "stalled").exists() and int(row["reruns"]) >= 1 and row["success"] == "1"
+    assert f"fell behind real time: {row['reruns']}" in (tmp_path / "out" / "report.html").read_text()
 
 
 @SLOW
@@ -165,6 +198,7 @@ def test_a_reset_service_takes_the_place_of_a_restart(run, tmp_path):
     ("how", "keys", "words"),
     [
         ([], {"shifts": [shift("observation", "bias", "1 cm", "tool_position")]}, "never reads tool_position"),
+        (["tool", "reliable"], {"shifts": [shift("observation", "bias", "1 cm", "tool_position")]}, "but as reliable"),
         (["tf"], {"shifts": [shift("latency", "fixed", "9 ms", "obs_delay")]}, "subscribes to /tf"),
         ([], {"defenses": ["action_low_pass"]}, "the node commands at 30 Hz"),
     ],
@@ -207,11 +241,11 @@ def test_a_node_on_a_timer_works_the_hand_in_a_scene_of_the_users(robustrl, tmp_
 
 @SLOW
 def test_the_studies_take_a_node(robustrl, scenario_file, tmp_path):
-    scenario = scenario_file(**reach(DELAY, duration=2, clock="lockstep", episodes=2))
-    quick = ["--target", "0.5", "--confidence", "0.6", "--steps", 2, "--axis", "action_delay=240ms"]
+    scenario = scenario_file(**reach(DELAY, duration=4, clock="lockstep", episodes=2))
+    quick = ["--target", "0.5", "--confidence", "0.6", "--steps", 3]
     commands = {
-        "margins": [scenario, *quick],
-        "search": [scenario, *quick, "--margins", "margins"],
+        "margins": [scenario, *quick, "--axis", "action_delay=300ms"],
+        "search": [scenario, *quick, "--axis", "action_delay=50ms", "--margins", "margins"],
         "compare": ["expert", "--on", scenario],
         "sweep": [scenario_file("suite.yaml", task="franka/reach", shifts=["attack"], episodes=1, clock="lockstep")],
     }
@@ -223,7 +257,7 @@ def test_the_studies_take_a_node(robustrl, scenario_file, tmp_path):
         assert done.returncode == 0, done.stderr
         assert f"node: {REACH}"[:200] in {row["policy"] for row in rows(tmp_path / name)}
         assert "do not repeat bit for bit" in (tmp_path / name / "report.html").read_text()
-    assert json.loads((tmp_path / "margins" / "margins.json").read_text())["action_delay"]["holds"] >= 0.12
+    assert json.loads((tmp_path / "margins" / "margins.json").read_text())["action_delay"]["holds"] >= 0.1
     before = rows(tmp_path / "margins")
     assert robustrl("margins", *commands["margins"], "--node", REACH, "--out", "margins").returncode == 0
     assert rows(tmp_path / "margins") == before

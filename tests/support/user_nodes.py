@@ -32,12 +32,15 @@ class Reach(Node):
         super().__init__("reach")
         self.goal, self.answers, self.clock = None, 0, None
         topic = "joint_trajectory" if "elsewhere" in HOW else "fr3_arm_controller/joint_trajectory"
-        self.commands = self.create_publisher(JointTrajectory, topic, 1)
-        self.create_subscription(JointState, "joint_states", self.on_state, 1)  # first, so rclpy would serve it first
+        self.commands = self.create_publisher(JointTrajectory, topic, qos_profile_sensor_data if "lossy" in HOW else 1)
+        hear = (states := []).append if "timer" in HOW else self.on_state
+        self.create_subscription(JointState, "joint_states", hear, 1)  # first, so rclpy would serve it first
+        if "timer" in HOW:
+            self.create_timer(0.05, lambda: states and self.on_state(states[-1]))
         self.create_subscription(PoseStamped, "objects/goal", self.on_goal, 1)
         if "tool" in HOW:
-            pose = "franka_robot_state_broadcaster/current_pose"
-            self.create_subscription(PoseStamped, pose, self.on_tool, 1 if "mute" in HOW else qos_profile_sensor_data)
+            qos = 1 if "reliable" in HOW else qos_profile_sensor_data
+            self.create_subscription(PoseStamped, "franka_robot_state_broadcaster/current_pose", self.on_tool, qos)
         if "log" in HOW:
             self.create_subscription(Clock, "clock", lambda message: setattr(self, "clock", message.clock), 1)
         if "tf" in HOW:

@@ -64,7 +64,7 @@ class Outlet:
         self._recording, self._recorded = node.recording, recorded and bool(node.recording.folder)
         self.topic, self._truth = node.resolve_topic_name(topic), node.resolve_topic_name(TRUTH + topic)
         self.period, self._now = round(SECOND / rate) if rate else 0, 0  # a period of 0 takes every sample
-        self._sent, self._lost = -1, set[int]()  # among its periods, by number
+        self._origin, self._sent, self._lost = 0, -1, set[int]()  # of its periods; and among them, by number
         node.outlets.append(self)
 
     def wants(self, now: int, sampled: int | None = None) -> bool:
@@ -72,7 +72,8 @@ class Outlet:
         if not (self.read or self._recorded):
             return False
         if self.period:
-            slot = (now if sampled is None or self._node.faults["frozen"] else sampled) // self.period
+            at = now if sampled is None or self._node.faults["frozen"] else sampled
+            slot = (at - self._origin) // self.period
             if slot <= self._sent or slot in self._lost:
                 return False
             self._sent, self._lost = slot, {each for each in self._lost if each > slot}
@@ -81,14 +82,15 @@ class Outlet:
 
     def lose(self, sampled: int, since_last: int) -> None:
         """If its own sample is lost, the next does not take its place. Else a loss would never reach its readers."""
-        if self.period and (self.read or self._recorded) and sampled % self.period < since_last:
-            self._lost.add(sampled // self.period)
+        if self.period and (self.read or self._recorded) and (sampled - self._origin) % self.period < since_last:
+            self._lost.add((sampled - self._origin) // self.period)
 
     def forget_losses(self) -> None:
         self._lost.clear()
 
-    def send_every_state(self) -> None:
-        self.period = 0
+    def set_period(self, period: int, origin: int = 0) -> None:
+        """The period that begins at `origin` has had its sample."""
+        self.period, self._origin, self._sent, self._lost = period, origin, 0, set()
 
     def send(self, data: bytes) -> None:
         if self._node.held_back in self.carries:

@@ -118,7 +118,7 @@ class Episode:
 
     def _check_running(self) -> None:
         if ending := self.program.ending():
-            raise self._failure(f"{ending} {self._when()}")
+            raise self._failure(f"{ending}, {self._when()}")
 
     def _when(self) -> str:
         if self._began:
@@ -196,7 +196,8 @@ class Episode:
         if seconds > self.timeout:
             raise self._failure(
                 f"left a state unanswered for {show(self.timeout, 's')}, {self._when()}. In lockstep it must answer "
-                "each state with a command; if it does not, use `clock: realtime`"
+                "each state with a command. If it commands on a timer that follows /clock, state the timer's rate as "
+                "`policy_options.rate`. Otherwise use `clock: realtime`"
             )
 
     def _stepped(self) -> None:

@@ -17,6 +17,8 @@ from robustrl_ros.nodes import wire
 
 LONGEST_STALL, MEAN_LAG = 2.0, 0.2  # in control periods: beyond either, the machine has fallen behind
 ALL_LOST = SECOND // 2  # without a state, after which a program that is starting gets a true one
+SLOWER = 1.05  # control periods, from which a topic keeps its own rate in lockstep
+PAUSE = 0.3  # s, at least, for which time stands still to show whether a program's does
 
 
 class FellBehind(Exception):
@@ -32,6 +34,7 @@ class Pace(ABC):
         self.heard: list[int] = []  # when each command came that the robot took
         self.deaf, self._ticks = False, 0
         self._clock = Outlet(stand_in, Clock, "clock", 1)
+        self.periods = {outlet: outlet.period for outlet in stand_in.outlets}  # as on the robot; 0 for every state
         self._now = self._delivered = self.world.time
         stand_in.clock = lambda: self._now
         self.monitoring = Monitoring(stand_in)
@@ -39,11 +42,16 @@ class Pace(ABC):
     @abstractmethod
     def advance(self, moving: bool) -> None: ...
 
-    def begin(self) -> None:  # noqa: B027 - only real time has anything to measure
+    @abstractmethod
+    def begin(self) -> None:
         """The episode begins."""
 
-    def untimed(self) -> None:  # noqa: B027
+    def untimed(self) -> None:  # noqa: B027 - only real time can
         """Let it fall behind."""
+
+    def keeps_other_time(self) -> bool:
+        """Whether the program goes by a clock that the simulator does not keep to."""
+        return False
 
     def listen_again(self) -> None:
         """What has come while it was `deaf` is dropped."""
@@ -152,8 +160,23 @@ class Lockstep(Pace):
         super().__init__(stand_in, program, stepped)
         self._waiting = waiting
         self._first: Any = None
+        self._longest_wait = 0.0  # s, for an answer
         for outlet in stand_in.outlets:
-            outlet.send_every_state()
+            outlet.set_period(0)
+
+    def begin(self) -> None:
+        """A slow topic's periods count from here, so that they do not depend on how long the start took."""
+        for outlet, period in self.periods.items():
+            outlet.set_period(period * (period > SLOWER * self.period), self.world.time - self.world.step // 2)
+
+    def keeps_other_time(self) -> bool:
+        """If it does, its commands go on while time stands still."""
+        counts, until = self.stand_in.counts, time.monotonic() + PAUSE + 3 * self._longest_wait
+        before = counts["commands"]
+        while time.monotonic() < until and counts["commands"] < before + 2:  # one may be a late answer
+            time.sleep(1e-3)
+            self._listen(self.world.time)
+        return counts["commands"] >= before + 2
 
     def advance(self, moving: bool) -> None:
         if not moving:
@@ -194,6 +217,7 @@ class Lockstep(Pace):
         while self.heard and held and stand_in.counts["commands"] == before:
             time.sleep(1e-4)
             self._listen(now)
-            self._waiting(time.monotonic() - began)
+            self._waiting(waited := time.monotonic() - began)
+            self._longest_wait = max(self._longest_wait, waited)
         self.program.settle()
         self._listen(now)

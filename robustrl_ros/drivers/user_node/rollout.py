@@ -12,14 +12,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from robustrl_ros.core.errors import RunError
+from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.user_node.bench import Bench
 from robustrl_ros.drivers.user_node.episode import Episode
-from robustrl_ros.drivers.user_node.pacing import FellBehind
+from robustrl_ros.drivers.user_node.pacing import SLOWER, FellBehind
 from robustrl_ros.engine.loop import Row
+from robustrl_ros.engine.node_planning import RATE_TOLERANCE
 from robustrl_ros.engine.plan import UNDEFENDED, Condition
 from robustrl_ros.engine.rollout import Step
 from robustrl_ros.engine.runner import Runner
@@ -28,6 +29,12 @@ from robustrl_ros.robots.hardware import DRIVERS, driver_of
 
 ATTEMPTS = 12  # at an episode in which the machine falls behind
 SURVEYED = 0.5  # s of an episode, in which a node shows its topics and its rate
+
+_OWN_CLOCK = (
+    "the node goes on commanding while the simulator's time stands still, so in lockstep it would run at another speed "
+    "than on the robot. Use `clock: realtime`; or let its timer follow /clock with `--ros-args -p use_sim_time:=true`, "
+    "and state the timer's rate as `policy_options.rate`"
+)
 
 _surveys: dict[str, Survey] = {}
 
@@ -97,6 +104,8 @@ def survey(runner: Runner) -> Survey:
         with _started(runner, UNDEFENDED, episode_seed(0, 0, Purpose.CALIBRATION)) as episode:
             episode.pace.untimed()
             list(itertools.islice(episode.steps(), round(SURVEYED / plan.interface.dt) + 1))
+            if episode.pace.keeps_other_time():
+                raise InputError(_OWN_CLOCK, "clock")
             _surveys[key] = _findings(episode, source)
         Bench.close()  # a worker may need its domain, and its core
     return _surveys[key]
@@ -110,14 +119,24 @@ def _findings(episode: Episode, source: NodeSource) -> Survey:
     read = [outlet for outlet in stand_in.outlets if episode.traffic.read.get(outlet.topic) == ""]
     gaps = np.diff(episode.pace.heard)[-200:]
     rate = SECOND / max(float(np.median(gaps)), 1.0) if len(gaps) else 0.0
-    remarks = [*episode.traffic.remarks()]
+    periods = {each.topic: episode.pace.periods[each] for each in read if each.topic != "/clock"}
+    rates = {topic: SECOND / period if period else stand_in.usual_rate for topic, period in periods.items()}
+    remarks = []
     if options.rate is None:
-        step = f"The node's control step is taken to be {show(interface.dt, 's')} (`policy_options.rate`)"
-        lockstep = episode.plan.scenario.clock == "lockstep"
-        remarks.append(step + (": in lockstep, it gets every topic at that rate." if lockstep else "."))
+        remarks.append(f"The node's control step is taken to be {show(interface.dt, 's')} (`policy_options.rate`).")
+    if rate and abs(rate * interface.dt - 1) > RATE_TOLERANCE:
+        remarks.append(f"The node commands at about {float(f'{rate:.2g}'):g} Hz, and not once a control step.")
+    if episode.plan.scenario.clock == "lockstep":
+        remarks += [
+            f"In lockstep, {topic} comes once a control step, and not at the robot's {own:.0f} Hz."
+            for topic, own in sorted(rates.items())
+            if own * interface.dt > SLOWER
+        ]
+        if "/clock" not in episode.traffic.read:
+            remarks.append("The node does not read /clock, so it is taken to measure no time.")
     if options.startup is None and stand_in.usual_startup:
         remarks.append(f"The start-up is `{', '.join(stand_in.usual_startup)}` (`policy_options.startup`).")
     remarks += stand_in.steering_assumptions()
     reads = frozenset(name for outlet in read for name in outlet.carries).intersection(interface.observations)
-    rates = [SECOND / each.period if each.period else stand_in.usual_rate for each in read if each.topic != "/clock"]
-    return Survey(reads, "/tf" in episode.traffic.read, max(rates, default=0.0), rate, tuple(remarks))
+    fastest, unheard = max(rates.values(), default=0.0), tuple(episode.traffic.remarks())
+    return Survey(reads, "/tf" in episode.traffic.read, fastest, rate, unheard, tuple(remarks))

@@ -20,6 +20,7 @@ class Traffic:
         self._stand_in, self._onlookers = stand_in, onlookers
         self.read: dict[str, str] = {}  # with why nothing reaches it there, if nothing does
         self.written: dict[str, str] = {}  # with its type
+        self._best_effort: set[str] = set()  # among those
 
     def endpoints(self) -> set[bytes]:
         """Of the readers that there are now."""
@@ -33,6 +34,8 @@ class Traffic:
             writers = node.get_publishers_info_by_topic(topic)
             for writer in (each for each in writers if not each.node_name.startswith(NAME)):
                 self.written[topic] = writer.topic_type
+                if writer.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
+                    self._best_effort.add(topic)
             for reader in node.get_subscriptions_info_by_topic(topic):
                 if not reader.node_name.startswith(NAME) and bytes(reader.endpoint_gid) not in self._onlookers:
                     self.read[topic] = _why_unheard(reader, writers)
@@ -48,7 +51,7 @@ class Traffic:
         kind = wanted.msg_type.__module__.partition(".")[0] + f"/msg/{wanted.msg_type.__name__}"
         if self.written.get(wanted.topic_name) != kind:
             lines.append(f"The robot takes {kind} on {wanted.topic_name}.")
-        elif not wanted.get_publisher_count() and wanted.qos_profile.reliability == ReliabilityPolicy.RELIABLE:
+        elif wanted.topic_name in self._best_effort and wanted.qos_profile.reliability == ReliabilityPolicy.RELIABLE:
             lines.append(f"A publisher on {wanted.topic_name} must be reliable.")
         if not any(outlet.topic in self.read for outlet in node.outlets if outlet.carries) or self.remarks():
             offered = [outlet.topic for outlet in node.outlets if outlet.carries]
