@@ -119,8 +119,13 @@ class Plan:
     def extremes(self) -> dict[str, Extremes]:
         """Of the metrics for which they are known."""
         duration, steps = self.interface.duration / SECOND, self.interface.steps
-        known = dict.fromkeys(("return", "learner_return"), self.task.returns(duration)) | self.task.extremes
-        known |= {"steps": (0, steps), "time_achieved": (0, duration), "safe_stops": (0, 1)}
+        known = dict.fromkeys(("return", "learner_return"), self.task.returns(duration))
+        known |= self.task.known_extremes()
+        known |= {
+            "steps": (0, steps),
+            "time_achieved": (0, duration),
+            "safe_stops": (0, 1),
+        }
         return {name: known[name] for name in self.metrics if name in known}
 
     def assumptions(self) -> list[str]:

@@ -49,13 +49,19 @@ def parse_model(path: Path) -> mujoco.MjSpec:
 
 def missing_meshes(path: Path) -> list[str]:
     """The files that `read_model` does without."""
-    return [Path(mesh.file).name for mesh in _missing_meshes(parse_model(path))]
+    spec = parse_model(path)
+    return [str(_sought(spec, mesh)) for mesh in _missing_meshes(spec)]
+
+
+def _sought(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> Path:
+    """Its file, from the folder of meshes."""
+    file = Path(mesh.file.replace("\\", "/"))
+    return Path(file.name) if spec.strippath else file
 
 
 def _missing_meshes(spec: mujoco.MjSpec) -> list[mujoco.MjsMesh]:
     folder = Path(spec.modelfiledir, spec.meshdir)
-    files = [(mesh, Path(mesh.file.replace("\\", "/"))) for mesh in spec.meshes if mesh.file]
-    lost = [mesh for mesh, file in files if not (folder / (file.name if spec.strippath else file)).is_file()]
+    lost = [mesh for mesh in spec.meshes if mesh.file and not (folder / _sought(spec, mesh)).is_file()]
     try:
         if lost:  # MuJoCo has the last word, since an attached model has folders of its own
             spec.copy().compile()
@@ -66,7 +72,7 @@ def _missing_meshes(spec: mujoco.MjSpec) -> list[mujoco.MjsMesh]:
 
 def _leave_out(spec: mujoco.MjSpec, meshes: list[mujoco.MjsMesh], path: Path) -> None:
     """Refuses if that would change the physics."""
-    files = {mesh.name or Path(mesh.file).stem: Path(mesh.file).name for mesh in meshes}
+    files = {mesh.name or Path(mesh.file).stem: str(_sought(spec, mesh)) for mesh in meshes}
     geoms = [geom for geom in spec.geoms if geom.meshname in files]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
 

@@ -63,6 +63,10 @@ class Scoring(Options):
         """Its `metrics`, where they depend on its options."""
         return self.metrics
 
+    def known_extremes(self) -> dict[str, Extremes]:
+        """Its `extremes`, where they depend on its options."""
+        return self.extremes
+
     def why_missing(self, metric: str) -> str:
         """Empty where its episodes are scored on it, by the task or by an operator."""
         return ""

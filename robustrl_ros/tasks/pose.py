@@ -15,7 +15,7 @@ from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.robots.description import Angle, Robot
 from robustrl_ros.simulators.base import Start
-from robustrl_ros.tasks.base import Task, register_task
+from robustrl_ros.tasks.base import Extremes, Task, register_task
 
 
 @register_task("pose")
@@ -23,6 +23,7 @@ class Pose(Task):
     """End with every joint within `tolerance` of `goal`. Without a goal, the operator marks each episode."""
 
     metrics: ClassVar[dict[str, str]] = {"goal_error": "rad", "peak_joint_speed": "", "energy": "J"}
+    extremes: ClassVar[dict[str, Extremes]] = {"goal_error": (0.0, np.pi)}
 
     duration: Seconds = Field(10.0, ge=0.1)
     goal: list[Angle] | None = None

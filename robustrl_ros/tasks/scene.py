@@ -20,7 +20,7 @@ from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.model import read_model
 from robustrl_ros.simulators.base import Part, Scene, Start
 from robustrl_ros.tasks.arm import SHARED_METRICS, ArmTask
-from robustrl_ros.tasks.base import register_task
+from robustrl_ros.tasks.base import Extremes, register_task
 from robustrl_ros.tasks.cameras import WithCameras
 from robustrl_ros.tasks.success_rules import Check, Rule
 from robustrl_ros.tasks.user_scene import UserScene, key_of
@@ -141,6 +141,9 @@ class SceneTask(WithCameras, ArmTask):
     def scored(self) -> dict[str, str]:
         shared = {name: unit for name, unit in SHARED_METRICS.items() if self._has(name)}
         return {check.metric: check.unit for check in self.checks} | shared
+
+    def known_extremes(self) -> dict[str, Extremes]:
+        return {check.metric: check.extremes for check in self.checks}
 
     def _has(self, metric: str) -> bool:
         return bool({"reflex": self.robot.reflexes, "peak_tool_speed": self.robot.tool}.get(metric, True))

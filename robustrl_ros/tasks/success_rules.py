@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -17,9 +17,11 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, Typed, parse, show
 from robustrl_ros.robots.description import Angle, Length, Point
+from robustrl_ros.tasks.base import Extremes
 from robustrl_ros.tasks.user_scene import UserScene
 
 _UP = np.array([0.0, 0.0, 1.0])
+_WIDEST_MISS = {"m": 1.0, "rad": math.pi}  # by which a failure is taken to break a rule
 
 Finder = Callable[[str, tuple[str, ...]], str]
 """From a name as it was typed, and the kinds of part that it may be, to the key under which that part is reported."""
@@ -56,6 +58,7 @@ class Check:
     low: float
     high: float
     time: float  # s for which it must have held
+    extremes: Extremes  # that a failure can give it
 
     def holds(self, signals: Signals) -> np.ndarray:
         value = self.measure(signals)
@@ -111,7 +114,7 @@ class Rule(Options):
         position = f"{key}_position"
         if self.max_tilt:
             tilt = partial(_tilt, f"{key}_orientation", self._up(scene, key))
-            return self._between(f"{key}_tilt", "rad", None, self.max_tilt, tilt)
+            return self._between(f"{key}_tilt", "rad", None, self.max_tilt, tilt, (0, math.pi))
         if self.of is None:
             return self._between(f"{key}_height", "m", *self._bounds("m"), partial(_element, position, 2))
         with within("of"):
@@ -119,7 +122,7 @@ class Rule(Options):
             if other == position:
                 raise InputError(f"this is the rule's own {kind}")
         distance = partial(_distance, position, other or np.array(self.of))
-        return self._between(f"{key}_distance", "m", self.beyond, self.within, distance)
+        return self._between(f"{key}_distance", "m", self.beyond, self.within, distance, (0, math.inf))
 
     @staticmethod
     def _up(scene: UserScene, key: str) -> np.ndarray:
@@ -134,7 +137,8 @@ class Rule(Options):
             name = choose("hinge or slide joint", typed, scene.file.joints)
         key, unit, joint = scene.keys["joint", name], scene.file.joints[name], scene.file.model.joint(name)
         metric = f"{key}_{'angle' if unit == 'rad' else 'travel'}"
-        check = self._between(metric, unit, *self._bounds(unit), partial(_element, key, 0))
+        possible = joint.range if joint.limited[0] else (-math.inf, math.inf)
+        check = self._between(metric, unit, *self._bounds(unit), partial(_element, key, 0), possible)
         if joint.limited[0] and (check.low >= joint.range[1] or check.high <= joint.range[0]):
             ends = " to ".join(show(end, unit) for end in joint.range)
             key = "above" if check.low >= joint.range[1] else "below"
@@ -153,9 +157,12 @@ class Rule(Options):
         return self.above, self.below
 
     def _between(
-        self, metric: str, unit: str, low: float | None, high: float | None, measure: Callable[[Signals], np.ndarray]
-    ) -> Check:
+        self, metric: str, unit: str, low: float | None, high: float | None, measure: Callable[[Signals], np.ndarray],
+        possible: Sequence[float] = (-math.inf, math.inf),
+    ) -> Check:  # fmt: skip
         low, high = -math.inf if low is None else low, math.inf if high is None else high
         if low >= high:
             raise InputError(f"this can never hold: nothing is over {show(low, unit)} and under {show(high, unit)}")
-        return Check(metric, unit, measure, low, high, self.time)
+        least, most = max(low - _WIDEST_MISS[unit], possible[0]), min(high + _WIDEST_MISS[unit], possible[1])
+        extremes = float(least) if math.isfinite(least) else 0.0, float(most) if math.isfinite(most) else None
+        return Check(metric, unit, measure, low, high, self.time, extremes)

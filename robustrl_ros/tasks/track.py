@@ -41,7 +41,10 @@ class Track(LeggedTask):
         "upright": "ratio", "completed": "share", "mpjpe": "mm", "mpjpe_global": "mm", "joint_error": "rad",
         "anchor_drift": "m", "heading_drift": "rad", "energy": "J",
     }  # fmt: skip
-    extremes: ClassVar[dict[str, Extremes]] = {"completed": (0.0, 1.0)}
+    extremes: ClassVar[dict[str, Extremes]] = {
+        "completed": (0.0, 1.0), "mpjpe": (0.0, 250.0), "mpjpe_global": (0.0, 1000.0), "joint_error": (0.0, 1.0),
+        "anchor_drift": (0.0, 1.0), "heading_drift": (0.0, np.pi),
+    }  # fmt: skip
     logs: ClassVar[tuple[str, ...]] = ("motion_from", "motion_to")
     needs: ClassVar[tuple[str, ...]] = ("motion",)
 

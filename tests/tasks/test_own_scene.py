@@ -158,7 +158,7 @@ def test_tilt_is_measured_from_the_pose_in_the_file_and_a_keyframe_can_start_it_
         ({"keys": {"plant": "real"}}, "runs only in simulation: no driver reads"),
         ({"keys": {"policy": "expert"}}, "has no scripted expert"),
         ({"task": "g1/walk", "keys": {"policy": "g1_walk"}}, "scene: this is for a robot on a fixed base"),
-        ({"head": '<asset><mesh file="lost.stl"/></asset>'}, "uses meshes that are not in .*: lost.stl"),
+        ({"head": '<asset><mesh file="in/lost.stl"/></asset>'}, "uses meshes that are not in .*: in/lost.stl"),
         ({"head": '<asset><texture type="2d" file="lost.png"/></asset>'}, "MuJoCo cannot load .*lost.png"),
         ({"head": "<worldbody>"}, "scene: MuJoCo cannot load"),
         ({"head": f'<include file="{ROOT}/sim/franka/fr3.xml"/>'}, "has the robot's fr3_joint1"),
@@ -447,3 +447,18 @@ def test_the_page_shows_the_example_and_every_key():
     assert shown.items() <= yaml.safe_load((EXAMPLE / "scenario.yaml").read_text()).items()
     fields = TASKS["scene"].model_fields | Rule.model_fields
     assert [key for name, field in fields.items() if f"`{(key := field.alias or name)}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "extremes"),
+    [
+        (ON_SHELF, (0, 1.03)),
+        ({"body": "mug", "beyond": "2 m", "of": "top"}, (1, None)),
+        ({"body": "mug", "above": "25 cm"}, (-0.75, None)),
+        ({"body": "mug", "max_tilt": "10 deg"}, (0, np.pi)),
+        ({"joint": "door", "above": "60 deg"}, (0, np.pi / 2)),
+    ],
+)
+def test_an_interval_allows_for_an_episode_that_misses_its_rule_widely(among, rule, extremes):
+    plan = among(MUG + SHELF + DOOR, success=[rule, {"body": "mug", "above": 1}]).plan
+    assert plan.extremes[plan.task.checks[0].metric] == pytest.approx(extremes)
