@@ -25,7 +25,7 @@ def _holds(own: Margin) -> str:
 def _fails(own: Margin) -> str:
     if own.fails is None:
         return f"is not shown to fail by {severity_of(own, own.end)}"
-    return "fails with none at all" if own.fails == own.neutral else f"fails at {severity_of(own, own.fails)}"
+    return "fails even without this shift" if own.fails == own.neutral else f"fails at {severity_of(own, own.fails)}"
 
 
 def brackets_in_words(axis: Json) -> str:

@@ -39,9 +39,20 @@ def severity_of(own: Margin, severity: float | None, missing: str = "") -> str:
 def _sentence(name: str, own: Margin) -> str:
     holds, fails, end = (severity_of(own, severity) for severity in (own.holds, own.fails, own.end))
     if own.fails == own.neutral:
-        return f"{name}: it fails with none at all."
+        return f"{name}: it fails even without this shift."
     held = f"holds to {holds}" if holds else "not shown to hold at any severity"
     return f"{name}: {held}, and fails at {fails}." if fails else f"{name}: {held}. The limit was not reached by {end}."
+
+
+def _undecided(summary: Summary, name: str, own: Margin) -> list[str]:
+    """Where no shift was shown to hold, since that reads as if the least one failed."""
+    tried = [each for each in summary.conditions.values() if each.shift == name and each.severity != own.neutral]
+    mildest = min(tried, key=lambda each: abs((each.severity or 0) - own.neutral), default=None)
+    if own.holds != own.neutral or not mildest or mildest.severity == own.fails:
+        return []
+    rate = mildest.metrics[summary.metric]
+    count = f"{(rate['mean'] or 0) * rate['n']:.0f} of {rate['n']} episodes {VERBS[summary.metric]}"
+    return [f"{name}: the mildest step, {severity_of(own, mildest.severity)}, is undecided: {count}."]
 
 
 def axis_scales(manifest: Manifest, axis: str) -> Json:
@@ -82,7 +93,7 @@ def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: boo
         f"milder failure found, and fewer where it fails, at {100 * summary.confidence:g}% confidence for each "
         "axis. Between is in doubt."
     )
-    headings = ["axis", "holds", "fails", "grid ends at", "severities", "episodes"]
+    headings = ["axis", "holds", "fails", "grid ends at", "grid points", "episodes"]
     drawn = [
         plots.margin(name, own, [(each.severity or 0.0, each) for each in groups[name]], summary.target, summary.metric)
         for name, own in margins.items()
@@ -98,8 +109,11 @@ def margins_page(manifest: Manifest, summary: Summary) -> Page:
     margins = summary.margins
     reached = sum(own.fails is not None for own in margins.values())
     page = Page(_title(manifest, "Margins"))
-    page.verdict = [x for name, own in margins.items() for x in (_sentence(name, own), *_budgets(manifest, name, own))]
-    if len(margins) != 1:
+    for name, own in margins.items():
+        page.verdict += [_sentence(name, own), *_undecided(summary, name, own), *_budgets(manifest, name, own)]
+    if not margins:
+        page.verdict.append("No axis was finished.")
+    if len(margins) > 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
     page.verdict.append(f"To hold is to {VERBS[summary.metric]} in over {summary.target:.0%} of episodes.")
     _add_margins(page, manifest, summary, headline=True)

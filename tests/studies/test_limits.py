@@ -11,7 +11,8 @@ from studies import completed, read
 
 from robustrl_ros import InputError, make_shifted_env
 from robustrl_ros.core.resources import shipped
-from robustrl_ros.results.summary import Margin, Summary
+from robustrl_ros.report.margins import margins_page
+from robustrl_ros.results.summary import Margin, Summary, read_summary
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.studies.execution.probes import SelfContact, chatter, saturated, top_speeds
 from robustrl_ros.studies.margins.study import Margins
@@ -37,6 +38,16 @@ def test_margins_bracket_the_limit_and_say_where_there_is_none(tmp_path):
     assert any(reason.startswith("action_noise") for reason in Margins(runner_of(POLE)).manifest.left_out)
     seeds = [row["episode_seed"] for row in rows(tmp_path) if row["shift"] == "action_delay"]
     assert len(set(seeds)) == len(seeds)
+
+
+def test_a_margin_of_nothing_says_how_the_mildest_step_went(tmp_path):
+    completed(study := Margins(runner_of(POLE), ["action_delay"], steps=16), tmp_path)
+    summary = read_summary(tmp_path)
+    assert "undecided" not in str(margins_page(study.manifest, summary).verdict)
+    summary.margins["action_delay"].holds = 0.0
+    mildest = [row["success"] for row in rows(tmp_path) if row["condition"] == "action_delay 20 ms"]
+    words = f"the mildest step, 20 ms, is undecided: {mildest.count('1')} of {len(mildest)} episodes succeed"
+    assert mildest and words in str(margins_page(study.manifest, summary).verdict)
 
 
 def test_an_axis_has_its_directions_and_turns_the_scenarios_own_shift():
