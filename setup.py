@@ -80,7 +80,7 @@ setup(
         "lz4>=4",
         "matplotlib>=3.6",
         "mcap>=1.2",
-        "mujoco>=3.3.5",
+        "mujoco>=3.17,!=4.0.*,!=4.1.*",  # which lack mujoco.batch
         "numpy>=1.26",
         "onnx>=1.17",
         "onnxruntime>=1.18",

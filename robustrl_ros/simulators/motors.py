@@ -19,6 +19,7 @@ from robustrl_ros.simulators.nominal_arm import NominalArm
 from robustrl_ros.simulators.reflexes import ReflexDetector
 
 _LIMITED, _UNLIMITED = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
+_BEYOND_THE_STATE = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)  # kept in `MjData`
 _LIMITS_DEPEND_ON = frozenset({"torque_speed", "discharge", "heat", "gear", "damping", "dry_friction"})
 
 
@@ -86,6 +87,13 @@ class Motors(Physics):
         poses = (self.data.xpos, self.data.xquat, self.data.site_xpos) if layout.reports_poses else ()
         flat = [x.reshape(-1) for x in (self.data.mocap_pos, *tool, *poses)]
         self.snapshot = (self.qpos, self.qvel, self.force, *flat)
+        remembers = model.nplugin or model.opt.enableflags & _BEYOND_THE_STATE
+        self._servos_only = not (robot.tool or robot.torque_rate or robot.gripper or layout.reports_poses or remembers)
+
+    @property
+    def needs_python(self) -> bool:
+        """Whether anything but new targets must happen between its physics steps."""
+        return not self._servos_only or self._limiting is not None
 
     @property
     def joints(self) -> np.ndarray:

@@ -23,6 +23,7 @@ from robustrl_ros.robots.model import fit_to_file, joint_ids, read_model
 from robustrl_ros.shifts.course import COURSE
 from robustrl_ros.simulators import starting, terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
+from robustrl_ros.simulators.batch_stepping import BatchStepper
 from robustrl_ros.simulators.cameras import Cameras, add_cameras, scene_parameters
 from robustrl_ros.simulators.course import CourseGround, add_boxes
 from robustrl_ros.simulators.motors import Motors, TorqueMotors, add_motors, motor_parameters
@@ -83,6 +84,7 @@ class MujocoSimulator:
             raise InputError(f"the robot's base {fix}", "model")
         self.ranges = np.where(model.jnt_limited[driven, None], model.jnt_range[driven], robot.column("range"))
         self.parameters = self._parameters()
+        self._stepper = BatchStepper(self._lean)
         self._pool: list[Motors] = []
         self._pool.append(self._new_physics())
         if arm := self._pool[0].nominal:
@@ -311,15 +313,27 @@ class MujocoSimulator:
             if "friction" in changes or "size" in self.running[row].values:  # these write every geom
                 self.grounds[row].lay(self.running[row])
         gains = np.concatenate([self._gains, np.concatenate([controls["kp"], controls["kd"]], axis=2)], axis=1)
-        retunes = (gains[:, 1:] != gains[:, :-1]).any(axis=2).tolist()
+        retunes = (gains[:, 1:] != gains[:, :-1]).any(axis=2)
         self._gains = gains[np.arange(len(gains)), substeps][:, None]
         self._trace = np.zeros((len(substeps), substeps.max(), self._trace.shape[2]))
         self._last, self._steps = substeps - 1, self._steps + 1
-        for row, (physics, count) in enumerate(zip(self.running, substeps.tolist(), strict=True)):
-            physics.drive(controls, row, retunes[row], self._trace[row, :count])
-            if self.rough:
-                terrain.follow(physics, physics.qpos[self.base : self.base + 2])
+        self._drive(controls, substeps, retunes)
+        for physics in self.running if self.rough else ():
+            terrain.follow(physics, physics.qpos[self.base : self.base + 2])
         self._note_shove(values, substeps * (self.physics_step / SECOND))
+
+    def _drive(self, controls: Signals, substeps: np.ndarray, retunes: np.ndarray) -> None:
+        """Fill the trace: in C for the episodes that allow it, and one physics step at a time for the rest."""
+        alone = retunes.any(axis=1) | [physics.needs_python for physics in self.running]
+        for count in set(substeps[~alone].tolist()):
+            rows = np.flatnonzero(~alone & (substeps == count))
+            trace = self._stepper.drive([self.running[row] for row in rows], controls["joint_target"][rows, :count])
+            if trace is None:
+                alone[rows] = True
+            else:
+                self._trace[rows, :count] = trace
+        for row in np.flatnonzero(alone).tolist():
+            self.running[row].drive(controls, row, retunes[row].tolist(), self._trace[row, : substeps[row]])
 
     def follow(self, trace: np.ndarray, step: int, values: Values) -> None:
         """In place of `step`, for a stand-in that has driven the one episode itself, and draws its own pictures.
