@@ -11,7 +11,8 @@ import numpy as np
 
 from robustrl_ros.runs.preparation import load_runner
 from robustrl_ros.studies.execution.workers import start_workers
-from robustrl_ros.studies.margins.study import BATCH, Margins
+from robustrl_ros.studies.margins.batching import SMALL_BATCH
+from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.search import Search
 
 ENVELOPE = ["action_delay=80ms", "obs_delay=80ms", "mass=1.5", "friction=0.3", "push=1", "joint_noise=0.1"]
@@ -28,9 +29,9 @@ class RandomSearch(Search):
         for _ in range(1_000_000):
             point = {name: own.severity_axis.between(own.end, random.random()) for name, own in self.envelope.items()}
             if not failing or self.mildness(point) < self.mildness(failing[-1]):
-                if (yield from self.look(point, BATCH)).failures >= self.plain:
+                if (yield from self.look(point, SMALL_BATCH)).failures >= self.plain:
                     failing.append(point)
-                if (spent := spent + BATCH) >= self.budget - CONFIRMING:
+                if (spent := spent + SMALL_BATCH) >= self.budget - CONFIRMING:
                     break
         for point in reversed(failing):  # it may overspend here, which is to its gain
             if (yield from self.confirm(point)):

@@ -25,6 +25,7 @@ def margins(
     confidence: Confidence = None,
     steps: Steps = None,
     metric: Metric = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Only a first estimate, from few episodes.")] = False,
     node: NodeCommand = None,
     overrides: Overrides = None,
     out: Out = None,
@@ -35,9 +36,10 @@ def margins(
 ) -> None:
     """Find how much of each shift a policy can take."""
     from robustrl_ros.runs.preparation import load_runner
-    from robustrl_ros.studies.margins.study import Margins
+    from robustrl_ros.studies.margins.study import Margins, QuickMargins
 
     runner = load_runner(scenario, with_node(overrides, node), trust_code)
     with flags("target", "confidence", "steps", "metric"):
-        study = Margins(runner, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
+        kind = QuickMargins if quick else Margins
+        study = kind(runner, axis or (), target=target, confidence=confidence, steps=steps, metric=metric)
     raise typer.Exit(run_study(study, out, overwrite, workers, cluster))

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import shlex
 import shutil
 import signal
@@ -128,7 +129,7 @@ def run_study(
             progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
             try:
                 with progress.bar:
-                    study.run(pool, progress)
+                    study.run(pool, progress, functools.partial(progress.log.print, soft_wrap=True))
             except (RunError, InputError, KeyboardInterrupt):
                 if not study.concluded:
                     raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
@@ -22,6 +22,16 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
     also_valid: ClassVar[tuple[str, ...]] = ()  # keys that a caller has already taken, to offer for a mistyped one
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """Stages read their private attributes at every step, and pydantic's own way to them is slow."""
+            if name != "__pydantic_private__" and name in (
+                private := getattr(self, "__pydantic_private__", None) or ()
+            ):
+                return private[name]
+            return super().__getattr__(name)
 
     @model_validator(mode="before")
     @classmethod

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from robustrl_ros.core.arrays import Array, like, namespace
 
 _TINY = 1e-24  # under a root: keeps the value and the gradient finite at no rotation
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])  # of each axis
 
 
 def multiply(a: Array, b: Array) -> Array:
@@ -60,8 +64,7 @@ def between(q: Array, target: Array) -> Array:
 
 
 def cross(a: Array, b: Array) -> Array:
-    ax, ay, az, bx, by, bz = (v[..., i] for v in (a, b) for i in range(3))
-    return namespace(a).stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis=-1)
+    return a[..., _NEXT] * b[..., _LAST] - a[..., _LAST] * b[..., _NEXT]
 
 
 def to_body(q: Array, vector: Array) -> Array:

@@ -36,8 +36,11 @@ from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.tasks.base import Scoring, Task
 
 
-def plan_nominal(scenario: Scenario, task: Scoring | None = None) -> tuple[Plan, Plant]:
-    """The plan as yet without its stages, and the plant that it was checked against."""
+def plan_nominal(scenario: Scenario, task: Scoring | None = None, plant: Plant | None = None) -> tuple[Plan, Plant]:
+    """The plan as yet without its stages, and the plant that it was checked against.
+
+    A `plant` of the same task and policy saves building another, unless the shifts need one that it is not.
+    """
     plugins.load_installed()
     for index, module in enumerate(scenario.plugins):
         with within("plugins", index):
@@ -45,7 +48,7 @@ def plan_nominal(scenario: Scenario, task: Scoring | None = None) -> tuple[Plan,
     task, source = _task_and_policy(scenario, task)
     needs = plant_needs(_specs(scenario, task))
     with within("task_options"):
-        plant = build_plant(task, source.control, needs)
+        plant = plant if plant and plant.suits(needs) else build_plant(task, source.control, needs)
     with within("policy"):
         reads = source.reads(plant.interface)
     plan = Plan(scenario, task, source, plant.interface, reads, plant.files(), plant.assumptions())

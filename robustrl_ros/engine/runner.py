@@ -55,13 +55,17 @@ class Runner:
         self.plant = plant or build_plant(plan.task, plan.source.control, needs)
 
     @classmethod
-    def load(cls, scenario: Scenario, calibration: Rollouts | None = None, task: Scoring | None = None) -> Runner:
+    def load(
+        cls, scenario: Scenario, calibration: Rollouts | None = None, task: Scoring | None = None,
+        plant: Plant | None = None,
+    ) -> Runner:  # fmt: skip
         """Check a scenario, but for its network.
 
-        `calibration` saves running the clean episodes again. `task` takes the place of the one that is named.
+        `calibration` saves running the clean episodes again. `task` takes the place of the one that is named, and
+        `plant` is one of that task which may serve again.
         """
         with scenario.document.placing():
-            runner = cls(*plan_nominal(scenario, task), calibration)
+            runner = cls(*plan_nominal(scenario, task, plant), calibration)
             if (node := runner.plan.node) and not node.survey:
                 runner._survey(node)
             try:
@@ -90,11 +94,10 @@ class Runner:
         """The same policy with these fields of the scenario changed, without loading or calibrating again."""
         changes |= {"policy": self.plan.source, "each_alone": False, "defense_cost": False}
         scenario = self.plan.scenario.model_copy(update=changes)
-        other = Runner.load(scenario, self.calibration, other_task or self.plan.task)
+        other = Runner.load(
+            scenario, self.calibration, other_task or self.plan.task, None if other_task else self.plant
+        )
         self.calibration, other.policy = other.calibration, self.policy
-        if other_task is None and other.plant.parameters.keys() == self.plant.parameters.keys():
-            other.plant.close()
-            other.plant = self.plant  # which has its environments made already
         return other
 
     def loop(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> Loop:
@@ -109,9 +112,13 @@ class Runner:
         agent = Agent(self.plan, self.policy, condition, seeds)
         return Rollout(self.loop(condition, seeds, severities), agent)
 
-    def episodes(self, condition: Condition, seeds: Sequence[int]) -> list[Row]:
+    def episodes(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> list[Row]:
         """The scores and doses of one batch, in the order of `seeds`."""
-        return [row for part in self._batches(seeds) for row in self.rollout(condition, part).finish()]
+        rows: list[Row] = []
+        for part in self._batches(seeds):
+            own = {label: x.take(len(rows) + np.arange(len(part))) for label, x in (severities or {}).items()}
+            rows += self.rollout(condition, part, own).finish()
+        return rows
 
     def _batches(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         return [[seed] for seed in seeds] if self.plan.node else self.plan.task.side_by_side(seeds)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
-from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.rollout import Rollout
-from robustrl_ros.engine.runner import Runner
 
 POINTS = 250  # of a trace, at most
 
@@ -31,9 +29,9 @@ def follow(rollout: Rollout, index: int) -> Iterator[tuple[Frame, int]]:
         yield step.sensors, int(np.searchsorted(step.episodes, index))
 
 
-def trace_episode(runner: Runner, condition: Condition, seeds: Sequence[int], index: int) -> dict[str, Any]:
-    rollout, times, values = runner.rollout(condition, seeds), [], []
-    shown = {name: how for name, how in _OF_ROBOTS.items() if name in rollout.loop.frame.signals and runner.plan.robot}
+def trace_episode(rollout: Rollout, index: int) -> dict[str, Any]:
+    loop, times, values = rollout.loop, [], []
+    shown = {name: how for name, how in _OF_ROBOTS.items() if name in loop.frame.signals and loop.plan.robot}
     for frame, row in follow(rollout, index):
         signals = frame.signals
         times.append(frame.sampled[row] / SECOND)

@@ -93,12 +93,6 @@ class Episodes(dict[str, np.ndarray]):
         taken.extremes = self.extremes
         return taken
 
-    def batch_of(self, row: int) -> tuple[list[int], int]:
-        """The seeds of the episodes that ran side by side with this one, and its place among them."""
-        at = np.flatnonzero(self["row"] == row)[0]
-        mates = np.logical_and(*(self[name] == self[name][at] for name in ("training_seed", "batch_first")))
-        return self["episode_seed"][mates].astype(int).tolist(), int(mates[:at].sum())
-
 
 Table = dict[str, Episodes]
 

@@ -58,6 +58,15 @@ class Plant(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def suits(self, needs: frozenset[str]) -> bool:
+        """Whether it is the plant that would be built for shifts that set these parameters."""
+        return True
+
+    @property
+    def threaded(self) -> bool:
+        """Whether spare cores can share the physics of the batch that is running."""
+        return False
+
     def present(self, name: str) -> np.ndarray:
         """(batch, rows): the value now of a parameter that the plant moves by itself, such as a motor's heat."""
         raise NotImplementedError

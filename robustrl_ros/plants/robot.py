@@ -28,6 +28,7 @@ from robustrl_ros.tasks.signals import ORIENTATION, POSITION, XYZ
 
 # Of a simulator's signals, those that a frame keeps.
 _SCORED = ("joint_effort", "work", "base_position", "shove", "reflex", "ground_height", *Progress._fields)
+_TERRAINS = {"roughness", COURSE}  # the parameters that a model must have room for
 _IMU = {
     "orientation": ORIENTATION,
     "angular_velocity": Signal((3,), "rad/s", labels=XYZ, scale=1.0),
@@ -65,6 +66,7 @@ class RobotPlant(Plant):
     def __init__(self, task: Task, control: Control | None, needs: frozenset[str]) -> None:
         """Shifts will set the parameters in `needs`. A task without a scene gets joints that only follow."""
         self.task, robot, scene = task, task.robot, task.whole_scene()
+        self._terrains = needs & _TERRAINS
         self.control = control = task.default_control(control or robot.rest)
         self._mujoco = MujocoSimulator(robot, scene, control, needs) if scene else None
         self.simulator: Simulator = self._mujoco or KinematicSimulator(robot, control)
@@ -155,6 +157,13 @@ class RobotPlant(Plant):
             signals[RECENT] = packed.reshape(batch, interface.substeps - 1, -1)
         self._last = signals | judged
         return dict(self._last)
+
+    def suits(self, needs: frozenset[str]) -> bool:
+        return needs & _TERRAINS == self._terrains
+
+    @property
+    def threaded(self) -> bool:
+        return bool(self._mujoco and not any(motors.needs_python for motors in self._mujoco.running))
 
     def present(self, name: str) -> np.ndarray:
         return np.array([motors.limits.present(name) for motors in self.physics.running if motors.limits])

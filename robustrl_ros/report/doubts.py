@@ -19,9 +19,10 @@ def suspicions(manifest: Manifest) -> list[str]:
 def _nominal(manifest: Manifest, summary: Summary) -> dict[str, ConditionSummary]:
     """For each policy that has one, its condition with no shift and, in a study, no defense."""
     found: dict[str, ConditionSummary] = {}
+    axes = summary.margins | summary.first_estimates
     for name, own in summary.conditions.items():
         cell = manifest.cell(name)
-        neutral = cell.shift in summary.margins and cell.severity == summary.margins[cell.shift].neutral
+        neutral = cell.shift in axes and cell.severity == axes[cell.shift].neutral
         if not (cell.twin or cell.selection or (manifest.definition.get("shifts") if neutral else cell.doses)):
             found.setdefault(cell.policy or manifest.policy.name, own)
     return found

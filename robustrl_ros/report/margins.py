@@ -36,12 +36,20 @@ def severity_of(own: Margin, severity: float | None, missing: str = "") -> str:
     return missing if severity is None else readable(severity, own.unit)
 
 
-def _sentence(name: str, own: Margin) -> str:
+def margin_in_words(name: str, own: Margin) -> str:
     holds, fails, end = (severity_of(own, severity) for severity in (own.holds, own.fails, own.end))
     if own.fails == own.neutral:
         return f"{name}: it fails even without this shift."
     held = f"holds to {holds}" if holds else "not shown to hold at any severity"
     return f"{name}: {held}, and fails at {fails}." if fails else f"{name}: {held}. The limit was not reached by {end}."
+
+
+def estimate_in_words(name: str, own: Margin) -> str:
+    if own.fails is None:
+        return f"{name} (estimate): no failure was seen up to {severity_of(own, own.end)}."
+    if own.holds is None:
+        return f"{name} (estimate): an episode failed even without this shift."
+    return f"{name} (estimate): the first failure was seen at {severity_of(own, own.fails)}."
 
 
 def _undecided(summary: Summary, name: str, own: Margin) -> list[str]:
@@ -73,10 +81,15 @@ def _budgets(manifest: Manifest, name: str, own: Margin) -> list[str]:
     return budget_lines(name, [own.holds, own.fails or own.end], axis_scales(manifest, name))
 
 
-def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: bool = False) -> None:
-    margins, groups = summary.margins, defaultdict[str, list[ConditionSummary]](list)
+def _by_axis(summary: Summary) -> dict[str, list[ConditionSummary]]:
+    groups = defaultdict[str, list[ConditionSummary]](list)
     for condition in summary.conditions.values():
         groups[condition.shift or "others"].append(condition)
+    return groups
+
+
+def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: bool = False) -> None:
+    margins, groups = summary.margins, _by_axis(summary)
     rows = [
         [
             name,
@@ -105,12 +118,34 @@ def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: boo
     page.remarks.append(_ONE_CHECKPOINT)
 
 
+def _estimates_page(manifest: Manifest, summary: Summary) -> Page:
+    estimates, groups = summary.first_estimates, _by_axis(summary)
+    page = Page(_title(manifest, "A first estimate of the margins"))
+    page.verdict = [
+        f"This is an estimate from about one episode a severity, each of which had to {VERBS[summary.metric]}. "
+        "The true margins are often smaller. Run it without --quick to show them."
+    ]
+    for name, own in estimates.items():
+        page.verdict += [estimate_in_words(name, own), *_budgets(manifest, name, own)]
+    rows = [
+        [name, *(severity_of(own, x, "none") for x in (own.holds, own.fails, own.end)), str(own.episodes)]
+        for name, own in estimates.items()
+    ]
+    headings = ["axis", "last success", "first failure", "grid ends at", "episodes"]
+    page.add(Listing("Estimates", headings, rows, headline=True))
+    page.add(cost_gallery(groups), _counts(summary), dose_listing(manifest, summary))
+    page.remarks.append(_ONE_CHECKPOINT)
+    return page
+
+
 def margins_page(manifest: Manifest, summary: Summary) -> Page:
+    if manifest.quick:
+        return _estimates_page(manifest, summary)
     margins = summary.margins
     reached = sum(own.fails is not None for own in margins.values())
     page = Page(_title(manifest, "Margins"))
     for name, own in margins.items():
-        page.verdict += [_sentence(name, own), *_undecided(summary, name, own), *_budgets(manifest, name, own)]
+        page.verdict += [margin_in_words(name, own), *_undecided(summary, name, own), *_budgets(manifest, name, own)]
     if not margins:
         page.verdict.append("No axis was finished.")
     if len(margins) > 1:

@@ -70,6 +70,7 @@ class Cell(Labels):
     """A condition of a study."""
 
     cases: dict[int, StoredCase] = {}  # by training seed
+    batch_group: int | None = None  # conditions of one group share batches. They differ in their last shift alone
     notes: list[str] = []
     doses: dict[str, tuple[str, str]] = {}  # by the shift's label: the severity that was stated, and the dose's unit
     scales: dict[str, Json] = {}  # by the label of each attack: its `signal_scales`
@@ -180,6 +181,15 @@ class Manifest(Record):
     def repeats(self) -> bool:
         """Nothing that ran in real time does, nor with a node of the user's."""
         return self.robot == "simulated" and self.scenario.get("clock") != "realtime" and not self.own_nodes
+
+    @property
+    def quick(self) -> bool:
+        """Whether it is of `margins --quick`."""
+        return bool(self.definition.get("quick"))
+
+    def refuse_quick(self, folder: Path) -> None:
+        if self.quick:
+            raise InputError(f"{folder} holds only a first estimate; run `robustrl margins` without --quick")
 
     @property
     def require_confidence(self) -> float:

@@ -111,7 +111,7 @@ class Summary(Record):
     # Of `margins`, `search` and `preflight`
     metric: str = "success_rate"
     target: float = 0.0
-    fewest_to_hold: int = 0
+    first_estimates: dict[str, Margin] = {}  # of `--quick`: the last success and the first failure that were seen
     margins: dict[str, Margin] = {}
     found: Failure | None = None
     search_episodes: int = 0

@@ -20,7 +20,7 @@ from robustrl_ros.simulators.reflexes import ReflexDetector
 
 _LIMITED, _UNLIMITED = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
 _BEYOND_THE_STATE = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)  # kept in `MjData`
-_LIMITS_DEPEND_ON = frozenset({"torque_speed", "discharge", "heat", "gear", "damping", "dry_friction"})
+_LIMITS_DEPEND_ON = frozenset({"torque_speed", "discharge", "heat", "damping", "dry_friction"})
 
 
 def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
@@ -117,7 +117,7 @@ class Motors(Physics):
 
     def apply(self, changes: Mapping[str, np.ndarray]) -> None:
         super().apply(changes)
-        if self.limits and not _LIMITS_DEPEND_ON.isdisjoint(changes):
+        if self.limits and (not _LIMITS_DEPEND_ON.isdisjoint(changes) or (self._limiting and "gear" in changes)):
             self._configure_limits()
 
     def _configure_limits(self) -> None:

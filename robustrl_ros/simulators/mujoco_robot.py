@@ -68,6 +68,7 @@ class MujocoSimulator:
             self.physics_step / SECOND,
             mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
         )
+        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)  # signals come from the state instead
         strength = add_motors(spec, robot)
         model = spec.compile()
         self._lean = without_textures(spec, model) if scene.objects else model
@@ -324,7 +325,7 @@ class MujocoSimulator:
 
     def _drive(self, controls: Signals, substeps: np.ndarray, retunes: np.ndarray) -> None:
         """Fill the trace: in C for the episodes that allow it, and one physics step at a time for the rest."""
-        alone = retunes.any(axis=1) | [physics.needs_python for physics in self.running]
+        alone = np.array([physics.needs_python for physics in self.running]) | retunes.any(axis=1)
         for count in set(substeps[~alone].tolist()):
             rows = np.flatnonzero(~alone & (substeps == count))
             trace = self._stepper.drive([self.running[row] for row in rows], controls["joint_target"][rows, :count])

@@ -23,9 +23,10 @@ from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.results.summary import Check, Summary
 from robustrl_ros.robots.hardware import DRIVERS, driver_of
 from robustrl_ros.studies.execution import probes
-from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.margins.axes import Directions
-from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
+from robustrl_ros.studies.margins.batching import SMALL_BATCH
+from robustrl_ros.studies.margins.study import MarginSettings, MarginStudy
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.task_choice import task_for
 
@@ -141,11 +142,11 @@ class Preflight(MarginStudy):
     def work(self) -> None:
         numbers, policy = [(0, episode) for episode in range(self.preflight.episodes)], self.manifest.policy.name
         checked = self.drive(
-            self.episodes(self.cell(name, (0, rank), policy=policy), case, numbers, BATCH, kind="probed")
+            self.episodes(self.cell(name, (0, rank), policy=policy), case, numbers, SMALL_BATCH, kind="probed")
             for rank, (name, case) in enumerate(self.manoeuvres.items())
         )
         if all(row["success"] for rows in checked for row in rows):  # a policy that fails without a delay has no margin
-            self.drive(map(self.measure, self.directions))
+            self.measure(self.directions)
 
     def add_findings(self, summary: Summary, table: Table) -> None:
         super().add_findings(summary, table)

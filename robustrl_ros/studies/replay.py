@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError, choose
+from robustrl_ros.core.stage import Severities
 from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.random_agent import FLOOR, random_rollout
+from robustrl_ros.engine.rollout import Rollout
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.tracing import follow, trace_episode
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.results import store
+from robustrl_ros.results.batches import batch_of
 from robustrl_ros.results.episode_file import as_text, each_episode, read_table
 from robustrl_ros.results.manifest import Manifest
 from robustrl_ros.results.summarising import worst_episodes
 from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.viewing import Watcher, check_watching
+from robustrl_ros.studies.execution.cases import Case, MixedBatch
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 
@@ -42,6 +46,7 @@ class Replay:
     condition: Condition
     seeds: list[int]
     index: int  # of the episode, among them
+    severities: Severities
 
     @classmethod
     def of(cls, out: Path, manifest: Manifest, number: int) -> Replay:
@@ -56,28 +61,33 @@ class Replay:
             raise InputError("it ran in real time, which does not repeat; its bag holds what happened")
         if row["severity_changed"] == "1":
             raise InputError("a severity was set by hand during this run, so the episode does not repeat")
-        seeds, index = table[name].batch_of(number)
+        seeds, index, varied = batch_of(manifest, table, number)
         if manifest.seeds:  # an interrupted run lacks the rows of some of the batch
             first, seed = int(row["batch_first"]), seeds[index]
             seeds = manifest.seeds[first : first + int(row["batch_size"])]
             index = seeds.index(seed)
         try:
             with reading_stored():
-                runner = _of_study(manifest, name, row) if manifest.cells else _of_run(out, manifest, row)
+                batch = _of_study(manifest, name, row, varied) if manifest.cells else None
+                runner = batch.runner if batch else _of_run(out, manifest, row)
         except RunError as error:
             raise InputError(str(error)) from None
         named = {} if manifest.cells else {each.name: each for each in runner.plan.conditions}
-        return cls(row | {"condition": name}, runner, named.get(name, runner.plan.shifted), seeds, index)
+        condition = named.get(name, runner.plan.shifted)
+        return cls(row | {"condition": name}, runner, condition, seeds, index, batch.severities if batch else {})
+
+    def _rollout(self) -> Rollout:
+        if self.row["condition"] == FLOOR:
+            return random_rollout(self.runner, self.seeds)
+        return self.runner.rollout(self.condition, self.seeds, self.severities)
 
     def trace(self) -> Json:
-        return trace_episode(self.runner, self.condition, self.seeds, self.index)
+        return trace_episode(self._rollout(), self.index)
 
     def run(self, view: bool = False, video: Path | None = None) -> Row:
         check_watching(self.runner, view, video is not None)
         self.runner.plant.shown = self.index
-        floor = self.row["condition"] == FLOOR
-        rollout = random_rollout(self.runner, self.seeds) if floor else self.runner.rollout(self.condition, self.seeds)
-        watcher = Watcher(self.runner, view, video)
+        rollout, watcher = self._rollout(), Watcher(self.runner, view, video)
         try:
             for frame, row in follow(rollout, self.index):
                 watcher.see(self.row["condition"], 0, int(frame.sampled[row]))
@@ -86,12 +96,13 @@ class Replay:
         return rollout.rows[self.index]
 
 
-def _of_study(manifest: Manifest, name: str, row: Mapping[str, str]) -> Runner:
+def _of_study(manifest: Manifest, name: str, row: Mapping[str, str], varied: Sequence[Json]) -> MixedBatch:
     if not (cases := manifest.cells[name].cases):
         raise InputError(f"the run was killed before it noted what {name} ran under")
     case = cases.get(int(row["training_seed"])) or next(iter(cases.values()))
     stored = manifest.subjects[case.subject]
-    return PolicyUnderTest(stored.scenario, stored.sha256).under(case.shifts, case.defenses)
+    common = case.shifts[:-1] if varied else case.shifts
+    return MixedBatch(Case(PolicyUnderTest(stored.scenario, stored.sha256), common, case.defenses), varied)
 
 
 def _of_run(out: Path, manifest: Manifest, row: Mapping[str, str]) -> Runner:

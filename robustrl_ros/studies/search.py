@@ -22,15 +22,16 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.results import store
 from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.results.summary import Component, Failure, Margin, Summary, read_summary
-from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.execution.resuming import differences, in_present_terms
 from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, check_together, shifted
-from robustrl_ros.studies.margins.sequential import SequentialTests
-from robustrl_ros.studies.margins.study import BATCH, MarginSettings, MarginStudy
+from robustrl_ros.studies.margins.batching import SMALL_BATCH
+from robustrl_ros.studies.margins.sequential import Alternative, SequentialTests
+from robustrl_ros.studies.margins.study import MarginSettings, MarginStudy
 from robustrl_ros.studies.study import RunningCell
 
-EPISODES = 2 * BATCH  # at each point
+EPISODES = 2 * SMALL_BATCH  # at each point
 PRECISION = 0.03  # of mildness
 CONFIRMATIONS, RAISE = 6, 1.08  # attempts, and how much harsher each is than the last
 
@@ -65,14 +66,14 @@ class Search(MarginStudy):
             "known": {name: own.as_json() for name, own in self.known.items()},
         }
         super().__init__(f"{plan.scenario.name}-search", base, plan.scenario.seed, settings, directions, stated)
-        self.claims = SequentialTests(settings.target, 1 - settings.confidence, above=False)
+        self.claims = SequentialTests(settings.target, 1 - settings.confidence)
         self.plain = min(3 * (1 - settings.target), 1 - settings.target / 2)  # failures that are quick to confirm
         self.seen: dict[tuple[Any, ...], Harm] = {}
         self.found: Failure | None = None
 
     def work(self) -> None:
         self.margins |= self.known
-        self.drive(self.measure(each) for each in self.directions if each.name not in self.known)
+        self.measure([each for each in self.directions if each.name not in self.known])
         for name in list(self.envelope):
             if self.margins[name].holds in (None, self.margins[name].neutral):
                 self.manifest.left_out.append(f"{name}: none of it was shown to be safe, so it has no margin")
@@ -120,7 +121,7 @@ class Search(MarginStudy):
             self.seen[key] = Harm(0, 0)
             cell = self._cell("candidate", len(self.seen), point, selection=True)
             numbers, case = [(self.seed, episode) for episode in range(episodes)], (yield from self._case(point))
-            rows = list((yield from self.episodes(cell, case, numbers, BATCH, Purpose.SELECTION)))
+            rows = list((yield from self.episodes(cell, case, numbers, SMALL_BATCH, Purpose.SELECTION)))
             self.seen[key] = Harm(
                 1 - float(np.mean([r[self.metric] or 0 for r in rows])), -float(np.mean([r["return"] for r in rows]))
             )
@@ -173,7 +174,8 @@ class Search(MarginStudy):
     def confirm(self, point: Point) -> JobGenerator[bool]:
         """On seeds that nothing has used, at a batch of one, as the ROS graph would run it."""
         seed, case = self.seed + 1 + self.claims.losses, (yield from self._case(point))
-        cell, attempt = self._cell("confirmation", self.claims.losses + 1, point), self.claims.attempt()
+        expected = Alternative.below(self.settings.target)
+        cell, attempt = self._cell("confirmation", self.claims.losses + 1, point), self.claims.attempt(expected)
         used, failures = 0, 0
         try:
             count = next(attempt)
@@ -230,6 +232,7 @@ def _whole(direction: Direction) -> Direction:
 
 def _known_margins(folder: Path, base: Case, settings: MarginSettings) -> dict[str, Margin]:
     manifest, margins = read_manifest(folder), read_summary(folder).margins
+    manifest.refuse_quick(folder)
     stated = in_present_terms(manifest.definition, [base.subject]) | {"format": manifest.format}
     if not margins:
         raise InputError(f"{folder} holds no margins", "--margins")

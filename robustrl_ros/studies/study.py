@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
+import math
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.seeds import Purpose, episode_seed
@@ -19,6 +22,7 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.policies.node import UNREPEATABLE
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.results import provenance, store
+from robustrl_ros.results.batches import batch_of
 from robustrl_ros.results.episode_file import as_cells, columns, write_episodes
 from robustrl_ros.results.folder import claim, files_of, reopen
 from robustrl_ros.results.manifest import Cell, Labels, Manifest, StoredCase, read_manifest
@@ -28,7 +32,8 @@ from robustrl_ros.runs.briefing import note_doubts
 from robustrl_ros.runs.worst_attack import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
 from robustrl_ros.shifts.named_files import named_files
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.execution.jobs import Case, Job
+from robustrl_ros.studies.execution.cases import Case
+from robustrl_ros.studies.execution.jobs import Job
 from robustrl_ros.studies.execution.journal import Journal
 from robustrl_ros.studies.execution.resuming import check_repeats, check_same_study
 from robustrl_ros.studies.execution.scheduling import JobGenerator, drive
@@ -41,6 +46,17 @@ Numbers = Sequence[tuple[int, int]]
 """Episodes, each as its seed and its number."""
 
 
+class Share(NamedTuple):
+    """The episodes that a condition has in one batch."""
+
+    key: str  # of the job
+    numbers: Numbers
+    purpose: Purpose
+    first: int  # the episodes that its condition, or its group of conditions, had before this batch
+    size: int  # of the whole batch
+    offset: int = 0  # of these episodes in the batch
+
+
 @dataclass(eq=False)
 class RunningCell:
     """A condition, with the jobs that it has so far. They are written in the order of `rank`, not as they ran."""
@@ -49,8 +65,9 @@ class RunningCell:
     rank: tuple[int, ...]
     labels: Labels
     cases: dict[int, Case] = field(default_factory=dict)  # by training seed
-    batches: dict[int, list[tuple[str, Numbers, Purpose]]] = field(default_factory=dict)  # each with its job's key
+    batches: dict[int, list[Share]] = field(default_factory=dict)  # by training seed
     notes: list[str] = field(default_factory=list)
+    batch_group: int | None = None
 
 
 def _widest(extremes: Sequence[Json]) -> Json:
@@ -75,6 +92,7 @@ class Study:
         """`definition` is all that the results depend on. A folder resumes only under the same one."""
         self.name, self.subjects, self.cells = name, list(subjects), dict[str, RunningCell]()
         self._severities: dict[str, Json] = {}
+        self._started = Counter[int]()  # episodes, by the group of conditions that shares batches
         definition = json.loads(json.dumps(definition))
         if networks := named_files(definition.get("shifts")):
             definition["attackers"] = [provenance.fingerprint([network]) for network in networks]
@@ -131,9 +149,15 @@ class Study:
             with contextlib.closing(Journal(self.out / store.JOURNAL)) as self.journal:
                 yield self.out
 
-    def run(self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None) -> Summary:
-        """Returns the summary. A run that is cut short writes what had finished, and raises."""
-        self._workers, self._watch = workers, watch
+    def run(
+        self, workers: Workers, watch: Callable[[Job, bool], None] = lambda *_: None,
+        announce: Callable[[str], None] = lambda _: None,
+    ) -> Summary:  # fmt: skip
+        """Returns the summary. A run that is cut short writes what had finished, and raises.
+
+        `announce` hears of each finding that is known before the end.
+        """
+        self._workers, self._watch, self.announce = workers, watch, announce
         check_repeats(self.out, self.subjects, self.journal, workers)
         try:
             self.work()
@@ -189,25 +213,48 @@ class Study:
         parts = [numbers[first : first + batch] for first in range(0, len(numbers), batch)]
         jobs = [Job(case, [episode_seed(*number, purpose) for number in part], kind) for part in parts]
         cell.cases[training_seed] = case
-        cell.batches.setdefault(training_seed, []).extend(
-            (job.key, part, purpose) for job, part in zip(jobs, parts, strict=True)
-        )
+        shares = cell.batches.setdefault(training_seed, [])
+        for job, part in zip(jobs, parts, strict=True):
+            shares.append(Share(job.key, part, purpose, shares[-1].first + shares[-1].size if shares else 0, len(part)))
         yield jobs
         return (row for job in jobs for row in self.journal[job.key])
 
+    def mixed_episodes(
+        self, group: int, asked: Sequence[tuple[RunningCell, Case, Numbers]], batch: int
+    ) -> JobGenerator[list[list[Row]]]:
+        """Run more episodes of several cells, in batches that they share. Their cases differ in the last shift alone.
+
+        `asked` must be in the order of the cells' ranks, since `replay` finds a batch's order from the table's.
+        """
+        subject, shifts, defenses = asked[0][1].subject, asked[0][1].shifts, asked[0][1].defenses
+        common, training_seed = Case(subject, shifts[:-1], defenses), subject.plan.source.training_seed
+        episodes = [(cell, case.shifts[-1], number) for cell, case, numbers in asked for number in numbers]
+        for cell, case, _ in asked:
+            cell.cases[training_seed], cell.batch_group = case, group
+        jobs, count = [], math.ceil(len(episodes) / batch)
+        for start, end in itertools.pairwise(len(episodes) * part // count for part in range(count + 1)):
+            cells, varied, numbers = zip(*episodes[start:end], strict=True)
+            jobs.append(job := Job(common, [episode_seed(*number) for number in numbers], varied=varied))
+            for cell in dict.fromkeys(cells):
+                offset = cells.index(cell)
+                own = numbers[offset : offset + cells.count(cell)]
+                share = Share(job.key, own, Purpose.REPORTING, self._started[group], end - start, offset)
+                cell.batches.setdefault(training_seed, []).append(share)
+            self._started[group] += end - start
+        rows = itertools.chain.from_iterable((yield from self.answers(jobs)))
+        return [list(itertools.islice(rows, len(numbers))) for _, _, numbers in asked]
+
     def _rows(self, cell: RunningCell) -> Iterator[Row]:
         labels = cell.labels.model_dump(include=set(self.label_columns))
-        for training_seed, batches in sorted(cell.batches.items()):
-            first = 0
-            for key, numbers, purpose in batches:
-                rows = zip(numbers, self.journal[key], strict=True) if key in self.journal else ()
-                for (seed, episode), scores in rows:
+        for training_seed, shares in sorted(cell.batches.items()):
+            for share in (share for share in shares if share.key in self.journal):
+                rows = self.journal[share.key][share.offset :]
+                for (seed, episode), scores in zip(share.numbers, rows, strict=False):
                     yield labels | scores | {
                         "condition": cell.name, "training_seed": training_seed, "seed": seed, "episode": episode,
-                        "episode_seed": episode_seed(seed, episode, purpose), "batch_first": first,
-                        "batch_size": len(numbers), "severity_changed": 0,
+                        "episode_seed": episode_seed(seed, episode, share.purpose), "batch_first": share.first,
+                        "batch_size": share.size, "severity_changed": 0,
                     }  # fmt: skip
-                first += len(numbers)
 
     def _describe(self, cell: RunningCell) -> Cell:
         cases = {
@@ -217,7 +264,8 @@ class Study:
             )
             for training_seed, case in sorted(cell.cases.items())
         }  # fmt: skip
-        return Cell(**cell.labels.model_dump(), cases=cases, notes=sorted(cell.notes), **self._asked(cell))
+        facts = {"cases": cases, "batch_group": cell.batch_group, "notes": sorted(cell.notes)}
+        return Cell(**cell.labels.model_dump(), **facts, **self._asked(cell))
 
     def _asked(self, cell: RunningCell) -> Json:
         """Its `doses`, and its `scales` where it has an attack."""
@@ -255,5 +303,8 @@ class Study:
 
     def _trace(self, episode: WorstEpisode, table: Table) -> JobGenerator[None]:
         case = self.cells[episode.condition].cases[episode.training_seed]
-        seeds, index = table[episode.condition].batch_of(episode.row)
-        (episode.trace,) = yield from self.answers([Job(case, seeds, "trace", index)])
+        batch = batch_of(self.manifest, table, episode.row)
+        common = Case(case.subject, case.shifts[:-1], case.defenses) if batch.varied else case
+        (episode.trace,) = yield from self.answers(
+            [Job(common, batch.seeds, "trace", batch.place, varied=batch.varied)]
+        )

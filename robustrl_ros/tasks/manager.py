@@ -36,10 +36,10 @@ def draw_start(
     raise RunError(f"{problems[0]}, and none of {DRAWS} starts that were drawn would do")
 
 
-def joint_limit_cost(positions: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def joint_limit_cost(positions: np.ndarray, middles: np.ndarray, half_ranges: np.ndarray) -> np.ndarray:
     """RobustRLlib's cost of a step: the mean depth of the joints into the last fifth of the way to a limit."""
-    reach = np.abs(positions - ranges.mean(axis=1)) / (np.ptp(ranges, axis=1) / 2)
-    return np.clip((reach - 0.8) / 0.2, 0, 1).mean(axis=1)
+    depth = (np.abs(positions - middles) / half_ranges - 0.8) / 0.2
+    return np.minimum(np.maximum(depth, 0), 1).mean(axis=1)
 
 
 class TaskManager:
@@ -49,7 +49,8 @@ class TaskManager:
     ) -> None:  # fmt: skip
         """`ranges` are the joints', and `values` the parameters that are in force at the start."""
         self.task, self.seeds, self._costed = task, list(seeds), task.robot.indices(task.robot.cost_joints)
-        self._ranges, self.randoms = ranges[self._costed], [generator(seed, "initial state") for seed in seeds]
+        self._ranges = ranges[self._costed].mean(axis=1), np.ptp(ranges[self._costed], axis=1) / 2
+        self.randoms = [generator(seed, "initial state") for seed in seeds]
         self.starts = [
             draw_start(task, random, seed, episode, {name: x[row] for name, x in (values or {}).items()}, flaw)
             for row, (random, seed) in enumerate(zip(self.randoms, seeds, strict=True))
@@ -67,7 +68,7 @@ class TaskManager:
         added = self.given | self.commands
         added |= task.errors({**sensed, **added}, answered or self.commands)
         signals = {**sensed, **added}
-        cost = joint_limit_cost(signals["joint_position"][:, self._costed], self._ranges)
+        cost = joint_limit_cost(signals["joint_position"][:, self._costed], *self._ranges)
         ends = {"terminated": task.failed(signals), "truncated": task.finished(signals)}
         return added | {"reward": task.reward(signals) * dt, "cost": cost} | ends
 

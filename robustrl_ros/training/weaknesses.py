@@ -41,6 +41,7 @@ class Findings:
             raise InputError(f"{folder} holds the results of `{kind}`; give those of `margins` or `search`")
         if self.manifest.status != "done":
             raise InputError(f"the run in {folder} did not finish; resume it first")
+        self.manifest.refuse_quick(folder)
         self.summary, self.scenario = read_summary(folder), self.manifest.subjects[0].scenario
 
     def margins(self) -> dict[str, tuple[Json, Margin]]:

@@ -10,7 +10,8 @@ from robustrl_ros.metrics import bootstrap
 from robustrl_ros.metrics.built_in import cvar
 from robustrl_ros.metrics.intervals import jackknife_interval, replicated_interval
 from robustrl_ros.studies.margins.bracket import Bracket
-from robustrl_ros.studies.margins.sequential import SequentialTests
+from robustrl_ros.studies.margins.estimate import FirstEstimate
+from robustrl_ros.studies.margins.sequential import Alternative, SequentialTests
 from robustrl_ros.studies.sweep.scores import weights
 
 TRIALS = 2000
@@ -70,16 +71,27 @@ def test_a_score_averages_over_severities_then_shifts_then_sources():
     assert found.tolist() == [1 / 8, 1 / 8, 1 / 4, 1 / 2]
 
 
-@pytest.mark.parametrize("above", [True, False])
+@pytest.mark.parametrize("expected", [Alternative.above, Alternative.below, lambda _: Alternative.flawless()])
 @pytest.mark.parametrize("target", [0.5, 0.9, 0.99])
-def test_evidence_is_a_martingale_at_the_target(target, above):
-    claims, n = SequentialTests(target, 0.025, above), 30
-    evidence = np.exp([claims.evidence(k, n) for k in range(n + 1)])
+def test_evidence_is_a_martingale_at_the_target(target, expected):
+    claims, n = SequentialTests(target, 0.025), 30
+    evidence = np.exp([claims.evidence(expected(target), k, n) for k in range(n + 1)])
     assert stats.binom.pmf(range(n + 1), n, target) @ evidence == pytest.approx(1)
 
 
-def bracketed(rates, random):
-    bracket = Bracket(len(rates), 0.9, 0.95)
+def test_all_the_attempts_of_a_series_together_stay_within_its_error_rate():
+    claims, chances = SequentialTests(0.9, 0.046), []
+    for _ in range(20):
+        attempt = claims.attempt(Alternative.flawless())
+        chances.append(0.9 ** claims.fewest(Alternative.flawless()))  # that a policy at the target passes it
+        with pytest.raises(StopIteration) as end:
+            attempt.send(next(attempt) - 1)
+        assert end.value.value is False
+    assert chances[0] == 0.9**32 and 0.04 < sum(chances) <= 0.046
+
+
+def bracketed(rates, random, bracket=None):
+    bracket = bracket or Bracket(len(rates), 0.9, 0.95)
     asking = bracket.find()
     try:
         counts = next(asking)
@@ -100,7 +112,19 @@ def test_a_cliff_is_bracketed_closely_and_cheaply(edge):
     bracket = bracketed((edge > PLACES) * 1.0, np.random.default_rng(0))
     assert bracket.fails == (edge if edge <= 40 else None)
     assert bracket.holds in ((edge - 1, edge - 2) if edge else (None,))
-    assert bracket.episodes.sum() < len(PLACES) * 36 / 4  # 36 straight successes is the least that shows a rate of 0.9
+    assert bracket.successes.sum() <= edge + 5 + 37  # the scan, a probe, and one test
+
+
+@given(st.integers(0, 41))
+def test_a_first_estimate_finds_a_cliff_with_few_episodes(edge):
+    found = bracketed((edge > PLACES) * 1.0, np.random.default_rng(0), FirstEstimate(len(PLACES)))
+    assert (found.holds, found.fails) == (edge - 1 if edge else None, edge if edge <= 40 else None)
+
+
+def test_a_policy_that_fails_now_and_then_is_still_shown_to_hold():
+    random = np.random.default_rng(0)
+    found = [bracketed(0.98 * (PLACES < 20), random) for _ in range(30)]
+    assert np.mean([(own.holds or 0) >= 10 for own in found]) >= 0.8
 
 
 def test_a_dip_before_the_cliff_is_the_limit():

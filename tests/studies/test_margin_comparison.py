@@ -96,7 +96,7 @@ def test_a_margin_that_shrank_fails_the_gate(robustrl, tmp_path):
     flips = measured(tmp_path / "flips", axes=["action_flip=0.1"], target=0.8, confidence=0.99)
     done = robustrl("compare", flips, shaky, "--require", "no-clear-loss", "--junit", "ci.xml", "--out", "out")
     assert (done.returncode, "action_flip shrank: A holds to 10 %" in done.stdout) == (1, True), done.stderr
-    assert 'failures="1"' in (tmp_path / "ci.xml").read_text() and "at 97% confidence" in done.stdout
+    assert 'failures="1"' in (tmp_path / "ci.xml").read_text() and "at 95% confidence" in done.stdout
     assert read(tmp_path / "out")["comparison"]["verdict"] == "worse"
     assert compare_folders(flips, shaky, None)[1].exit_status == 0
 

@@ -20,7 +20,8 @@ from robustrl_ros.results.summary import Failure
 from robustrl_ros.robots.drafting import draft_robot
 from robustrl_ros.studies.compare.study import PolicyComparison, compare_folders, comparison_suite
 from robustrl_ros.studies.execution import cluster
-from robustrl_ros.studies.execution.jobs import Case, Job
+from robustrl_ros.studies.execution.cases import Case
+from robustrl_ros.studies.execution.jobs import Job
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.preflight import Preflight, PreflightSettings
 from robustrl_ros.studies.replay import Replay

@@ -1,8 +1,8 @@
 """What two margins' brackets show about the change from A's margin to B's.
 
-A margin is a distance from the neutral severity, and lies between `holds` and `fails`. Each of those is wrong with at
-most half of its study's error rate. Every claim here rests on one end of A's bracket and one of B's, so it is wrong
-with at most the mean of the two error rates, whether or not the studies shared their seeds.
+A margin is a distance from the neutral severity, and lies between `holds` and `fails`. Those two split their study's
+error rate in fixed shares. Every claim here rests on `holds` of one study and `fails` of the other, so it is wrong with
+at most the larger of the two error rates, whether or not the studies shared their seeds.
 """
 
 from __future__ import annotations

@@ -36,6 +36,7 @@ class StoredMargins:
             raise InputError(f"{folder} is from `{manifest.kind}`; margins are compared only with other margins")
         if manifest.status != "done":
             raise InputError(f"{folder} did not finish: its status is {manifest.status}")
+        manifest.refuse_quick(folder)
         summary, trajectories = read_summary(folder), defaultdict[str, list[str]](list)
         if not manifest.subjects or summary.margins.keys() - {cell.shift for cell in manifest.cells.values()}:
             raise InputError(f"{folder} is not as it was written: its manifest lacks what its summary reports")
@@ -85,7 +86,7 @@ def compare_margins(old: Path, new: Path, criterion: Criterion | None) -> tuple[
     ]
     summary, verdicts = Summary.begin(manifest), {change.verdict for change in changes.values()}
     summary.metric, summary.target = a.summary.metric, a.summary.target
-    summary.confidence = round((a.summary.confidence + b.summary.confidence) / 2, 9)
+    summary.confidence = min(a.summary.confidence, b.summary.confidence)
     overall = {(True, True): "mixed", (True, False): "worse", (False, True): "better"}
     summary.comparison = {
         "a": str(old),
@@ -144,7 +145,7 @@ def _notes(a: StoredMargins, b: StoredMargins, axes: list[str]) -> list[str]:
     notes = []
     if (before := a.summary.confidence) != (after := b.summary.confidence):
         notes.append(
-            f"A was measured at {100 * before:g}% confidence and B at {100 * after:g}%; verdicts have the mean"
+            f"A was measured at {100 * before:g}% confidence and B at {100 * after:g}%; verdicts have the lower"
         )
     if ends := [axis for axis in axes if not math.isclose(a.summary.margins[axis].end, b.summary.margins[axis].end)]:
         notes.append(f"their grids end at different severities on {', '.join(ends)}")

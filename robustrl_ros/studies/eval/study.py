@@ -28,7 +28,7 @@ from robustrl_ros.robots.robot_file import locate_robot
 from robustrl_ros.runs.worst_attack import options_for
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.studies.eval.defense_latency import measure_latencies
-from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.execution.scheduling import JobGenerator
 from robustrl_ros.studies.policy_under_test import PolicyLike, PolicyUnderTest, as_json
 from robustrl_ros.studies.severity_axis import unlisted

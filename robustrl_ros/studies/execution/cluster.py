@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from robustrl_ros.core import plugins
+from robustrl_ros.core.cores import limit_cores
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.policies.base import FILE_OPTIONS
@@ -100,6 +101,7 @@ def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:
                 f"the node {socket.gethostname()} has {library} {here[library]}, and this machine {versions[library]}. "
                 "Their results would differ, so install the same on both"
             )
+    limit_cores(lambda: 1)
     return run_in_worker(job.on(_unpack(job.case.subject, parcel)))
 
 

@@ -11,27 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from robustrl_ros.engine.random_agent import random_episodes
-from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.tracing import trace_episode
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.policies.node import entrust
 from robustrl_ros.runs.policy_views import run_to_view
 from robustrl_ros.runs.worst_attack import Requirements, settle_worst
+from robustrl_ros.studies.execution.cases import Case, MixedBatch
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 
 LOADED_SUBJECTS = 8  # in each worker
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    """What episodes run under."""
-
-    subject: PolicyUnderTest
-    shifts: Sequence[Json] = ()
-    defenses: Sequence[Json] = ()
-
-    def runner(self) -> Runner:
-        return self.subject.under(self.shifts, self.defenses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +29,7 @@ class Job:
     kind: str = "episodes"
     index: int = 0  # of the episode to trace
     judged: Requirements = dataclasses.field(default_factory=dict)  # what the worst attack is chosen by
+    varied: Sequence[Json] = ()  # for each episode, one more shift of its own
 
     @functools.cached_property
     def key(self) -> str:
@@ -52,17 +41,19 @@ class Job:
             subject.defense_values(case.defenses),
         ]
         stated = [subject.key, *values, list(self.seeds), self.kind, self.index, repr(sorted(self.judged.items()))]
+        stated += [subject.shift_values(case.plus(shift).shifts) for shift in self.varied]
         return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
 
     @property
     def stated(self) -> Json:
         """All but its subject, for `of`."""
-        case = self.case
-        return {"shifts": case.shifts, "defenses": case.defenses, "seeds": list(self.seeds), "kind": self.kind}
+        stated = {"shifts": self.case.shifts, "defenses": self.case.defenses, "varied": self.varied}
+        return stated | {"seeds": list(self.seeds), "kind": self.kind}
 
     @classmethod
     def of(cls, subject: PolicyUnderTest, stated: Json) -> Job:
-        return cls(Case(subject, stated["shifts"], stated["defenses"]), stated["seeds"], stated["kind"])
+        case = Case(subject, stated["shifts"], stated["defenses"])
+        return cls(case, stated["seeds"], stated["kind"], varied=stated.get("varied", ()))
 
     @property
     def gives_episodes(self) -> bool:
@@ -70,30 +61,34 @@ class Job:
         return self.kind in ("episodes", "probed")
 
     def run(self) -> Any:
-        return _KINDS[self.kind](self.case.runner(), self)
+        return _KINDS[self.kind](MixedBatch(self.case, self.varied), self)
 
     def on(self, subject: PolicyUnderTest) -> Job:
         return dataclasses.replace(self, case=dataclasses.replace(self.case, subject=subject))
 
 
-def _probe(runner: Runner, job: Job) -> Any:
+def _probe(batch: MixedBatch, job: Job) -> Any:
     from robustrl_ros.studies.execution.probes import run_probed  # which loads MuJoCo
 
-    return run_probed(runner, job.seeds)
+    return run_probed(batch.runner, job.seeds)
 
 
-def _settle(runner: Runner, job: Job) -> Json:
+def _settle(batch: MixedBatch, job: Job) -> Json:
     """The shifts with each `attack: worst` replaced by the strongest attack on the job's seeds."""
-    specs, notes = settle_worst(runner, job.seeds, job.judged)
+    specs, notes = settle_worst(batch.runner, job.seeds, job.judged)
     return {"shifts": as_json(specs), "notes": notes}
 
 
-_KINDS: dict[str, Callable[[Runner, Job], Any]] = {
-    "episodes": lambda runner, job: runner.episodes(runner.plan.shifted, job.seeds),
-    "glimpse": lambda runner, job: run_to_view(runner, job.seeds[0]),
+def _trace(batch: MixedBatch, job: Job) -> Json:
+    return trace_episode(batch.runner.rollout(batch.runner.plan.shifted, job.seeds, batch.severities), job.index)
+
+
+_KINDS: dict[str, Callable[[MixedBatch, Job], Any]] = {
+    "episodes": lambda batch, job: batch.episodes(job.seeds),
+    "glimpse": lambda batch, job: run_to_view(batch.runner, job.seeds[0]),
     "probed": _probe,
-    "random_actions": lambda runner, job: random_episodes(runner, job.seeds),
-    "trace": lambda runner, job: trace_episode(runner, runner.plan.shifted, job.seeds, job.index),
+    "random_actions": lambda batch, job: random_episodes(batch.runner, job.seeds),
+    "trace": _trace,
     "worst": _settle,
 }
 

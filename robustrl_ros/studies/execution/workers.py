@@ -12,9 +12,11 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from ctypes import c_int
 
 import psutil
 
+from robustrl_ros.core.cores import all_cores, limit_cores
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
@@ -47,8 +49,9 @@ class Workers:
         pass
 
 
-def serve() -> None:
+def serve(cores: c_int | None = None) -> None:
     """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    limit_cores(lambda: 1 if cores is None else cores.value)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow_parent() -> None:
@@ -58,8 +61,9 @@ def serve() -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def start_pool(size: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=serve)
+def start_pool(size: int, cores: c_int | None = None) -> ProcessPoolExecutor:
+    """`cores` is shared memory that says how many each worker may use now. Without it, each has one."""
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), serve, (cores,))
 
 
 def kill_pool(pool: ProcessPoolExecutor) -> None:
@@ -74,8 +78,11 @@ def kill_pool(pool: ProcessPoolExecutor) -> None:
 
 
 class Processes(Workers):
+    """Those that have a job share the cores of those that have none."""
+
     def __init__(self, size: int) -> None:
-        self.size, self._pool = size, start_pool(size)
+        self._cores = multiprocessing.RawValue(c_int, 1)
+        self.size, self._pool = size, start_pool(size, self._cores)
         self._running: dict[Future[str], Job] = {}
         self._deaths = Counter[str]()
 
@@ -84,12 +91,13 @@ class Processes(Workers):
             future = self._pool.submit(run_in_worker, job)
         except BrokenProcessPool:
             self._pool.shutdown()
-            self._pool = start_pool(self.size)
+            self._pool = start_pool(self.size, self._cores)
             future = self._pool.submit(run_in_worker, job)
         self._running[future] = job
 
     def collect(self) -> list[tuple[Job, str]]:
         answers = []
+        self._cores.value = max(min(self.size, all_cores()) // len(self._running), 1)
         for future in wait(self._running, return_when=FIRST_COMPLETED).done:
             job = self._running.pop(future)
             try:
@@ -115,9 +123,10 @@ def worker_count(stated: int | None, plans: Sequence[Plan] = ()) -> int:
             raise InputError("a node with a fixed `domain` runs one copy at a time", "--workers")
         return 1
     each = 2 if any(plan.node and plan.scenario.clock == "realtime" for plan in plans) else 1
-    return stated or max(len(os.sched_getaffinity(0)) // each, 1)
+    return stated or max(all_cores() // each, 1)
 
 
 def start_workers(count: int | None = None) -> Workers:
     count = worker_count(count)
+    limit_cores(lambda: 1)
     return Processes(count) if count > 1 else Workers()

@@ -12,7 +12,7 @@ from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.spec import ShiftSpec
-from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 from robustrl_ros.studies.severity_axis import SeverityAxis, unlisted
 

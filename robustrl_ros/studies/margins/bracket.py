@@ -1,12 +1,13 @@
 """Where on a grid of severities a success rate falls below its target.
 
-A scan from the mild end looks at every severity, so a dip is found before a later cliff. A logistic curve, fitted to
+A scan from the mild end looks at every severity, so a dip is found before a later cliff. A probit curve, fitted to
 all that has been seen, picks where to look next. It only steers: each claim rests on fresh episodes of its own.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Generator
 from typing import TypeAlias, TypeVar
@@ -14,24 +15,32 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from scipy import special
 
-from robustrl_ros.studies.margins.sequential import SequentialTests
+from robustrl_ros.studies.margins.sequential import Alternative, SequentialTests
 
 _T = TypeVar("_T")
 Asking: TypeAlias = Generator[dict[int, int], dict[int, int], _T]
 """Yields how many episodes to run at some places on the grid, and is sent how many of them succeeded."""
 
-WAVE = 4  # places scanned at once
-SCAN, PROBE = 2, 8  # episodes at a place, for a target of 0.9; more for a higher one
-MAX_PROBES, MAX_GAINS, MAX_LOSSES = 4, 3, 5
+WAVE = 10  # places scanned at once, with an episode each
+RETRY, PROBE = 3, 5  # more episodes where the scan failed, and before `holds`. A target above 0.9 takes more
+MAX_GAINS, MAX_LOSSES = 3, 5
+FOR_FAILS = 0.08  # of the error rate. A few failures are strong evidence, so `holds` gets the rest
+LIKELY = 0.7  # the chance of showing `holds` at which a place is worth trying
+STRAIGHT = 0.6  # the chance of no failure at neutral, below which the test allows for some
+
+# How likely each is beforehand: a curve's width as a share of the grid, and its failures at neutral over those allowed.
+_WIDTHS = {0.005: 0.2, 0.01: 0.22, 0.02: 0.22, 0.04: 0.16, 0.08: 0.12, 0.2: 0.08}
+_FLOORS = {0.001: 0.35, 0.01: 0.35, 0.2: 0.2, 1.5: 0.1}
 
 
 @functools.cache
-def _logistics(size: int, allowed: float) -> np.ndarray:
-    middles, widths = np.linspace(-0.25, 1.5, 71) * size, np.array([0.003, 0.01, 0.02, 0.04, 0.08, 0.16]) * size
-    floors = np.array([0.001, 0.01, 0.2, 1.5]) * min(allowed, 0.5)
-    middle, width, floor = (each.reshape(-1, 1) for each in np.meshgrid(middles, widths, floors))
-    curves: np.ndarray = floor + (0.999 - floor) * special.expit((np.arange(size) - middle) / width)
-    return curves
+def _sigmoids(size: int, allowed: float) -> tuple[np.ndarray, np.ndarray]:
+    """Curves of the chance of failure, and the logarithm of how likely each is beforehand."""
+    shapes = list(itertools.product(np.linspace(-0.25, 1.5, 141), _WIDTHS, _FLOORS))
+    middle, width, floor = np.array(shapes).T[:, :, None]
+    floor = floor * min(allowed, 0.5)
+    curves = floor + (0.999 - floor) * special.ndtr((np.arange(size) / size - middle) / width)
+    return curves, np.log([_WIDTHS[width] * _FLOORS[floor] for _, width, floor in shapes])
 
 
 class Bracket:
@@ -41,21 +50,20 @@ class Bracket:
         self.holds: int | None = None
         self.fails: int | None = None
         self.successes, self.episodes = np.zeros(places, dtype=int), np.zeros(places, dtype=int)
-        self._allowed = 1 - target
-        self._plain = min(2.8 * self._allowed, self._allowed + target / 2)  # a share of failures that is quick to show
+        self._target, self._allowed = target, 1 - target
+        self._plain = min(4.5 * self._allowed, self._allowed + target / 2)  # failures that are quick to show
         self._more = math.ceil(0.1 / self._allowed - 1e-9)
-        self._above, self._below = (SequentialTests(target, (1 - confidence) / 2, above) for above in (True, False))
+        self._above = SequentialTests(target, (1 - confidence) * (1 - FOR_FAILS))
+        self._below = SequentialTests(target, (1 - confidence) * FOR_FAILS)
         self._shown: list[int] = []  # to be above the target
         self._doubted: set[int] = set()  # where `fails` was tried in vain
 
     def find(self) -> Asking[None]:
         yield from self._scan()
-        for _ in range(MAX_PROBES):
-            risk = self._risk()[: self.fails]
-            if not len(risk) or risk.max() < self._allowed / 3:
-                break
-            yield from self._run({int(np.abs(np.log(risk / self._allowed + 1e-9)).argmin()): PROBE * self._more})
-        yield from self._lower_fails()
+        risk = self._risk()[: self.fails]
+        if len(risk) and risk.max() > self._allowed / 2:
+            telling = np.abs(np.log(risk / min(2 * self._allowed, self._plain))).argmin()
+            yield from self._run({int(telling): PROBE * self._more})
         yield from self._raise_holds()
         yield from self._lower_fails()
         if self._shown and self._highest() is None:  # a milder failure has come to light
@@ -69,8 +77,8 @@ class Bracket:
             self.episodes[place] += count
         return successes
 
-    def _attempt(self, claims: SequentialTests, place: int) -> Asking[bool]:
-        attempt = claims.attempt()
+    def _attempt(self, claims: SequentialTests, expected: Alternative, place: int) -> Asking[bool]:
+        attempt = claims.attempt(expected)
         try:
             count = next(attempt)
             while True:
@@ -79,7 +87,7 @@ class Bracket:
             return bool(end.value)
 
     def _try_fails(self, place: int) -> Asking[bool]:
-        if (yield from self._attempt(self._below, place)):
+        if (yield from self._attempt(self._below, Alternative.below(self._target), place)):
             self.fails = place
             return True
         self._doubted.add(place)
@@ -90,19 +98,23 @@ class Bracket:
 
     def _scan(self) -> Asking[None]:
         places = range(len(self.episodes))
-        for wave in (places[first : first + WAVE] for first in places[::WAVE]):
-            yield from self._run(dict.fromkeys(wave, SCAN * self._more))
+        for wave in (wave.tolist() for wave in np.array_split(places, max(round(len(places) / WAVE), 1))):
+            yield from self._run(dict.fromkeys(wave, self._more))
             for place in (place for place in wave if self._failing(place)):
-                yield from self._run({place: (PROBE - SCAN) * self._more})
-                if self._failing(place) >= self._plain and (yield from self._try_fails(place)):
+                yield from self._run({place: RETRY * self._more})
+                worse = place + 1 in wave and self._failing(place + 1) > self._failing(place)
+                plain = self._plain + worse * (1 - self._plain) / 3  # else the next place is quicker to show
+                if self._failing(place) >= plain and (yield from self._try_fails(place)):
                     return
 
     def _curves(self) -> tuple[np.ndarray, np.ndarray]:
-        """Curves of the chance of failure, and how likely each is. What lies past `fails` has no say."""
-        curves, end = _logistics(len(self.episodes), self._allowed), None if self.fails is None else self.fails + 1
+        """Curves of the chance of failure, and how likely each is. A recovery past `fails` has no say."""
+        (curves, prior), end = _sigmoids(len(self.episodes), self._allowed), len(self.episodes)
+        if self.fails is not None:
+            end = self.fails + 1 + int(np.cumprod((self.successes < self.episodes)[self.fails + 1 :]).sum())
         failures = (self.episodes - self.successes)[:end]
         fit = np.log(curves[:, :end]) @ failures + np.log1p(-curves[:, :end]) @ self.successes[:end]
-        return curves, special.softmax(fit)
+        return curves, special.softmax(prior + fit)
 
     def _risk(self) -> np.ndarray:
         curves, belief = self._curves()
@@ -123,16 +135,20 @@ class Bracket:
     def _raise_holds(self) -> Asking[None]:
         ceiling, gains = len(self.episodes) if self.fails is None else self.fails, 0
         while gains < MAX_GAINS and self._above.losses < MAX_LOSSES:
-            curves, belief = self._curves()
-            n, highest = 1.5 * self._above.fewest(), self._highest()
-            chance = belief @ ((1 - curves) ** n * (1 + n * curves))  # of one failure at most
-            open_ = range(0 if highest is None else highest + 1, ceiling)
-            enough = 0.6 if highest is not None else 0.7 * chance[0]  # the first claim must be tried, however unlikely
+            (curves, belief), highest = self._curves(), self._highest()
+            expected = Alternative.flawless()
+            chance = belief @ (1 - curves) ** self._above.fewest(expected)
+            if chance[0] < STRAIGHT:
+                expected = Alternative.above(self._target)
+                n = 1.5 * self._above.fewest(expected)
+                chance = belief @ ((1 - curves) ** n * (1 + n * curves))  # of one failure at most
+            open_ = range(0 if highest is None else highest + 2, ceiling)  # one step is not worth another test
+            enough = LIKELY * (chance[0] if highest is None else 1)  # the first claim must be tried, however unlikely
             likely = [place for place in open_ if chance[place] >= enough]
             if not likely:
                 return
             place = likely[-1]
-            if (yield from self._attempt(self._above, place)):
+            if (yield from self._attempt(self._above, expected, place)):
                 self._shown.append(place)
                 gains += 1
             else:

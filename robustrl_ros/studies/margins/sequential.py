@@ -9,51 +9,76 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Generator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 STRIDE = 16  # episodes between looks, at most
-_KEPT = 0.4  # the share of the remaining error rate that outlives an attempt which comes to nothing
+SPENT = 0.75  # the share of the remaining error rate that an attempt is given
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """The success rates that a test expects, with a weight for each. Any choice is valid, and a good one is quick."""
+
+    rates: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    @classmethod
+    def flawless(cls) -> Alternative:
+        """The quickest where nothing fails. One failure ends it."""
+        return cls((1.0,), (1.0,))
+
+    @classmethod
+    def above(cls, target: float) -> Alternative:
+        return cls(tuple(1 - (1 - target) * share for share in (0, 0.2, 0.5)), (0.4, 0.4, 0.2))
+
+    @classmethod
+    def below(cls, target: float) -> Alternative:
+        near = max(2 * target - 1, 0.8 * target)  # twice the failures that the target allows
+        return cls(tuple(near * share for share in (1, 0.8, 0.5, 0.05)), (0.25,) * 4)
 
 
 class SequentialTests:
-    """A series of claims on one side of the target. The chance that any of those shown is false is `error` at most.
+    """A series of claims about a target. The chance that any of those shown is false is `error` at most.
 
-    Each attempt needs episodes of its own. Attempts share one level until one comes to nothing, since a false claim
-    can be shown only by passing the first false one that is tried. Then a new, smaller level begins.
+    Each attempt needs episodes of its own. One that shows its claim uses up none of the error rate, since the first
+    false claim can follow only true ones. One that comes to nothing uses up its share.
     """
 
-    def __init__(self, target: float, error: float, above: bool) -> None:
-        self.target, self.error, self.above, self.losses = target, error, above, 0
-        if above:
-            self._rates, self._weights = 1 - (1 - target) * np.array([0, 0.2, 0.5]), np.array([0.6, 0.25, 0.15])
-        else:
-            near = max(2 * target - 1, 0.8 * target)  # twice the failures that the target allows
-            self._rates, self._weights = near * np.array([1, 0.8, 0.5, 0.05]), np.full(4, 0.25)
+    def __init__(self, target: float, error: float) -> None:
+        self.target, self.error, self.losses = target, error, 0
 
-    def evidence(self, successes: int, n: int) -> float:
+    def evidence(self, expected: Alternative, successes: int, n: int) -> float:
         """Its logarithm."""
-        rates, target = self._rates, self.target
+        rates, target = np.array(expected.rates), self.target
         ratios = special.xlogy(successes, rates / target) + special.xlogy(n - successes, (1 - rates) / (1 - target))
-        return float(np.logaddexp.reduce(ratios + np.log(self._weights)))
+        return float(np.logaddexp.reduce(ratios + np.log(expected.weights)))
 
     @property
     def needed(self) -> float:
-        return -math.log(self.error * (1 - _KEPT) * _KEPT**self.losses)
+        return -math.log(self.error * SPENT * (1 - SPENT) ** self.losses)
 
-    def fewest(self, successes: int = 0, n: int = 0) -> int:
+    def fewest(self, expected: Alternative, successes: int = 0, n: int = 0) -> int:
         """The further episodes that would show it if each went its way."""
-        return next(k for k in itertools.count() if self.evidence(successes + k * self.above, n + k) >= self.needed)
+        above = expected.rates[0] > self.target
+        return next(
+            k for k in itertools.count() if self.evidence(expected, successes + k * above, n + k) >= self.needed
+        )
 
-    def attempt(self) -> Generator[int, int, bool]:
+    def attempt(self, expected: Alternative) -> Generator[int, int, bool]:
         """Yields numbers of episodes, is sent their successes, and returns whether the claim was shown."""
         successes = n = 0
-        most = 3.2 * self.fewest() if self.above else 6 / (1 - self.target)
-        while missing := self.fewest(successes, n):
-            if n + missing > most or (not self.above and n >= STRIDE and self.evidence(successes, n) < -1.5):
-                self.losses += 1
-                return False
-            count = min(missing, STRIDE) if self.above else min(max(missing, n, 4), STRIDE // 2)
+        above = expected.rates[0] > self.target
+        most = 3.2 * self.fewest(expected) if above else 3 * (1 + self.losses) / (1 - self.target)
+        while (evidence := self.evidence(expected, successes, n)) > -math.inf:
+            if not (missing := self.fewest(expected, successes, n)):
+                return True
+            behind = not above and n >= most / 3 and evidence + 1.5 < self.needed * n / most
+            if behind or n + missing > most:
+                break
+            count = min(missing, max(STRIDE, n // 2)) if above else min(max(missing + 1, n // 2), STRIDE)
             successes, n = successes + (yield count), n + count
-        return True
+        self.losses += 1
+        return False

@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, one_of
 from robustrl_ros.core.units import measured_in, show
+from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.episodes import RATES, Table
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Threshold
+from robustrl_ros.report.margins import estimate_in_words, margin_in_words
 from robustrl_ros.results import store
 from robustrl_ros.results.manifest import Files
 from robustrl_ros.results.summary import Margin, Summary
-from robustrl_ros.studies.execution.jobs import Case
+from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
+from robustrl_ros.studies.margins.batching import batch_size, mixes_severities, sharing_batches
 from robustrl_ros.studies.margins.bracket import Bracket
-from robustrl_ros.studies.margins.sequential import STRIDE, SequentialTests
+from robustrl_ros.studies.margins.estimate import FirstEstimate
+from robustrl_ros.studies.margins.sequential import STRIDE
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
-from robustrl_ros.studies.study import Study
+from robustrl_ros.studies.study import Numbers, RunningCell, Study
 
-BATCH = STRIDE // 2  # so that one axis keeps two cores busy
 Share = Annotated[float, measured_in("ratio")]
 
 
@@ -46,6 +51,33 @@ class MarginSettings(Options):
         if metric == "success" and lacking:
             raise InputError(f"a margin is of a success rate, and {lacking}", "task_options")
         return self.model_copy(update={"metric": metric})
+
+
+@dataclass(eq=False)
+class _Search:
+    """One direction's, as far as it has got."""
+
+    direction: Direction
+    grid: list[float]
+    bracket: Bracket | FirstEstimate
+    used: int = 0  # episodes
+
+    def __post_init__(self) -> None:
+        self._asking = self.bracket.find()
+        self.counts = next(self._asking)  # the episodes that it wants next, by place. Empty once it is done
+
+    def hear(self, successes: dict[int, int]) -> None:
+        try:
+            self.counts = self._asking.send(successes)
+        except StopIteration:
+            self.counts = {}
+
+    def margin(self) -> Margin:
+        grid, unit = self.grid, self.direction.severity_axis.unit
+        holds, fails = (None if place is None else grid[place] for place in (self.bracket.holds, self.bracket.fails))
+        return Margin(
+            holds=holds, fails=fails, unit=unit, neutral=grid[0], end=grid[-1], places=len(grid), episodes=self.used
+        )
 
 
 class MarginStudy(Study):
@@ -83,45 +115,65 @@ class MarginStudy(Study):
         turned = case.shifts[-1] | {"severity": direction.severity_axis.at(grid[place])["severity"]}
         return Case(case.subject, [*case.shifts[:-1], turned], case.defenses), notes
 
-    def measure(self, direction: Direction) -> JobGenerator[None]:
-        grid, unit, used = direction.grid(self.settings.steps), direction.severity_axis.unit, 0
-        bracket = Bracket(len(grid), self.settings.target, self.settings.confidence)
-        rank = [each.name for each in self.directions].index(direction.name)
+    def measure(self, directions: Sequence[Direction]) -> None:
+        self.drive(itertools.starmap(self._measure, enumerate(sharing_batches(self.base, directions))))
 
-        def run(place: int, episodes: range) -> JobGenerator[int]:
-            value, policy = grid[place], self.manifest.policy.name
-            name = f"{direction.name} {show(value, unit)}"
-            name = name if name not in self.cells or self.cells[name].rank[2] == place else f"{name} ({place})"
-            cell = self.cell(name, (1, rank, place), policy=policy, shift=direction.name, severity=value, adaptive=True)
-            case, cell.notes = yield from self._case_at(direction, grid, place)
-            rows = yield from self.episodes(cell, case, [(self.seed, episode) for episode in episodes], BATCH)
-            return sum(row[self.metric] or 0 for row in rows)
+    def _measure(self, number: int, group: Sequence[Direction]) -> JobGenerator[None]:
+        """In rounds. Each has the episodes that every direction of the group asks for next."""
+        runner = shifted(self.base, [(group[0], group[0].end)]).runner()
+        mixes, size = mixes_severities(runner), batch_size(runner)
+        searches = [_Search(each, grid := each.grid(self.settings.steps), self.bracket(len(grid))) for each in group]
+        searches.sort(key=lambda search: self.directions.index(search.direction))
+        while searches:
+            asked = [(search, place) for search in searches for place in sorted(search.counts)]
+            parts = yield from together([self._ask(search, place) for search, place in asked])
+            answers: Sequence[Iterable[Row]]
+            if mixes:
+                answers = yield from self.mixed_episodes(number, parts, size)
+            else:
+                answers = yield from together([self.episodes(*part, size) for part in parts])
+            successes = {at: sum(row[self.metric] or 0 for row in own) for at, own in zip(asked, answers, strict=True)}
+            for search in searches:
+                search.hear({place: successes[search, place] for place in search.counts})
+                if not search.counts:
+                    self._found(search.direction.name, search.margin())
+            searches = [search for search in searches if search.counts]
 
-        asking = bracket.find()
-        try:
-            counts = next(asking)
-            while True:
-                generators = []
-                for place, count in counts.items():  # no two episodes of an axis share a seed, so all are independent
-                    generators.append(run(place, range(used, used := used + count)))
-                counts = asking.send(dict(zip(counts, (yield from together(generators)), strict=True)))
-        except StopIteration:
-            holds, fails = (None if place is None else grid[place] for place in (bracket.holds, bracket.fails))
-        self.margins[direction.name] = Margin(
-            holds=holds, fails=fails, unit=unit, neutral=grid[0], end=grid[-1], places=len(grid), episodes=used
-        )
+    def bracket(self, places: int) -> Bracket | FirstEstimate:
+        return Bracket(places, self.settings.target, self.settings.confidence)
+
+    def _ask(self, search: _Search, place: int) -> JobGenerator[tuple[RunningCell, Case, Numbers]]:
+        """No two episodes of an axis share a seed, so all are independent."""
+        direction, value, first = search.direction, search.grid[place], search.used
+        search.used += search.counts[place]
+        numbers = [(self.seed, episode) for episode in range(first, search.used)]
+        name = f"{direction.name} {show(value, direction.severity_axis.unit)}"
+        name = name if name not in self.cells or self.cells[name].rank[2] == place else f"{name} ({place})"
+        labels = {"policy": self.manifest.policy.name, "shift": direction.name, "severity": value, "adaptive": True}
+        cell = self.cell(name, (1, self.directions.index(direction), place), **labels)
+        case, cell.notes = yield from self._case_at(direction, search.grid, place)
+        return cell, case, numbers
+
+    def _found(self, name: str, margin: Margin) -> None:
+        self.margins[name] = margin
+        self.announce(f"[{len(self.margins)} of {len(self.directions)}] {self.in_words(name, margin)}")
+
+    def in_words(self, name: str, margin: Margin) -> str:
+        return margin_in_words(name, margin)
+
+    def _in_order(self) -> dict[str, Margin]:
+        return {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
 
     def add_findings(self, summary: Summary, table: Table) -> None:
-        settings = self.settings
-        summary.margins = {each.name: self.margins[each.name] for each in self.directions if each.name in self.margins}
+        settings, summary.margins = self.settings, self._in_order()
         summary.metric, summary.target, summary.confidence = RATES[self.metric], settings.target, settings.confidence
-        summary.fewest_to_hold = SequentialTests(settings.target, (1 - settings.confidence) / 2, above=True).fewest()
         limits = {name: {"holds": own.holds, "fails": own.fails} for name, own in summary.margins.items()}
         store.write_json(self.out / store.MARGINS, limits)
 
 
 class Margins(MarginStudy):
     kind = "margins"
+    marks: ClassVar[Json] = {}  # in its definition
 
     def __init__(self, runner: Runner, axes: Sequence[str] = (), **stated: Any) -> None:
         base, scenario, settings = (
@@ -129,7 +181,29 @@ class Margins(MarginStudy):
             runner.plan.scenario,
             MarginSettings.build(stated).for_task(runner.plan),
         )
-        super().__init__(f"{scenario.name}-margins", base, scenario.seed, settings, Directions(base, axes), {})
+        super().__init__(f"{scenario.name}-margins", base, scenario.seed, settings, Directions(base, axes), self.marks)
 
     def work(self) -> None:
-        self.drive(map(self.measure, self.directions))
+        self.measure(self.directions)
+
+
+class QuickMargins(Margins):
+    """Its findings are kept apart from `margins`, so that nothing can take them for shown."""
+
+    marks: ClassVar[Json] = {"quick": True}
+
+    def __init__(self, runner: Runner, axes: Sequence[str] = (), **stated: Any) -> None:
+        for key in (key for key in ("target", "confidence") if stated.get(key) is not None):
+            raise InputError("--quick only looks for the first failure, and shows no success rate", key)
+        super().__init__(runner, axes, **stated)
+
+    def bracket(self, places: int) -> FirstEstimate:
+        return FirstEstimate(places)
+
+    def in_words(self, name: str, margin: Margin) -> str:
+        return estimate_in_words(name, margin)
+
+    def add_findings(self, summary: Summary, table: Table) -> None:
+        summary.first_estimates, summary.metric = self._in_order(), RATES[self.metric]
+        seen = {name: {"last_success": x.holds, "first_failure": x.fails} for name, x in self._in_order().items()}
+        store.write_json(self.out / store.MARGINS, seen)

@@ -19,7 +19,8 @@ from robustrl_ros.results.manifest import NONE
 from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.policy_views import MAX_VIEWS, SEEN_CHANNELS, write_views
 from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
-from robustrl_ros.studies.execution.jobs import Case, Job
+from robustrl_ros.studies.execution.cases import Case
+from robustrl_ros.studies.execution.jobs import Job
 from robustrl_ros.studies.execution.scheduling import JobGenerator
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.severity_axis import unlisted

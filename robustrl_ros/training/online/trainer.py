@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import shlex
 import sys
 from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
+from robustrl_ros.core.cores import all_cores
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.files import writing
 from robustrl_ros.core.options import check_format
@@ -68,7 +68,7 @@ class OnlineTrainer(Trainer):
             if not waiting:
                 report("This has been trained already.")
             try:
-                self._train_seeds(waiting, report, min(workers or len(os.sched_getaffinity(0)), len(waiting)))
+                self._train_seeds(waiting, report, min(workers or all_cores(), len(waiting)))
             except KeyboardInterrupt:
                 print(
                     "interrupted; the same command, without --overwrite, resumes from the last checkpoint",
