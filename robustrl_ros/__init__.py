@@ -6,9 +6,11 @@ Importing this registers the robot tasks with Gymnasium, and turns off the telem
 
 from __future__ import annotations
 
+import copy
 import importlib
 import os
 import re
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -38,11 +40,27 @@ def _register_environments() -> None:
 
     from robustrl_ros.core.resources import gymnasium_names
 
-    for name, task in gymnasium_names()["ids"].items():
-        gymnasium.register(name, f"{__name__}:make_shifted_env", kwargs={"env": task})
+    try:
+        for name, task in gymnasium_names()["ids"].items():
+            gymnasium.register(name, f"{__name__}:make_shifted_env", kwargs={"env": task})
+    except Exception as error:  # its first use raises this again, by when a command can choose its exit status
+        warnings.warn(f"robustrl_ros cannot load: {type(error).__name__}: {error}", stacklevel=2)
 
 
-try:
+class _RegisterAfterGymnasium:
+    """An import hook, so that a command which needs no Gymnasium does not wait for it to load."""
+
+    def find_spec(self, name: str, *where: Any) -> Any:
+        others = (finder for finder in sys.meta_path if finder is not self and name == "gymnasium")
+        spec: Any = next(filter(None, (finder.find_spec(name, *where) for finder in others)), None)
+        if spec and spec.loader:
+            load = spec.loader.exec_module
+            spec.loader = copy.copy(spec.loader)  # which may serve other modules too
+            spec.loader.exec_module = lambda module: load(module) or _register_environments()
+        return spec
+
+
+if "gymnasium" in sys.modules:
     _register_environments()
-except Exception as _error:  # its first use raises this again, by when a command can choose its exit status
-    warnings.warn(f"robustrl_ros cannot load: {type(_error).__name__}: {_error}", stacklevel=2)
+else:
+    sys.meta_path.insert(0, _RegisterAfterGymnasium())

@@ -14,6 +14,7 @@ from robustrl_ros.nodes.run import RosRun
 from robustrl_ros.policies.node import is_node
 from robustrl_ros.runs.preparation import Prepared, prepare, read_scenario, runner_for
 
+AUTO = "auto"
 ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("scenario", None, "A path, or the name of a shipped scenario"),
     ("policy", "", "In place of the scenario's"),
@@ -22,7 +23,7 @@ ARGUMENTS: list[tuple[str, str | None, str]] = [
     ("out", "", "The results folder; by default a new one under results/"),
     ("namespace", "", "Of the topics; by default /robustrl, or the next that is free"),
     ("overwrite", "false", "Replace what an earlier run left in out"),
-    ("composed", "false", "Put all the nodes in one process"),
+    ("composed", AUTO, "true puts all the nodes in one process, and false each in its own"),
     ("view", "false", "Watch in MuJoCo's viewer"),
     ("video", "false", "Write each condition's first episode to video.mp4"),
     ("trust_code", "false", "Let the scenario import the Python modules beside it and in this folder"),
@@ -42,7 +43,7 @@ class HardwareFlags:
 
 
 def ros_run(
-    prepared: Prepared, out: Path | None, overwrite: bool, composed: bool, namespace: str | None,
+    prepared: Prepared, out: Path | None, overwrite: bool, composed: bool | None, namespace: str | None,
     unsafe_network: bool, flags: HardwareFlags,
 ) -> RosRun:  # fmt: skip
     """The run that the scenario's `plant` asks for."""
@@ -57,6 +58,11 @@ def ros_run(
     return HardwareRun(prepared, out, overwrite, namespace, unsafe_network, **dataclasses.asdict(flags))
 
 
+def _switch(name: str, typed: str) -> bool:
+    with within(name):
+        return choose("value", typed, ("true", "false", "1", "0")) in ("true", "1")
+
+
 class Launched:
     """`ros2 launch` has no exit status of ours to give, so this ends it with `SystemExit` where that is not zero."""
 
@@ -64,8 +70,8 @@ class Launched:
         try:
             flags = {}
             for name in (name for name, default, _ in ARGUMENTS if default == "false"):
-                with within(name):
-                    flags[name] = choose("value", given[name], ("true", "false", "1", "0")) in ("true", "1")
+                flags[name] = _switch(name, given[name])
+            composed = None if given["composed"].lower() == AUTO else _switch("composed", given["composed"])
             overrides = shlex.split(given["set"]) + [f"{key}={given[key]}" for key in ("policy", "plant") if given[key]]
             overrides += ["hardware.dry_run=true"] * flags["dry_run"]
             stated = read_scenario(given["scenario"], overrides, flags["trust_code"])
@@ -74,7 +80,7 @@ class Launched:
             runner = runner_for(stated)
             prepared, out = prepare(runner, flags["view"], flags["video"]), Path(given["out"]) if given["out"] else None
             self.run = ros_run(
-                prepared, out, flags["overwrite"], flags["composed"], given["namespace"] or None,
+                prepared, out, flags["overwrite"], composed, given["namespace"] or None,
                 flags["unsafe_network"],
                 HardwareFlags(flags["resume"], flags["allow_untested_severity"], flags["allow_failed_rehearsal"]),
             )  # fmt: skip

@@ -2,22 +2,48 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import sys
-from typing import Any
+import textwrap
 
-from robustrl_ros.core.errors import UNMET
+from robustrl_ros.core.errors import BAD_INPUT, DONE, UNMET
 from robustrl_ros.core.exits import exit_status
 
 COMMANDS = {
-    "Test a policy": ("check", "run", "eval", "sweep", "compare"),
-    "Find its limits": ("margins", "search", "preflight"),
-    "Look at results": ("report", "replay", "score"),
-    "Real robots and ROS": ("emulate", "operate", "calibrate", "disrupt", "node"),
-    "Make things, and see what exists": ("draft", "train", "list"),
+    "Test a policy": {
+        "check": "Say what is wrong with a scenario, a policy, a robot, a plug-in, or the link to a real robot.",
+        "run": "Run a scenario and its nominal twin.",
+        "eval": "Measure a policy's return against an attacker's budget, with and without defenses.",
+        "sweep": "Run policies under shifts, severities and defenses, on every core.",
+        "compare": "Say whether B is better than A, on the same episodes or by their margins.",
+    },
+    "Find its limits": {
+        "margins": "Find how much of each shift a policy can take.",
+        "search": "Find the mildest combination of shifts that makes a policy fail.",
+        "preflight": "Give one verdict on whether a policy is ready for the robot.",
+    },
+    "Look at results": {
+        "report": "Write report.html again from the results on disk, with the traces of the worst episodes.",
+        "replay": "Run one row of episodes.csv again, and check its hash.",
+        "score": "Compute a run's metrics again, from its bag.",
+    },
+    "Real robots and ROS": {
+        "emulate": "Run a simulated robot behind its maker's own topics.",
+        "operate": "Say a word to a run on hardware, from another terminal of its machine.",
+        "calibrate": "Fit noise, bias, delay, jitter and loss to a bag, and write the scenario that has them.",
+        "disrupt": "Copy a sensor's topic to another, through shifts.",
+        "node": "Run nodes by themselves: ROLE...",
+    },
+    "Make things, and see what exists": {
+        "draft": "Draft a robot file from a model, or a policy card from a trainer's settings.",
+        "train": "Train a policy or an attacker from a recipe, or harden a policy against its failures.",
+        "list": "List what exists, installed plug-ins included.",
+    },
 }
-"""By job. Each is the function of its name, in the file of its name."""
+"""By job, with their lines in `--help`. Each is the function of its name, in the file of its name."""
 
 _FUNCTIONS = {"eval": "evaluate", "list": "list_things"}  # Python has taken these names
 
@@ -25,31 +51,36 @@ _FUNCTIONS = {"eval": "evaluate", "list": "list_things"}  # Python has taken the
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # before torch loads, so that its sums run in one order
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # an ASCII terminal has no ± or ×
+    gc.set_threshold(50_000)  # imports make objects by the hundred thousand, and no garbage
+    atexit.register(gc.freeze)  # or Python would search all of them for garbage as it ends
     with exit_status():
+        if sys.argv[1:2] in ([], ["--help"]):
+            print(_overview(), file=sys.stdout if sys.argv[1:] else sys.stderr)
+            sys.exit(DONE if sys.argv[1:] else BAD_INPUT)
         _dispatch()
 
 
+def _overview() -> str:
+    lines = ["Usage: robustrl COMMAND [ARGS]...", "", "Find where a learned policy breaks before the robot does."]
+    for job, commands in COMMANDS.items():
+        lines += ["", f"{job}:"]
+        for name, line in commands.items():
+            lines += textwrap.wrap(f"  {name:11}{line}", 80, subsequent_indent=" " * 13)
+    return "\n".join([*lines, "", "`robustrl COMMAND --help` gives a command's options."])
+
+
 def _dispatch() -> None:
+    """Only the command that was typed is imported. The others are there to be suggested for a mistyped one."""
     import typer
-    from typer.core import TyperGroup
 
-    class ByJob(TyperGroup):
-        def format_commands(self, ctx: Any, formatter: Any) -> None:
-            for job, names in COMMANDS.items():
-                with formatter.section(job):
-                    formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
-
-    app = typer.Typer(
-        cls=ByJob,
-        help="Find where a learned policy breaks before the robot does.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    typed = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     for name in (name for names in COMMANDS.values() for name in names):
-        module = importlib.import_module(f"robustrl_ros.cli.{name}")
-        app.command(name, **getattr(module, "PARSING", {}))(getattr(module, _FUNCTIONS.get(name, name)))
+        if name == typed:
+            module = importlib.import_module(f"robustrl_ros.cli.{name}")
+            app.command(name, **getattr(module, "PARSING", {}))(getattr(module, _FUNCTIONS.get(name, name)))
+        else:
+            app.command(name)(lambda: None)
     try:
         app()
     except SystemExit as error:  # Typer gives a gate's status to a closed pipe and to the end of the input too

@@ -32,7 +32,7 @@ def run(
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(help="The results folder: a new one under results/.")] = None,
     overwrite: Overwrite = False,
-    composed: Annotated[bool, typer.Option("--composed", help="Put all the nodes in one process.")] = False,
+    composed: Annotated[bool | None, typer.Option(help="All the nodes in one process, or each in its own.")] = None,
     namespace: Annotated[str | None, typer.Option(help="Of the topics: /robustrl, or the next that is free.")] = None,
     view: Annotated[bool, typer.Option("--view", help="Watch in MuJoCo's viewer.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Write each condition's first episode to video.mp4.")] = False,
@@ -53,10 +53,11 @@ def run(
     in_ros = choose("engine", engine or "ros", ("ros", "inprocess")) == "ros"
     if in_ros and batch not in (None, 1):
         raise InputError("the ROS engine runs one episode at a time; --batch goes with --engine inprocess")
-    if not in_ros and (composed or namespace or unsafe_network):
+    if not in_ros and (composed is not None or namespace or unsafe_network):
         raise InputError("--composed, --namespace and --unsafe-network go with the ROS engine")
     not_for_a_node = {
-        "--engine inprocess": not in_ros, "--composed": composed, "--namespace": namespace, "--resume": resume,
+        "--engine inprocess": not in_ros, "--composed": composed, "--no-composed": composed is False,
+        "--namespace": namespace, "--resume": resume,
         "--unsafe-network": unsafe_network, "--dry-run": dry_run, "--allow-untested-severity": untested,
         "--allow-failed-rehearsal": failed_rehearsal,
     }  # fmt: skip

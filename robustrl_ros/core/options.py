@@ -20,7 +20,7 @@ _T = TypeVar("_T", bound="Options")
 class Options(BaseModel):
     """Keys match in any letter case, and None stands for a key's default."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=(), defer_build=True)
     also_valid: ClassVar[tuple[str, ...]] = ()  # keys that a caller has already taken, to offer for a mistyped one
 
     if not TYPE_CHECKING:

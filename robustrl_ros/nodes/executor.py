@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import importlib
 import os
 import signal
@@ -52,8 +53,16 @@ def _yield_to_senders() -> None:
             os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
 
 
+def _keep_freed_memory() -> None:
+    """glibc would give a picture's buffers back at each frame, and faulting them in again takes longer than a shift."""
+    trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+    ctypes.CDLL(None).mallopt(trim_threshold, 64 << 20)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
 def spin(roles: Sequence[str], arguments: list[str]) -> int:
     """Returns the exit status."""
+    _keep_freed_memory()
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     process, parent, nodes = Process(roles), os.getppid(), list[HarnessNode]()
     executor, done = new_executor(), Future()

@@ -11,10 +11,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from robustrl_ros.core.cores import all_cores
 from robustrl_ros.core.errors import DONE, FAILED, INTERRUPTED
 from robustrl_ros.core.files import WriteError, note_growing
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.core.plugins import require
+from robustrl_ros.engine.plan import Plan
 from robustrl_ros.nodes.bag import mend
 from robustrl_ros.nodes.graph import BRIDGE, RECORDER, SIMULATOR, Graph
 from robustrl_ros.nodes.isolation import Reservation, sweep_shared_memory
@@ -24,6 +26,8 @@ from robustrl_ros.results import store
 from robustrl_ros.results.folder import bags
 from robustrl_ros.runs.closing import conclude, print_failure
 from robustrl_ros.runs.preparation import Prepared
+
+COMPOSED = "composed"  # the name of a process with several nodes
 
 
 def python_command(module: str, call: str = "main()") -> list[str]:
@@ -35,6 +39,18 @@ def python_command(module: str, call: str = "main()") -> list[str]:
 def node_environment(network: Network) -> dict[str, str]:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     return threads | network.environment() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
+def process_groups(plan: Plan, composed: bool | None) -> list[tuple[str, ...]]:
+    """The nodes of each process. Unless the user has chosen, the loop shares one where its nodes would share cores.
+
+    In lockstep only one node of the loop works at a time, and the recorder works beside it. In real time, a slow policy
+    must not hold up the simulator's clock.
+    """
+    roles = Graph.of(plan).roles
+    if composed is None and plan.scenario.clock == "lockstep" and all_cores() < len(roles):
+        return [roles[:-1], roles[-1:]] if all_cores() > 1 else [roles]
+    return [roles] if composed else [(role,) for role in roles]
 
 
 @dataclass(frozen=True)
@@ -51,7 +67,7 @@ class RosRun:
     poll = 0.05  # s between looks at the processes
 
     def __init__(
-        self, prepared: Prepared, network: Network, out: Path | None, overwrite: bool, composed: bool,
+        self, prepared: Prepared, network: Network, out: Path | None, overwrite: bool, composed: bool | None,
         namespace: str | None = None,
     ) -> None:  # fmt: skip
         """Takes the namespace and the results folder, and writes the manifest. Nothing has started yet."""
@@ -63,7 +79,7 @@ class RosRun:
         self.out = self.folder.path
         (self.out / store.FAILURE).unlink(missing_ok=True)
         note_growing(self.out / store.FAILURE)
-        folder, roles = self.out.resolve(), Graph.of(prepared.plan).roles
+        folder = self.out.resolve()
         parameters: dict[str, str | bool] = {
             "scenario": str(folder / store.RESOLVED), "out": str(folder), "managed": True, "view": prepared.view,
         }  # fmt: skip
@@ -71,14 +87,14 @@ class RosRun:
             parameters["video"] = str(folder / store.VIDEO)
         self.processes = [
             NodeProcess(
-                "composed" if composed else group[0],
+                COMPOSED if len(group) > 1 else group[0],
                 [*python_command("nodes.main", "main(managed=True)"), *group],
                 self.reservation.namespace,
                 parameters,
                 {"/clock": self.reservation.clock},
                 node_environment(network),
             )
-            for group in ([roles] if composed else [(role,) for role in roles])
+            for group in process_groups(prepared.plan, composed)
         ]
 
     def begin(self, prepared: Prepared, out: Path | None, overwrite: bool) -> OutputFolder:
@@ -91,7 +107,7 @@ class RosRun:
 
     def is_complete(self, codes: Mapping[str, int]) -> bool:
         """Whether all that writes results has ended well. A node that then lingers in DDS's teardown harms nothing."""
-        writers = (SIMULATOR, BRIDGE, RECORDER, "composed")
+        writers = (SIMULATOR, BRIDGE, RECORDER, COMPOSED)
         return all(codes.get(p.name) == DONE for p in self.processes if p.name in writers)
 
     def finish(self, codes: Mapping[str, int], interrupted: bool, reason: str = "") -> int:

@@ -15,7 +15,7 @@ from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.engine.plan import Condition
 from robustrl_ros.engine.shifted_plant import ShiftedPlant
-from robustrl_ros.nodes import wire
+from robustrl_ros.messages import cdr
 from robustrl_ros.nodes.base import DEPTH, first
 from robustrl_ros.nodes.graph import OUTPUTS, POLICY, RECORDER, SIMULATOR
 from robustrl_ros.nodes.leader import LeaderNode
@@ -99,7 +99,7 @@ class SimulatorNode(LeaderNode):
         last = bool(frame.signals["done"][0])
         if last and not self._answered and POLICY not in self.peers:
             raise RunError(f"no command has come in a whole episode; {ANSWERING}")
-        self._clock_publisher.publish(Clock(clock=wire.to_time(self.stamp)))
+        self._clock_publisher.publish(cdr.LITTLE_ENDIAN + cdr.STAMP.pack(*divmod(self.stamp, SECOND)))
         tick = Tick(self.trial, self.condition.name, self.episode, self.seed, self.step, now, self.stamp, last)
         self.send(frame, tick, self.readings())
         if simulation := self.runner.plant.mujoco():

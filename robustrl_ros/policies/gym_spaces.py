@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import spaces
 
 from robustrl_ros.core.arrays import Array
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Interface, Signal
+
+if TYPE_CHECKING:
+    from gymnasium import Space
 
 
 def choices(signal: Signal) -> list[int]:
@@ -25,7 +27,9 @@ def _show_signal(signal: Signal) -> str:
     return f"{signal.shape} of {choices(signal)} choices" if signal.shape else f"with {choices(signal)[0]} choices"
 
 
-def _as_signal(space: spaces.Space[Any]) -> Signal:
+def _as_signal(space: Space[Any]) -> Signal:
+    from gymnasium import spaces
+
     shape = tuple(space.shape or ())
     if isinstance(space, spaces.Box):
         kind: Any = "discrete" if space.dtype.kind != "f" and len(shape) != 3 else "vector"
@@ -88,8 +92,10 @@ class GymSpaces:
             )
         return {"action": np.where(np.isnan(output).any(axis=1, keepdims=True), np.nan, best)}
 
-    def check(self, observation: spaces.Space[Any], action: spaces.Space[Any], frames: int = 1) -> None:
+    def check(self, observation: Space[Any], action: Space[Any], frames: int = 1) -> None:
         """That a policy with these spaces fits, if it is given `frames` observations joined along the last axis."""
+        from gymnasium import spaces
+
         parts = observation.spaces if isinstance(observation, spaces.Dict) else {"": observation}
         expected, gives = {key: _as_signal(part) for key, part in parts.items()}, _as_signal(action)
         shown = {}

@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
-from onnx.reference import ReferenceEvaluator
 
 from robustrl_ros.core.errors import InputError
+from robustrl_ros.robots.onnx_file import ModelProto, NodeProto, load_model
+
+if TYPE_CHECKING:
+    from onnx.reference import ReferenceEvaluator
 
 FRAME_INPUT = "time_step"
 _OUTPUTS = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "ref_pos_xyz", "ref_quat_xyzw")
@@ -22,19 +25,19 @@ class Metadata(dict[str, str]):
         return re.findall(r"[^\s,'\"\[\]]+", self.get(key, ""))
 
 
-def carries_motion(model: onnx.ModelProto) -> bool:
+def carries_motion(model: ModelProto) -> bool:
     inputs, outputs = ({port.name for port in ports} for ports in (model.graph.input, model.graph.output))
     return FRAME_INPUT in inputs and "joint_pos" in outputs
 
 
-def needed_for(model: onnx.ModelProto, outputs: list[str]) -> onnx.ModelProto:
+def needed_for(model: ModelProto, outputs: list[str]) -> ModelProto:
     """A copy with only what those outputs depend on."""
-    graph, needed, nodes = model.graph, set(outputs), list[onnx.NodeProto]()
+    graph, needed, nodes = model.graph, set(outputs), list[NodeProto]()
     for node in reversed(graph.node):
         if needed.intersection(node.output):
             nodes.insert(0, node)
             needed.update(node.input)
-    part = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
+    part = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
     part.metadata_props.extend(model.metadata_props)
     part.graph.name = graph.name
     part.graph.node.extend(nodes)
@@ -57,8 +60,11 @@ def _read_out(evaluator: ReferenceEvaluator, steps: np.ndarray) -> list[np.ndarr
 
 def carried_motion(path: Path) -> tuple[dict[str, np.ndarray], Metadata]:
     """Each output's value at every frame. The file does not state its length, which is that of its tables."""
+    from onnx import helper
+    from onnx.reference import ReferenceEvaluator
+
     try:
-        model = onnx.load(path, format="protobuf")
+        model = load_model(path)
     except Exception as error:
         raise InputError(f"it is not a whole ONNX file: {error}") from None
     if not carries_motion(model):
@@ -68,7 +74,7 @@ def carried_motion(path: Path) -> tuple[dict[str, np.ndarray], Metadata]:
     length = max((table.dims[0] for table in tables if len(table.dims) > 1), default=0)
     try:
         (port,), evaluator = part.graph.input, ReferenceEvaluator(part)
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+        dtype = helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
         columns = _read_out(evaluator, np.arange(length, dtype=dtype)[:, None])
         found = dict(zip(evaluator.output_names, columns, strict=True))
     except Exception as error:

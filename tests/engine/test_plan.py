@@ -58,6 +58,27 @@ def test_a_state_that_is_set_goes_on_as_the_one_that_it_was_taken_from(name):
     np.testing.assert_array_equal(theirs.plant.get_state(), ours.plant.get_state())
 
 
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], ["numpy", "typer", "pydantic"]),
+        (["run", "g1_walk", "--engine", "inprocess", "--set", "task_options.duration=0.1"], ["onnx", "gymnasium"]),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(tmp_path, arguments, unwanted):
+    program = (
+        "import atexit, sys; from robustrl_ros.cli.main import main;"
+        f"atexit.register(lambda: print([name for name in {[*unwanted, 'torch']} if name in sys.modules])); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, b"[]"), done.stderr
+
+
+@pytest.mark.parametrize("imports", ["robustrl_ros, gymnasium", "gymnasium, robustrl_ros"])
+def test_the_tasks_are_registered_with_gymnasium_whichever_is_imported_first(imports):
+    subprocess.run([sys.executable, "-c", f"import {imports}; gymnasium.spec('robustrl/G1Walk-v0')"], check=True)
+
+
 def test_a_simulated_run_loads_no_driver(tmp_path):
     program = (
         "import atexit, sys; from robustrl_ros.cli.main import main;"

@@ -46,7 +46,7 @@ def _if_measured(mean: np.ndarray, deviation: np.ndarray) -> Normaliser | None:
 @np.errstate(all="ignore")
 def onnx_normaliser(model: ModelProto) -> Normaliser | None:
     """Follows inputs of zeros and of ones through the arithmetic that comes before the first layer."""
-    from onnx import helper, numpy_helper
+    from robustrl_ros.robots.onnx_file import to_array
 
     graph = model.graph
     inputs = next((size.dim_value for port in graph.input[:1] for size in port.type.tensor_type.shape.dim[-1:]), 0)
@@ -56,11 +56,7 @@ def onnx_normaliser(model: ModelProto) -> Normaliser | None:
     tensors |= {
         n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant" and n.attribute[0].t.data_type
     }
-    values = {
-        name: numpy_helper.to_array(x).astype(float).ravel()
-        for name, x in tensors.items()
-        if np.prod(x.dims) in (1, inputs)
-    }
+    values = {name: to_array(x).astype(float).ravel() for name, x in tensors.items() if np.prod(x.dims) in (1, inputs)}
     values[graph.input[0].name] = np.array([np.zeros(inputs), np.ones(inputs)])
     for node in graph.node:
         known = [values[name] for name in node.input if name in values]
@@ -74,7 +70,7 @@ def onnx_normaliser(model: ModelProto) -> Normaliser | None:
         elif len(known) < len(node.input):
             continue
         elif node.op_type == "BatchNormalization":
-            epsilon = next((helper.get_attribute_value(a) for a in node.attribute if a.name == "epsilon"), 1e-5)
+            epsilon = next((a.f for a in node.attribute if a.name == "epsilon"), 1e-5)
             values[node.output[0]] = (known[0] - known[3]) / np.sqrt(known[4] + epsilon)
         elif node.op_type in _CLIPS[1:]:
             values[node.output[0]] = (np.minimum if node.op_type == "Min" else np.maximum)(*known[:2])

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from robustrl_ros.core.arrays import Array, namespace
@@ -16,7 +15,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.state import State
 from robustrl_ros.policies.networks.memory import TensorSpec, pair_memory
 from robustrl_ros.policies.networks.network import Network
-from robustrl_ros.policies.networks.onnx_in_torch import TorchGraph
+from robustrl_ros.robots.onnx_file import ModelProto, NodeProto, TensorProto, load_model, parts_of
 from robustrl_ros.robots.onnx_motion import carries_motion, needed_for
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
@@ -25,9 +24,9 @@ _SAME_VALUES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"
 _ACTION = ("action", "actions")
 
 
-def read_onnx(path: Path, external_data: bool = True) -> onnx.ModelProto:
+def read_onnx(path: Path, external_data: bool = True) -> ModelProto:
     try:
-        model = onnx.load(path, format="protobuf", load_external_data=external_data)
+        model = load_model(path, external_data)
     except Exception as error:
         raise InputError(f"{path} is not a whole ONNX file (is it a Git LFS pointer?): {error}") from None
     if not (external_data and carries_motion(model)):
@@ -42,20 +41,9 @@ def output_sizes(path: Path) -> dict[str, int]:
     return {name: shape[-1].dim_value if shape else 0 for name, shape in shapes.items()}
 
 
-def _parts(message: Any, kind: Any) -> Iterator[Any]:
-    """Every node or tensor, in subgraphs and functions too."""
-    if isinstance(message, kind):
-        yield message
-    if not isinstance(message, onnx.TensorProto):
-        for field, value in message.ListFields():
-            if field.message_type:
-                for part in [value] if hasattr(value, "ListFields") else value:
-                    yield from _parts(part, kind)
-
-
 def external_files(path: Path) -> list[Path]:
     """Those that hold its weights."""
-    entries = [entry for x in _parts(read_onnx(path, False), onnx.TensorProto) for entry in x.external_data]
+    entries = [entry for x in parts_of(read_onnx(path, False), TensorProto) for entry in x.external_data]
     files = sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
     for file in files:
         if not file.is_file() or not file.resolve().is_relative_to(path.parent.resolve()):
@@ -63,7 +51,7 @@ def external_files(path: Path) -> list[Path]:
     return files
 
 
-def _last_operator(model: onnx.ModelProto, output: str) -> str:
+def _last_operator(model: ModelProto, output: str) -> str:
     for node in reversed(model.graph.node):
         if output in node.output:
             if node.op_type not in _SAME_VALUES:
@@ -72,7 +60,7 @@ def _last_operator(model: onnx.ModelProto, output: str) -> str:
     return ""
 
 
-def _session(model: onnx.ModelProto) -> Any:
+def _session(model: ModelProto) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # sums in one order, whatever the machine's load
     options.log_severity_level = 4
@@ -110,7 +98,7 @@ class OnnxNetwork(Network):
             self.outputs = self(np.zeros((1, self.inputs)), {}).shape[1]
         except Exception as error:
             raise InputError(f"{path} fails on an input of zeros: {error}") from None
-        self.refuse_unless_repeatable(str(path), any(x.op_type in _RANDOM for x in _parts(model, onnx.NodeProto)))
+        self.refuse_unless_repeatable(str(path), any(x.op_type in _RANDOM for x in parts_of(model, NodeProto)))
         self._batched = self._rebatch(model)
 
     def _pair(self, memories: list[Any], returned: list[Any]) -> list[str]:
@@ -135,7 +123,7 @@ class OnnxNetwork(Network):
     def ends_in_tanh(self) -> bool:
         return self._last_operator == "Tanh"
 
-    def _rebatch(self, model: onnx.ModelProto) -> Any:
+    def _rebatch(self, model: ModelProto) -> Any:
         axes = dict(zip(self._inputs, [0, *self._axes], strict=True))
         del model.graph.value_info[:]
         for port in model.graph.output:
@@ -163,6 +151,8 @@ class OnnxNetwork(Network):
     @functools.cached_property
     def _in_torch(self) -> Callable[[list[Array]], list[Array]]:
         import torch
+
+        from robustrl_ros.policies.networks.onnx_in_torch import TorchGraph
 
         graph = TorchGraph(read_onnx(self.path))
         for way in (self._run, self._loop):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import spaces
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Interface
@@ -14,6 +13,9 @@ from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.policies.preprocessing import Preprocessing, Statistics
 from robustrl_ros.policies.sb3.last_observations import LastObservations
+
+if TYPE_CHECKING:
+    from gymnasium import Space
 
 _METHODS = {
     "dqn": {"action_value"}, "ppo": {"value", "gaussian"}, "a2c": {"value", "gaussian"},
@@ -29,8 +31,8 @@ class Sb3Source(PolicySource):
     frames = 1
     env = ""
 
-    observation_space: spaces.Space[Any]
-    action_space: spaces.Space[Any]
+    observation_space: Space[Any]
+    action_space: Space[Any]
 
     @property
     def _start(self) -> Any:
@@ -45,7 +47,9 @@ class Sb3Source(PolicySource):
         return self.preprocessing(interface).gym_spaces.reads
 
     def methods(self) -> frozenset[str]:
-        lacking = set() if isinstance(self.action_space, spaces.Box) else {"gaussian"}
+        from gymnasium.spaces import Box
+
+        lacking = set() if isinstance(self.action_space, Box) else {"gaussian"}
         return frozenset() if np.any(self._start) else frozenset({"forward", *_METHODS[self.algorithm]} - lacking)
 
     def why_no_gradient(self) -> str:

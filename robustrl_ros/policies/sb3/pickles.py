@@ -6,12 +6,14 @@ import io
 import pickle
 import pickletools
 import re
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
 
 from robustrl_ros.core.errors import InputError
+
+if TYPE_CHECKING:
+    from gymnasium import Space
 
 MAX_BYTES = 64_000_000
 MAX_OPERATIONS = 200_000
@@ -111,8 +113,10 @@ def array(value: Any) -> np.ndarray:
     return np.frombuffer(content, _dtype(dtype)).reshape(shape, order=order).transpose(axes or range(len(shape))).copy()
 
 
-def space(value: Any) -> spaces.Space[Any]:
+def space(value: Any) -> Space[Any]:
     """A space of Gymnasium's or of `gym`'s."""
+    from gymnasium import spaces
+
     kinds = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict")
     state = fields(value, f"a space ({', '.join(kinds)})", *kinds)
     if value.name == "Dict":  # as pairs, which keeps the order in which the network joins them

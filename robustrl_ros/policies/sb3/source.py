@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gymnasium import spaces
-
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.core.plugins import require
@@ -50,6 +48,8 @@ class CheckpointSource(Sb3Source):
 
     def _check_bounds(self, interface: Interface) -> None:
         """Bounds differ between versions of an environment. An observation beyond them shows another one."""
+        from gymnasium import spaces
+
         last, space = self.checkpoint.last, self.observation_space
         signal, raw = interface.observations.get("observation"), (last.original or last.seen or {}).get("")
         if not isinstance(space, spaces.Box) or raw is None or signal is None or signal.low is None:
