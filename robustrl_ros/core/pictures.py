@@ -5,20 +5,17 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image
 from pydantic import BeforeValidator, Field
 
-from robustrl_ros.core.cores import usable_cores
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import one_of
 
 SMALLEST, LARGEST = 8, 2048  # px along a side
 Box = tuple[int, int, int, int]  # left, top, right, bottom
-_SPARE_THREAD = ThreadPoolExecutor(1)
 
 
 def _size(typed: Any) -> tuple[int, int]:
@@ -63,19 +60,6 @@ def resized(image: np.ndarray, size: tuple[int, int], fit: str) -> np.ndarray:
         image[y0:y1, x0:x1], lambda picture: picture.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
     )
     return fitted
-
-
-def blurred(image: np.ndarray, deviation: float) -> np.ndarray:
-    """Pillow's Gaussian blur. A spare core takes the lower half, with all the rows that can reach it."""
-
-    def blur(part: np.ndarray) -> np.ndarray:
-        return through_pillow(part, lambda picture: picture.filter(ImageFilter.GaussianBlur(deviation)))
-
-    middle, reach = len(image) // 2, 3 * (int(deviation) + 1)  # of its three box filters
-    if usable_cores() == 1 or 2 * reach > middle:
-        return blur(image)
-    lower = _SPARE_THREAD.submit(blur, image[middle - reach :])
-    return np.concatenate([blur(image[: middle + reach])[:middle], lower.result()[reach:]])
 
 
 def through_jpeg(image: np.ndarray, quality: int) -> np.ndarray:

@@ -288,10 +288,11 @@ class HarnessNode(Node):
         self.announce()
         self.obey()
         timeout = self.plan.scenario.timeout
+        grace = 4 * BEAT * (self.lockstep and self.role == RECORDER)  # for a composed loop to name the node that hangs
         for role in self.silence.keys() & set(self.peers):
             self.silence[role] += BEAT
             stopping = self._order is not None and self._order["order"] == "stop"
-            if self.silence[role] > timeout and self.graph.leader in (role, self.role) and not stopping:
+            if self.silence[role] > timeout + grace and self.graph.leader in (role, self.role) and not stopping:
                 self.fail(f"{role} has died or hung: it has been silent for {timeout:g} s (the scenario's `timeout`)")
 
     def fail(self, reason: str) -> None:

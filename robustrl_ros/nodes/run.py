@@ -116,7 +116,7 @@ class RosRun:
         `codes` holds the status of each process that exited before it was told to.
         """
         failure = self.out / store.FAILURE
-        died = [f"{name} {_death(code)}" for name, code in codes.items() if code not in (DONE, FAILED)]
+        died = [_death(name, code) for name, code in codes.items() if code not in (DONE, FAILED)]
         gave_up = [f"{name} failed" for name, code in codes.items() if code == FAILED]
         stated = failure.read_text(encoding="utf-8") if failure.exists() else ""
         reason = "" if interrupted else next(filter(None, (reason, *died, stated, *gave_up)), "")
@@ -136,7 +136,8 @@ class RosRun:
         return conclude(self.out, outcome, reason)
 
 
-def _death(code: int) -> str:
-    if code < 0:
-        return f"died: it was killed by {signal.Signals(-code).name}"
-    return "was told to stop from outside the run" if code == INTERRUPTED else f"died with exit status {code}"
+def _death(name: str, code: int) -> str:
+    if code == INTERRUPTED:
+        return f"{name} was told to stop from outside the run"
+    how = f"died: it was killed by {signal.Signals(-code).name}" if code < 0 else f"died with exit status {code}"
+    return f"a process of several nodes {how}; --no-composed shows which" if name == COMPOSED else f"{name} {how}"

@@ -7,12 +7,13 @@ import statistics
 from typing import Any, ClassVar
 
 import numpy as np
+from PIL import ImageFilter
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import choose, within
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.core.interface import Interface
-from robustrl_ros.core.pictures import blurred, mapped_levels, through_jpeg, through_pillow
+from robustrl_ros.core.pictures import mapped_levels, through_jpeg, through_pillow
 from robustrl_ros.core.stage import Context, Setup
 from robustrl_ros.shifts.base import NotApplicable, Shift, register_shift
 
@@ -91,7 +92,7 @@ class Blur(ImageShift):
     test_severity = 2
 
     def alter(self, image: np.ndarray, severity: float, random: np.random.Generator) -> np.ndarray:
-        return blurred(image, severity)
+        return through_pillow(image, lambda picture: picture.filter(ImageFilter.GaussianBlur(severity)))
 
 
 @register_shift("motion_blur", "image")

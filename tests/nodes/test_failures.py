@@ -33,7 +33,7 @@ def assert_kept(out, status):
 )
 def test_a_signal(victim, blow, message, scenario_file, tmp_path):
     out = tmp_path / "out"
-    with started("run", scenario_file(**ENDLESS), "--out", out) as run:
+    with started("run", scenario_file(**ENDLESS), "--out", out, "--no-composed") as run:
         wait_for(lambda: len(rows(out)) >= 2)
         nodes = run.children(recursive=True)
         segments = {area.path for node in nodes for area in node.memory_maps() if "/fastdds_" in area.path}
@@ -55,7 +55,8 @@ def test_a_signal(victim, blow, message, scenario_file, tmp_path):
     ("policy", "flags", "message"),
     [
         ("GoesNan", ["--composed"], "sample_plugins:GoesNan returned NaN in joint_target at step 6"),
-        ("Hangs", [], "policy has died or hung"),
+        ("Hangs", ["--no-composed"], "policy has died or hung"),
+        ("Hangs", [], "error: policy has "),
         ("Hangs", ["--composed"], "policy has hung"),
     ],
 )

@@ -18,6 +18,7 @@ from sensor_msgs.msg import JointState
 from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.codec import Encoder
 from robustrl_ros.nodes.graph import Graph
+from robustrl_ros.nodes.run import process_groups
 
 DISRUPTED = [
     shift("observation", "gauss", 0.3, "joint_velocity"),
@@ -60,7 +61,7 @@ def test_two_runs_at_once_on_a_loaded_machine_each_equal_the_in_process_engine(r
     path = scenario_file(**g1(*DISRUPTED, duration=1.5, episodes=2, defenses=["smoothing"], timeout=30))
     with (
         started("-c", "while True: pass", program=[sys.executable]),
-        started("run", path, "--out", tmp_path / "ros0") as one,
+        started("run", path, "--out", tmp_path / "ros0", "--no-composed") as one,
         started("run", path, "--out", tmp_path / "ros1", "--set", "seed=1", "--composed") as other,
     ):
         for run in (one, other):
@@ -185,3 +186,20 @@ def test_nodes_started_by_hand_wait_for_each_other(scenario_file, tmp_path):
         assert [node.wait(120) for node in nodes] == [0, 0]
     assert rows(out)[0]["trajectory_hash"] == episodes(scenario)[0]["trajectory_hash"]
     assert manifest(out)["status"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("cores", "clock", "composed", "sizes"),
+    [
+        (1, "lockstep", None, [3]),
+        (2, "lockstep", None, [2, 1]),
+        (3, "lockstep", None, [1, 1, 1]),
+        (2, "realtime", None, [1, 1, 1]),
+        (2, "lockstep", False, [1, 1, 1]),
+        (8, "realtime", True, [3]),
+    ],
+)
+def test_the_loop_shares_a_process_in_lockstep_where_cores_are_few(monkeypatch, cores, clock, composed, sizes):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores))
+    groups = process_groups(runner_of(g1(clock=clock)).plan, composed)
+    assert [len(group) for group in groups] == sizes and groups[-1][-1] == "recorder"
