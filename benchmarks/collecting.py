@@ -81,8 +81,8 @@ def main():
     envs.close()
     ours, subprocesses, physics = (each[1:] for each in times.values())
     print({name: f"{np.median(each[1:]) * 1e6:.0f} us a step" for name, each in times.items()})
-    report("our rate over SubprocVecEnv's", subprocesses, ours, "2 or more, or the next")
-    report("our rate over bare mj_step's", physics, ours, "0.75 or more, or the one before")
+    report("our rate over SubprocVecEnv's", subprocesses, ours, "2 or more")
+    report("our rate over bare mj_step's", physics, ours, "0.8 or more")
 
 
 if __name__ == "__main__":

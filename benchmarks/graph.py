@@ -1,6 +1,7 @@
 """The ROS engine: python benchmarks/graph.py [speed|memory]
 
-speed: a lockstep step through all six nodes, against physics, inference and a bare rclpy relay of the same messages.
+speed: a lockstep step through all six nodes, against release 0.1.0, and against physics, inference and a bare rclpy
+relay of the same messages.
 memory: the nodes' resident size over 100,000 steps in one process, and over 8,000 in a process each.
 """
 
@@ -13,7 +14,6 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 
 import collections
 import pickle
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 import yaml
 from mcap.reader import make_reader
-from measuring import report
+from measuring import checked_out, report
 
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.scenario import Scenario
@@ -42,13 +42,13 @@ SCENARIO = {
     "defenses": [{"name": "smoothing", "window": 2}],
     "timeout": 60,
 }
-STEPS, ROUNDS = 500, 2
+STEPS, ROUNDS = 500, 5
 
 
-def start(folder, episodes, *flags):
+def start(folder, episodes, *flags, env=None):
     (folder / "scenario.yaml").write_text(yaml.safe_dump(SCENARIO | {"episodes": episodes}))
     command = [Path(sys.executable).with_name("robustrl"), "run", folder / "scenario.yaml", "--out", folder / "out"]
-    return psutil.Popen([*command, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return psutil.Popen([*command, *flags], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def finished(folder):
@@ -63,9 +63,9 @@ def wait(run, folder, count):
     return time.monotonic()
 
 
-def graph_step(folder):
+def graph_step(folder, *flags, env=None):
     """Wall time from the end of the second episode to the end of the fourth, so resets count and start-up does not."""
-    run = start(folder, 2)
+    run = start(folder, 2, *flags, env=env)
     seconds = -wait(run, folder, 2) + wait(run, folder, 4)
     assert run.wait() == 0
     return seconds / (2 * STEPS)
@@ -109,17 +109,17 @@ def physics_and_inference():
 
 
 def speed():
-    times = {"graph": [], "relay": [], "physics and inference": []}
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as folder:
-            times["graph"].append(graph_step(Path(folder)))
-            times["relay"].append(relay_step(Path(folder)))
-        times["physics and inference"].append(physics_and_inference())
-        print("  round:", *(f"{name} {each[-1] * 1e3:.2f} ms;" for name, each in times.items()), flush=True)
-    for name, each in times.items():
-        print(f"  {name:34}{statistics.median(each) * 1e3:8.2f} ms a step")
-    graph, *parts = times.values()
-    report("A step through the graph over the sum of its parts", graph, np.sum(parts, axis=0), "1.5 or less")
+    times = collections.defaultdict(list)
+    with checked_out() as release:
+        for _ in range(ROUNDS):
+            for name, flags, env in (("default", [], None), ("0.1.0", [], release), ("apart", ["--no-composed"], None)):
+                with tempfile.TemporaryDirectory() as folder:
+                    times[name].append(graph_step(Path(folder), *flags, env=env))
+                    if flags:
+                        times["parts"].append(relay_step(Path(folder)) + physics_and_inference())
+            print("  round:", *(f"{name} {each[-1] * 1e3:.2f} ms;" for name, each in times.items()), flush=True)
+    report("A step over 0.1.0's", times["default"], times["0.1.0"], "0.5 or less")
+    report("With --no-composed, over the sum of its parts", times["apart"], times["parts"], "1.5 or less")
 
 
 def sizes(marks, *flags):
@@ -140,7 +140,7 @@ def sizes(marks, *flags):
 
 def memory():
     sizes((10, 50, 100, 200), "--composed")
-    sizes((4, 8, 16))
+    sizes((4, 8, 16), "--no-composed")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
-"""The in-process engine against the physics under it: python benchmarks/inprocess.py [g1|hopper]"""
+"""The in-process engine against the physics under it: python benchmarks/inprocess.py [g1|hopper|threads]"""
 
 import copy
+import itertools
 import sys
+import timeit
 
 import gymnasium
 import mujoco
 import numpy as np
 from measuring import in_turns, report
 
+from robustrl_ros.core.cores import all_cores, limit_cores
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.simulators.motors import add_motors
 
 BATCH, ROUNDS = 32, 3
 
@@ -20,46 +22,45 @@ def engine(runner):
     return lambda: sum(row["steps"] for row in runner.episodes(runner.plan.conditions[-1], range(BATCH)))
 
 
+def replayed(runner):
+    """Bare physics takes the engine's own steps on its own models, so that both have the same contacts to solve."""
+    rollout, whole = runner.rollout(runner.plan.conditions[-1], range(BATCH)), mujoco.mjtState.mjSTATE_INTEGRATION
+    simulator, steps = runner.plant.physics, [[] for _ in range(BATCH)]
+    models, data = [copy.copy(each.model) for each in simulator.running], mujoco.MjData(simulator.layout.model)
+    for step in rollout:
+        for episode, physics, now in zip(step.episodes, simulator.running, step.sensors.sampled, strict=True):
+            mujoco.mj_getState(
+                physics.model, physics.data, state := np.empty(mujoco.mj_stateSize(models[0], whole)), whole
+            )
+            steps[episode].append((state, physics.ctrl.copy(), int(now // simulator.physics_step)))
+
+    def bare():
+        for model, own in zip(models, steps, strict=True):
+            for (state, _, first), (_, target, last) in itertools.pairwise(own):
+                mujoco.mj_setState(model, data, state, whole)
+                data.ctrl = target
+                mujoco.mj_step(model, data, last - first)
+        return sum(len(own) - 1 for own in steps)
+
+    return bare
+
+
 def g1():
-    """Bare physics replays the very walks that the engine takes, so both have the same contacts to solve."""
-    runner = Runner.load(Scenario(task="g1/walk", task_options={"duration": 2}, policy="g1_walk"))
-    walks = []
-    for seed in range(4):
-        batch = runner.rollout(NOMINAL, [seed])
-        walks.append(
-            (runner.plant.mujoco()[1].qpos.copy(), [step.actuators.signals["joint_target"][0] for step in batch])
-        )
-    model = copy.copy(runner.plant.mujoco()[0])
+    for level, target in ((None, 0.9), ("L3", 0.8)):
+        runner = Runner.load(Scenario(task="g1/walk", task_options={"duration": 2}, policy="g1_walk", level=level))
+        ours, physics = in_turns({"engine": engine(runner), "mj_step": replayed(runner)}, 3 * ROUNDS).values()
+        report(f"G1, {level or 'nominal'}: the engine's rate over bare mj_step's", physics, ours, f"{target} or more")
 
-    spec = mujoco.MjSpec.from_file(str(runner.plan.task.files()[0]))
-    for geom in spec.geoms:
-        if geom.classname.name != "sole" and geom.name != "floor":
-            geom.contype = geom.conaffinity = 0
-    add_motors(spec, runner.plan.robot)
-    soles = spec.compile()
-    soles.actuator_gainprm, soles.actuator_biasprm = model.actuator_gainprm, model.actuator_biasprm
 
-    def bare(model):
-        data = mujoco.MjData(model)
-
-        def walk():
-            for start, targets in walks * (BATCH // len(walks)):
-                mujoco.mj_resetData(model, data)
-                data.qpos = start
-                for target in targets:
-                    data.ctrl = target
-                    mujoco.mj_step(model, data, 10)
-                assert data.qpos[2] > 0.6, "the replay fell"
-            return BATCH * len(targets)
-
-        return walk
-
-    times = in_turns(
-        {"engine": engine(runner), "mj_step": bare(model), "mj_step, only soles colliding": bare(soles)}, 3 * ROUNDS
-    )
-    ours, physics, simplest = times.values()
-    report("G1: the engine's rate over bare mj_step's", physics, ours, "0.75 or more")
-    report("G1: mj_step's cost over that with only soles colliding", physics, simplest, "1.5 or less")
+def threads():
+    """In wall time, so it needs idle cores."""
+    work = engine(Runner.load(Scenario(task="g1/walk", task_options={"duration": 2}, policy="g1_walk")))
+    times = {1: [], all_cores(): []}
+    for _ in range(3 * ROUNDS):
+        for count, own in times.items():
+            limit_cores(lambda count=count: count)
+            own.append(timeit.timeit(work, number=1))
+    report(f"G1: one batch on {all_cores()} threads, over its rate on one", times[1], times[all_cores()], "none")
 
 
 def hopper():
@@ -87,5 +88,6 @@ def hopper():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("g1", "hopper"):
-        {"g1": g1, "hopper": hopper}[name]()
+    for name in sys.argv[1:] or ("g1", "hopper", "threads"):
+        limit_cores(lambda: 1)
+        {"g1": g1, "hopper": hopper, "threads": threads}[name]()

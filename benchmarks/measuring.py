@@ -5,7 +5,12 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+ROOT, ROBUSTRL = Path(__file__).parents[1], Path(sys.executable).with_name("robustrl")
+RELEASE = "d6b5521"  # 0.1.0
 
 _SPIN = """import os
 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
@@ -23,6 +28,17 @@ def awake():
         for spinner in spinners:
             spinner.kill()
             spinner.wait()
+
+
+@contextlib.contextmanager
+def checked_out(commit=RELEASE):
+    """The environment in which `robustrl` is that commit's, on the libraries that are installed now."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
+        for package in (Path(folder), ROOT):
+            subprocess.run([sys.executable, "-m", "compileall", "-q", package / "robustrl_ros"], check=True)
+        yield os.environ | {"PYTHONPATH": folder}
 
 
 def cpu_seconds(work):

@@ -10,6 +10,7 @@ from robustrl_ros.studies.execution.cases import Case, kind_of
 from robustrl_ros.studies.margins.axes import Direction, shifted
 
 SMALL_BATCH, BATCH, THREADED_BATCH = 8, 16, 64
+MODELS_BYTES = 500_000_000  # of a batch, in which each episode has a copy of the model
 _CHEAP_AT_NEUTRAL = ("observation", "action", "latency", "dynamics")
 
 
@@ -18,7 +19,9 @@ def batch_size(runner: Runner) -> int:
     if runner.plan.node or runner.plan.source.cameras is not None:
         return SMALL_BATCH
     runner.loop(runner.plan.shifted, [0])
-    return THREADED_BATCH if runner.plant.threaded else BATCH
+    simulation = runner.plant.mujoco()
+    fitting = MODELS_BYTES // simulation[0].nbuffer if simulation else BATCH
+    return max(min(THREADED_BATCH if runner.plant.threaded else BATCH, fitting), SMALL_BATCH)
 
 
 def mixes_severities(runner: Runner) -> bool:
