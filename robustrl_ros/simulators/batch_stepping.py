@@ -15,6 +15,7 @@ from mujoco.batch import Batch, SimulationError
 from robustrl_ros.core.cores import usable_cores
 from robustrl_ros.simulators.motors import Motors
 
+FEWEST_EPISODES = 6  # below which a call costs more than it saves
 EPISODES_A_THREAD = 3  # at least. Fewer are done before another thread has woken
 
 _WHOLE = int(mujoco.mjtState.mjSTATE_INTEGRATION)
@@ -34,7 +35,8 @@ class BatchStepper:
         """
         count, steps, _ = targets.shape
         batch, states = self._batch(count)
-        models = [each.model for each in episodes]
+        shared: dict[bytes | int, mujoco.MjModel] = {}  # one copy of equal models stays in the processor's cache
+        models = [shared.setdefault(each.model_key, each.model) for each in episodes]
         batch.set_models(models + models[:1] * (batch.nsim - count))
         for each, state in zip(episodes, states, strict=False):
             mujoco.mj_getState(each.model, each.data, state, _WHOLE)

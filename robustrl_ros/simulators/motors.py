@@ -20,6 +20,7 @@ from robustrl_ros.simulators.reflexes import ReflexDetector
 
 _LIMITED, _UNLIMITED = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
 _BEYOND_THE_STATE = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)  # kept in `MjData`
+_IN_THE_DATA = {"force", "kick", "torque_noise", "position_noise", "velocity_noise", "start_offset", "start_state"}
 _LIMITS_DEPEND_ON = frozenset({"torque_speed", "discharge", "heat", "damping", "dry_friction"})
 
 
@@ -96,6 +97,11 @@ class Motors(Physics):
         return not self._servos_only or self._limiting is not None
 
     @property
+    def model_key(self) -> bytes | int:
+        """The same for episodes whose models are known to be equal."""
+        return self._gains_key if self.values.keys() <= _IN_THE_DATA else id(self)
+
+    @property
     def joints(self) -> np.ndarray:
         joints: np.ndarray = self.qpos[self.positions]
         return joints
@@ -151,7 +157,7 @@ class Motors(Physics):
         return gain * self.value("gear")[:, 0]
 
     def set_gains(self, kp: np.ndarray, kd: np.ndarray) -> None:
-        self.commanded = (kp, kd)
+        self.commanded, self._gains_key = (kp, kd), kp.tobytes() + kd.tobytes()
         self._retune()
 
     def _retune(self, value: object = None) -> None:

@@ -23,7 +23,7 @@ from robustrl_ros.robots.model import fit_to_file, joint_ids, read_model
 from robustrl_ros.shifts.course import COURSE
 from robustrl_ros.simulators import starting, terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
-from robustrl_ros.simulators.batch_stepping import BatchStepper
+from robustrl_ros.simulators.batch_stepping import FEWEST_EPISODES, BatchStepper
 from robustrl_ros.simulators.cameras import Cameras, add_cameras, scene_parameters
 from robustrl_ros.simulators.course import CourseGround, add_boxes
 from robustrl_ros.simulators.motors import Motors, TorqueMotors, add_motors, motor_parameters
@@ -325,10 +325,12 @@ class MujocoSimulator:
 
     def _drive(self, controls: Signals, substeps: np.ndarray, retunes: np.ndarray) -> None:
         """Fill the trace: in C for the episodes that allow it, and one physics step at a time for the rest."""
-        alone = np.array([physics.needs_python for physics in self.running]) | retunes.any(axis=1)
+        each = len(substeps) < FEWEST_EPISODES or bool(self.objects)  # whose places differ between the models
+        alone = np.array([each or physics.needs_python for physics in self.running]) | retunes.any(axis=1)
         for count in set(substeps[~alone].tolist()):
             rows = np.flatnonzero(~alone & (substeps == count))
-            trace = self._stepper.drive([self.running[row] for row in rows], controls["joint_target"][rows, :count])
+            episodes, targets = [self.running[row] for row in rows], controls["joint_target"][rows, :count]
+            trace = self._stepper.drive(episodes, targets) if len(rows) >= FEWEST_EPISODES else None
             if trace is None:
                 alone[rows] = True
             else:

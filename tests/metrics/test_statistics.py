@@ -115,6 +115,14 @@ def test_a_cliff_is_bracketed_closely_and_cheaply(edge):
     assert bracket.successes.sum() <= edge + 5 + 37  # the scan, a probe, and one test
 
 
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.9999])
+@pytest.mark.parametrize("target", [0.1, 0.5, 0.8, 0.99])
+@pytest.mark.parametrize(("places", "edge"), [(2, 1), (4, 3), (11, 4), (11, 11)])
+def test_a_cliff_is_found_under_any_settings(places, edge, target, confidence):
+    bracket = bracketed(1.0 * (np.arange(places) < edge), np.random.default_rng(0), Bracket(places, target, confidence))
+    assert bracket.fails == (edge if edge < places else None) and bracket.holds >= edge - 2
+
+
 @given(st.integers(0, 41))
 def test_a_first_estimate_finds_a_cliff_with_few_episodes(edge):
     found = bracketed((edge > PLACES) * 1.0, np.random.default_rng(0), FirstEstimate(len(PLACES)))

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import mujoco
@@ -45,7 +46,8 @@ def test_the_signals_agree_with_mujocos_own_imu():
     runner = runner_of(g1(options={"command": [0.5, 0.2, 0.3]}))
     for step in runner.rollout(runner.plan.conditions[0], [0]):
         model, live = runner.plant.mujoco()
-        data = mujoco.MjData(model)
+        model, data = copy.copy(model), mujoco.MjData(model)
+        model.opt.disableflags = 0  # the harness turns the sensors off
         data.qpos, data.qvel = live.qpos, live.qvel
         mujoco.mj_forward(model, data)
         for signal, sensor in (

@@ -181,7 +181,7 @@ def test_the_files_settings_are_followed(among):
     runner = among(MUG.replace("><free", ' euler="0 0 1"><free') + SHELF, head=head)
     model = runner.plant.physics.layout.model
     assert runner.plan.interface.substeps == 17 and model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
-    assert model.opt.noslip_iterations == 2 and model.opt.disableflags == int(mujoco.mjtDisableBit.mjDSBL_WARMSTART)
+    assert model.opt.noslip_iterations == 2 and model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_WARMSTART)
     assert (model.body("scene/mug").mass, model.body("fr3_leftfinger").mass) == (0.3, 0.0291)
     assert rotations.heading(first(runner)["mug_orientation"]) == pytest.approx(1)
     assert "mug has a friction of 1 and not its own 0.4" in " ".join(runner.plan.assumptions())

@@ -71,7 +71,7 @@ class SequentialTests:
         """Yields numbers of episodes, is sent their successes, and returns whether the claim was shown."""
         successes = n = 0
         above = expected.rates[0] > self.target
-        most = 3.2 * self.fewest(expected) if above else 3 * (1 + self.losses) / (1 - self.target)
+        most = max(3.2 * self.fewest(expected), 0 if above else 3 * (1 + self.losses) / (1 - self.target))
         while (evidence := self.evidence(expected, successes, n)) > -math.inf:
             if not (missing := self.fewest(expected, successes, n)):
                 return True
