@@ -106,6 +106,11 @@ def base_of(spec: mujoco.MjSpec) -> mujoco.MjsBody:
     return max(spec.worldbody.bodies, key=lambda body: len(body.find_all(mujoco.mjtObj.mjOBJ_JOINT)))
 
 
+def body_id(model: mujoco.MjModel, typed: str) -> int:
+    with within("model"):
+        return int(model.body(choose("body", typed, [model.body(each).name for each in range(model.nbody)])).id)
+
+
 def joint_ids(model: mujoco.MjModel, robot: Robot) -> np.ndarray:
     """The model's number for each of the robot's joints."""
     names = [model.joint(each).name for each in range(model.njnt)]

@@ -12,14 +12,14 @@ import mujoco
 import numpy as np
 
 from robustrl_ros.core import rotations
-from robustrl_ros.core.errors import InputError, RunError, choose, within
+from robustrl_ros.core.errors import InputError, RunError, within
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.robots.model import fit_to_file, joint_ids, read_model
+from robustrl_ros.robots.model import body_id, fit_to_file, joint_ids, read_model
 from robustrl_ros.shifts.course import COURSE
 from robustrl_ros.simulators import starting, terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
@@ -34,6 +34,7 @@ from robustrl_ros.simulators.rendering import Camera, add_daylight
 from robustrl_ros.simulators.scene_file import TABLE
 from robustrl_ros.simulators.scene_objects import SceneObjects, without_textures
 from robustrl_ros.simulators.self_collision import add_self_collision
+from robustrl_ros.simulators.snapshots import SnapshotReader
 
 DEFAULT_PHYSICS_STEP = 0.002
 
@@ -74,12 +75,12 @@ class MujocoSimulator:
         self._lean = without_textures(spec, model) if scene.objects else model
         driven = joint_ids(model, robot)
         last = model.jnt_bodyid[driven[-1]]
-        trunk = self._body(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
+        trunk = body_id(model, robot.trunk) if robot.trunk else model.body_rootid[last] if robot.floating else last
         self.layout = layout = Layout(model, int(trunk), driven)
         layout.strength, layout.reports_poses = strength, bool(scene.parts)
         self.objects = SceneObjects(scene.objects, layout, robot) if scene.objects else None
         for foot in robot.feet:
-            self._body(model, foot)
+            body_id(model, foot)
         if robot.floating != (len(layout.movers) == 3):
             fix = "needs a free joint" if robot.floating else "is free, so the robot file needs `floating: true`"
             raise InputError(f"the robot's base {fix}", "model")
@@ -90,11 +91,12 @@ class MujocoSimulator:
         self._pool.append(self._new_physics())
         if arm := self._pool[0].nominal:
             arm.check(robot)
-        self._columns = self._sensor_columns()
+        self.reader = SnapshotReader(layout, robot, scene)
         self._speed_limits = SpeedLimits(robot) if robot.reflexes else None
         self._cameras: Cameras | None = None
         self._camera: Camera | None = None
         if robot.floating:
+            self.base = self.reader.base
             self._pool[0].qpos[self._pool[0].positions] = control.pose
             self.standing = self._stand(self._pool[0])
             self.radius, self._sole = terrain.footprint(self._pool[0])
@@ -123,11 +125,6 @@ class MujocoSimulator:
         if not spec.lights and (self.scene.objects or not self.scene.cameras):
             add_daylight(spec)
         return spec
-
-    @staticmethod
-    def _body(model: mujoco.MjModel, typed: str) -> int:
-        with within("model"):
-            return int(model.body(choose("body", typed, [model.body(each).name for each in range(model.nbody)])).id)
 
     def _parameters(self) -> dict[str, Parameter]:
         """It offers no parameter, and no body, on which a shift would report a dose and do nothing."""
@@ -169,42 +166,6 @@ class MujocoSimulator:
         kind = TorqueMotors if self.robot.torque_rate else Motors
         model = self._lean if self._pool else self.layout.model  # only the first is ever drawn
         return kind(self.layout, copy.copy(model), self.robot, self.scene.max_lead)
-
-    def _sensor_columns(self) -> dict[str, np.ndarray]:
-        """Where each signal lies in a snapshot."""
-        model, driven = self.layout.model, self.layout.driven
-        efforts = model.nq + model.nv
-        mocap = efforts + len(driven)
-        columns = {"joint_position": model.jnt_qposadr[driven], "joint_velocity": model.nq + model.jnt_dofadr[driven]}
-        self._efforts = slice(efforts, mocap)
-        if self.layout.lift is not None:
-            self.base, self._base_dof = self.layout.lift - 2, model.nq + int(self.layout.movers[0])
-        if self.robot.tool:
-            tool = mocap + 3 * model.nmocap + np.arange(7)
-            columns |= {"tool_position": tool[:3], "tool_orientation": tool[3:]}
-        joints = [model.joint(each).name for each in range(model.njnt)]
-        with within("model"):
-            fingers = self.robot.gripper.fingers if self.robot.gripper else []
-            self._fingers = [model.joint(choose("joint", name, joints)).qposadr[0] for name in fingers]
-            columns |= {name: model.joint(choose("joint", name, joints)).qposadr for name in self.scene.joints}
-        for name in self.scene.bodies:
-            body = self._body(model, name)
-            if model.body_mocapid[body] >= 0:
-                columns[f"{name}_position"] = mocap + 3 * model.body_mocapid[body] + np.arange(3)
-            else:
-                pose = model.jnt_qposadr[model.body_jntadr[body]] + np.arange(7)
-                columns |= {f"{name}_position": pose[:3], f"{name}_orientation": pose[3:]}
-        positions = mocap + 3 * model.nmocap + 7 * bool(self.robot.tool)
-        orientations, sites = positions + 3 * model.nbody, positions + 7 * model.nbody
-        for key, (kind, name) in self.scene.parts.items():
-            part = getattr(model, kind)(name)
-            if kind == "joint":
-                columns[key] = part.qposadr
-            else:
-                columns[f"{key}_position"] = (sites if kind == "site" else positions) + 3 * part.id + np.arange(3)
-            if kind == "body":
-                columns[f"{key}_orientation"] = orientations + 4 * part.id + np.arange(4)
-        return columns
 
     def reset(self, starts: Sequence[Start], randoms: Sequence[np.random.Generator], values: Values) -> None:
         self._pool += [self._new_physics() for _ in range(len(starts) - len(self._pool))]
@@ -253,7 +214,7 @@ class MujocoSimulator:
 
     def trial_signals(self) -> Signals:
         """The sensors at the start that `overlap` was last asked about, as a batch of one."""
-        return self.read(np.concatenate(self._trial.snapshot)[None])
+        return self.reader.read(np.concatenate(self._trial.snapshot)[None])
 
     def _place(self, physics: Motors, start: Start, random: np.random.Generator) -> None:
         joints = (start.state.joints if start.state else physics.joints) + start.joint_offsets
@@ -273,10 +234,10 @@ class MujocoSimulator:
     def _lay_out(self, physics: Motors, start: Start) -> None:
         model, data = physics.model, physics.data
         if self.robot.gripper:
-            physics.qpos[self._fingers] = self.robot.gripper.width / len(self._fingers)
+            physics.qpos[self.reader.fingers] = self.robot.gripper.width / len(self.reader.fingers)
         physics.begin()
         for name, pose in start.poses.items():
-            body = model.body(self._body(model, name))
+            body = model.body(body_id(model, name))
             if body.mocapid[0] >= 0:
                 data.mocap_pos[body.mocapid[0]] = pose
             else:
@@ -359,16 +320,18 @@ class MujocoSimulator:
     def sense(self, ages: np.ndarray | None = None) -> dict[str, np.ndarray]:
         trace, rows = self._trace, np.arange(len(self._trace))
         if ages is not None:
-            return self.read(self.snapshots(ages).reshape(-1, trace.shape[2]))
-        final, speeds = trace[rows, self._last], trace[..., self._columns["joint_velocity"]]
-        signals = self.read(final) | {"joint_effort": final[:, self._efforts]}
-        signals["work"] = np.abs(trace[..., self._efforts] * speeds).sum(axis=(1, 2)) * (self._trace_step / SECOND)
+            return self.reader.read(self.snapshots(ages).reshape(-1, trace.shape[2]))
+        final, speeds = trace[rows, self._last], trace[..., self.reader.columns["joint_velocity"]]
+        signals = self.reader.read(final) | {"joint_effort": final[:, self.reader.efforts]}
+        signals["work"] = np.abs(trace[..., self.reader.efforts] * speeds).sum(axis=(1, 2)) * (
+            self._trace_step / SECOND
+        )
         if self.robot.floating:
-            horizontal = final[:, self._base_dof : self._base_dof + 2]
+            horizontal = final[:, self.reader.base_velocity + np.arange(2)]
             signals["heading_velocity"] = rotations.to_heading(signals["orientation"], horizontal)
             signals |= self._terrain_signals(signals["base_position"])
         if self._speed_limits:
-            fast = self._speed_limits.passed(trace[..., self._columns["joint_position"]], speeds).any(axis=(1, 2))
+            fast = self._speed_limits.passed(trace[..., self.reader.columns["joint_position"]], speeds).any(axis=(1, 2))
             signals["reflex"] = fast | np.array([physics.tripped for physics in self.running])
         every = max(round(self.control.rate / (self.scene.camera_rate or self.control.rate)), 1)
         if self.scene.cameras and self._steps % every == 0 and not self._followed:  # else the last frame stands
@@ -386,19 +349,6 @@ class MujocoSimulator:
     def snapshots(self, ages: np.ndarray) -> np.ndarray:
         """(batch, ages, values): each episode's, that many physics steps ago. They begin with its qpos."""
         return self._trace[np.arange(len(self._trace))[:, None], np.maximum(self._last[:, None] - ages, 0)]
-
-    def read(self, snapshots: np.ndarray) -> dict[str, np.ndarray]:
-        """The sensors, from rows that `Motors.snapshot` gave."""
-        signals = {name: snapshots[:, columns] for name, columns in self._columns.items()}
-        if self._fingers:
-            signals["gripper_width"] = snapshots[:, self._fingers].sum(axis=1, keepdims=True)
-        if self.robot.floating:
-            signals["base_position"] = snapshots[:, self.base : self.base + 3]
-            orientation = signals["orientation"] = snapshots[:, self.base + 3 : self.base + 7]
-            rate = signals["angular_velocity"] = snapshots[:, self._base_dof + 3 : self._base_dof + 6]
-            velocity = rotations.to_body(orientation, snapshots[:, self._base_dof : self._base_dof + 3])
-            signals["linear_velocity"] = velocity + rotations.cross(rate, np.array(self.robot.imu))
-        return signals
 
     def get_state(self) -> np.ndarray:
         return np.array([physics.get_state() for physics in self.running])

@@ -91,7 +91,7 @@ class FrankaWorld(World):
         return "joint_position_limits_violation" if outside.any() else "joint_velocity_violation"
 
     def _signals(self) -> dict[str, np.ndarray]:
-        signals = self.simulator.read(np.concatenate(self.physics.snapshot)[None])
+        signals = self.simulator.reader.read(np.concatenate(self.physics.snapshot)[None])
         signals |= self.task.observe(signals) | self.plant.manager.given
         return {name: signals[name] for name in self.plan.interface.observations if name in signals}
 
