@@ -1,7 +1,7 @@
 """Where on a grid of severities a success rate falls below its target.
 
-A scan from the mild end looks at every severity, so a dip is found before a later cliff. A probit curve, fitted to
-all that has been seen, picks where to look next. It only steers: each claim rests on fresh episodes of its own.
+A scan from the mild end looks at every severity, so a dip is found before a later cliff. A family of curves, fitted
+to all that has been seen, picks where to look next. It only steers: each claim rests on fresh episodes of its own.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ WAVE = 10  # places scanned at once, with an episode each
 RETRY, PROBE = 3, 5  # more episodes where the scan failed, and before `holds`. A target above 0.9 takes more
 MAX_GAINS, MAX_LOSSES = 3, 5
 FOR_FAILS = 0.08  # of the error rate. A few failures are strong evidence, so `holds` gets the rest
-LIKELY = 0.7  # the chance of showing `holds` at which a place is worth trying
+WORTH = 0.12  # the share by which another test must be expected to raise `holds`
 STRAIGHT = 0.6  # the chance of no failure at neutral, below which the test allows for some
 
 # How likely each is beforehand: a curve's width as a share of the grid, and its failures at neutral over those allowed.
@@ -38,9 +38,10 @@ def _sigmoids(size: int, allowed: float) -> tuple[np.ndarray, np.ndarray]:
     """Curves of the chance of failure, and the logarithm of how likely each is beforehand."""
     shapes = list(itertools.product(np.linspace(-0.25, 1.5, 141), _WIDTHS, _FLOORS))
     middle, width, floor = np.array(shapes).T[:, :, None]
-    floor = floor * min(allowed, 0.5)
-    curves = floor + (0.999 - floor) * special.ndtr((np.arange(size) / size - middle) / width)
-    return curves, np.log([_WIDTHS[width] * _FLOORS[floor] for _, width, floor in shapes])
+    floor, beyond = np.tile(floor, (2, 1)) * min(allowed, 0.5), (np.arange(size) / size - middle) / width
+    rising = np.concatenate([special.ndtr(beyond), -np.expm1(-np.maximum(beyond, 0))])  # smooth, or from a threshold
+    shares = [_WIDTHS[width] * _FLOORS[floor] for _, width, floor in shapes]
+    return floor + (0.999 - floor) * rising, np.log(np.tile(shares, 2))
 
 
 class Bracket:
@@ -142,12 +143,13 @@ class Bracket:
                 expected = Alternative.above(self._target)
                 n = 1.5 * self._above.fewest(expected)
                 chance = belief @ ((1 - curves) ** n * (1 + n * curves))  # of one failure at most
-            open_ = range(0 if highest is None else highest + 2, ceiling)  # one step is not worth another test
-            enough = LIKELY * (chance[0] if highest is None else 1)  # the first claim must be tried, however unlikely
-            likely = [place for place in open_ if chance[place] >= enough]
-            if not likely:
+            first = 0 if highest is None else highest + 1
+            gain = (np.arange(first, ceiling) - (highest or 0) + 0.1) / ceiling  # as a share of the most that can hold
+            gain[-1:] *= 1.5 if self.fails is None and ceiling == len(chance) else 1  # the whole grid says more
+            worth = chance[first:ceiling] * gain
+            if not len(worth) or (highest is not None and worth.max() < WORTH):
                 return
-            place = likely[-1]
+            place = first + int(worth.argmax())
             if (yield from self._attempt(self._above, expected, place)):
                 self._shown.append(place)
                 gains += 1
