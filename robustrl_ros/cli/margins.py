@@ -7,9 +7,9 @@ import typer
 from robustrl_ros.cli.options import NodeCommand, Overrides, Overwrite, TrustCode, with_node
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 
-ScenarioName = Annotated[str, typer.Argument(help="A path, or a name from `robustrl list scenarios`.")]
+ScenarioName = Annotated[str, typer.Argument(help="A scenario, or an export. See `robustrl list scenarios`.")]
 Target = Annotated[str | None, typer.Option(help="The success rate that must hold: 0.9.")]
-Confidence = Annotated[str | None, typer.Option(help="That what is reported for an axis is true: 0.95.")]
+Confidence = Annotated[str | None, typer.Option(help="In each axis's two figures: 0.95.")]
 Steps = Annotated[int | None, typer.Option(help="Of the grid from neutral to an axis's end: 40.")]
 Metric = Annotated[
     str | None, typer.Option(metavar="success|upright", help="What must hold: success, where the task has any.")
@@ -25,7 +25,7 @@ def margins(
     confidence: Confidence = None,
     steps: Steps = None,
     metric: Metric = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Only a first estimate, from few episodes.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Only a first estimate, with no --target.")] = False,
     node: NodeCommand = None,
     overrides: Overrides = None,
     out: Out = None,

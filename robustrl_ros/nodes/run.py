@@ -103,7 +103,8 @@ class RosRun:
     @property
     def banner(self) -> str:
         names = ", ".join(role for process in self.processes for role in process.command[3:])
-        return f"Starting {names} in {self.reservation.namespace}, on {self.network}"
+        count = f"{len(self.processes)} process" + "es" * (len(self.processes) > 1)
+        return f"Starting {names} ({count}) in {self.reservation.namespace}, on {self.network}"
 
     def is_complete(self, codes: Mapping[str, int]) -> bool:
         """Whether all that writes results has ended well. A node that then lingers in DDS's teardown harms nothing."""

@@ -78,4 +78,5 @@ def dose_listing(manifest: Manifest, summary: Summary) -> Listing:
 def cost_gallery(groups: Mapping[str, Sequence[ConditionSummary]]) -> Gallery:
     costly = any(own.metrics["cost"]["mean"] for conditions in groups.values() for own in conditions)
     drawn = [plots.return_against_cost("return against cost", part) for part in in_eights(groups)] * costly
-    return Gallery("Return against cost", drawn, "A mark is a condition. An episode that ends early has less of both.")
+    note = "A mark is a condition. Both are sums over an episode. A robot's cost is for nearing its joint limits."
+    return Gallery("Return against cost", drawn, note)

@@ -56,11 +56,14 @@ def _undecided(summary: Summary, name: str, own: Margin) -> list[str]:
     """Where no shift was shown to hold, since that reads as if the least one failed."""
     tried = [each for each in summary.conditions.values() if each.shift == name and each.severity != own.neutral]
     mildest = min(tried, key=lambda each: abs((each.severity or 0) - own.neutral), default=None)
-    if own.holds != own.neutral or not mildest or mildest.severity == own.fails:
+    if own.holds != own.neutral or not mildest:
         return []
+    closer = f"To look closer, give --axis {name} a smaller END."
+    if mildest.severity == own.fails:
+        return [f"{name}: its margin is less than one grid step. {closer}"]
     rate = mildest.metrics[summary.metric]
     count = f"{(rate['mean'] or 0) * rate['n']:.0f} of {rate['n']} episodes {VERBS[summary.metric]}"
-    return [f"{name}: the mildest step, {severity_of(own, mildest.severity)}, is undecided: {count}."]
+    return [f"{name}: the mildest step, {severity_of(own, mildest.severity)}, is undecided: {count}. {closer}"]
 
 
 def axis_scales(manifest: Manifest, axis: str) -> Json:
@@ -88,6 +91,26 @@ def _by_axis(summary: Summary) -> dict[str, list[ConditionSummary]]:
     return groups
 
 
+def _curves(summary: Summary, margins: dict[str, Margin], legend: str) -> Gallery:
+    groups = _by_axis(summary)
+    drawn = [
+        plots.margin(name, own, [(each.severity or 0.0, each) for each in groups[name]], summary.target, summary.metric)
+        for name, own in margins.items()
+        if name in groups
+    ]
+    return Gallery("Degradation", drawn, f"{legend} A larger dot has more episodes.")
+
+
+def _episodes(manifest: Manifest) -> str:
+    duration = manifest.subjects[0].scenario.get("task_options", {}).get("duration") if manifest.subjects else None
+    return f"episodes of {show(duration, 's')}" if isinstance(duration, int | float) else "episodes"
+
+
+def _unfinished(manifest: Manifest, found: dict[str, Margin]) -> list[str]:
+    left = [name for name in manifest.definition.get("axes", ()) if name not in found]
+    return [f"Not finished: {', '.join(left)}. The same command with this --out goes on."] if left else []
+
+
 def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: bool = False) -> None:
     margins, groups = summary.margins, _by_axis(summary)
     rows = [
@@ -104,16 +127,11 @@ def _add_margins(page: Page, manifest: Manifest, summary: Summary, headline: boo
     note = (
         f"Over {summary.target:.0%} of episodes are shown to {VERBS[summary.metric]} where it holds, with no "
         f"milder failure found, and fewer where it fails, at {100 * summary.confidence:g}% confidence for each "
-        "axis. Between is in doubt."
+        "axis. The limit lies between the two."
     )
     headings = ["axis", "holds", "fails", "grid ends at", "grid points", "episodes"]
-    drawn = [
-        plots.margin(name, own, [(each.severity or 0.0, each) for each in groups[name]], summary.target, summary.metric)
-        for name, own in margins.items()
-        if name in groups
-    ]
-    legend = "Green holds, the red line fails, and the dashes are the target. A larger dot has more episodes."
-    page.add(Listing("Margins", headings, rows, note=note, headline=headline), Gallery("Degradation", drawn, legend))
+    legend = "It holds in the green part, and fails at the red line. The dashes are the target."
+    page.add(Listing("Margins", headings, rows, note=note, headline=headline), _curves(summary, margins, legend))
     page.add(cost_gallery(groups), _counts(summary), dose_listing(manifest, summary))
     page.remarks.append(_ONE_CHECKPOINT)
 
@@ -122,8 +140,9 @@ def _estimates_page(manifest: Manifest, summary: Summary) -> Page:
     estimates, groups = summary.first_estimates, _by_axis(summary)
     page = Page(_title(manifest, "A first estimate of the margins"))
     page.verdict = [
-        f"This is an estimate from about one episode a severity, each of which had to {VERBS[summary.metric]}. "
-        "The true margins are often smaller. Run it without --quick to show them."
+        f"This is only an estimate, from a few {_episodes(manifest)} that each had to {VERBS[summary.metric]}. "
+        "The true margins are often smaller. Run it without --quick to measure them.",
+        *_unfinished(manifest, estimates),
     ]
     for name, own in estimates.items():
         page.verdict += [estimate_in_words(name, own), *_budgets(manifest, name, own)]
@@ -131,8 +150,10 @@ def _estimates_page(manifest: Manifest, summary: Summary) -> Page:
         [name, *(severity_of(own, x, "none") for x in (own.holds, own.fails, own.end)), str(own.episodes)]
         for name, own in estimates.items()
     ]
-    headings = ["axis", "last success", "first failure", "grid ends at", "episodes"]
-    page.add(Listing("Estimates", headings, rows, headline=True))
+    headings = ["axis", "no failure to", "first failure", "grid ends at", "episodes"]
+    marked = {name: own.model_copy(update={"holds": None}) for name, own in estimates.items()}
+    legend = "The red line is the first failure."
+    page.add(Listing("Estimates", headings, rows, headline=True), _curves(summary, marked, legend))
     page.add(cost_gallery(groups), _counts(summary), dose_listing(manifest, summary))
     page.remarks.append(_ONE_CHECKPOINT)
     return page
@@ -146,11 +167,13 @@ def margins_page(manifest: Manifest, summary: Summary) -> Page:
     page = Page(_title(manifest, "Margins"))
     for name, own in margins.items():
         page.verdict += [margin_in_words(name, own), *_undecided(summary, name, own), *_budgets(manifest, name, own)]
-    if not margins:
-        page.verdict.append("No axis was finished.")
+    page.verdict += _unfinished(manifest, margins)
     if len(margins) > 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")
-    page.verdict.append(f"To hold is to {VERBS[summary.metric]} in over {summary.target:.0%} of episodes.")
+    share = f"over {summary.target:.0%} of {_episodes(manifest)}"
+    page.verdict.append(
+        f"To hold is to {VERBS[summary.metric]} in {share}, at {100 * summary.confidence:g}% confidence."
+    )
     _add_margins(page, manifest, summary, headline=True)
     return page
 

@@ -119,7 +119,8 @@ def margin(name: str, found: Margin, line: Line, target: float, metric: str) -> 
         mean = [100 * (own.metrics[metric]["mean"] or 0) for _, own in line]
         counts = np.array([own.episodes for _, own in line])
         axes.scatter(x, mean, 5 + 5 * np.sqrt(counts), color=COLOURS[0], linewidths=0, zorder=3)
-        axes.axhline(100 * target, color=COLOURS[7], linestyle="--", linewidth=0.9)
+        if target:
+            axes.axhline(100 * target, color=COLOURS[7], linestyle="--", linewidth=0.9)
         if found.holds is not None:
             axes.axvspan(factor * found.neutral, factor * found.holds, color=COLOURS[2], alpha=0.12, linewidth=0)
         if found.fails is not None:

@@ -111,7 +111,7 @@ class Summary(Record):
     # Of `margins`, `search` and `preflight`
     metric: str = "success_rate"
     target: float = 0.0
-    first_estimates: dict[str, Margin] = {}  # of `--quick`: the last success and the first failure that were seen
+    first_estimates: dict[str, Margin] = {}  # of `--quick`: how far no episode failed, and where one did
     margins: dict[str, Margin] = {}
     found: Failure | None = None
     search_episodes: int = 0

@@ -9,7 +9,9 @@ from runs import g1, gym, rows, runner_of, shift
 from studies import completed, read
 
 from robustrl_ros import InputError
+from robustrl_ros.report.margins import margins_page
 from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.summary import read_summary
 from robustrl_ros.studies.compare.margins import compare_margins
 from robustrl_ros.studies.execution.cases import MixedBatch
 from robustrl_ros.studies.execution.workers import Processes, Workers
@@ -76,6 +78,8 @@ def test_margins_repeat_on_any_workers_after_a_cut_and_in_replay(tmp_path, monke
     assert [line[:8] for line in told] == ["[1 of 3]", "[2 of 3]", "[3 of 3]"] and "holds to" in told[0]
     run("two", Workers(), most=3)
     assert 0 < len(rows(tmp_path / "two")) < len(rows(tmp_path / "one"))
+    cut = margins_page(read_manifest(tmp_path / "two"), read_summary(tmp_path / "two"))
+    assert "Not finished: action_delay, relative_noise, action_flip." in str(cut.verdict)
     run("two", Processes(2))
     table = rows(tmp_path / "one")
     assert table == rows(tmp_path / "two")
@@ -90,8 +94,8 @@ def test_margins_repeat_on_any_workers_after_a_cut_and_in_replay(tmp_path, monke
 def test_a_first_estimate_is_marked_and_never_taken_for_a_margin(tmp_path):
     summary = completed(QuickMargins(runner_of(POLE), [*AXES, "bias=1e-4"]), tmp_path, report=True)
     seen = read(tmp_path, "margins")
-    assert seen["bias"] == {"last_success": 1e-4, "first_failure": None} and not summary.get("margins")
-    assert 0 < seen["action_flip"]["last_success"] < seen["action_flip"]["first_failure"] < 0.5
+    assert seen["bias"] == {"no_failure_to": 1e-4, "first_failure": None} and not summary.get("margins")
+    assert 0 < seen["action_flip"]["no_failure_to"] < seen["action_flip"]["first_failure"] < 0.5
     assert len(rows(tmp_path)) < 4 * 29 and "A first estimate" in (tmp_path / "report.html").read_text()
     for use in (Findings, lambda out: compare_margins(out, out, None), lambda out: Search(runner_of(POLE), AXES, out)):
         with pytest.raises(InputError, match="only a first estimate"):

@@ -190,7 +190,7 @@ class Margins(MarginStudy):
 class QuickMargins(Margins):
     """Its findings are kept apart from `margins`, so that nothing can take them for shown."""
 
-    marks: ClassVar[Json] = {"quick": True}
+    marks: ClassVar[Json] = {"quick": True, "target": None, "confidence": None}
 
     def __init__(self, runner: Runner, axes: Sequence[str] = (), **stated: Any) -> None:
         for key in (key for key in ("target", "confidence") if stated.get(key) is not None):
@@ -205,5 +205,5 @@ class QuickMargins(Margins):
 
     def add_findings(self, summary: Summary, table: Table) -> None:
         summary.first_estimates, summary.metric = self._in_order(), RATES[self.metric]
-        seen = {name: {"last_success": x.holds, "first_failure": x.fails} for name, x in self._in_order().items()}
+        seen = {name: {"no_failure_to": x.holds, "first_failure": x.fails} for name, x in self._in_order().items()}
         store.write_json(self.out / store.MARGINS, seen)
