@@ -1,7 +1,7 @@
-"""The ROS engine: python benchmarks/graph.py [speed|memory]
+"""The ROS engine: python benchmarks/graph.py [speed|apart|memory]
 
-speed: a lockstep step through all six nodes, against release 0.1.0, and against physics, inference and a bare rclpy
-relay of the same messages.
+speed: a lockstep step through all six nodes, against release 0.1.0.
+apart: the same with a process for each node, against physics, inference and a bare rclpy relay of the same messages.
 memory: the nodes' resident size over 100,000 steps in one process, and over 8,000 in a process each.
 """
 
@@ -29,7 +29,7 @@ from measuring import checked_out, report
 
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.nodes.graph import OUTPUTS, ROLES
+from robustrl_ros.nodes.graph import BRIDGE, GATE, OUTPUTS, ROLES
 
 SCENARIO = {
     "task": "g1/walk",
@@ -81,11 +81,12 @@ def relay_step(folder):
     last = {topic: sample for topic, sample in last.items() if counts[topic] > 0.9 * counts["/clock"]}
     edges = {
         edge: {topic.rpartition("/")[2]: sample for topic, sample in last.items() if f"/{edge}/" in topic}
-        for edge in OUTPUTS.values()
+        for role, edge in OUTPUTS.items()
+        if role not in (BRIDGE, GATE)
     }
     (folder / "messages").write_bytes(pickle.dumps(edges))
     command = [sys.executable, Path(__file__).with_name("relay.py"), folder / "messages", str(2 * STEPS)]
-    nodes = [subprocess.Popen([*command, str(index)], stdout=subprocess.PIPE) for index in range(len(ROLES))]
+    nodes = [subprocess.Popen([*command, str(index)], stdout=subprocess.PIPE) for index in range(len(edges) + 1)]
     try:
         return float(nodes[0].communicate(timeout=120)[0])
     finally:
@@ -109,17 +110,24 @@ def physics_and_inference():
 
 
 def speed():
-    times = collections.defaultdict(list)
+    ours, theirs = [], []
     with checked_out() as release:
         for _ in range(ROUNDS):
-            for name, flags, env in (("default", [], None), ("0.1.0", [], release), ("apart", ["--no-composed"], None)):
+            for times, env in ((ours, None), (theirs, release)):
                 with tempfile.TemporaryDirectory() as folder:
-                    times[name].append(graph_step(Path(folder), *flags, env=env))
-                    if flags:
-                        times["parts"].append(relay_step(Path(folder)) + physics_and_inference())
-            print("  round:", *(f"{name} {each[-1] * 1e3:.2f} ms;" for name, each in times.items()), flush=True)
-    report("A step over 0.1.0's", times["default"], times["0.1.0"], "0.5 or less")
-    report("With --no-composed, over the sum of its parts", times["apart"], times["parts"], "1.5 or less")
+                    times.append(graph_step(Path(folder), env=env))
+            print(f"  {ours[-1] * 1e3:.2f} ms, and 0.1.0 {theirs[-1] * 1e3:.2f} ms", flush=True)
+    report("A step over 0.1.0's", ours, theirs, "0.5 or less")
+
+
+def apart():
+    whole, parts = [], []
+    for _ in range(2):
+        with tempfile.TemporaryDirectory() as folder:
+            whole.append(graph_step(Path(folder), "--no-composed"))
+            parts.append(relay_step(Path(folder)) + physics_and_inference())
+        print(f"  {whole[-1] * 1e3:.2f} ms, and its parts {parts[-1] * 1e3:.2f} ms", flush=True)
+    report("A step with --no-composed, over the sum of its parts", whole, parts, "1.5 or less")
 
 
 def sizes(marks, *flags):
@@ -144,5 +152,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("speed", "memory"):
-        {"speed": speed, "memory": memory}[name]()
+    for name in sys.argv[1:] or ("speed", "apart", "memory"):
+        {"speed": speed, "apart": apart, "memory": memory}[name]()
