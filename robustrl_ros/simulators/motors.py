@@ -148,20 +148,25 @@ class Motors(Physics):
         super().set_state(state)
         self.update_poses()
 
-    def effective(self, name: str) -> np.ndarray:
-        """The `kp` or `kd` that the motors really have."""
+    def _shifted(self, name: str) -> np.ndarray:
+        """The `kp` or `kd` that the motors have before their `gear`."""
         nominal, gain = self.layout.parameters[name].nominal[:, 0], self.commanded[name == "kd"]
         if name in self.values:
             shifted = self.values[name][:, 0]
             gain = np.where(nominal > 0, gain * shifted / np.where(nominal > 0, nominal, 1), gain + shifted)
-        return gain * self.value("gear")[:, 0]
+        return gain
 
     def set_gains(self, kp: np.ndarray, kd: np.ndarray) -> None:
         self.commanded, self._gains_key = (kp, kd), kp.tobytes() + kd.tobytes()
         self._retune()
 
     def _retune(self, value: object = None) -> None:
-        self.kp, self.kd, self.gear = self.effective("kp"), self.effective("kd"), self.value("gear")[:, 0]
+        self._ungeared = self._shifted("kp"), self._shifted("kd")
+        self._set_gear(self.value("gear"))
+
+    def _set_gear(self, value: np.ndarray) -> None:
+        self.gear = value[:, 0]
+        self.kp, self.kd = self._ungeared[0] * self.gear, self._ungeared[1] * self.gear
         self.most = self.layout.strength * self.gear
         self.least = -self.most
         model, count = self.model, self.count
@@ -170,7 +175,7 @@ class Motors(Physics):
             model.actuator_gainprm[:count, 0], model.actuator_biasprm[:count, 1] = self.kp, -self.kp
             model.actuator_biasprm[:count, 2] = -self.kd
 
-    _set_kp = _set_kd = _set_gear = _set_torque_speed = _set_discharge = _set_heat = _retune
+    _set_kp = _set_kd = _set_torque_speed = _set_discharge = _set_heat = _retune
 
     def _set_roughness(self, value: np.ndarray) -> None:
         """These are read at the start of an episode, or by the cameras."""
