@@ -56,7 +56,7 @@ class G1World(World):
 
     def shifted(self) -> None:
         physics, (speed, torque) = self.physics, self._feed_forward
-        physics.model.actuator_biasprm[:, 0] = torque * physics.value("gear")[:, 0] + physics.effective("kd") * speed
+        physics.model.actuator_biasprm[:, 0] = torque * physics.gear + physics.kd * speed
 
     def drive(self) -> None:
         self.hoist.pull()
