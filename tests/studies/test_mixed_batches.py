@@ -78,8 +78,11 @@ def test_margins_repeat_on_any_workers_after_a_cut_and_in_replay(tmp_path, monke
     assert [line[:8] for line in told] == ["[1 of 3]", "[2 of 3]", "[3 of 3]"] and "holds to" in told[0]
     run("two", Workers(), most=3)
     assert 0 < len(rows(tmp_path / "two")) < len(rows(tmp_path / "one"))
-    cut = margins_page(read_manifest(tmp_path / "two"), read_summary(tmp_path / "two"))
-    assert "Not finished: action_delay, relative_noise, action_flip." in str(cut.verdict)
+    cut = read_summary(tmp_path / "two")
+    left = [name for name in read(tmp_path / "one", "margins") if name not in cut.margins]
+    assert left and f"Not finished: {', '.join(left)}." in str(
+        margins_page(read_manifest(tmp_path / "two"), cut).verdict
+    )
     run("two", Processes(2))
     table = rows(tmp_path / "one")
     assert table == rows(tmp_path / "two")
