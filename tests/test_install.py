@@ -100,7 +100,12 @@ def test_ros2_launch_takes_a_real_plant(sourced, robustrl, tmp_path):
 def test_ros2_launch_ends_when_a_node_dies_or_on_ctrl_c(victim, status, sourced, scenario_file, tmp_path):
     arguments = ["robustrl_ros", "scenario.launch.py", f"scenario:={scenario_file(**SCENARIO)}", "set:=episodes=5000"]
     with started(
-        *arguments, "out:=out", program=[*sourced[0], "ros2", "launch"], cwd=tmp_path, start_new_session=True
+        *arguments,
+        "out:=out",
+        "composed:=false",
+        program=[*sourced[0], "ros2", "launch"],
+        cwd=tmp_path,
+        start_new_session=True,
     ) as run:
         wait_for(lambda: rows(tmp_path / "out"))
         nodes = run.children()
