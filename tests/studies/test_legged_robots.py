@@ -119,7 +119,7 @@ def test_every_command_reads_an_export_for_the_robot_that_it_is_given(robustrl, 
     keys = {"robot": robot, "task_options": short}
     assert evaluate_attacks(export, attack="random", eps=[0.1], seeds=[0], episodes_per_seed=1, **keys)["conditions"]
     assert list(Sweep(Suite.build({"policies": export} | keys)).policies) == ["v0"]
-    options = [f"robot={robot}", "task_options={duration: 2, command: [0, 0, 0]}", "policy_options.kp=35"]
+    options = [f"robot={robot}", "task_options={duration: 0.6, command: [0, 0, 0]}", "policy_options.kp=35"]
     completed(Margins(load_runner(export, options), ["mass=40"], **LENIENT), tmp_path / "found")
     assert set(hardening("harden", export, tmp_path / "found").card.student.card.kp) == {35}
 

@@ -70,7 +70,7 @@ def simulated(middle, random):
 @pytest.mark.slow
 def test_equal_policies_seldom_differ_and_half_a_margin_is_caught():
     random = np.random.default_rng(0)
-    same, half = ([simulated(middle, random) for _ in range(40)] for middle in (24, 14))
+    same, half = ([simulated(middle, random) for _ in range(200)] for middle in (24, 14))
     assert np.mean([MarginChange(a, b).verdict == "shrank" for a in same for b in same]) <= 0.05
     assert np.mean([MarginChange(a, b).verdict == "shrank" for a in same for b in half]) >= 0.8
 
