@@ -1,5 +1,6 @@
 """Status 0 and 1 are verdicts: a crash, or a user's `sys.exit`, must give neither."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import sys
 import pytest
 from conftest import ROBUSTRL, ROOT
 from runs import gym
+
+from robustrl_ros.cli.main import _FUNCTIONS, COMMANDS
 
 BROKEN = "raise TypeError('broken on purpose')\n"
 CODE = {
@@ -51,6 +54,12 @@ def test_an_exception_that_nothing_expects_is_a_failed_run(error, robustrl, scen
     shifts = [{"channel": "action", "mode": "bad", "severity": 1}]
     path = scenario_file(**gym("CartPole-v1", "mine:Bad", *shifts, plugins=["mine"]))
     assert robustrl("run", path, "--trust-code").returncode == 3
+
+
+@pytest.mark.parametrize(("name", "line"), [pair for lines in COMMANDS.values() for pair in lines.items()])
+def test_the_overview_describes_a_command_as_its_own_help_does(name, line):
+    function = getattr(importlib.import_module(f"robustrl_ros.cli.{name}"), _FUNCTIONS.get(name, name))
+    assert " ".join(function.__doc__.split()).startswith(line)
 
 
 def test_help_and_a_wrong_option_keep_their_status():

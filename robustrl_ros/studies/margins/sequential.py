@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-STRIDE = 16  # episodes between looks, at most
+STRIDE = 16  # episodes between looks; more in a test that has grown long
 SPENT = 0.75  # the share of the remaining error rate that an attempt is given
 
 
