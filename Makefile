@@ -37,5 +37,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install --no-compile torch==2.13.0 -e ".[emulate,rl,vla,cluster,dev]"
+	$(BIN)/pip install --no-compile torch==2.13.0 -e ".[emulate,rl,tasks,vla,cluster,dev]"
 	touch $@ .venv/.demo

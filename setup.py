@@ -31,6 +31,8 @@ EMULATE = [
     "setuptools",
 ]
 RL = ["torch>=2.6", "stable-baselines3>=2.7,<2.10", "gymnasium[box2d]", "tensorboard>=2.16"]
+RL += ["h5py>=3.8", 'minari>=0.5.3; python_version >= "3.11"']
+TASKS = ["gymnasium[box2d]", "gymnasium-robotics>=1.4", "highway-env>=1.10"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
 CLUSTER = ["ray>=2.52"]
@@ -100,10 +102,11 @@ setup(
         "ros": ROS,
         "emulate": EMULATE,
         "rl": RL,
+        "tasks": TASKS,
         "vla": VLA,
         "openpi": OPENPI,
         "cluster": CLUSTER,
-        "all": RL + VLA + CLUSTER,
+        "all": RL + TASKS + VLA + CLUSTER,
         "dev": DEV,
     },
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},
