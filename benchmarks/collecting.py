@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from robustrl_ros import make_shifted_env
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.training.online.recipe import OnlineRecipe
-from robustrl_ros.training.online.run import Collector, TrainingRun
+from robustrl_ros.training.online.run import Collector, OnlineRun
 
 BATCH, PROCESSES, STEPS, ROUNDS = 32, 8, 100, 3
 SHIFTS = [
@@ -38,7 +38,7 @@ def environment():
 def main():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     stated = {"method": "dr_ppo", "from": "g1_walk", "task_options": TASK, "shifts": SHIFTS, "steps": 1, "batch": BATCH}
-    method = TrainingRun(
+    method = OnlineRun(
         OnlineRecipe.build(stated | {"hyperparameters": {"policy_kwargs": {"log_std_init": -3}}}), 0
     ).algorithm
     method.warm_start(None, print)

@@ -12,13 +12,13 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import check_format
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.registry import Registry
-from robustrl_ros.training.trainer import Trainer
+from robustrl_ros.training.trainer import ResumingTrainer, Trainer
 
 
 @dataclass(frozen=True)
 class Method:
     algorithm: str = ""  # the `Algorithm` that the online trainer runs, as module:class under `online.methods`
-    trainer: str = "online.trainer:OnlineTrainer"  # its `Trainer`, as module:class under `training`
+    trainer: str = "online.run:OnlineRun"  # its `TrainingRun` or `Trainer`, as module:class under `training`
     needs: tuple[str, ...] = ("stable_baselines3", "tensorboard")  # besides torch
     flags: tuple[str, ...] = ()  # those of the command that only it takes
     on_env: Method | None = None  # takes its place in a recipe that has `env`
@@ -61,4 +61,8 @@ def load_trainer(data: dict[str, Any], folder: Path = Path(), flags: Iterable[st
     recipe = kind.recipe_type.build(data)
     recipe.method = name
     recipe.locate(folder)
+    if not issubclass(kind, Trainer):
+        return ResumingTrainer(kind, recipe)
+    if recipe.seeds:
+        raise InputError("this trains one seed; give `seed`", "seeds")
     return kind(recipe)

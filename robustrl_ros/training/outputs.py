@@ -17,6 +17,7 @@ from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.policies.card import FORMAT
 from robustrl_ros.results import store
 
+RECORD_FORMAT = 1
 RECORD, STATE, LOGS, START = store.TRAINING, "training.state", "logs", "start"
 EVENTS = f"{LOGS}/events.out.tfevents.*"
 MODEL, BEFORE_LORA = "policy.onnx", "before_lora"

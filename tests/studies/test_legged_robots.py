@@ -17,7 +17,7 @@ from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
 from robustrl_ros.training.online.recipe import OnlineRecipe
-from robustrl_ros.training.online.run import TrainingRun
+from robustrl_ros.training.online.run import OnlineRun
 
 LENIENT = {"target": 0.5, "confidence": 0.6, "steps": 2}
 TERRAINS = {"slope_up", "slope_down", "step", "stairs_up", "stairs_down", "bars", "waves", "slippery"}
@@ -82,7 +82,7 @@ def test_margins_has_every_axis_that_can_act(policy, lacking):
 
 def hardening(recipe, policy, results):
     data = read_document(shipped("training")[recipe]).data
-    return TrainingRun(OnlineRecipe.build(data | {"from": policy, "against": str(results)}), 0).setup
+    return OnlineRun(OnlineRecipe.build(data | {"from": policy, "against": str(results)}), 0).setup
 
 
 @pytest.mark.slow
@@ -128,4 +128,4 @@ def test_a_trained_card_keeps_the_scan_and_the_collisions_that_it_was_trained_wi
     options = {"height_scan": {"size": [0.2, 0]}, "self_collision": True}
     card = {"observation": ["height_scan"], "action": {"scale": 0.1}}
     recipe = {"method": "ppo", "task": "go2/walk", "task_options": options, "card": card, "steps": 10}
-    assert TrainingRun(OnlineRecipe.build(recipe), 0).setup.card.student.card.task_options == options
+    assert OnlineRun(OnlineRecipe.build(recipe), 0).setup.card.student.card.task_options == options

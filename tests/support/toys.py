@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 
 from robustrl_ros.training.online.recipe import OnlineRecipe
-from robustrl_ros.training.online.run import Collector, TrainingRun
+from robustrl_ros.training.online.run import Collector, OnlineRun
 
 
 class Cue(gymnasium.Env):
@@ -35,7 +35,7 @@ CUE = {"task": "gym:Cue-v0", "steps": 4800, "batch": 32, "rollout": 320, "checkp
 
 def run_of(method, base=CUE, **keys):
     recipe = OnlineRecipe.build({"method": method, **base, **keys})
-    return TrainingRun(recipe, recipe.seed)
+    return OnlineRun(recipe, recipe.seed)
 
 
 def trained(out, method, base=CUE, **keys):

@@ -37,16 +37,17 @@ from robustrl_ros.studies.margins.study import Margins
 from robustrl_ros.studies.search import Search
 from robustrl_ros.studies.sweep.study import Sweep
 from robustrl_ros.studies.sweep.suite import Suite
+from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.imitation.dagger import DaggerRecipe
 from robustrl_ros.training.imitation.vla import VlaRecipe
 from robustrl_ros.training.methods import METHODS, load_trainer
-from robustrl_ros.training.online.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.online.experience import Experience
 from robustrl_ros.training.online.recipe import OnlineRecipe
-from robustrl_ros.training.online.run import RECORD, Collector, TrainingRun
-from robustrl_ros.training.online.trainer import OnlineTrainer
+from robustrl_ros.training.online.run import Collector, OnlineRun
+from robustrl_ros.training.outputs import RECORD
 from robustrl_ros.training.perceptron import read_perceptron
-from robustrl_ros.training.trainer import Trainer
+from robustrl_ros.training.run import TrainingRun
+from robustrl_ros.training.trainer import ResumingTrainer, Trainer
 
 MASS = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": [0.8, 1.3]}
 PENDULUM = CUE | {"task": "gym:InvertedPendulum-v5", "steps": 900, "checkpoints": 3, "batch": 8, "rollout": 160}
@@ -194,7 +195,9 @@ def test_seeds_train_side_by_side_survive_a_kill_and_log(robustrl, scenario_file
 
 def test_a_folder_resumes_only_its_own_run(tmp_path, capsys):
     def train(out=tmp_path / "run", overwrite=False, **keys):
-        OnlineTrainer(OnlineRecipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(out, print, overwrite)
+        ResumingTrainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(
+            out, print, overwrite
+        )
 
     train()
     before = (tmp_path / "run" / "model.zip").read_bytes()
@@ -249,7 +252,7 @@ def test_a_training_checkpoint_runs_no_code(tmp_path):
 )
 def test_a_bad_recipe_is_refused_before_anything_starts(keys, message):
     with pytest.raises(InputError, match=message):
-        OnlineTrainer(OnlineRecipe.build(CUE | {"method": "ppo"} | keys))
+        ResumingTrainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo"} | keys))
 
 
 @pytest.mark.parametrize("name", shipped("training"))
@@ -265,7 +268,7 @@ def test_a_shipped_recipe_is_valid(name):
         start = (starts | {"harden_track": "g1_squat"}).get(name)
         recipe = OnlineRecipe.build(data | ({"from": start} if start else {}))
         recipe.locate(shipped("training")[name].parent)
-        assert OnlineTrainer(recipe).notes == []
+        assert ResumingTrainer(OnlineRun, recipe).notes == []
 
 
 def found(out, study):
@@ -347,7 +350,7 @@ def test_a_policy_for_the_users_own_robot_says_so_and_runs_after_its_project_is_
     runner = load_runner(str((moved := project.rename(tmp_path / "moved")) / "walk.yaml"))
     assert runner.plan.robot.file == moved / "crawler.xml" and runner.episodes(NOMINAL, [0])[0]["steps"] == 10
     follower = load_trainer({"method": "ppo", "steps": 9, "scenario": "walk.yaml"}, moved).recipe
-    assert TrainingRun(follower, 0).setup.plan.robot.file == moved / "crawler.xml"
+    assert OnlineRun(follower, 0).setup.plan.robot.file == moved / "crawler.xml"
 
 
 def test_an_unfinished_run_resumes_after_a_move_but_not_with_a_changed_robot(project, tmp_path):
@@ -397,4 +400,4 @@ sys.exit("torch" in sys.modules)"""
     listed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     assert "choose from ppo" in listed and listed.count("this is required") == 2
     for method in METHODS.values():
-        assert issubclass(pkgutil.resolve_name(f"robustrl_ros.training.{method.trainer}"), Trainer)
+        assert issubclass(pkgutil.resolve_name(f"robustrl_ros.training.{method.trainer}"), Trainer | TrainingRun)

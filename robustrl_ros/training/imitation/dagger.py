@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -33,12 +33,11 @@ from robustrl_ros.robots.motion_files import as_table
 from robustrl_ros.tasks.legged import LeggedTask
 from robustrl_ros.tasks.track import Track
 from robustrl_ros.training.outputs import MODEL, MOTION, OF_A_CARD, write_card
-from robustrl_ros.training.trainer import Report, TaskRecipe, Trainer
+from robustrl_ros.training.recipe import Hidden, SimulatedRecipe
+from robustrl_ros.training.trainer import Report, Trainer
 
 if TYPE_CHECKING:
     from robustrl_ros.training.perceptron import Perceptron
-
-Hidden = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(max_length=16)]
 
 TRAINED_WITH = {"height_scan", "self_collision", "anchor"}  # the task options that a trained card keeps
 
@@ -50,7 +49,7 @@ class DaggerSettings(Options):
     learning_rate: float = Field(1e-3, gt=0)
 
 
-class DaggerRecipe(DaggerSettings, TaskRecipe):
+class DaggerRecipe(DaggerSettings, SimulatedRecipe):
     policy_keys = ("teacher",)
 
     task: str

@@ -27,7 +27,8 @@ from robustrl_ros.training.imitation.demonstrations import Demonstration, Record
 from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
 from robustrl_ros.training.imitation.vla_examples import examples_of
 from robustrl_ros.training.outputs import BEFORE_LORA, OF_A_VLA, write_card
-from robustrl_ros.training.trainer import Recipe, Report, Trainer
+from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.trainer import Report, Trainer
 
 Rate = Annotated[float, measured_in("Hz"), Field(ge=0.1, le=100)]
 Count = Annotated[int, Field(ge=1, le=10**7)]

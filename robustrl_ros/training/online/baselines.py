@@ -18,7 +18,8 @@ from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.training.online.hyperparameters import building, settings_for
 from robustrl_ros.training.outputs import OF_A_BUNDLE, save_bundle
-from robustrl_ros.training.trainer import Recipe, Report, Trainer
+from robustrl_ros.training.recipe import Recipe
+from robustrl_ros.training.trainer import Report, Trainer
 
 
 class BaselineRecipe(Recipe):

@@ -12,14 +12,11 @@ from robustrl_ros.core.options import one_of, one_or_many
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.engine.rollout import MAX_BATCH
 from robustrl_ros.engine.scenario import LEVELS, MAX_STAGES, find_scenario
-from robustrl_ros.training.imitation.dagger import DaggerSettings, Hidden
-from robustrl_ros.training.trainer import TaskRecipe
-
-MAX_SEEDS = 100
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
+from robustrl_ros.training.imitation.dagger import DaggerSettings
+from robustrl_ros.training.recipe import Hidden, SimulatedRecipe
 
 
-class OnlineRecipe(TaskRecipe):
+class OnlineRecipe(SimulatedRecipe):
     also_valid, policy_keys = ("env",), ("start", "policy")
 
     options: dict[str, Any] = Field({})  # the method's own
@@ -37,8 +34,6 @@ class OnlineRecipe(TaskRecipe):
 
     steps: int = Field(gt=0, le=10**11)
     warm_up: int = Field(0, ge=0)  # the first steps, in which only PPO's critics learn
-    seed: Seed = 0
-    seeds: Annotated[list[Seed], one_or_many, Field(min_length=1, max_length=MAX_SEEDS)] | None = None
     batch: int = Field(16, gt=0, le=MAX_BATCH)  # episodes side by side
     rollout: int | None = Field(None, ge=2, le=1_000_000)  # steps between updates
     checkpoints: int = Field(10, gt=0, le=10_000)
@@ -48,10 +43,6 @@ class OnlineRecipe(TaskRecipe):
 
     @model_validator(mode="after")
     def _consistent(self) -> OnlineRecipe:
-        if self.seeds and "seed" in self.model_fields_set:
-            raise InputError("give `seed` or `seeds`, not both", "seeds")
-        if self.seeds and len(set(self.seeds)) < len(self.seeds):
-            raise InputError("a seed is given twice", "seeds")
         if self.warm_up >= self.steps:
             raise InputError(
                 f"in these {self.warm_up:,} steps the policy does not learn, and that is all of them; "
