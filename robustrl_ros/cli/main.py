@@ -39,6 +39,7 @@ COMMANDS = {
     },
     "Make things, and see what exists": {
         "draft": "Draft a robot file from a model, or a policy card from a trainer's settings.",
+        "collect": "Record a dataset for offline training, from a scenario or from a run's bag.",
         "train": "Train a policy or an attacker from a recipe, or harden a policy against its failures.",
         "list": "List what exists, installed plug-ins included.",
     },

@@ -24,7 +24,7 @@ def train(
         list[Path] | None, typer.Option(metavar="RESULTS", help="Harden it against what `margins` or `search` found.")
     ] = None,
     teacher: Annotated[str | None, typer.Option(help="The policy to imitate.")] = None,
-    dataset: Annotated[Path | None, typer.Option(help="For a VLA: a folder in LeRobot's dataset format.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="To learn offline from, or for a VLA, LeRobot's.")] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in seeds=[0,1,2].")
     ] = None,
@@ -49,7 +49,16 @@ def train(
     for each in overrides or ():
         override(document, each)
     results = [each.expanduser().resolve() for each in against or ()]
-    given = {"from": start, "against": results, "teacher": teacher, "dataset.path": dataset and dataset.absolute()}
+    given: dict[str, object] = {
+        "from": start,
+        "against": results,
+        "teacher": teacher,
+    }
+    if dataset and any(key.lower() == "method" and str(x).lower() == "vla" for key, x in document.data.items()):
+        given["dataset.path"] = Path(dataset).expanduser().absolute()
+    elif dataset:  # a Minari id is no path
+        is_id = not Path(dataset).expanduser().exists() and not Path(dataset).suffix
+        given["dataset"] = dataset if is_id else Path(dataset).expanduser().absolute()
     for key in filter(given.get, given):
         override(document, f"{key}={json.dumps(given[key], default=str, ensure_ascii=False)}")
         document.overridden[tuple(key.split("."))] = "the command line"

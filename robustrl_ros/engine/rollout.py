@@ -32,6 +32,8 @@ class Step:
 class Rollout:
     """Iterating gives each `Step`. An episode's scores and doses are in `rows` once it has ended."""
 
+    outcome: Frame  # the plant's own after the step before, with the episodes that ended there
+
     def __init__(self, loop: Loop, agent: Agent) -> None:
         self.loop, self.agent = loop, agent
         defenses = loop.plan.defenses_on("observation", loop.condition)
@@ -48,6 +50,7 @@ class Rollout:
             actuators = loop.send(command, {"policy": agent.state, "seen": dict(defended.signals)})
             yield Step(step, loop.episodes, loop.frame, disrupted, defended, command, actuators)
             loop.advance()
+            self.outcome = loop.frame
             self._drop_ended()
 
     def finish(self) -> list[Row]:

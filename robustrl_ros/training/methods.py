@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from robustrl_ros.training.trainer import ResumingTrainer, Trainer
 
 @dataclass(frozen=True)
 class Method:
-    algorithm: str = ""  # the `Algorithm` that the online trainer runs, as module:class under `online.methods`
+    algorithm: str = ""  # the `Algorithm` that its run takes, as module:class under the `methods` beside that
     trainer: str = "online.run:OnlineRun"  # its `TrainingRun` or `Trainer`, as module:class under `training`
     needs: tuple[str, ...] = ("stable_baselines3", "tensorboard")  # besides torch
     flags: tuple[str, ...] = ()  # those of the command that only it takes
@@ -33,11 +34,18 @@ METHODS.add("dr_sac", Method("randomisation:RandomisedSac"))
 METHODS.add("rarl", Method("rarl:Rarl"))
 METHODS.add("atla", Method("atla:Atla"))
 METHODS.add("atla_sa", Method("atla:AtlaSa"))
+METHODS.add("rsc", Method("rsc:Rsc"))
 METHODS.add("lagrangian", Method("lagrangian:Lagrangian"))
 METHODS.add("ramu", Method("ramu:Ramu"))
 METHODS.add("spidr", Method("spidr:Spidr"))
 METHODS.add("optimal_attack", Method("optimal_attack:OptimalAttack"))
 METHODS.add("robust_sarsa", Method("robust_sarsa:RobustSarsa"))
+for _name, _algorithm in {
+    "iql": "iql:Iql", "td3_bc": "td3_bc:Td3Bc", "mopo": "mopo:Mopo", "synther": "synther:SynthEr",
+    "rfqi": "rfqi:Rfqi", "rorl": "rorl:Rorl", "atla_iql": "atla_iql:AtlaIql", "rsc_iql": "rsc_iql:RscIql",
+    "rambo": "rambo:Rambo", "romb": "romb:Romb", "fwm": "fwm:Fwm", "plr_pvl": "fwm:PlrPvl",
+}.items():  # fmt: skip
+    METHODS.add(_name, Method(_algorithm, "offline.run:OfflineRun", (*Method.needs, "h5py"), ("--dataset",)))
 METHODS.add("dqn", _BASELINE)
 METHODS.add("a2c", _BASELINE)
 METHODS.add("td3", _BASELINE)
@@ -50,7 +58,7 @@ def load_trainer(data: dict[str, Any], folder: Path = Path(), flags: Iterable[st
     check_format(data, 1, "recipes")
     keys = {key.lower(): value for key, value in data.items()}
     with within("method"):
-        method = METHODS[name := choose("method", str(keys.get("method")).replace("-", "_"), METHODS)]
+        method = METHODS[name := choose("method", re.sub("[-+]", "_", str(keys.get("method"))), METHODS)]
     for flag in sorted({*flags} - {*method.flags}):
         raise InputError(f"{name} takes no {flag}")
     if "env" in keys and (method := method.on_env or method) is not _BASELINE:

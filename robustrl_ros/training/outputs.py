@@ -67,6 +67,12 @@ def write_card(card: dict[str, Any], out: Path) -> None:
     write_file(out / "card.yaml", yaml_text({"format": FORMAT, **card}, inline="checkpoint" not in card, width=110))
 
 
+def write_network_card(about: dict[str, Any], task: str, out: Path) -> None:
+    """For an ONNX file that takes a Gymnasium environment's own observations, and gives its own actions."""
+    network = {"checkpoint": MODEL, "statistics": "none", "rescale_actions": False}
+    write_card(about | {"env": task.removeprefix("gym:")} | network, out)
+
+
 def save_bundle(model: Any, out: Path, **about: Any) -> None:
     """`about` goes into its card. Its zip loads in Stable-Baselines3 too, with fresh optimisers."""
     optimisers = [part.optimizer for part in model.policy.modules() if getattr(part, "optimizer", None)]

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
-from robustrl_ros.core.files import write_file
 from robustrl_ros.policies.networks.onnx_network import OnnxNetwork, read_onnx
+from robustrl_ros.training.onnx_graph import OnnxGraph
 
 BATCH = 256
 
@@ -48,26 +47,11 @@ class Perceptron(torch.nn.Module):
         return wider
 
     def export(self, path: Path) -> None:
-        constants = {"mean": self.mean, "spread": self.spread}
-        nodes = [
-            helper.make_node("Sub", ["observation", "mean"], ["centred"]),
-            helper.make_node("Div", ["centred", "spread"], ["in0"]),
-        ]
+        graph = OnnxGraph()
+        x = graph.standardised(self.mean, self.spread)
         for index, layer in enumerate(self.layers):
-            constants |= {f"weight{index}": layer.weight, f"bias{index}": layer.bias}
-            out = "action" if index == len(self.layers) - 1 else f"out{index}"
-            nodes.append(helper.make_node("Gemm", [f"in{index}", f"weight{index}", f"bias{index}"], [out], transB=1))
-            if out != "action":
-                nodes.append(helper.make_node("Elu", [out], [f"in{index + 1}"]))
-        graph = helper.make_graph(
-            nodes,
-            "policy",
-            [helper.make_tensor_value_info("observation", onnx.TensorProto.FLOAT, ["batch", self.widths[0]])],
-            [helper.make_tensor_value_info("action", onnx.TensorProto.FLOAT, ["batch", self.widths[-1]])],
-            [numpy_helper.from_array(x.detach().numpy(), name) for name, x in constants.items()],
-        )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        write_file(path, model.SerializeToString())
+            x = graph.linear(graph("Elu", x) if index else x, layer)
+        graph.write(path, self.widths[0], x, self.widths[-1])
 
 
 def read_perceptron(path: Path) -> Perceptron | None:

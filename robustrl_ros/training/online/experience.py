@@ -30,6 +30,14 @@ class Experience:
     def __getitem__(self, name: str) -> np.ndarray:
         return self._columns[name]
 
+    def sequences(self, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each episode's rows in pieces, (pieces, length), and which are real. A short piece repeats its last row."""
+        order = np.argsort(self["episode"], kind="stable")
+        cuts = np.flatnonzero(self["done"][order][:-1] | (np.diff(self["episode"][order]) != 0)) + 1
+        pieces = [run[start : start + length] for run in np.split(order, cuts) for start in range(0, len(run), length)]
+        rows = np.array([np.pad(piece, (0, length - len(piece)), "edge") for piece in pieces])
+        return rows, np.arange(length) < np.array([[len(piece)] for piece in pieces])
+
     def advantages(
         self, rewards: np.ndarray, values: np.ndarray, following: np.ndarray, gamma: float, gae_lambda: float
     ) -> np.ndarray:

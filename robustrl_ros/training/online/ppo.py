@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
 from robustrl_ros.training.online.critic import Critic, RewardScale
-from robustrl_ros.training.online.experience import Experience
+from robustrl_ros.training.online.experience import Experience, Inputs
 from robustrl_ros.training.online.learner import Learner
 from robustrl_ros.training.perceptron import Perceptron
 
@@ -77,12 +78,19 @@ class Ppo(Learner):
         model.ent_coef *= self.policy.entropy_weight
         return model
 
-    def act(self, observations: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            output = self.actor(self.tensor(observations))
-            if isinstance(self.spaces.action_space, Discrete):
-                return np.asarray(torch.multinomial(output.softmax(dim=1), 1)[:, 0])
-            return np.asarray(output + self.policy.log_std.exp() * torch.randn_like(output))
+    def remembered(self, rows: int, first: bool) -> Inputs:
+        """The `memory` that a recurrent policy brings to this step."""
+        return {}
+
+    @torch.no_grad()
+    def act(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        output = self.actor(self.tensor(observations))
+        if isinstance(self.spaces.action_space, Discrete):
+            return np.asarray(torch.multinomial(output.softmax(dim=1), 1)[:, 0])
+        return np.asarray(output + self.policy.log_std.exp() * torch.randn_like(output))
+
+    def export(self, path: Path) -> None:
+        self.perceptron().export(path)
 
     def value(self, x: np.ndarray) -> np.ndarray:
         with torch.no_grad():

@@ -27,7 +27,7 @@ from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.training.imitation.dagger import Student
 from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, box
-from robustrl_ros.training.outputs import MODEL, OF_A_BUNDLE, OF_AN_ATTACKER, save_bundle
+from robustrl_ros.training.outputs import MODEL, OF_A_BUNDLE, OF_A_CARD, OF_AN_ATTACKER, save_bundle, write_network_card
 from robustrl_ros.training.perceptron import Perceptron
 
 
@@ -35,6 +35,9 @@ class Role:
     files: tuple[str, ...]  # that `save` writes
     spaces: Spaces
     sensed: np.ndarray  # which inputs come from sensors, and so can be attacked
+
+    def make_recurrent(self) -> None:
+        """Its learner has a memory, and so is saved as an ONNX file."""
 
     def begin(self, loop: Loop) -> None:
         """A new batch starts."""
@@ -56,7 +59,7 @@ class Role:
 class VectorRole(Role):
     """The vectors of the task's Gymnasium environment. It is saved as Stable-Baselines3 saves a model."""
 
-    files = OF_A_BUNDLE
+    files: tuple[str, ...] = OF_A_BUNDLE
 
     def __init__(self, runner: Runner) -> None:
         interface, self.task = runner.plan.interface, runner.plan.scenario.task
@@ -76,6 +79,11 @@ class VectorRole(Role):
         flat = [signal for signal in interface.observations.values() if signal.continuous or not interface.robot]
         self.sensed = np.concatenate([np.full(signal.size, signal.disturbable) for signal in flat])
 
+    def make_recurrent(self) -> None:
+        if self.gym_spaces.interface.robot:
+            raise InputError("on a robot, a recurrent policy needs a `card`", "options", "lstm")
+        self.files = OF_A_CARD
+
     def observe(self, loop: Loop) -> Inputs:
         return dict.fromkeys(("observation", "state"), self.gym_spaces.observe(loop.signals)[""].astype(np.float32))
 
@@ -85,6 +93,9 @@ class VectorRole(Role):
         return self.gym_spaces.decide(action)
 
     def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
+        if self.files == OF_A_CARD:
+            learner.export(out / MODEL)
+            return write_network_card(about, self.task, out)
         robot = self.gym_spaces.interface.robot
         if robot and (robot not in shipped("robots") or self.task.strip().lower() in TASKS):  # else `env` names it
             about = about | {"robot": robot}
@@ -124,7 +135,7 @@ class CardRole(Role):
         keep(self._memory, rows)
 
     def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
-        learner.perceptron().export(out / MODEL)
+        learner.export(out / MODEL)
         self.student.write_card(about, out)
 
 

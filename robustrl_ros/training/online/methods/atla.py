@@ -1,7 +1,8 @@
 """Alternating training with learned adversaries (Zhang et al., 2021): an adversary learns to perturb the observations.
 
-Departures: the policy has no LSTM, and both players learn from every rollout in place of taking turns, so that the
-policy gets as many steps and updates as its base learner. On a card, each frame of a history is perturbed apart.
+The paper's policy has an LSTM, which is the option `lstm`. Departures: both players learn from every rollout in place
+of taking turns, so that the policy gets as many steps and updates as its base learner. On a card, each frame of a
+history is perturbed apart.
 
 `atla_sa` adds the regulariser of SA-PPO (Zhang et al., 2020): no observation within ε may move the action's
 distribution far. The furthest is found by signed gradient steps from a random start, not by Langevin steps.

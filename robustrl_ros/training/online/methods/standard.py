@@ -8,14 +8,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
 from gymnasium.spaces import Box
 from pydantic import Field
 
 from robustrl_ros.core.errors import InputError, within
 from robustrl_ros.core.options import Options
+from robustrl_ros.engine.loop import Loop
+from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, Start, box
 from robustrl_ros.training.online.methods.base import Algorithm
 from robustrl_ros.training.online.ppo import Ppo
+from robustrl_ros.training.online.recurrent_ppo import RecurrentPpo
 from robustrl_ros.training.online.roles import CardRole, VectorRole
 from robustrl_ros.training.online.sac import Sac
 from robustrl_ros.training.online.training_setup import TrainingSetup
@@ -35,13 +39,19 @@ class PlainPpo(Algorithm):
 
     class Settings(Options):
         anchor: float = Field(0, ge=0)  # the weight of the divergence from the policy that it starts from
+        lstm: int = Field(0, ge=0, le=1024)  # the width of a recurrent policy's memory
 
     def build(self) -> None:
         setup, card = self.setup, self.setup.card
         if card and setup.recipe.start and setup.recipe.normalize is False:
             raise InputError("a card that starts from a policy keeps that policy's statistics", "normalize")
         self.role = CardRole(setup.plan, card.student, card.hidden) if card else VectorRole(setup.runner)
-        learner = self.learner = Ppo(setup.recipe, self.role.spaces, self.seed, None if card else _start(setup, "ppo"))
+        if self.options.lstm:
+            learner: Ppo = RecurrentPpo(setup.recipe, self.role.spaces, self.seed, self.options.lstm)
+            self.role.make_recurrent()
+        else:
+            learner = Ppo(setup.recipe, self.role.spaces, self.seed, None if card else _start(setup, "ppo"))
+        self.learner = learner
         self.learners.append(learner)
         if card and setup.recipe.start:
             learner.statistics.training = False  # type: ignore[union-attr]
@@ -53,6 +63,12 @@ class PlainPpo(Algorithm):
                     weight * learner.divergence(learner.first_actor(observations), learner.actor(observations))
                 )
             )
+
+    def observe(self, loop: Loop) -> Inputs:
+        return super().observe(loop) | self.learner.remembered(len(loop.episodes), first=not loop.plant.step)
+
+    def act(self, inputs: Inputs) -> np.ndarray:
+        return self.learner.act(inputs["observation"], inputs.get("memory"))
 
     def warm_start(self, out: Path, report: Report) -> None:
         card = self.setup.card

@@ -1,0 +1,1 @@
+"""Reinforcement learning from a dataset, with no simulator."""
