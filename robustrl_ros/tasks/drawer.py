@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Signal
+from robustrl_ros.core.units import measured_in
 from robustrl_ros.simulators.base import Start
 from robustrl_ros.tasks.arm import SHARED_METRICS, ScriptedArmTask, distance
 from robustrl_ros.tasks.base import register_task
@@ -18,6 +20,7 @@ from robustrl_ros.tasks.signals import POSITION
 HANDLES = ((0.76, -0.15, 0.55), (0.84, 0.15, 0.65))  # the corners of the box that the shut drawer's is drawn from
 OUTWARD = np.array([-1.0, 0.0, 0.0])
 OPENED = 0.30  # m
+Offset = Annotated[float, measured_in("m"), Field(ge=-0.2, le=0.2)]
 
 FACING = np.array([0.5, 0.5, 0.5, 0.5])  # the hand points along x, with one finger above the other
 PULL_TO = 0.35  # m
@@ -54,6 +57,8 @@ class Drawer(ScriptedArmTask):
     metrics: ClassVar[dict[str, str]] = {"opening": "m", **SHARED_METRICS}
     cost_budget = 20.0
 
+    cabinet_offset: Annotated[list[Offset], Field(min_length=3, max_length=3)] | None = None  # along x, y and z
+
     def observations(self) -> dict[str, Signal]:
         return {"handle_position": POSITION, "drawer_opening": Signal((1,), "m", labels=("opening",), scale=0.05)}
 
@@ -64,7 +69,7 @@ class Drawer(ScriptedArmTask):
         return {"drawer_joint": "drawer_opening"} | super().object_joints()
 
     def lay_out(self, start: Start, random: np.random.Generator, moved: np.ndarray) -> None:
-        start.poses["cabinet"] = random.uniform(*HANDLES) + moved
+        start.poses["cabinet"] = random.uniform(*HANDLES) + moved + (self.cabinet_offset or 0.0)
 
     def observe(self, signals: Signals) -> dict[str, np.ndarray]:
         opening = signals["drawer_joint"]

@@ -68,7 +68,8 @@ class Rsc(PlainSac):
                 self.options.sparsity
                 * (SPARSITY_POWER * torch.nn.functional.logsigmoid(self.model.logits)).exp().mean()
             )
-            self.model.fit(*(self._standardised(name, x) for name, x in pairs.items()), sparsity)
+            inputs, outcomes = (self._standardised(name, x) for name, x in pairs.items())
+            self.model.fit(inputs, outcomes, sparsity)
 
     def swapped(self, states: Tensor) -> Tensor:
         """Each takes an element from the candidate that is furthest from it there, and nearest in all the rest."""
