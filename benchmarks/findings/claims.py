@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from measures import KEPT, SOURCES, Measures
+from scipy import stats
 
+MOST_SEEDS = 1000
+OFFLINE_ROBUST = ("rfqi", "rorl", "atla_iql", "rsc_iql", "rambo", "romb", "fwm", "plr_pvl")
+ON_IQL = ("atla_iql", "rsc_iql", "romb", "fwm", "plr_pvl")
 ROBUST = ("dr_ppo", "rarl", "atla", "atla_sa")
 EVERY = ("ppo", *ROBUST)
 AIMED_AT = {"dr_ppo": "dynamics", "rarl": "dynamics", "atla": "observation", "atla_sa": "observation"}
@@ -19,13 +23,22 @@ class Claim(NamedTuple):
     kind: str = "mean"
 
 
-def verdict(seeds, low, high, published):
+def verdict(low, high, published):
     """`low` and `high` bound our difference, and `published` is theirs, or NaN."""
-    if seeds > 1 and low > 0:
+    if low > 0:
         return "Reproduced" + ", but smaller" * bool(high < published)
-    if seeds > 1 and (high <= 0 or high < published):
-        return "Not reproduced"
-    return "Too few seeds"
+    if high <= 0:
+        return "Contradicted"
+    return "Contradicted in size" if high < published else "Undecided"
+
+
+def seeds_to_decide(seeds, mean, low, high, published):
+    """The fewest with a verdict, if the mean and the spread between seeds stayed as they are. None past `MOST_SEEDS`."""
+    for count in range(seeds + 1, MOST_SEEDS + 1):
+        shrunk = stats.t.ppf(0.975, count - 1) / stats.t.ppf(0.975, seeds - 1) * (seeds / count) ** 0.5
+        if verdict(mean + shrunk * (low - mean), mean + shrunk * (high - mean), published) != "Undecided":
+            return count
+    return None
 
 
 def largest(seeds, rivals):
@@ -96,4 +109,11 @@ CLAIMS = [
     Claim("RAMU does", "drawer", "Its gain in episodes within budget",
           lambda m: m.gain("ramu", "within budget"), "rate_change"),
     Claim("And so does SPiDR", "drawer", "The same", lambda m: m.gain("spidr", "within budget"), "rate_change"),
+    Claim("Offline RL degrades as shifts grow", "offline", "IQL: Q1 less Q4",
+          lambda m: m.of["iql"]["Q1"] - m.of["iql"]["Q4"]),
+    Claim("So does robust offline RL", "offline", "The eight robust methods: Q1 less Q4",
+          lambda m: _mean(m, OFFLINE_ROBUST, "Q1") - _mean(m, OFFLINE_ROBUST, "Q4")),
+    Claim("Robust methods gain over IQL", "offline", "The mean gain of the five that build on it",
+          lambda m: _gain(m, "all", ON_IQL)),
+    Claim("A model's adversary helps", "offline", "RAMBO's gain over MOPO", lambda m: m.gain("rambo", "all")),
 ]  # fmt: skip

@@ -3,19 +3,23 @@
 A measure holds a value for each episode, one training seed after another, so that measures pair across methods.
 """
 
+import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from studies import STUDIES
 
 from robustrl_ros.metrics.intervals import replicated_interval
 from robustrl_ros.results.episode_file import read_table
 from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.store import read_json
 from robustrl_ros.results.summarising import whole_conditions
 from robustrl_ros.studies.sweep.policy_results import gather
 from robustrl_ros.studies.sweep.scores import normalised
 
-HERE = Path(__file__).resolve().parent
+STORED = Path(__file__).resolve().parent / "stored"
 QUARTILES = ("Q1", "Q2", "Q3", "Q4")
 SOURCES = ("observation", "action", "dynamics", "latency")
 KEPT = ("action kept", "dynamics kept", "latency kept", "compound kept")
@@ -32,6 +36,7 @@ class Measures(NamedTuple):
     seeds: int
     of: dict[str, dict[str, np.ndarray]]  # by method, then by name
     bases: dict[str, str]
+    records: dict[str, list[dict]] | None = None  # each seed's `training.json`, by method
 
     def gain(self, method, name):
         return self.of[method][name] - self.of[self.bases[method]][name]
@@ -70,6 +75,10 @@ def _hopper(own):
     return found | {name: _kept(own, [(part, "all")]) for name, part in zip(KEPT, parts, strict=True)}
 
 
+def _offline(own):
+    return _ladders(own, {key: cell.quartile for key, cell in own.cells.items()})
+
+
 def _lunar(own):
     return _ladders(own, {key: LUNAR_QUARTILES[key[0]][cell.severity] for key, cell in own.cells.items()})
 
@@ -93,13 +102,32 @@ def _drawer(own):
     }
 
 
-def measured(study):
-    folder, measure = HERE / study / "sweep", {"hopper": _hopper, "lunar": _lunar, "drawer": _drawer}[study]
-    manifest = read_manifest(folder)
-    cells = whole_conditions(manifest, read_table(folder, manifest))
+def archive_of(stored, study, method):
+    return stored / study / f"{method}.tar.xz"
+
+
+def bases_of(study):
+    return {name: method.base for name, method in STUDIES[study].methods.items() if method.base}
+
+
+def _read(archive):
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.unpack_archive(archive, folder := Path(scratch), filter="data")
+        manifest = read_manifest(folder)
+        cells = whole_conditions(manifest, read_table(folder, manifest))
+        records = [read_json(path) for path in sorted(folder.glob("seed-*.json"))]
     if cells.keys() != manifest.cells.keys():
-        raise SystemExit(f"{folder} lacks some of its episodes")
-    found = {policy: own for (policy, _), own in gather(manifest, cells).items()}
-    (seeds,) = {own.checkpoints for own in found.values()}
-    bases = {policy: own.stated["base"] for policy, own in found.items() if own.stated["base"]}
-    return Measures(seeds, {policy: measure(own) for policy, own in found.items()}, bases)
+        raise SystemExit(f"{archive} lacks some of its episodes")
+    (own,) = gather(manifest, cells).values()
+    return own, records
+
+
+def measured(study, stored=STORED):
+    """Of the methods that are stored."""
+    measure = {"hopper": _hopper, "lunar": _lunar, "drawer": _drawer, "offline": _offline}[study]
+    archives = {method: archive_of(stored, study, method) for method in STUDIES[study].methods}
+    found = {method: _read(archive) for method, archive in archives.items() if archive.exists()}
+    (seeds,) = {own.checkpoints for own, _ in found.values()} or {0}
+    bases = {method: base for method, base in bases_of(study).items() if {method, base} <= found.keys()}
+    records = {method: own for method, (_, own) in found.items()}
+    return Measures(seeds, {method: measure(own) for method, (own, _) in found.items()}, bases, records)

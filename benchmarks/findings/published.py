@@ -6,7 +6,7 @@ It trains no DR-PPO on Hopper, so `dr_ppo` there is its DR-SAC, with SAC as the 
 from math import nan
 
 import numpy as np
-from measures import KEPT, QUARTILES, SOURCES, Measures
+from measures import KEPT, QUARTILES, SOURCES, Measures, bases_of
 
 
 def _table(names, rows, bases):
@@ -37,9 +37,22 @@ PUBLISHED = {
         {"ppo": (55.8, 7.3, nan), "dr_ppo": (99.6, 0.15, nan), "ramu": (56.7, 95.9, nan), "spidr": (99.6, 83.7, nan)},
         {"dr_ppo": "ppo", "ramu": "ppo", "spidr": "ppo"},
     ),
+    "offline": _table(  # the means of its 24 conditions on Hopper, from Minari's medium dataset
+        ("nominal", *QUARTILES, "all"),
+        {
+            "iql":      (106.8, 59.2, 51.2, 44.0, 24.7, 44.8),
+            "td3_bc":   (110.2, 64.9, 52.8, 39.0, 20.3, 44.3),
+            "mopo":     (33.9, 30.5, 29.2, 26.0, 19.6, 26.3),
+            "synther":  (110.7, 58.9, 48.7, 40.9, 31.0, 44.9),
+            "rfqi":     (108.1, 57.1, 48.0, 36.2, 22.3, 40.9),
+            "rorl":     (110.5, 62.6, 57.6, 51.1, 36.5, 52.0),
+            "atla_iql": (107.2, 62.2, 53.6, 42.3, 31.2, 47.3),
+            "rsc_iql":  (100.8, 66.0, 43.8, 31.4, 22.0, 40.8),
+            "rambo":    (99.0, 61.2, 58.6, 44.3, 32.7, 49.2),
+            "romb":     (99.1, 60.1, 53.5, 46.3, 27.5, 46.9),
+            "fwm":      (101.1, 63.7, 51.4, 44.8, 29.5, 47.3),
+            "plr_pvl":  (106.7, 62.3, 53.1, 47.0, 32.8, 48.8),
+        },
+        bases_of("offline"),
+    ),
 }  # fmt: skip
-STEPS = {  # of one training seed
-    "hopper": {"ppo": 2e6, "dr_ppo": 1e6, "rarl": 2e6, "atla": 5e6, "atla_sa": 5e6},
-    "lunar": {"sac": 1e6, "dr_sac": 1e6},
-    "drawer": dict.fromkeys(("ppo", "dr_ppo", "ramu", "spidr"), 3200 * 512 * 96),
-}

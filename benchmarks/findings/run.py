@@ -1,6 +1,6 @@
-"""Train a study's methods, sweep them, and store both here: python benchmarks/findings/run.py STUDY FOLDER
+"""Train the studies' methods, sweep them, and store the episodes: python benchmarks/findings/run.py FOLDER
 
-STUDY is hopper, lunar or drawer. The work goes to FOLDER, and the same command resumes it.
+The work goes to FOLDER, and the same command resumes it. A method that is stored already is left alone.
 """
 
 import argparse
@@ -8,89 +8,84 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
-import robustrl_ros
+from measures import STORED, archive_of
+from studies import DATASET, SEEDS, STUDIES
 
-HERE = Path(__file__).resolve().parent
-KEPT = ("card.yaml", "model.zip", "vecnormalize.pkl", "policy.onnx", "training.json", "manifest.json", "episodes.csv")
-
-
-class Study(NamedTuple):
-    """A recipe and a suite have its name."""
-
-    seeds: int
-    methods: dict[str, dict]  # each with its changes to the recipe; the first is the base learner
+ROBUSTRL = Path(sys.executable).with_name("robustrl")
 
 
-def scaled(param, low=0.9, high=1.1, **where):
-    return {"channel": "dynamics", "mode": "scale", "param": param, "severity": [low, high], **where}
+def settings(changes):
+    return [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
 
 
-# The ranges and options are RobustRLlib's. It trains no SAC on the lander, so there they are its grid's first quartile.
-HOPPER_RANGES = [scaled("gravity"), scaled("size"), scaled("gear")]
-LUNAR_RANGES = [scaled("gravity"), scaled("engine_power"), scaled("wind", 0, 10) | {"mode": "translate"}]
-DRAWER_RANGES = [
-    scaled("friction", 0.8, 1.25, bodies="fr3_*"),
-    scaled("friction", 1, 1.5, bodies="handle"),
-    scaled("mass", 0.8, 1.2, bodies=["drawer", "handle"]),
-    scaled("kp"),
-    scaled("kd"),
-    scaled("damping", 0.5, 1.5, joints="drawer"),
-    {"channel": "latency", "mode": "fixed", "param": "action_delay", "severity": ["0 steps", "2 steps"]},
-]
-STUDIES = {
-    "hopper": Study(3, {
-        "ppo": {},
-        "dr_ppo": {"shifts": HOPPER_RANGES},
-        "rarl": {"options": {"force": "5 N", "body": "foot"}},
-        "atla": {},
-        "atla_sa": {"options": {"kappa": 0.3, "inner_steps": 2}},
-    }),
-    "lunar": Study(3, {"sac": {}, "dr_sac": {"shifts": LUNAR_RANGES}}),
-    "drawer": Study(3, {
-        "ppo": {},
-        "dr_ppo": {"shifts": DRAWER_RANGES},
-        "lagrangian": {},
-        "ramu": {},
-        "spidr": {"shifts": DRAWER_RANGES},
-    }),
-}  # fmt: skip
-
-
-def robustrl(command, name, changes, out):
-    settings = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
-    words = [Path(sys.executable).with_name("robustrl"), command, name, *settings, "--out", str(out)]
-    if status := subprocess.run(words, check=False).returncode:
+def robustrl(*words):
+    if status := subprocess.run([ROBUSTRL, *map(str, words)], check=False).returncode:
         sys.exit(status)
 
 
-def store(work, name):
-    """The records name files from the repository's root, so that they hold nothing of the machine that made them."""
-    places = {work: f"benchmarks/findings/{name}", HERE.parent.parent: ".", Path(robustrl_ros.__file__).parents[1]: "."}
-    shutil.rmtree(HERE / name, ignore_errors=True)
-    for file in [file for kept in KEPT for file in work.rglob(kept)]:
-        (copy := HERE / name / file.relative_to(work)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-        for place, relative in places.items() if file.suffix == ".json" else ():
-            copy.write_text(copy.read_text("utf-8").replace(str(place), relative), "utf-8")
+def training(study, method, full):
+    """The arguments of `robustrl train`, but for the seeds and the files."""
+    own = STUDIES[study].methods[method]
+    return [STUDIES[study].recipe, *settings({"method": method} | own.changes | (own.full if full else {}))]
+
+
+def store(work, trained, archive):
+    """The sweep's episodes and the training records. They hold no path of the machine that made them."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = {name: trained.with_suffix(".sweep") / name for name in ("manifest.json", "episodes.csv")}
+        for name, file in (files | {f"{x.parent.name}.json": x for x in trained.glob("seed-*/training.json")}).items():
+            Path(folder, name).write_text(file.read_text("utf-8").replace(str(work), "runs"), "utf-8")
+        made = shutil.make_archive(work / "stored", "xztar", folder, owner="root", group="root")
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(made, archive)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("only", nargs="*", metavar="STUDY[/METHOD]", help=f"of {', '.join(STUDIES)}; by default, all")
+    parser.add_argument("--full", action="store_true", help="at RobustRLlib's size; it is stored in FOLDER/stored")
+    parser.add_argument("--again", action="store_true", help="also run those that are stored")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="train and sweep on this Ray cluster")
+    parser.add_argument("--workers", type=int)
     given = parser.parse_args()
-    study, work = STUDIES[given.study], given.folder.resolve() / given.study
-    if work.is_relative_to(HERE):
-        parser.error(f"the results are stored in {HERE}; work in another folder")
-    policies, base = {}, next(iter(study.methods))
-    for method, changes in study.methods.items():
-        robustrl("train", given.study, {"method": method, "seeds": list(range(study.seeds)), **changes}, work / method)
-        policies[method] = {"checkpoints": f"{work / method}/seed-*"} | ({"base": base} if method != base else {})
-    robustrl("sweep", given.study, {"policies": policies}, work / "sweep")
-    store(work, given.study)
+    work = given.folder.resolve()
+    stored = work / "stored" if given.full else STORED
+    every = [(study, method) for study in STUDIES for method in STUDIES[study].methods]
+    for typed in set(given.only) - {*STUDIES, *map("/".join, every)}:
+        parser.error(f"there is no {typed}; choose from {', '.join(map('/'.join, every))}")
+    asked = [pair for pair in every if not given.only or {pair[0], "/".join(pair)} & {*given.only}]
+    asked = [pair for pair in asked if given.again or not archive_of(stored, *pair).exists()]
+    dataset, workers = work / "hopper_medium.hdf5", ["--workers", given.workers] * bool(given.workers)
+    if any(study == "offline" for study, _ in asked) and not dataset.exists():
+        robustrl("collect", *DATASET, "--out", dataset)
+    jobs = {
+        work / study / method: (training(study, method, given.full), dataset if study == "offline" else None)
+        for study, method in asked
+    }
+    if given.cluster:
+        from on_cluster import train_all
+
+        train_all(given.cluster, jobs, SEEDS)
+    for study, method in asked:
+        words, data = jobs[out := work / study / method]
+        robustrl(
+            "train",
+            *words,
+            *settings({"seeds": [*range(SEEDS)]}),
+            *["--dataset", data] * bool(data),
+            "--out",
+            out,
+            *workers,
+        )
+        suite = STUDIES[study].suite_changes | {"policies": {method: {"checkpoints": f"{out}/seed-*"}}}
+        where = ["--cluster", given.cluster] * bool(given.cluster)
+        robustrl("sweep", STUDIES[study].suite, *settings(suite), "--out", out.with_suffix(".sweep"), *where, *workers)
+        store(work, out, archive_of(stored, study, method))
+    print(f"See the tables with: python {Path(__file__).with_name('page.py')}" + f" {stored}" * given.full)
 
 
 if __name__ == "__main__":

@@ -4,4 +4,4 @@ description: A half-trained hopper with noise on its actions, which makes a data
 task: gym:Hopper-v5
 policy: hopper_medium
 shifts:
-  - {channel: action, mode: gauss, severity: 0.2}
+  - {channel: action, mode: gauss, severity: 0.1}

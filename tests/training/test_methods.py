@@ -1,11 +1,11 @@
 """Each training method, by what its own mechanism does."""
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT
 from scipy import stats
-from toys import CUE, QUICK, collected, run_of, trained
+from toys import CUE, QUICK, Cue, collected, run_of, trained
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
@@ -128,6 +128,62 @@ def test_atla_sas_penalty_flattens_the_policy(tmp_path):
     assert 0 < steepest("atla_sa", kappa=5) < 0.5 * steepest("atla")
 
 
+class Recall(Cue):
+    """The cue shows only at the first step."""
+
+    def step(self, action):
+        return np.zeros(2, np.float32), float(action[0] * np.sign(self.cue[0])), False, False, {}
+
+
+if "Recall-v0" not in gymnasium.registry:
+    gymnasium.register("Recall-v0", Recall, max_episode_steps=5)
+LSTM = {key: x for key, x in QUICK.items() if key != "policy_kwargs"}
+
+
+def test_only_a_recurrent_atla_sa_remembers_the_cue_and_its_file_can_be_attacked(tmp_path):
+    keys, task = {"task": "gym:Recall-v0", "hyperparameters": LSTM}, {"task": "gym:Recall-v0"}
+    trained(tmp_path / "lstm", "atla_sa", options={"lstm": 16}, **keys)
+    trained(tmp_path / "plain", "atla_sa", **keys | {"steps": 1600})
+    assert mean("return", tmp_path / "plain", **task) < 2.5 < 4 < mean("return", tmp_path / "lstm", **task)
+    assert mean("return", tmp_path / "lstm", attack("pgd"), **task) < mean("return", tmp_path / "lstm", **task)
+
+
+def test_a_recurrent_card_acts_as_its_learner_does(tmp_path):
+    keys = {"task": "franka/reach", "task_options": {"duration": 0.4}, "steps": 96, "batch": 2, "hyperparameters": LSTM}
+    card = {"observation": ["joint_position"], "action": {"scale": 0.1}}
+    method = trained(tmp_path, "ppo", keys, card=card, options={"lstm": 8})
+    method.learner.policy.log_std.data[:] = -30
+    taken, runner = collected(method, 48), runner_of(tmp_path, task="franka/reach")
+    own, state = taken["episode"] == 0, {}
+    replayed = [runner.policy.network(x[None], state)[0] for x in taken["observation"][own]]
+    np.testing.assert_allclose(replayed, taken["action"][own], atol=1e-5)
+    assert np.abs(taken["memory"][own][0]).max() == 0 < np.abs(taken["memory"][own][-1]).max()
+
+
+class Confounded(Cue):
+    """The second element copies the first, and the reward does not depend on it."""
+
+    def _look(self):
+        self.cue = (self.np_random.uniform(-1, 1) + np.array([0, self.np_random.normal(0, 0.3)])).astype(np.float32)
+        return self.cue
+
+
+if "Confounded-v0" not in gymnasium.registry:
+    gymnasium.register("Confounded-v0", Confounded, max_episode_steps=10)
+
+
+def test_rsc_learns_and_breaks_a_spurious_correlation_with_the_right_rewards(tmp_path):
+    settings = {key: x for key, x in QUICK.items() if key != "n_epochs"} | {"gradient_steps": 25, "ent_coef": 0.2}
+    options = {"share": 0.5, "start": 0.5, "model_steps": 150, "sparsity": 5}
+    method = trained(tmp_path, "rsc", task="gym:Confounded-v0", steps=1920, hyperparameters=settings, options=options)
+    assert mean("return", tmp_path, task="gym:Confounded-v0") > 0.7 * BEST
+    assert (method.model.edges[-1] > 0.5).tolist() == [True, False, True]
+    batch = method.learner.model.replay_buffer.sample(1000)
+    made, real = (np.corrcoef(part.T)[0, 1] for part in batch.observations.chunk(2))
+    assert made < 0.5 < 0.8 < real
+    assert (batch.rewards[:, 0] - batch.observations[:, 0] * batch.actions[:, 0])[:500].abs().mean() < 0.15
+
+
 def test_the_lagrangian_keeps_to_a_budget_that_ppo_breaks(tmp_path, victim):
     trained(tmp_path, "lagrangian", options={"budget": 1})
     assert mean("cost", tmp_path) < 1.5 < 4 < mean("cost", victim)
@@ -191,9 +247,8 @@ def test_a_learned_attack_beats_noise_and_worst_tries_it(name, victim, tmp_path)
 
 def test_an_attacker_of_another_policy_says_whose_it_is():
     mine = str(shipped("attackers")["hopper_optimal"])
-    other = ROOT / "benchmarks" / "findings" / "hopper" / "ppo" / "seed-0"
-    with pytest.raises(InputError, match=r"against seed-0; .*hopper_optimal was against hopper_ppo"):
-        runner_of(other, attack("optimal", trained=mine), task="gym:Hopper-v5")
+    with pytest.raises(InputError, match=r"against hopper_medium; .*hopper_optimal was against hopper_ppo"):
+        runner_of("hopper_medium", attack("optimal", trained=mine), task="gym:Hopper-v5")
 
 
 def test_worst_warns_of_attackers_that_were_trained_against_another_policy(victim):

@@ -41,6 +41,7 @@ from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.imitation.dagger import DaggerRecipe
 from robustrl_ros.training.imitation.vla import VlaRecipe
 from robustrl_ros.training.methods import METHODS, load_trainer
+from robustrl_ros.training.offline.recipe import OfflineRecipe
 from robustrl_ros.training.online.experience import Experience
 from robustrl_ros.training.online.recipe import OnlineRecipe
 from robustrl_ros.training.online.run import Collector, OnlineRun
@@ -151,6 +152,8 @@ def test_only_a_perceptron_with_elus_gives_its_weights(shared):
     [
         {"method": "dr_sac", "shifts": [MASS], "hyperparameters": {"gradient_steps": 3, "buffer_size": 500}},
         {"method": "atla_sa"},
+        {"method": "atla", "options": {"lstm": 8}, "hyperparameters": {"n_epochs": 2}},
+        {"method": "rsc", "hyperparameters": {"gradient_steps": 3}},
         {"method": "spidr", "shifts": [MASS], "options": {"budget": 0.001}},
     ],
     ids=lambda keys: keys["method"],
@@ -261,6 +264,8 @@ def test_a_shipped_recipe_is_valid(name):
     assert data["format"] == 1
     if data["method"] in ("dagger", "vla"):
         {"dagger": DaggerRecipe, "vla": VlaRecipe}[data["method"]].build(data)
+    elif name == "offline":
+        OfflineRecipe.build(data)
     elif "env" in data:  # highway-env is not among our dependencies, so its recipe is tried on another environment
         load_trainer(data | ({"env": "CartPole-v1"} if name == "highway_dqn" else {}))
     else:

@@ -86,6 +86,7 @@ class Dataset:
         self.timeouts[-1] = True
         if self.next_observations is not None:
             self._mark_breaks(self.next_observations)
+        self.timeouts &= ~self.terminals
 
     def _mark_breaks(self, following: np.ndarray) -> None:
         before = self.ends.sum()

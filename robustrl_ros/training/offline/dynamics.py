@@ -1,7 +1,9 @@
 """An ensemble of Gaussian models of the change in state and the reward (Chua et al., 2018).
 
-The papers give a model each task's rule of termination. Ours learns it, so that any task will do: each member also
-predicts whether a step is terminal, and a step whose mean leaves the data's range ends with the worst value.
+The papers give a model each task's rule of termination. Ours learns it, so that any task will do: a classifier says
+whether a step is terminal, and a step whose mean leaves the data's range ends with the worst value.
+Each element's likelihood is weighted by its deviation (β-NLL; Seitzer et al., 2022). Otherwise the elements that are
+easy to predict take all of the gradient, and a short fit never learns the rest.
 """
 
 from __future__ import annotations
@@ -52,9 +54,10 @@ class Ensemble(nn.Module):
     def __init__(self, data: Transitions, settings: EnsembleSettings, gamma: float) -> None:
         super().__init__()
         self.data, self.settings, self.width = data, settings, data.states + 1
-        widths = [data.states + data.actions, *settings.model_hidden, 2 * self.width + 1]
+        widths = [data.states + data.actions, *settings.model_hidden, 2 * self.width]
         self.network = Mlp(widths, settings.models, functional.silu)
-        self.optimiser = Optimiser((self.network.parameters(), RATE))
+        self.classifier = Mlp([2 * data.states, 64, 1])
+        self.optimiser = Optimiser((self.network.parameters(), RATE), (self.classifier.parameters(), 10 * RATE))
         self.elites = nn.Buffer(torch.arange(settings.elites))
         self.mean, self.spread = moments(data.spaced().outcome)
         low, high = data.state_range()
@@ -64,22 +67,30 @@ class Ensemble(nn.Module):
         is_held = torch.arange(len(data.rows)) % HELD_OUT == 1
         self._fitted, self._held = data.rows[~is_held], data.rows[is_held][:: len(data.rows) // 250_000 + 1]
 
-    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each member's mean and log deviation of the standardised outcome, and its logit of going on."""
-        mean, raw, logit = self.network(torch.cat([state, action], dim=-1)).split(self.width, dim=2)
-        log_std = LEAST_LOG_STD + functional.softplus(MOST_LOG_STD - functional.softplus(-raw) - LEAST_LOG_STD)
-        return mean, log_std, logit[..., 0]
+    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Each member's mean and log deviation of the standardised outcome."""
+        mean, raw = self.network(torch.cat([state, action], dim=-1)).chunk(2, dim=2)
+        return mean, LEAST_LOG_STD + functional.softplus(MOST_LOG_STD - functional.softplus(-raw) - LEAST_LOG_STD)
+
+    def goes_on(self, state: Tensor, following: Tensor) -> Tensor:
+        """The logit that the episode does."""
+        return self.classifier(torch.cat([state, following], dim=1))[:, 0]
 
     def data_loss(self) -> Tensor:
         batch = self.data.sample(self.settings.models, BATCH, among=self._fitted)
-        mean, log_std, logit = self(batch.state, batch.action)
-        likelihood = log_density((batch.outcome - self.mean) / self.spread, mean, log_std).mean() / self.width
-        return self.settings.models * (functional.binary_cross_entropy_with_logits(logit, batch.continues) - likelihood)
+        mean, log_std = self(batch.state, batch.action)
+        squared = (((batch.outcome - self.mean) / self.spread - mean) * (-log_std).exp()).square()
+        weights = log_std.detach().exp()
+        misfit = (weights * (squared / 2 + log_std)).mean() / weights.mean()
+        return self.settings.models * misfit
 
     def fit(self, step: int) -> dict[str, Tensor]:
         """One of `model_steps`. The last chooses the elites."""
         self.optimiser.set_rate(RATE * min(2.1 - 2 * step / self.settings.model_steps, 1))
-        figures = {"model": self.optimiser.minimise(self.data_loss())}
+        self.optimiser.set_rate(10 * RATE * (1 - step / self.settings.model_steps), group=1)
+        batch = self.data.sample(BATCH)
+        ends = functional.binary_cross_entropy_with_logits(self.goes_on(batch.state, batch.next_state), batch.continues)
+        figures = {"model": self.optimiser.minimise(self.data_loss() + ends)}
         if step == self.settings.model_steps - 1:
             with torch.no_grad():
                 held = self.data.at(self._held)
@@ -91,14 +102,15 @@ class Ensemble(nn.Module):
     @torch.no_grad()
     def predict(self, state: Tensor, action: Tensor) -> Prediction:
         """Each row by an elite of its own."""
-        means, log_stds, logits = self(state, action)
+        means, log_stds = self(state, action)
         own = self.elites[torch.randint(len(self.elites), (len(state),))], torch.arange(len(state))
         drawn = means[own] + log_stds[own].exp() * torch.randn_like(means[own])
         expected, outcome = (self.mean + self.spread * x for x in (means[own], drawn))
         inside = ((state + expected[:, :-1]).clamp(self.low, self.high) == state + expected[:, :-1]).all(dim=1)
-        reward = outcome[:, -1].clamp(*self.data.rewards) + self.worst_value * (~inside & (logits[own] > 0))
+        goes_on = self.goes_on(state, state + expected[:, :-1]) > 0
+        reward = outcome[:, -1].clamp(*self.data.rewards) + self.worst_value * (goes_on & ~inside)
         following = (state + outcome[:, :-1]).clamp(self.low, self.high)
-        batch = Batch(state, action, reward, following, (inside & (logits[own] > 0)).float())
+        batch = Batch(state, action, reward, following, (goes_on & inside).float())
         return Prediction(batch, drawn, (log_stds.exp() * self.spread).norm(dim=2).amax(dim=0))
 
     def rollout(self, count: int, policy: Callable[[Tensor], Tensor]) -> Iterator[Prediction]:
@@ -113,7 +125,7 @@ class Ensemble(nn.Module):
 
     def oppose(self, step: Prediction, advantage: Tensor, weight: float) -> Tensor:
         """One update that keeps to the data, but makes outcomes less likely the better they are for the policy."""
-        mean, log_std, _ = self(step.batch.state, step.batch.action)
+        mean, log_std = self(step.batch.state, step.batch.action)
         density = log_density(step.drawn, mean, log_std)[self.elites].logsumexp(dim=0) - math.log(len(self.elites))
         standardised = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-6)
         return self.optimiser.minimise(self.data_loss() + weight * (standardised * density).mean())

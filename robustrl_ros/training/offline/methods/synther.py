@@ -19,7 +19,7 @@ from robustrl_ros.training.offline.methods.base import Figures, Stage
 from robustrl_ros.training.offline.methods.iql import Iql
 from robustrl_ros.training.offline.transitions import Batch, ModelBuffer, moments
 
-LEAST_NOISE, MOST_NOISE, BEND = 0.002, 80.0, 7  # of the sampler's levels
+LEAST_NOISE, MOST_NOISE = 0.002, 80.0  # of the sampler's levels
 LOG_NOISE_MEAN, LOG_NOISE_STD = -1.2, 1.2  # in training
 AT_ONCE = 1024  # samples
 
@@ -64,14 +64,13 @@ class SynthEr(Iql):
 
     @torch.no_grad()
     def generate(self, step: int) -> Figures:
-        levels = (
-            torch.linspace(MOST_NOISE ** (1 / BEND), LEAST_NOISE ** (1 / BEND), self.options.sampling_steps) ** BEND
-        )
-        x = MOST_NOISE * torch.randn(AT_ONCE, len(self._mean))
-        for now, then in itertools.pairwise(levels[:, None, None].expand(-1, AT_ONCE, 1)):
-            slope = (x - self.denoised(x, now)) / now
-            guess = x + (then - now) * slope
-            x = x + (then - now) * (slope + (guess - self.denoised(guess, then)) / then) / 2
+        """In the angle whose tangent is the noise, and at unit spread, the network's output is the ODE's slope."""
+        least, most = math.atan(LEAST_NOISE), math.atan(MOST_NOISE)
+        angles = least + (most - least) * torch.linspace(1, 0, self.options.sampling_steps + 1).square()
+        x = torch.randn(AT_ONCE, len(self._mean))
+        for now, then in itertools.pairwise(angles[:, None, None].expand(-1, AT_ONCE, 1)):
+            slope = self.model(x, now.tan().log() / 4)
+            x = x + (now - then) * (slope + self.model(x + (now - then) * slope, then.tan().log() / 4)) / 2
         widths = [self.data.states, self.data.actions, self.data.states, 1, 1]
         state, action, change, reward, terminal = (self._mean + self._spread * x).split(widths, dim=1)
         continues = (terminal[:, 0] < 0.5).float()

@@ -1,6 +1,0 @@
-format: 1
-description: lunar_sac, fine-tuned by dr_sac for 60,002 steps
-training_seed: 0
-env: LunarLanderContinuous-v3
-checkpoint: model.zip
-statistics: none

@@ -1,6 +1,0 @@
-format: 1
-description: lunar_sac, fine-tuned by sac for 60,003 steps
-training_seed: 2
-env: LunarLanderContinuous-v3
-checkpoint: model.zip
-statistics: none
