@@ -33,7 +33,7 @@ def verdict(low, high, published):
 
 
 def seeds_to_decide(seeds, mean, low, high, published):
-    """The fewest with a verdict, if the mean and the spread between seeds stayed as they are. None past `MOST_SEEDS`."""
+    """The fewest with a verdict, if the mean and the spread between seeds stayed as they are; or None."""
     for count in range(seeds + 1, MOST_SEEDS + 1):
         shrunk = stats.t.ppf(0.975, count - 1) / stats.t.ppf(0.975, seeds - 1) * (seeds / count) ** 0.5
         if verdict(mean + shrunk * (low - mean), mean + shrunk * (high - mean), published) != "Undecided":

@@ -1,19 +1,25 @@
-"""Rewrite the tables and the plot of docs/findings.md from the stored episodes: python benchmarks/findings/page.py"""
+"""Rewrite the tables and the plot of docs/findings.md from the stored episodes: python benchmarks/findings/page.py
+
+Given another folder of stored episodes, it prints their tables instead.
+"""
 
 import math
 import re
+import sys
+from pathlib import Path
 
 import numpy as np
-from claims import CLAIMS, verdict
-from measures import HERE, KEPT, QUARTILES, SOURCES, SUCCESSES, measured
+from claims import CLAIMS, MOST_SEEDS, seeds_to_decide, verdict
+from measures import KEPT, QUARTILES, SOURCES, STORED, SUCCESSES, measured
 from published import PUBLISHED, STEPS
+from studies import STUDIES
 
 from robustrl_ros.report.blocks import Plot
 from robustrl_ros.report.plots import COLOURS, render
-from robustrl_ros.results.store import read_json
 
-PAGE = HERE.parent.parent / "docs" / "findings.md"
-NAMES = {"lagrangian": "Lagrangian", "spidr": "SPiDR", "hopper": "Hopper", "lunar": "Lander", "drawer": "Drawer"}
+PAGE = STORED.parents[2] / "docs" / "findings.md"
+NAMES = {"lagrangian": "Lagrangian", "spidr": "SPiDR", "td3_bc": "TD3+BC", "synther": "SynthER"}
+NAMES |= {"hopper": "Hopper", "lunar": "Lander", "drawer": "Drawer", "offline": "Offline Hopper"}
 LADDERS = ("nominal", *QUARTILES, "all")
 RATES = ("success", "within budget")
 
@@ -37,63 +43,91 @@ def markdown(head, rows):
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
 
 
-def beside(study, ours, names, gains=False):
-    """Each of ours, with the published figure in brackets."""
-    theirs, form, rows = PUBLISHED[study], "+.1f" if gains else ".1f", []
-    for method in ours.bases if gains else ours.of:
-        rows.append([named(method) + " gain" * gains])
-        for name in names:
-            kind = "mean" if name not in RATES + SUCCESSES else "rate_change" if gains else "rate"
-            text = shown(ours.estimate(ours.gain(method, name) if gains else ours.of[method][name], kind), kind, form)
-            if name in theirs.of.get(method, ()):
-                (figure,) = theirs.gain(method, name) if gains else theirs.of[method][name]
-                text += f" ({number(round(figure, 2), '+' * gains)})" * (not math.isnan(figure))
-            rows[-1].append(text)
-    return rows
+def cell(study, ours, method, name, gain=False):
+    """Ours, with the published figure in brackets."""
+    theirs, kind = PUBLISHED[study], "mean" if name not in RATES + SUCCESSES else "rate_change" if gain else "rate"
+    values = ours.gain(method, name) if gain else ours.of[method][name]
+    text = shown(ours.estimate(values, kind), kind, "+.1f" if gain else ".1f")
+    if name not in theirs.of.get(method, ()):
+        return text
+    (figure,) = theirs.gain(method, name) if gain else theirs.of[method][name]
+    return text + f" ({number(round(figure, 2), '+' * gain)})" * (not math.isnan(figure))
+
+
+def unrun(study, ours):
+    missing = [named(method) for method in STUDIES[study].methods if method not in ours.of]
+    return f"\nNot run yet: {', '.join(missing)}.\n" * bool(missing)
 
 
 def scores(study, ours, names, gains=True):
-    rows = beside(study, ours, names) + (beside(study, ours, names, gains=True) if gains else [])
-    return markdown(["", *(name.capitalize() for name in names)], rows)
+    rows = [[named(method), *(cell(study, ours, method, name) for name in names)] for method in ours.of]
+    for method in ours.bases if gains else ():
+        rows.append([f"{named(method)} gain", *(cell(study, ours, method, name, gain=True) for name in names)])
+    return markdown(["", *(name.capitalize() for name in names)], rows) * bool(rows) + unrun(study, ours)
+
+
+def offline_scores(ours):
+    rows = []
+    for method in ours.of:
+        base = ours.bases.get(method)
+        gain = [named(base), cell("offline", ours, method, "all", gain=True)] if base else ["", ""]
+        rows.append([named(method), *(cell("offline", ours, method, name) for name in LADDERS), *gain])
+    head = ["", *(name.capitalize() for name in LADDERS), "Base", "Gain on all"]
+    return markdown(head, rows) * bool(rows) + unrun("offline", ours)
 
 
 def budget(studies):
     rows, total = [], 0
     for study, ours in studies.items():
-        for method in ours.of:
-            records = [read_json(path) for path in sorted((HERE / study / method).glob("seed-*/training.json"))]
+        for method, records in ours.records.items():
             (steps,) = {record["definition"]["steps"] for record in records}
             minutes = sum(record["cpu_seconds"] for record in records) / 60
             theirs, total = number(STEPS[study].get(method), ",.0f"), total + minutes
             rows.append([named(study), named(method), str(len(records)), f"{steps:,}", theirs, f"{minutes:.0f}"])
     head = ["Task", "Method", "Seeds", "Steps a seed", "RobustRLlib's", "Minutes of CPU, all seeds"]
-    return markdown(head, [*rows, ["All", "", "", "", "", f"{total:.0f}"]])
+    return markdown(head, [*rows, ["All", "", "", "", "", f"{total:.0f}, or {total / 60:.1f} hours"]])
+
+
+def judged(claim, ours, theirs):
+    """The verdict, and our figure."""
+    try:
+        difference = claim.difference(ours)
+    except KeyError:  # a method that it compares is not stored
+        return "**Not tested**", ""
+    estimate = ours.estimate(difference, claim.kind)
+    said = f"**{verdict(*estimate[1:], theirs)}**"
+    if said == "**Undecided**":
+        needed = seeds_to_decide(ours.seeds, *estimate, theirs)
+        said += f"; needs about {needed} seeds" if needed else f"; needs over {MOST_SEEDS:,} seeds"
+    return said, shown(estimate, claim.kind, "+.1f")
 
 
 def findings(studies):
     rows = []
     for claim in CLAIMS:
-        ours, (theirs,) = studies[claim.study], claim.difference(PUBLISHED[claim.study])
-        estimate = ours.estimate(claim.difference(ours), claim.kind)
-        figures = [number(theirs, "+.1f"), shown(estimate, claim.kind, "+.1f")]
-        judged = verdict(ours.seeds, *estimate[1:], theirs)
-        rows.append([claim.finding, f"**{judged}**", f"{named(claim.study)}. {claim.measure}", *figures])
+        (theirs,) = claim.difference(PUBLISHED[claim.study])
+        said, figure = judged(claim, studies[claim.study], theirs)
+        rows.append([claim.finding, said, f"{named(claim.study)}. {claim.measure}", number(theirs, "+.1f"), figure])
     return markdown(["Finding", "Here", "Measured as", "Theirs", "Ours"], rows)
 
 
-def rewritten(page, studies):
-    hopper, lunar, drawer = studies.values()
-    tables = {
+def tables(studies):
+    hopper, lunar, drawer, offline = studies.values()
+    return {
         "findings": findings(studies),
         "budget": budget(studies),
         "hopper ladders": scores("hopper", hopper, LADDERS),
         "hopper sources": scores("hopper", hopper, SOURCES),
         "hopper compound": scores("hopper", hopper, KEPT, gains=False),
+        "offline": offline_scores(offline),
         "lunar": scores("lunar", lunar, LADDERS),
         "drawer": scores("drawer", drawer, (*RATES, "cost", "nominal", "all")),
         "drawer success": scores("drawer", drawer, SUCCESSES, gains=False),
     }
-    for name, table in tables.items():
+
+
+def rewritten(page, studies):
+    for name, table in tables(studies).items():
         page, count = re.subn(rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{table}\2", page, flags=re.DOTALL)
         if count != 1:
             raise SystemExit(f"{PAGE} must have one place for the table `{name}`")
@@ -119,12 +153,15 @@ def plot(studies):
     return render(Plot("findings", draw, (11, 3.6)), "png")
 
 
-def all_measured():
-    return {study: measured(study) for study in PUBLISHED}
+def all_measured(stored=STORED):
+    return {study: measured(study, stored) for study in STUDIES}
 
 
 if __name__ == "__main__":
-    found = all_measured()
-    PAGE.write_text(rewritten(PAGE.read_text("utf-8"), found), "utf-8")
-    (PAGE.parent / "images" / "findings.png").write_bytes(plot(found))
-    print(f"Wrote {PAGE} and its plot")
+    if sys.argv[1:]:
+        print(*(f"## {name}\n\n{table}" for name, table in tables(all_measured(Path(sys.argv[1]))).items()), sep="\n")
+    else:
+        found = all_measured()
+        PAGE.write_text(rewritten(PAGE.read_text("utf-8"), found), "utf-8")
+        (PAGE.parent / "images" / "findings.png").write_bytes(plot(found))
+        print(f"Wrote {PAGE} and its plot")

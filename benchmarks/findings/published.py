@@ -56,3 +56,9 @@ PUBLISHED = {
         bases_of("offline"),
     ),
 }  # fmt: skip
+STEPS = {  # of one training seed
+    "hopper": {"ppo": 2e6, "dr_ppo": 1e6, "rarl": 2e6, "atla": 5e6, "atla_sa": 5e6},
+    "lunar": {"sac": 1e6, "dr_sac": 1e6},
+    "drawer": dict.fromkeys(("ppo", "dr_ppo", "ramu", "spidr"), 3200 * 512 * 96),
+    "offline": dict.fromkeys(PUBLISHED["offline"].of, 1e6) | {"rfqi": 5e5, "rorl": 3e6, "rambo": 2e6},
+}

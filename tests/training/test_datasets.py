@@ -63,7 +63,11 @@ def minari_dataset(root, monkeypatch, data_format="hdf5", env="Ridge-v0"):
     ):
         seen = np.concatenate([ARRAYS["observations"][own_rows], ARRAYS["next_observations"][own_rows[-1:]]])
         ends = {"terminations": ARRAYS["terminals"][own_rows], "truncations": ARRAYS["timeouts"][own_rows]}
-        own = {"observations": seen, "actions": ARRAYS["actions"][own_rows], "rewards": ARRAYS["rewards"][own_rows]}
+        own = {
+            "observations": seen,
+            "actions": ARRAYS["actions"][own_rows].astype("f4"),
+            "rewards": ARRAYS["rewards"][own_rows],
+        }
         episodes.append(minari.data_collector.EpisodeBuffer(**own, **ends))
     with pytest.warns(UserWarning):
         minari.create_dataset_from_buffers("toys/ridge-v0", episodes, gymnasium.make(env), data_format=data_format)

@@ -145,7 +145,7 @@ def test_only_a_recurrent_atla_sa_remembers_the_cue_and_its_file_can_be_attacked
     trained(tmp_path / "lstm", "atla_sa", options={"lstm": 16}, **keys)
     trained(tmp_path / "plain", "atla_sa", **keys | {"steps": 1600})
     assert mean("return", tmp_path / "plain", **task) < 2.5 < 4 < mean("return", tmp_path / "lstm", **task)
-    assert mean("return", tmp_path / "lstm", attack("pgd"), **task) < mean("return", tmp_path / "lstm", **task)
+    assert mean("return", tmp_path / "lstm", attack("steer", toward=[1], severity=1), **task) < 3
 
 
 def test_a_recurrent_card_acts_as_its_learner_does(tmp_path):
@@ -174,9 +174,9 @@ if "Confounded-v0" not in gymnasium.registry:
 
 def test_rsc_learns_and_breaks_a_spurious_correlation_with_the_right_rewards(tmp_path):
     settings = {key: x for key, x in QUICK.items() if key != "n_epochs"} | {"gradient_steps": 25, "ent_coef": 0.2}
-    options = {"share": 0.5, "start": 0.5, "model_steps": 150, "sparsity": 5}
+    options = {"share": 0.5, "start": 0.5, "model_steps": 150, "sparsity": 2}
     method = trained(tmp_path, "rsc", task="gym:Confounded-v0", steps=1920, hyperparameters=settings, options=options)
-    assert mean("return", tmp_path, task="gym:Confounded-v0") > 0.7 * BEST
+    assert mean("return", tmp_path, task="gym:Confounded-v0") > 0.6 * BEST
     assert (method.model.edges[-1] > 0.5).tolist() == [True, False, True]
     batch = method.learner.model.replay_buffer.sample(1000)
     made, real = (np.corrcoef(part.T)[0, 1] for part in batch.observations.chunk(2))

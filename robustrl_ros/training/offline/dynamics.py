@@ -28,6 +28,7 @@ BATCH, RATE = 256, 1e-3
 HELD_OUT = 50  # one row in so many chooses the elites
 LEAST_LOG_STD, MOST_LOG_STD = -6.0, 0.5  # in spreads of the data's changes
 RANGE_MARGIN = 0.05  # of each element's range
+SHARPNESS = 100.0  # over the spreads by which a state must leave that range for the classifier to notice
 
 
 class EnsembleSettings(Options):
@@ -56,11 +57,11 @@ class Ensemble(nn.Module):
         self.data, self.settings, self.width = data, settings, data.states + 1
         widths = [data.states + data.actions, *settings.model_hidden, 2 * self.width]
         self.network = Mlp(widths, settings.models, functional.silu)
-        self.classifier = Mlp([2 * data.states, 64, 1])
+        self.classifier = Mlp([4 * data.states, 64, 1])
         self.optimiser = Optimiser((self.network.parameters(), RATE), (self.classifier.parameters(), 10 * RATE))
         self.elites = nn.Buffer(torch.arange(settings.elites))
         self.mean, self.spread = moments(data.spaced().outcome)
-        low, high = data.state_range()
+        low, high = self._range = data.state_range()
         margin = RANGE_MARGIN * (high - low).clamp(min=1)
         self.low, self.high = low - margin, high + margin
         self.worst_value = gamma * min(data.rewards[0], 0) / (1 - gamma)
@@ -73,8 +74,9 @@ class Ensemble(nn.Module):
         return mean, LEAST_LOG_STD + functional.softplus(MOST_LOG_STD - functional.softplus(-raw) - LEAST_LOG_STD)
 
     def goes_on(self, state: Tensor, following: Tensor) -> Tensor:
-        """The logit that the episode does."""
-        return self.classifier(torch.cat([state, following], dim=1))[:, 0]
+        """The logit that the episode does. Most end at a bound, which shows in leaving the data's range."""
+        beyond = torch.cat([self._range[0] - following, following - self._range[1]], dim=1)
+        return self.classifier(torch.cat([state, following, (SHARPNESS * beyond).clamp(0, 3)], dim=1))[:, 0]
 
     def data_loss(self) -> Tensor:
         batch = self.data.sample(self.settings.models, BATCH, among=self._fitted)
