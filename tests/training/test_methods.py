@@ -9,6 +9,7 @@ from toys import CUE, QUICK, Cue, collected, run_of, trained
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import shipped
+from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.runs.worst_attack import settle_worst
@@ -140,15 +141,14 @@ if "Recall-v0" not in gymnasium.registry:
 LSTM = {key: x for key, x in QUICK.items() if key != "policy_kwargs"}
 
 
-def test_only_a_recurrent_atla_sa_remembers_the_cue_and_its_file_can_be_attacked(tmp_path):
+def test_only_a_recurrent_atla_sa_remembers_the_cue(tmp_path):
     keys, task = {"task": "gym:Recall-v0", "hyperparameters": LSTM}, {"task": "gym:Recall-v0"}
     trained(tmp_path / "lstm", "atla_sa", options={"lstm": 16}, **keys)
     trained(tmp_path / "plain", "atla_sa", **keys | {"steps": 1600})
     assert mean("return", tmp_path / "plain", **task) < 2.5 < 4 < mean("return", tmp_path / "lstm", **task)
-    assert mean("return", tmp_path / "lstm", attack("steer", toward=[1], severity=1), **task) < 3
 
 
-def test_a_recurrent_card_acts_as_its_learner_does(tmp_path):
+def test_a_recurrent_card_acts_as_its_learner_does_and_has_a_gradient(tmp_path):
     keys = {"task": "franka/reach", "task_options": {"duration": 0.4}, "steps": 96, "batch": 2, "hyperparameters": LSTM}
     card = {"observation": ["joint_position"], "action": {"scale": 0.1}}
     method = trained(tmp_path, "ppo", keys, card=card, options={"lstm": 8})
@@ -158,6 +158,8 @@ def test_a_recurrent_card_acts_as_its_learner_does(tmp_path):
     replayed = [runner.policy.network(x[None], state)[0] for x in taken["observation"][own]]
     np.testing.assert_allclose(replayed, taken["action"][own], atol=1e-5)
     assert np.abs(taken["memory"][own][0]).max() == 0 < np.abs(taken["memory"][own][-1]).max()
+    attacked = runner_of(tmp_path, attack("fgsm"), task="franka/reach")
+    assert attacked.episodes(attacked.plan.shifted, [0])[0]["return"] != runner.episodes(NOMINAL, [0])[0]["return"]
 
 
 class Confounded(Cue):

@@ -79,7 +79,7 @@ class Rsc(PlainSac):
         others = self._drawn(CANDIDATES).observations.float()
         gaps = ((states[:, None] - others) / self._moments("inputs")[1][: self.states]).square()
         there = gaps[rows, :, columns]
-        donors = (there / (gaps.sum(dim=2) - there + 1e-6)).argmax(dim=1)
+        donors = (there / (gaps.sum(dim=2) - there + 1)).argmax(dim=1)  # without the 1, the nearest would always win
         return states.index_put((rows, columns), others[donors, columns])
 
     @torch.no_grad()
