@@ -95,9 +95,7 @@ def main():
         ratios = their_seconds / seconds
         print(f"{method}: the data score {data_score[0]:.1f}; ours {score.mean():.1f} {score.round(1)}; ", end="")
         print(f"d3rlpy's {their_score.mean():.1f} {their_score.round(1)}")
-        print(
-            f"  updates a CPU-second: {given.updates / seconds.mean():.0f} and {given.updates / their_seconds.mean():.0f}"
-        )
+        print("  updates a CPU-second:", *(round(given.updates / x.mean()) for x in (seconds, their_seconds)))
         print(
             f"  speed over d3rlpy's: {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f}; target 2)",
             flush=True,

@@ -56,6 +56,4 @@ if __name__ == "__main__":
                 )
                 peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, tiny, path]))
                 size, kind = path.stat().st_size, "with" if with_next else "without"
-            print(
-                f"{name}, {kind} next observations: {size / 1e6:.0f} MB, loaded in {peak / size:.2f} times that (target 2)"
-            )
+            print(f"{name}, {kind} next observations: {size / 1e6:.0f} MB, peak {peak / size:.2f} times (target 2)")

@@ -1,5 +1,6 @@
 import inspect
 import json
+import pkgutil
 import re
 import shlex
 import shutil
@@ -16,6 +17,7 @@ from robustrl_ros.core.resources import shipped
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario, load_scenario
 from robustrl_ros.robots import description
+from robustrl_ros.training.methods import METHODS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,6 +67,14 @@ def test_every_key_of_a_scenario_and_a_robot_file_is_documented():
     sections = [x for x in vars(description).values() if inspect.isclass(x) and issubclass(x, Options)]
     assert {key for section in sections for key in section.model_fields} <= quoted_words("robots.md")
     assert set(Scenario.model_fields) <= quoted_words("scenarios.md")
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].algorithm])
+def test_every_option_of_a_method_is_documented(name):
+    kind = METHODS[name].trainer.partition(".")[0]
+    algorithm = pkgutil.resolve_name(f"robustrl_ros.training.{kind}.methods.{METHODS[name].algorithm}")
+    page = "offline.md" if kind == "offline" else "attacks.md" if algorithm.attacks else "training.md"
+    assert {name, *algorithm.Settings.model_fields} <= quoted_words(page)
 
 
 def test_the_table_of_layers_is_the_one_that_is_enforced():

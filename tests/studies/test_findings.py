@@ -1,6 +1,9 @@
 """docs/findings.md, and the scripts in benchmarks/findings that make it."""
 
+import importlib.util
 import math
+import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -8,18 +11,40 @@ import pytest
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
+from on_ray import ISOLATED
 from runs import rows
+from scipy import stats
 
 from robustrl_ros.core.documents import read_document
-from robustrl_ros.results import provenance, store
+from robustrl_ros.core.resources import shipped
+from robustrl_ros.engine.scenario import override
 from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.studies.sweep.suite import find_suite
+from robustrl_ros.training.methods import load_trainer
 
-STORED = ROOT / "benchmarks" / "findings"
-sys.path.append(str(STORED))
+sys.path.append(str(ROOT / "benchmarks" / "findings"))
 
-import page  # noqa: E402
-from claims import largest, verdict  # noqa: E402
+import page
+import run
+from claims import largest, seeds_to_decide, verdict
+from measures import STORED, archive_of
+from studies import SEEDS, STUDIES
+
+METHODS = [(study, method) for study in STUDIES for method in STUDIES[study].methods]
+ARCHIVES = [pair for pair in METHODS if archive_of(STORED, *pair).exists()]
+
+
+def unpacked(study, method, folder):
+    shutil.unpack_archive(archive_of(STORED, study, method), folder, filter="data")
+    return folder
+
+
+def recipe(study, method, full):
+    name, *words = run.training(study, method, full)
+    document = read_document(shipped("training")[name])
+    for change in words[1::2]:
+        override(document, change)
+    return document.data
 
 
 @pytest.fixture(scope="module")
@@ -32,12 +57,12 @@ def test_the_page_is_what_the_stored_episodes_give(studies):
     assert page.rewritten(text.replace(" ± ", " stale "), studies).replace(" stale ", " ± ") == text
 
 
-def test_the_measures_follow_from_the_csv(studies):
-    found = [row for row in rows(STORED / "hopper" / "sweep") if row["policy"] == "rarl"]
+def test_the_measures_follow_from_the_csv(studies, tmp_path):
+    found = rows(unpacked("hopper", "ppo", tmp_path))
 
     def scores(*conditions):
-        returns = [[float(row["return"]) for row in found if row["condition"] == f"rarl/{c}"] for c in conditions]
-        return 100 * (np.reshape(returns, (-1, 3, 20)).mean(axis=(0, 2)) + 20.27) / (3234.3 + 20.27)
+        returns = [[float(row["return"]) for row in found if row["condition"] == f"ppo/{c}"] for c in conditions]
+        return 100 * (np.reshape(returns, (-1, SEEDS, 20)).mean(axis=(0, 2)) + 20.27) / (3234.3 + 20.27)
 
     expected = {
         "Q3": scores(*(f"{axis} ×{factor}" for axis in ("gravity", "size", "gear") for factor in (0.7, 1.3))),
@@ -46,47 +71,80 @@ def test_the_measures_follow_from_the_csv(studies):
         "latency kept": 100 * scores("compound: latency") / scores("nominal"),
     }
     for name, seeds in expected.items():
-        assert studies["hopper"].of["rarl"][name].reshape(3, 20).mean(axis=1) == pytest.approx(seeds)
+        assert studies["hopper"].of["ppo"][name].reshape(SEEDS, 20).mean(axis=1) == pytest.approx(seeds)
 
 
-def test_the_drawers_groups_of_conditions_add_up(studies):
+def test_the_drawers_groups_of_conditions_add_up(studies, tmp_path):
     own = studies["drawer"].of["ppo"]
-    found = [row for row in rows(STORED / "drawer" / "sweep") if row["condition"] == "ppo/robot_friction ×0.4"]
+    found = [row for row in rows(unpacked("drawer", "ppo", tmp_path)) if row["condition"] == "ppo/robot_friction ×0.4"]
     assert own["robot friction ×0.4"].tolist() == [100 * float(row["success"]) for row in found]
     groups = [own[name] for name in page.SUCCESSES]
     assert np.average(groups, axis=0, weights=[1, 1, 2, 10]) == pytest.approx(own["success"])
 
 
-@pytest.mark.parametrize("study", ["hopper", "lunar", "drawer"])
-def test_the_stored_episodes_are_of_the_stored_checkpoints_and_the_shipped_suite(study):
-    manifest = read_manifest(STORED / study / "sweep")
-    shipped = read_document(find_suite(study)).data["shifts"]
-    for entry in manifest.definition["shifts"]:
-        if isinstance(entry, dict) and entry.get("axis") == "attack":
-            entry.setdefault("attack", "pgd")  # the default when they ran
-    assert manifest.definition["shifts"] == shipped
-    for subject in manifest.subjects:
-        folder, hashes = ROOT / subject.scenario["policy"], subject.sha256["policy"]
-        assert provenance.fingerprint(folder / name for name in hashes) == hashes
-        assert store.read_json(folder / "training.json")["status"] == "done"
-    assert not [file for file in (STORED / study).rglob("*.json") if '"/' in file.read_text()]
+@pytest.mark.parametrize(("study", "method"), ARCHIVES)
+def test_the_stored_episodes_are_of_the_shipped_recipe_and_suite(study, method, studies, tmp_path):
+    manifest, own = read_manifest(unpacked(study, method, tmp_path)), STUDIES[study]
+    assert manifest.definition["shifts"] == (read_document(find_suite(own.suite)).data | own.suite_changes)["shifts"]
+    records, stated = studies[study].records[method], recipe(study, method, full=False)
+    assert [(record["seed"], record["status"]) for record in records] == [(seed, "done") for seed in range(SEEDS)]
+    for key in stated.keys() & {"method", "steps", "options", "hidden"}:
+        assert all(record["definition"][key] == stated[key] for record in records)
+    assert not [file for file in tmp_path.glob("*.json") if '"/' in file.read_text()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("study", "method"), METHODS)
+def test_the_full_size_recipes_are_valid(study, method, tmp_path):
+    data = {"dataset": str(tmp_path / "d.hdf5")} if study == "offline" else {}
+    if data:
+        run.robustrl("collect", "hopper_medium", "--set", "episodes=1", "--out", data["dataset"])
+    assert load_trainer(recipe(study, method, full=True) | data).recipe.steps >= 500_000
+
+
+@pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs Ray, from the cluster extra")
+@pytest.mark.slow
+def test_seeds_trained_in_pieces_on_a_cluster_end_as_those_trained_here(tmp_path):
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs a network namespace, to keep Ray on loopback")
+    run.robustrl("collect", "hopper_medium", "--set", "episodes=2", "--out", data := tmp_path / "d.hdf5")
+    words = ["offline", *run.settings({"steps": 3000, "hidden": [16], "checkpoints": 3})]
+    code = f"""
+import sys; sys.path.append({str(STORED.parent)!r})
+from pathlib import Path
+from on_cluster import train_all
+train_all("127.0.0.1:6379", {{Path("there"): ({words!r}, Path({str(data)!r}))}}, 2, seconds=0.1)"""
+    command = [*ISOLATED, sys.executable, ROOT / "tests/support/on_ray.py", sys.executable, "-c", code]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500)
+    assert result.returncode == 0 and "seed 1: step 2,000" in result.stdout, result.stderr
+    for out in ("here", "there"):  # which is done already
+        run.robustrl("train", *words, "--set", "seeds=[0, 1]", "--dataset", data, "--out", tmp_path / out)
+    assert len({(tmp_path / out / "seed-1" / "policy.onnx").read_bytes() for out in ("here", "there")}) == 1
 
 
 @pytest.mark.parametrize(
-    ("seeds", "low", "high", "published", "expected"),
+    ("low", "high", "published", "expected"),
     [
-        (3, 1, 9, 5, "Reproduced"),
-        (3, 1, 9, math.nan, "Reproduced"),
-        (3, 1, 4, 5, "Reproduced, but smaller"),
-        (3, -1, 4, 5, "Not reproduced"),
-        (3, -9, -1, math.nan, "Not reproduced"),
-        (3, -1, 9, 5, "Too few seeds"),
-        (3, -1, 4, math.nan, "Too few seeds"),
-        (1, 1, 9, 5, "Too few seeds"),
+        (1, 9, 5, "Reproduced"),
+        (1, 9, math.nan, "Reproduced"),
+        (1, 4, 5, "Reproduced, but smaller"),
+        (-1, 4, 5, "Contradicted in size"),
+        (-9, -1, math.nan, "Contradicted"),
+        (-1, 9, 5, "Undecided"),
+        (-1, 4, math.nan, "Undecided"),
     ],
 )
-def test_a_verdict(seeds, low, high, published, expected):
-    assert verdict(seeds, low, high, published) == expected
+def test_a_verdict(low, high, published, expected):
+    assert verdict(low, high, published) == expected
+
+
+@pytest.mark.parametrize(("mean", "published", "gap"), [(3, math.nan, 3), (-2, math.nan, 2), (1, 6, 5)])
+def test_the_seeds_needed_are_the_fewest_whose_interval_is_narrow_enough(mean, published, gap):
+    def half(seeds):
+        return stats.t.interval(0.95, seeds - 1, scale=10 / math.sqrt(seeds))[1]
+
+    needed = seeds_to_decide(5, mean, mean - half(5), mean + half(5), published)
+    assert half(needed) < gap < half(needed - 1)
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5))

@@ -84,6 +84,30 @@ def test_a_minari_dataset_is_found_by_its_id_and_names_its_task(data_format, tmp
         offline_run("iql", folder, task="gym:Hopper-v5")
 
 
+class Unsorted(gymnasium.Env):
+    observation_space = gymnasium.spaces.Dict(
+        [("z", gymnasium.spaces.Box(0, 9, (2,))), ("a", gymnasium.spaces.Box(0, 9, (1,)))]
+    )
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+
+if "Unsorted-v0" not in gymnasium.registry:
+    gymnasium.register("Unsorted-v0", f"{__name__}:Unsorted", max_episode_steps=5)
+
+
+def test_a_minari_dict_is_put_in_the_order_that_the_policy_will_read(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari", reason="Minari needs Python 3.11")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    seen, ends = {"z": np.tile(np.float32([1, 2]), (5, 1)), "a": np.full((5, 1), 3, "f4")}, np.arange(4) == 3
+    own = {"actions": np.zeros((4, 1), "f4"), "rewards": np.ones(4), "terminations": ends, "truncations": ~ends & ends}
+    with pytest.warns(UserWarning):
+        episode = minari.data_collector.EpisodeBuffer(observations=seen, **own)
+        minari.create_dataset_from_buffers("dict-v0", [episode], gymnasium.make("Unsorted-v0"))
+    run = offline_run("iql", "dict-v0", task=None)
+    signals = {f"observation/{key}": x for key, x in seen.items()}
+    assert run.data.mean.tolist() == run.task.encoding.observe(signals, {})[0].tolist() == [1, 2, 3]
+
+
 def test_a_minari_dataset_runs_no_code_and_says_when_it_is_cut_short(tmp_path, monkeypatch):
     file = (folder := minari_dataset(tmp_path, monkeypatch)) / "data" / "metadata.json"
     metadata = json.loads(file.read_text())

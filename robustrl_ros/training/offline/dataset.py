@@ -44,6 +44,7 @@ class Dataset:
     next_observations: np.ndarray | None = None  # without them, each is the next row's observation
     origin: Origin = field(default_factory=Origin)
     notes: list[str] = field(default_factory=list)
+    keys: dict[str, int] = field(default_factory=dict)  # of a Dict observation, in their order, with their widths
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -57,6 +58,14 @@ class Dataset:
 
     def _arrays(self) -> dict[str, Any]:
         return {key: x for key in (*NUMBERS, *FLAGS) if (x := getattr(self, key)) is not None}
+
+    def reorder(self, keys: list[str]) -> None:
+        """Put the parts of a Dict observation in this order."""
+        own = np.split(np.arange(self.observations.shape[1]), np.cumsum(list(self.keys.values()))[:-1])
+        columns = np.concatenate([own[list(self.keys).index(key)] for key in keys])
+        for x in (x for x in (self.observations, self.next_observations) if x is not None):
+            for rows in chunks(len(self)):
+                x[rows] = x[rows][:, columns]
 
     def finite(self) -> np.ndarray:
         """Whether each row is all numbers."""

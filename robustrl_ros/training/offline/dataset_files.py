@@ -151,7 +151,8 @@ def _read_minari(folder: Path) -> Dataset:
     if at != steps:
         raise InputError(f"it holds {at:,} of the {steps:,} steps that its metadata counts; was it cut short?")
     task = {"task": f"gym:{spec['id']}", "task_options": _options_of(spec)} if spec else {}
-    return Dataset(**arrays, origin=Origin.build(task))
+    keys = {key: gymnasium.spaces.flatdim(part) for key, part in parts["observations"].items() if key}
+    return Dataset(**arrays, origin=Origin.build(task), keys=keys)
 
 
 def _flat(x: Any, keys: Iterable[str]) -> np.ndarray:

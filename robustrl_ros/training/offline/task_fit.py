@@ -14,6 +14,7 @@ from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.policies.gym_spaces import GymSpaces
 from robustrl_ros.training.offline.dataset import Dataset, Origin
 from robustrl_ros.training.offline.encoding import Encoding
 from robustrl_ros.training.offline.recipe import OfflineRecipe
@@ -60,6 +61,8 @@ class TaskFit:
             self.files = self.encoding.student.written if self.encoding.student else OF_A_CARD
             self._check_shapes(dataset)
             self._check_timeouts(dataset)
+            if dataset.keys:
+                self._match_keys(dataset)
             if not origin.task:
                 self._check_starts(dataset)
         least, most = dataset.actions.min(axis=0), dataset.actions.max(axis=0)
@@ -79,6 +82,12 @@ class TaskFit:
                 f"it is of another task: its observations and actions have {found[0]} and {found[1]} elements, and "
                 f"those of {self.task} have {needed[0]} and {needed[1]}"
             )
+
+    def _match_keys(self, dataset: Dataset) -> None:
+        own = {key: signal.size for key, signal in GymSpaces(self.runner.plan.interface).observations.items()}
+        if dataset.keys != own:
+            raise InputError(f"it is of another task: it observes {', '.join(dataset.keys)}, and {self.task} does not")
+        dataset.reorder(list(own))
 
     def _check_timeouts(self, dataset: Dataset) -> None:
         lengths, limit = dataset.episodes()[0], self.runner.plan.interface.steps
