@@ -6,6 +6,7 @@ from robustrl_ros.shifts import (
     disturbances,
     dynamics,
     estimate,
+    goal_opposition,
     handover,
     images,
     language,
@@ -19,5 +20,5 @@ from robustrl_ros.shifts import (
     terrain,
 )
 
-__all__ = ["actuators", "disturbances", "dynamics", "latency", "links", "noise", "sensors"]
+__all__ = ["actuators", "disturbances", "dynamics", "goal_opposition", "latency", "links", "noise", "sensors"]
 __all__ += ["camera_timing", "estimate", "handover", "images", "language", "layout", "motors", "scene", "terrain"]

@@ -15,7 +15,7 @@ from robustrl_ros.shifts.plant import PlantShift
 
 PHYSICAL = (
     "gravity", "wind", "mass", "inertia", "com", "size", "friction", "damping", "dry_friction", "armature", "gear",
-    "kp", "kd", "engine_power",
+    "kp", "kd", "engine_power", "gear_ratio", "link_offset", "command_gain",
 )  # fmt: skip
 
 
@@ -124,7 +124,7 @@ class UniformScale(Scale):
 class LogUniformScale(UniformScale):
     """Multiplies a parameter by a factor whose logarithm is uniform over a range."""
 
-    limits = (1e-6, 1000.0)
+    limits = (1e-6, 10_000.0)
 
     def between(self, low: float, high: float, share: np.ndarray) -> np.ndarray:
         return low * (high / low) ** share

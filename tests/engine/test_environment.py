@@ -35,7 +35,8 @@ MAKERS = {
 LEVEL_TASKS = {
     "g1": "g1/walk", "franka": "franka/drawer", "hopper": "Hopper-v5", "walker2d": "Walker2d-v5",
     "halfcheetah": "HalfCheetah-v5", "lunarlander": "LunarLanderContinuous-v3", "mujoco": "Ant-v5",
-    "generic": "Pendulum-v1",
+    "generic": "Pendulum-v1", "adroithand": "AdroitHandDoor-v1", "pusher": "Pusher-v5", "carracing": "CarRacing-v3",
+    "fetchreach": "FetchReachDense-v4", "pointmaze": "PointMaze_UMaze-v3", "antmaze": "AntMaze_UMaze-v5",
 }  # fmt: skip
 
 
@@ -91,12 +92,17 @@ def test_levels_nest_and_every_rung_is_a_valid_shift(name):
     runner = runner_of(base | {"level": "L3"}, clean)
     assert runner.plan.task.level_file() == name
     left_out = {reason.partition(":")[0] for reason in runner.plan.left_out}
-    assert left_out <= {"action_flip", "dynamics_scale_dry_friction"}
+    idle = (
+        {"dynamics_scale_gravity", "dynamics_scale_friction", "dynamics_push_velocity"} if name == "pusher" else set()
+    )
+    assert left_out <= {"action_flip", "dynamics_scale_dry_friction", *idle}
     for axis_name, axis in levels.axes.items():
+        if name == "pusher" and axis_name in load_levels("mujoco").axes:
+            continue
         rungs = [axis.at(rung).model_dump(exclude_none=True) for rung in (*axis.ladder, *axis.ladder_down)]
         if axis_name in ("attack", "action_flip") or (name, axis_name) == ("mujoco", "dry_friction"):
             continue  # these need a gradient, a discrete action, and a model with dry friction
-        on = base | {"task": "franka/reach"} if rungs[0].get("param") == "goal" else base
+        on = base | {"task": "franka/reach"} if (name, axis_name) == ("franka", "goal_moved") else base
         if axis_name in ("yaw_drift", "misalign", "position_drift"):
             on = tracking(policy=base["policy"])
         elif axis_name.startswith("scan_"):

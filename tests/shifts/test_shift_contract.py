@@ -27,9 +27,14 @@ PLANTS = {
     "discrete": gym("CartPole-v1", "sample_plugins:balance", steps=40),
     "scan": standing(duration=0.1, height_scan=True) | {"policy": "standing:feel"},  # for terrain and its scan alone
     "dict": gym("Cart-v0", "sample_plugins:steer", steps=24),
+    "door": gym("AdroitHandDoor-v1", "gym_policies:grab", steps=10),
+    "fetch": gym("FetchReachDense-v4", "gym_policies:reach", steps=6),
+    "maze": gym("PointMaze_UMaze-v3", "gym_policies:roll", steps=20),
     "tracker": tracking(policy="sample_plugins:follow", options={"duration": 0.4}),
     "scene": BLOCKS,  # for the shifts of where objects start, alone
 }
+# What only these have. test_robustrllib_tasks has the rest of their shifts.
+OWN = {"door": ("gear_ratio", "object"), "fetch": ("link_offset", "command_gain", "goal"), "maze": ("oppose_goal",)}
 # test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
 MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
 
@@ -79,6 +84,8 @@ def applicable(plant, channel, mode):
     if plant == "scene" and channel != "semantic":
         return found
     for spec in variants(channel, mode):
+        if plant in OWN and spec.get("param", mode) not in OWN[plant]:
+            continue
         try:
             found.append((spec, planned(plant, spec)))
         except NotApplicable:

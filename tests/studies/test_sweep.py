@@ -151,7 +151,7 @@ def test_the_benchmark_suite_has_the_papers_cells():
     suite = load_suite("road_rl_lunar")
     cells = len(suite.policies) * (len(suite.shifts) + 1) * (len(suite.defenses) + 1) * 5
     assert cells * len(suite.seeds) * suite.episodes == 57_600
-    assert all(load_suite(name).description for name in shipped("suites"))
+    assert all(load_suite(name, policies=["expert"]).description for name in shipped("suites"))
 
 
 def test_resuming_with_a_changed_suite_or_policy_is_refused_with_the_difference(tmp_path):

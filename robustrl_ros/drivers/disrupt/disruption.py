@@ -24,7 +24,7 @@ from robustrl_ros.shifts.signal import SignalShift
 from robustrl_ros.shifts.spec import ShiftSpec
 
 _CHANNELS = ("observation", "latency", "action")
-_NEED_A_ROBOT = ("adversarial", "relative", "flip", "substep")
+_NEED_A_ROBOT = ("adversarial", "relative", "flip", "substep", "oppose_goal")
 _GRAIN, _GRAINS_A_STEP = 100_000, 100  # delays are exact to 0.1 ms, and up to 1000 such steps: 10 s
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import tempfile
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,28 @@ from robustrl_ros.core.sources import source_files
 
 Env = gymnasium.Env[Any, Any]
 Changes = Mapping[str, np.ndarray]
+_NO_STATE = "the state of a simulation can be copied only on a MuJoCo task"
+
+
+def with_globals(function: Callable[..., Any], names: dict[str, Any]) -> types.FunctionType:
+    """A copy that reads `names` in place of its module's constants, which every environment shares."""
+    copy = types.FunctionType(function.__code__, names, closure=function.__closure__)
+    copy.__defaults__, copy.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    return copy
+
+
+@contextlib.contextmanager
+def replaced(env: Any, **attributes: Any) -> Iterator[None]:
+    """For the length of one call, this environment alone has other methods or values."""
+    own = vars(env)
+    before = {name: own[name] for name in attributes if name in own}
+    own.update(attributes)
+    try:
+        yield
+    finally:
+        for name in attributes:
+            del own[name]
+        own.update(before)
 
 
 class Handle:
@@ -37,9 +60,15 @@ class Handle:
         stated = getattr(self.inner, "dt", None) or getattr(self.inner, "tau", None)
         return float(stated or 1 / (self.env.metadata.get("render_fps") or 1))
 
-    @property
-    def physics(self) -> Any:
-        raise InputError("the state of a simulation can be copied only on a MuJoCo task")
+    def get_state(self) -> np.ndarray:
+        raise InputError(_NO_STATE)
+
+    def set_state(self, state: np.ndarray) -> None:
+        raise InputError(_NO_STATE)
+
+    def present(self, name: str) -> np.ndarray:
+        """This episode's row of `Plant.present`."""
+        raise NotImplementedError
 
     def files(self) -> list[Path]:
         """Its MJCF, unless it wrote that itself under a temporary name, and its own and its wrappers' source."""
@@ -103,7 +132,7 @@ class Lander(Handle):
         self._constants = dict(vars(sys.modules["gymnasium.envs.box2d.lunar_lander"]))
         self._engines = {name: self._constants[name] for name in ("MAIN_ENGINE_POWER", "SIDE_ENGINE_POWER")}
         if "MAIN_ENGINE_POWER" in type(inner).step.__code__.co_names:
-            inner.step = types.MethodType(types.FunctionType(type(inner).step.__code__, self._constants), inner)
+            inner.step = types.MethodType(with_globals(type(inner).step, self._constants), inner)
         else:
             del self.parameters["engine_power"]
         self._force = (0.0, 0.0)

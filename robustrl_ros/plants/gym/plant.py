@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,21 @@ from robustrl_ros.core.state import keep
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.plants.base import Plant
 from robustrl_ros.plants.gym import space_signals
-from robustrl_ros.plants.gym.handles import Handle, Lander
+from robustrl_ros.plants.gym.handles import Handle
 from robustrl_ros.simulators.base import Applied, Values, shown_first
 
 SUCCESS_KEYS = ("is_success", "success")  # in an environment's `info`
+# By the nearest class that an environment descends from. They are named, so that only the one in use is imported.
+_HANDLES = {
+    r"gymnasium_robotics\..*\.AdroitHand\w+Env": ("adroit_handle", "AdroitHandle"),
+    r"gymnasium_robotics\..*\.MujocoFetchEnv": ("fetch_handle", "FetchHandle"),
+    r"gymnasium_robotics\..*\.PointMazeEnv": ("maze_handle", "PointMazeHandle"),
+    r"gymnasium_robotics\..*\.AntMazeEnv": ("maze_handle", "AntMazeHandle"),
+    r"gymnasium\..*\.CarRacing": ("car_handle", "CarHandle"),
+    r"gymnasium\..*\.PusherEnv": ("placing_handle", "PusherHandle"),
+    r".*\.MujocoEnv": ("mujoco_handle", "MujocoHandle"),
+    r".*\.LunarLander": ("handles", "Lander"),
+}
 
 
 def _flag(told: Any) -> int:
@@ -28,12 +41,12 @@ def _flag(told: Any) -> int:
 
 
 def _handle_for(env: gymnasium.Env[Any, Any]) -> Handle:
-    ancestors = {cls.__name__ for cls in type(env.unwrapped).__mro__}
-    if "MujocoEnv" in ancestors:
-        from robustrl_ros.plants.gym.mujoco_handle import MujocoHandle
-
-        return MujocoHandle(env)
-    return Lander(env) if "LunarLander" in ancestors else Handle(env)
+    for cls in type(env.unwrapped).__mro__:
+        for ancestor, (module, name) in _HANDLES.items():
+            if re.fullmatch(ancestor, f"{cls.__module__}.{cls.__name__}"):
+                handle: Handle = getattr(importlib.import_module(f"{__package__}.{module}"), name)(env)
+                return handle
+    return Handle(env)
 
 
 class GymPlant(Plant):
@@ -71,7 +84,8 @@ class GymPlant(Plant):
             ]
         signals = self._signals([(observation, 0.0, False, False, info) for observation, info in starts])
         if self.recent_ages:
-            signals[RECENT] = np.repeat(signals["observation"][:, None], self.interface.substeps - 1, axis=1)
+            sensed = np.concatenate([signals[name] for name in self.interface.sensed], axis=1)
+            signals[RECENT] = np.repeat(sensed[:, None], self.interface.substeps - 1, axis=1)
         return signals
 
     def step(self, controls: Signals, substeps: np.ndarray, values: Values) -> dict[str, np.ndarray]:
@@ -98,7 +112,7 @@ class GymPlant(Plant):
         return signals
 
     def _recent(self, batch: int) -> np.ndarray:
-        width = self.interface.observations["observation"].size if self.recent_ages else 0
+        width = sum(signal.size for signal in self.interface.sensed.values()) if self.recent_ages else 0
         return np.full((batch, self.interface.substeps - 1, width), np.nan)
 
     def _signals(self, results: list[Any]) -> dict[str, np.ndarray]:
@@ -116,6 +130,9 @@ class GymPlant(Plant):
         self._running = [self._running[row] for row in rows]
         keep(self._applied.values, rows)
 
+    def present(self, name: str) -> np.ndarray:
+        return np.array([handle.present(name) for handle in self._running])
+
     def files(self) -> list[Path]:
         return self._pool[0].files()
 
@@ -126,11 +143,11 @@ class GymPlant(Plant):
         return self._pool[0].mujoco()
 
     def get_state(self) -> np.ndarray:
-        return np.array([handle.physics.get_state() for handle in self._running])
+        return np.array([handle.get_state() for handle in self._running])
 
     def set_state(self, states: np.ndarray) -> None:
         for handle, state in zip(self._running, states, strict=True):
-            handle.physics.set_state(state)
+            handle.set_state(state)
 
     def close(self) -> None:
         for handle in self._pool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,19 +10,28 @@ import gymnasium
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.core.errors import InputError, blaming, choose, within
+from robustrl_ros.core.errors import blaming, within
 from robustrl_ros.core.frame import Signals
-from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.state import State
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.plants.gym.plant import SUCCESS_KEYS, GymPlant
+from robustrl_ros.plants.gym.registry import default_arguments, find_spec, is_robotics, make_env
 from robustrl_ros.tasks.base import MAX_STEPS, Extremes, Scoring
 
 Env = gymnasium.Env[Any, Any]
 _BALANCERS = ("CartPole", "InvertedPendulum", "InvertedDoublePendulum")  # not falling is their whole task
+_JUDGED_HERE = (*_BALANCERS, "CarRacing")  # whose handle makes a finished lap its `is_success`
 _WALKERS = ("Hopper", "Walker2d", "Ant", "Humanoid")
+_FAMILIES = {
+    "AdroitHand": "adroithand",
+    "Fetch": "fetchreach",
+    "PointMaze": "pointmaze",
+    "AntMaze": "antmaze",
+}  # levels
 _CRASH = -200.0  # about the return of one, in Box2D's tasks
+# About what a second of failure earns, in tasks where that is below zero.
+_FAILING = {"FetchReach": -25.0, "FetchReachDense": -4.2, "AdroitHandDoor": -28.0, "AdroitHandDoorSparse": -10.0}
 _PROBE_STEPS = 10_000
 
 
@@ -54,17 +62,23 @@ class GymTask(Scoring):
         if self._made:
             return self._made
         assert self._spec
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)
-                return gymnasium.make(self._spec, self.max_steps, disable_env_checker=True, **self.kwargs)
-        except Exception as error:
-            raise InputError(f"Gymnasium cannot make {self._spec.id}: {error}") from None
+        return make_env(self._spec, self.max_steps, self.kwargs)
 
     def plant(self) -> GymPlant:
         return GymPlant(self._make, self.max_steps, self.period)
 
+    def is_made_with(self, steps: int, kwargs: dict[str, Any]) -> bool:
+        """Whether it has this time limit, and is the environment that its id gives with just these arguments."""
+        spec = self._spec
+        if not spec or spec.id not in gymnasium.registry or (self.max_steps or spec.max_episode_steps) != steps:
+            return False
+        usual, unseen = default_arguments(gymnasium.spec(spec.id)), {"render_mode": None}
+        return usual | spec.kwargs | self.kwargs | unseen == usual | kwargs | unseen
+
     def level_file(self) -> str:
+        for family, name in _FAMILIES.items():
+            if self._spec and is_robotics(self._spec) and self.name.startswith(family):
+                return name
         name = re.sub(r"Continuous$", "", self.name).lower()
         if name in shipped("levels") and name not in shipped("robots"):
             return name
@@ -74,7 +88,8 @@ class GymTask(Scoring):
         return {"upright": "ratio"} if self.name in _WALKERS else {}
 
     def returns(self, duration: float) -> Extremes:
-        return _CRASH if self._spec and "box2d" in str(self._spec.entry_point) else 0.0, None
+        crashes = self._spec and "box2d" in str(self._spec.entry_point)
+        return _CRASH if crashes else _FAILING.get(self.name, 0.0) * duration, None
 
     def _threshold(self) -> float | None:
         """It is set for the environment's own time limit. Those of Gymnasium's MuJoCo tasks mark no task as done."""
@@ -87,7 +102,7 @@ class GymTask(Scoring):
     def why_missing(self, metric: str) -> str:
         if metric in ("cost", "learner_cost") and "cost" not in self._reported():
             return 'this environment reports no `info["cost"]`'
-        judged = self.success_return is not None or self.name in _BALANCERS or self._threshold() is not None
+        judged = self.success_return is not None or self.name in _JUDGED_HERE or self._threshold() is not None
         if metric == "success" and not judged and self._reported().isdisjoint(SUCCESS_KEYS):
             return "this environment does not say what success is; give `success_return`"
         return ""
@@ -127,23 +142,11 @@ class GymTask(Scoring):
         return {"success": success} | dict.fromkeys(self.scored(), upright)
 
 
-def _unversioned(env_id: str) -> str:
-    return re.sub(r"-v\d+$", "", env_id).lower()
-
-
 def gym_task(env_id: str, options: dict[str, Any]) -> GymTask:
     with within("task_options"):
         task = GymTask.build(options)
     with within("task"):
-        module, _, env_id = env_id.rpartition(":")
-        if module:  # Gymnasium's way to name the package that registers an environment
-            import_user_module(module)
-        versions = [spec.id for spec in gymnasium.registry.values() if _unversioned(spec.id) == env_id.lower()]
-        env_id = versions[-1] if versions else env_id  # a name alone means its newest version
-        try:
-            task._spec = gymnasium.spec(choose("environment", env_id, gymnasium.registry))
-        except InputError as error:
-            raise InputError(", ".join(error.problem.split(", ")[:8]) + ", or another in gymnasium.registry") from None
+        task._spec = find_spec(env_id)
     return task
 
 
