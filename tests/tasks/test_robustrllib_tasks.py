@@ -9,7 +9,7 @@ import gymnasium
 import mujoco
 import numpy as np
 import pytest
-from conftest import SUPPORT
+from conftest import ROOT, SUPPORT
 from gym_policies import POLICIES
 from runs import by_episode, episodes, gym, runner_of, series, shift, steps
 
@@ -414,7 +414,7 @@ robustrl_ros.make_shifted_env("FetchReach-v4")
 def test_both_engines_agree_under_each_level(env_id, level, robustrl, scenario_file, tmp_path):
     path = scenario_file(**scenario(env_id, level=level, episodes=2))
     for engine, more in (("ros", ["--composed"]), ("inprocess", ["--batch", 1])):
-        result = robustrl("run", path, "--engine", engine, "--out", engine, *more, PYTHONPATH=SUPPORT)
+        result = robustrl("run", path, "--engine", engine, "--out", engine, *more, PYTHONPATH=f"{ROOT}:{SUPPORT}")
         assert result.returncode == 0, result.stderr
     in_ros = by_episode(tmp_path / "ros")
     assert len({row["trajectory_hash"] for row in in_ros.values()}) == 4

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class AdroitHandle(PlacingHandle):
     physics_type = ServoPhysics
     movable: ClassVar[dict[str, str]] = {"object": "frame"}
     fine_modules = "gymnasium_robotics.envs.adroit_hand."
-    view = ((0, 0, 0.25), 1.5)
+    view: ClassVar[dict[str, Any]] = {"lookat": (0, 0, 0.25), "distance": 1.5}
 
     def adapt(self, parameters: dict[str, Parameter]) -> None:
         parameters["gear_ratio"] = parameters["gear"]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import mujoco
 import numpy as np
@@ -43,7 +43,7 @@ def _confined(parameter: Parameter, rows: np.ndarray, **changed: Any) -> Paramet
 
 class FetchHandle(MujocoHandle):
     physics_type = ArmPhysics
-    view = ((1.2, 0.75, 0.55), 2.0)
+    view: ClassVar[dict[str, Any]] = {"lookat": (1.2, 0.75, 0.55)}
 
     def trunk(self, model: mujoco.MjModel) -> int:
         return int(model.body(_GRIPPER).id)
@@ -95,6 +95,11 @@ class FetchHandle(MujocoHandle):
         scaled = action.copy()
         scaled[:3] *= self.own_value("command_gain").item()
         type(self.inner)._set_action(self.inner, scaled)
+
+    def render(self) -> np.ndarray:
+        marker = self.physics.model.site("target0")
+        marker.pos, marker.sameframe = self.inner.goal - self.physics.data.xpos[marker.bodyid[0]], 0
+        return super().render()
 
     def episode_arrays(self) -> list[np.ndarray]:
         return [self.inner.goal]

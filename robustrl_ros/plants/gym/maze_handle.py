@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ def _never(picked: np.ndarray) -> bool:
 
 class MazeHandle(MujocoHandle):
     fine_modules = "gymnasium_robotics.envs.maze."
+    view: ClassVar[dict[str, Any]] = {"distance": 12.0, "elevation": -70}  # over the walls
 
     def episode_arrays(self) -> list[np.ndarray]:
         return [self.inner.goal]
@@ -36,8 +37,6 @@ class AntMazeHandle(MazeHandle):
 
 class PointMazeHandle(MazeHandle):
     """One physics step is its whole control step."""
-
-    view = ((0, 0, 0), 9.0)
 
     @property
     def stepped(self) -> Any:

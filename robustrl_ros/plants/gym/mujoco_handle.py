@@ -31,7 +31,7 @@ def displacement() -> Parameter:
 class MujocoHandle(Handle):
     physics_type: ClassVar[type[Physics]] = Physics
     fine_modules: ClassVar[str] = "gymnasium.envs.mujoco."  # whose environments `controls` and `sense` are true to
-    view: ClassVar[tuple[tuple[float, float, float], float]] = ((0, 0, 0), 2.0)  # of a fixed camera: at, and how far
+    view: ClassVar[dict[str, Any]] = {}  # the arguments of `Camera` that differ from the usual
 
     def __init__(self, env: Env, layout: Layout | None = None) -> None:
         super().__init__(env)
@@ -146,8 +146,8 @@ class MujocoHandle(Handle):
 
     def render(self) -> np.ndarray:
         follow = self.layout.trunk if len(self.layout.movers) else None
-        lookat, distance = ((0, 0, 0.65), 4.0) if follow else self.view
-        self._camera = self._camera or Camera(self.physics.model, follow, lookat, distance, azimuth=90)
+        usual: dict[str, Any] = {"lookat": (0, 0, 0.65), "distance": 4.0} if follow else {"distance": 2.0}
+        self._camera = self._camera or Camera(self.physics.model, follow, azimuth=90, **usual | self.view)
         return self._camera.shoot(self.physics.data)
 
     def mujoco(self) -> tuple[Any, Any]:
