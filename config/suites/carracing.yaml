@@ -1,6 +1,6 @@
 # For discrete actions, add --set task_options.kwargs.continuous=false.
 format: 1
-description: RobustRLlib's grid for CarRacing. It needs --policy.
+description: RobustRLlib's grid for CarRacing.
 task: gym:CarRacing-v3
 shifts:
   - {axis: size, severities: [0.6, 0.8, 1.2, 1.4, 1.6, 1.8]}

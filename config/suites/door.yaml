@@ -1,5 +1,5 @@
 format: 1
-description: RobustRLlib's grid for AdroitHandDoor. It needs --policy.
+description: RobustRLlib's grid for AdroitHandDoor.
 task: gym:AdroitHandDoor-v1
 shifts:
   - {axis: gear_ratio, severities: [0.6, 0.8, 1.2, 1.4]}   # what RobustRLlib calls gear

@@ -1,5 +1,5 @@
 format: 1
-description: RobustRLlib's grid for FetchReachDense. It needs --policy.
+description: RobustRLlib's grid for FetchReachDense.
 task: gym:FetchReachDense-v4
 shifts:
   - {axis: link_offset, severities: [0.8, 1.2, 1.4, 1.6]}

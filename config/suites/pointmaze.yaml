@@ -1,5 +1,5 @@
 format: 1
-description: RobustRLlib's grid for PointMaze's U-maze. It needs --policy.
+description: RobustRLlib's grid for PointMaze's U-maze.
 task: gym:PointMaze_UMaze-v3
 task_options: {kwargs: {reset_target: true}}   # a new goal after each, so the return counts goals
 shifts:

@@ -1,5 +1,5 @@
 format: 1
-description: RobustRLlib's grid for PointMaze's open arena. It needs --policy.
+description: RobustRLlib's grid for PointMaze's open arena.
 task: gym:PointMaze_Open-v3
 task_options: {kwargs: {reset_target: true}}   # a new goal after each, so the return counts goals
 shifts:

@@ -1,7 +1,7 @@
 # RobustRLlib's figures, with two differences. Its Pusher has an object of 0.24 kg, and Gymnasium's weighs 8 mg: here
 # only the dynamics take the heavier one. It draws the period's rate from 50 to 400 a second: here the mean is drawn.
 format: 1
-description: RobustRLlib's compound shift for Pusher, and each part alone. It needs --policy.
+description: RobustRLlib's compound shift for Pusher, and each part alone.
 task: gym:Pusher-v5
 shifts:
   - parts:

@@ -230,7 +230,10 @@ def test_delays_are_finer_than_a_step(env_id, inside):
 
 @pytest.mark.parametrize(
     ("spec", "constant", "factor"),
-    [(scale(0.4, "engine_power"), "ENGINE_POWER", 0.4), (scale(0.5, "friction"), "FRICTION_LIMIT", 0.5)],
+    [
+        (scale(0.4, "engine_power"), "ENGINE_POWER", 0.4),
+        pytest.param(scale(0.5, "friction"), "FRICTION_LIMIT", 0.5, marks=pytest.mark.slow),
+    ],
 )
 def test_the_cars_engine_and_grip_are_its_modules_constants(spec, constant, factor, monkeypatch):
     from gymnasium.envs.box2d import car_dynamics
@@ -301,7 +304,7 @@ def test_a_shift_that_would_not_be_true_is_refused(env_id, spec, message):
         runner_of(scenario(env_id, spec))
 
 
-@pytest.mark.parametrize("env_id", [DOOR, FETCH, POINT, pytest.param(ANT, marks=pytest.mark.slow), CAR])
+@pytest.mark.parametrize("env_id", [DOOR, FETCH, POINT, *(pytest.param(x, marks=pytest.mark.slow) for x in (ANT, CAR))])
 def test_an_episode_depends_on_no_neighbour_and_on_no_episode_before_it(env_id):
     short = scenario(env_id, steps=8)
     recorded = {name: np.eye(2, signal.size) for name, signal in runner_of(short).plan.interface.sensed.items()}

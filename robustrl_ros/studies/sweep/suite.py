@@ -173,7 +173,7 @@ def load_suite(
                 "a suite lists `policies`. A scenario, which has one `policy`, is for `robustrl run`", "policy"
             )
         if "policies" not in map(str.lower, document.data):
-            raise InputError("this suite names no policy; give yours with --policy PATH, or list it here", "policies")
+            raise InputError("this suite names no policy; give yours with --policy PATH, or list some as `policies`")
         locate_named_files(document.data.get(keys.get("shifts")), path.resolve().parent)
         suite = Suite.build(document.data)
     suite._document, suite._folder = document, path.resolve().parent
