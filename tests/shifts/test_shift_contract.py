@@ -34,7 +34,11 @@ PLANTS = {
     "scene": BLOCKS,  # for the shifts of where objects start, alone
 }
 # What only these have. test_robustrllib_tasks has the rest of their shifts.
-OWN = {"door": ("gear_ratio", "object"), "fetch": ("link_offset", "command_gain", "goal"), "maze": ("oppose_goal",)}
+OWN = {
+    "door": ("gear_ratio", "object"),
+    "fetch": ("link_offset", "command_gain", "goal"),
+    "maze": ("oppose_goal", "rotate"),
+}
 # test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
 MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
 
