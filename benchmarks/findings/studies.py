@@ -39,7 +39,8 @@ DRAWER_RANGES = [
     {"channel": "latency", "mode": "fixed", "param": "action_delay", "severity": ["0 steps", "2 steps"]},
 ]
 NEAR = {"task_options": {"cabinet_offset": ["-8 cm", "0 cm", "2 cm"]}}  # as in the recipe
-MARGIN = options(budget=12)  # the methods bound the mean cost, and an episode is judged against 20
+# The methods bound the mean cost under exploration, and each episode is judged against 20. So they aim at 7.
+MARGIN, SPIDR_MARGIN = options(budget=7), options(budget=14)  # half of SPiDR's goes on its pessimism
 
 SMALL = {"steps": 20_000, "hidden": [128, 128]}
 ENSEMBLE = options(models=5, elites=4, model_hidden=[128, 128, 128], model_steps=15_000)
@@ -70,7 +71,7 @@ STUDIES = {
         "dr_ppo": Method("ppo", {"shifts": DRAWER_RANGES}, DRAWER_FULL),
         "lagrangian": Method("ppo", MARGIN, DRAWER_FULL),
         "ramu": Method("ppo", MARGIN, DRAWER_FULL),
-        "spidr": Method("ppo", {"shifts": DRAWER_RANGES}, DRAWER_FULL),  # its pessimism is its margin
+        "spidr": Method("ppo", {"shifts": DRAWER_RANGES} | SPIDR_MARGIN, DRAWER_FULL),
     }, NEAR),
     "offline": Study("offline", "hopper", {
         "iql": Method(None, SMALL, OFFLINE_FULL),

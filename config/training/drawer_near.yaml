@@ -1,5 +1,5 @@
 # `drawer` with a nearer cabinet. A straight pull then folds the elbow against its limit, and breaks the cost budget.
-# robustrl train drawer_near --set method=ramu --set options.budget=12
+# robustrl train drawer_near --set method=ramu --set options.budget=7
 format: 1
 method: ppo
 task: franka/drawer
