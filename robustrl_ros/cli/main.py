@@ -27,6 +27,7 @@ COMMANDS = {
     },
     "Look at results": {
         "report": "Write report.html again from the results on disk, with the traces of the worst episodes.",
+        "why": "Say why an episode failed, prove it, and try what might help.",
         "replay": "Run one row of episodes.csv again, and check its hash.",
         "score": "Compute a run's metrics again, from its bag.",
     },

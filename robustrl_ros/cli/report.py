@@ -47,7 +47,7 @@ def report(
     from robustrl_ros.results.manifest import read_manifest
     from robustrl_ros.results.summary import read_summary
     from robustrl_ros.runs.closing import conclude_abandoned
-    from robustrl_ros.studies.replay import add_traces
+    from robustrl_ros.studies.replay import add_playback, add_traces
 
     out, manifest = open_results(folder, plugin, trust_code)
     screen = console()
@@ -55,12 +55,13 @@ def report(
         raise InputError(f"{export} is not an empty folder; choose another, or pass --overwrite", "--export")
     unclosed = manifest.status == "running" or not (out / store.SUMMARY).exists()
     abandoned = unclosed and manifest.kind in ("run", "eval") and (out / store.EPISODES).exists()
-    with reopen(out, CLOSING if abandoned else [store.REPORT, store.JUNIT]):
+    with reopen(out, [*(CLOSING if abandoned else [store.REPORT, store.JUNIT]), store.PLAYBACK]):
         if abandoned:
             conclude_abandoned(out)
         manifest, summary = read_manifest(out), read_summary(out)
         try:
             add_traces(out, manifest, summary)
+            add_playback(out, manifest, summary)
         except (InputError, RunError) as reason:
             screen.print(f"no traces: {reason}", style="yellow", soft_wrap=True)
         page = publish(out, manifest, summary)

@@ -11,6 +11,7 @@ from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.stage import Slot
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import Defense
+from robustrl_ros.diagnosis.diagnoser import CAUSE_COLUMNS
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.policies.base import PolicySource
@@ -136,7 +137,7 @@ class Plan:
     @property
     def logs(self) -> list[str]:
         """The columns of an episode that are not averaged."""
-        return [*self.task.logs, *self.source.logs]
+        return [*self.task.logs, *self.source.logs, *(() if self.real else CAUSE_COLUMNS)]
 
     def stages_of(self, condition: Condition) -> list[Shift]:
         """The shifts that are in force under it."""
@@ -145,6 +146,13 @@ class Plan:
     def shifts_on(self, edge: str, condition: Condition | None = None) -> list[BoundShift]:
         """Those in force under `condition`, or under any."""
         return [s for s in self.shifts if s.stage.edge == edge and (condition is None or s.label in condition.shifts)]
+
+    def disturbed(self, condition: Condition) -> frozenset[str]:
+        """The signals that the policy reads, and that may reach it changed. None beside pictures, which are large."""
+        pictures = any(signal.kind == "image" for signal in self.interface.observations.values())
+        return self.reads.intersection(
+            self.interface.sensed if self.shifts_on("observation", condition) and not pictures else ()
+        )
 
     def defenses_on(self, edge: str, condition: Condition = NOMINAL) -> list[Slot]:
         slots = self.defenses if condition.defended else []

@@ -9,6 +9,7 @@ import numpy as np
 
 from robustrl_ros.core.chain import Chain
 from robustrl_ros.core.frame import Frame
+from robustrl_ros.diagnosis.traces import TraceRecorder
 from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.loop import Loop, Row
 
@@ -39,6 +40,14 @@ class Rollout:
         defenses = loop.plan.defenses_on("observation", loop.condition)
         self.defending = Chain(defenses, loop.interface, loop.seeds, waits=False)
         self.rows: dict[int, Row] = {}
+        self.traces: TraceRecorder | None = None
+
+    def keep_traces(self) -> TraceRecorder:
+        """Call it before the first step."""
+        loop = self.loop
+        self.traces = TraceRecorder(loop.interface, loop.plan.disturbed(loop.condition))
+        self.traces.add(0, loop.episodes, loop.frame.signals)
+        return self.traces
 
     def __iter__(self) -> Iterator[Step]:
         loop, agent = self.loop, self.agent
@@ -51,6 +60,9 @@ class Rollout:
             yield Step(step, loop.episodes, loop.frame, disrupted, defended, command, actuators)
             loop.advance()
             self.outcome = loop.frame
+            if self.traces:
+                self.traces.see(step, loop.episodes, disrupted.signals)
+                self.traces.add(step + 1, loop.episodes, loop.frame.signals)
             self._drop_ended()
 
     def finish(self) -> list[Row]:

@@ -18,6 +18,8 @@ from robustrl_ros.core.errors import InputError, RunError, within
 from robustrl_ros.core.files import digest
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.stage import Rollouts, Severities
+from robustrl_ros.diagnosis.diagnoser import Diagnoser, failed
+from robustrl_ros.diagnosis.traces import Trace
 from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.loop import Loop, Row
 from robustrl_ros.engine.plan import NOMINAL, UNDEFENDED, Condition, Plan
@@ -112,13 +114,35 @@ class Runner:
         agent = Agent(self.plan, self.policy, condition, seeds)
         return Rollout(self.loop(condition, seeds, severities), agent)
 
-    def episodes(self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None) -> list[Row]:
-        """The scores and doses of one batch, in the order of `seeds`."""
+    def episodes(
+        self, condition: Condition, seeds: Sequence[int], severities: Severities | None = None,
+        nominal: Callable[[], Trace | None] | None = None,
+    ) -> list[Row]:  # fmt: skip
+        """The scores and doses of one batch, in the order of `seeds`.
+
+        With `nominal`, which gives the trace to compare with, a failed episode also gets its cause.
+        """
         rows: list[Row] = []
         for part in self._batches(seeds):
             own = {label: x.take(len(rows) + np.arange(len(part))) for label, x in (severities or {}).items()}
-            rows += self.rollout(condition, part, own).finish()
+            rollout = self.rollout(condition, part, own)
+            traces = nominal and rollout.keep_traces()
+            for index, row in enumerate(rollout.finish()):
+                if traces and nominal and failed(row):
+                    row |= self.diagnoser.columns(row, traces.trace(index), nominal())
+                rows.append(row)
         return rows
+
+    @functools.cached_property
+    def diagnoser(self) -> Diagnoser:
+        return Diagnoser(self.plan.task, self.plan.interface, own_gains=bool(self.plan.node))
+
+    @functools.cached_property
+    def nominal_trace(self) -> Trace | None:
+        """Of one unshifted episode on a seed of its own, unless that fails. It stands in for a twin that was not run."""
+        rollout = self.rollout(UNDEFENDED, [episode_seed(0, 0, Purpose.CALIBRATION)])
+        traces = rollout.keep_traces()
+        return None if failed(rollout.finish()[0]) else traces.baseline(0)
 
     def _batches(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         return [[seed] for seed in seeds] if self.plan.node else self.plan.task.side_by_side(seeds)

@@ -65,6 +65,12 @@ class ShiftedPlant:
                 raise RunError(f"a shift or defense on the way to the plant made {name} NaN or infinite")
         self._commands.append(command)
 
+    def overrule(self, action: str, elements: np.ndarray, values: np.ndarray) -> None:
+        """Put these elements of an action in force at once, whatever is on its way."""
+        self._commands = [
+            each.with_signals({action: np.where(elements, values, each.signals[action])}) for each in self._commands
+        ]
+
     def advance(self, force: np.ndarray | None = None) -> Frame:
         """Simulate one control period. `force` is an adversary's, on top of any push."""
         interface = self.interface

@@ -24,8 +24,18 @@ from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.bag import Bag
 from robustrl_ros.nodes.base import DEPTH, HarnessNode
 from robustrl_ros.nodes.camera_info import info_topics
+from robustrl_ros.nodes.causes import CauseFinder
 from robustrl_ros.nodes.codec import Decoder
-from robustrl_ros.nodes.graph import ACTUATOR_DISRUPTOR, APPLIED, GATE, OUTPUTS, POLICY, RECORDER, STATES
+from robustrl_ros.nodes.graph import (
+    ACTUATOR_DISRUPTOR,
+    APPLIED,
+    GATE,
+    OUTPUTS,
+    POLICY,
+    RECORDER,
+    SENSOR_DISRUPTOR,
+    STATES,
+)
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.replacing import describe_by_hand
 from robustrl_ros.nodes.trials import Trials
@@ -62,6 +72,7 @@ class RecorderNode(HarnessNode):
         self.decoder = Decoder(self.interface.observations, self.interface.period)
         self.bag = Bag(bags(self.folder)[1])
         self.trials = Trials(self.plan, self.folder, self.announce) if self.plan.real else None
+        self.causes = None if self.trials else CauseFinder(self.plan)
         if not self.trials:
             self.episodes = EpisodeWriter(self.folder, columns(read_manifest(self.folder)))
         for role in self.graph.roles[:-1]:
@@ -102,6 +113,8 @@ class RecorderNode(HarnessNode):
             self.trials.hear(role, data)
         if role == self.graph.leader and (whole := self.decoder.add(part, data)):
             self._tally(*whole)
+        if role == SENSOR_DISRUPTOR and self.causes:
+            self.causes.hear(part, data)
         if role == self._facing and self.views.cameras and (seen := self._seen.add(part, data)):
             self.views.see(seen[1].condition, seen[1].step, seen[0], seen[1].now)
 
@@ -133,6 +146,8 @@ class RecorderNode(HarnessNode):
             return
         self.step, self._steps_run = tick.step, self._steps_run + 1
         self.score.tally(frame)
+        if self.causes:
+            self.causes.add(self.condition, frame, tick)
         if self.trials:
             if tick.last:
                 self.bag.flush()
@@ -172,7 +187,7 @@ class RecorderNode(HarnessNode):
         self.bag.flush()
         told = {column: dose for role in self.peers for column, dose in self._doses[role].items()}
         doses = {column: dose if column in self.plan.source.logs else float(dose) for column, dose in told.items()}
-        self.episodes.add(self.row() | self._row | doses)
+        self.episodes.add(self.row() | self._row | doses | (self.causes.columns(self._row) if self.causes else {}))
         self.progress.update(self._bar, completed=self.trial + 1)
         return True
 
@@ -186,5 +201,5 @@ class RecorderNode(HarnessNode):
                 update_manifest(self.folder, steps_run=self._steps_run)
         if self._claimed:
             with self._claimed:
-                self.process.code = conclude(self.folder, self.process.outcome, self.process.reason)
+                self.process.code = conclude(self.folder, self.process.outcome, self.process.reason, self.runner)
             print_results(self.folder)

@@ -74,7 +74,7 @@ class RosRun:
         require("rclpy", "ros", "the ROS engine (unlike --engine inprocess)")
         self.network, self.reservation = network, Reservation(network.domain, namespace)
         self._since = time.time() - 1
-        self.timeout = prepared.plan.scenario.timeout
+        self.runner, self.timeout = prepared.runner, prepared.plan.scenario.timeout
         self.folder = self.begin(prepared, out, overwrite)
         self.out = self.folder.path
         (self.out / store.FAILURE).unlink(missing_ok=True)
@@ -134,7 +134,7 @@ class RosRun:
         return status
 
     def conclude(self, outcome: str, reason: str) -> int:
-        return conclude(self.out, outcome, reason)
+        return conclude(self.out, outcome, reason, self.runner)
 
 
 def _death(name: str, code: int) -> str:

@@ -27,7 +27,7 @@ from robustrl_ros.tasks.manager import TaskManager
 from robustrl_ros.tasks.signals import ORIENTATION, POSITION, XYZ
 
 # Of a simulator's signals, those that a frame keeps.
-_SCORED = ("joint_effort", "work", "base_position", "shove", "reflex", "ground_height", *Progress._fields)
+_SCORED = ("joint_effort", "work", "base_position", "shove", "reflex", "ground_height", "stubbed", *Progress._fields)
 _TERRAINS = {"roughness", COURSE}  # the parameters that a model must have room for
 _IMU = {
     "orientation": ORIENTATION,

@@ -57,17 +57,26 @@ class Strips:
     note: str
 
 
+@dataclass(frozen=True)
+class Snippets:
+    title: str
+    texts: dict[str, str]  # by their names
+    note: str = ""
+
+
 @dataclass
 class Page:
     title: str
     first: list[str] = field(default_factory=list)  # what must be read before the verdict
     verdict: list[str] = field(default_factory=list)
+    cause: str = ""  # what its episodes failed of
+    explanation: list[str] = field(default_factory=list)  # from `robustrl why`
     leading: int = 0  # lines of the verdict that the terminal also prints before its tables
     good: bool | None = None  # None where nothing was required
     requirements: list[tuple[bool, str]] = field(default_factory=list)  # each with whether it is met
     warnings: list[str] = field(default_factory=list)  # all are shown
     remarks: list[str] = field(default_factory=list)  # the first few are shown
-    blocks: list[Listing | Gallery | Strips] = field(default_factory=list)
+    blocks: list[Listing | Gallery | Strips | Snippets] = field(default_factory=list)
     exported: list[Plot] = field(default_factory=list)  # further figures, for `--export` alone
 
     def add(self, *blocks: Listing | Gallery) -> None:

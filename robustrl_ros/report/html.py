@@ -1,7 +1,10 @@
-"""`report.html`: one file that opens offline, and runs no script."""
+"""`report.html`: one file that opens offline. Its policy lets no script run but its own."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
+import itertools
 import json
 import shlex
 from pathlib import Path
@@ -11,9 +14,12 @@ import jinja2
 from robustrl_ros.core.files import write_file
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Page
+from robustrl_ros.report.causes import in_words
 from robustrl_ros.report.wording import Json
 from robustrl_ros.results import store
+from robustrl_ros.results.episode_file import each_episode
 from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.playback_file import read_playback
 from robustrl_ros.results.summary import Summary
 
 
@@ -39,17 +45,26 @@ def write_html(out: Path, page: Page, manifest: Manifest, summary: Summary) -> N
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    played = read_playback(out)
+    script = "".join(
+        (Path(__file__).parent / name).read_text("utf-8") for name in ["tables.js", *["player.js"] * bool(played)]
+    )
     text = templates.get_template("page.html.j2").render(
         page=page,
         manifest=manifest,
         summary=summary,
         say=wording,
         plots=plots,
+        in_words=in_words,
         settings=json.dumps(
             manifest.definition or manifest.scenario or manifest.compared, indent=2, ensure_ascii=False
         ),
         command=shlex.join(manifest.command),
         replay=_replay(out, manifest),
         frames=read_frames(out),
+        played=played,
+        played_row=played and next(itertools.islice(each_episode(out), played["row"] - 1, None), None),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     write_file(out / store.REPORT, text)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from robustrl_ros.core.units import in_signal_units, readable, show
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Gallery, Listing, Page
+from robustrl_ros.report.causes import in_words
 from robustrl_ros.report.conditions import cost_gallery, dose_listing
 from robustrl_ros.report.wording import Json, figure
 from robustrl_ros.results.manifest import Manifest
@@ -166,7 +167,13 @@ def margins_page(manifest: Manifest, summary: Summary) -> Page:
     reached = sum(own.fails is not None for own in margins.values())
     page = Page(_title(manifest, "Margins"))
     for name, own in margins.items():
-        page.verdict += [margin_in_words(name, own), *_undecided(summary, name, own), *_budgets(manifest, name, own)]
+        failing = [x for x in summary.conditions.values() if x.shift == name and x.severity == own.fails and x.causes]
+        cause = f" There, most often {in_words(next(iter(failing[0].causes)))}." if failing else ""
+        page.verdict += [
+            margin_in_words(name, own) + cause * ("unknown" not in cause),
+            *_undecided(summary, name, own),
+            *_budgets(manifest, name, own),
+        ]
     page.verdict += _unfinished(manifest, margins)
     if len(margins) > 1:
         page.verdict.insert(0, f"A limit was found in {reached} of {len(margins)} directions.")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import html
 import io
 import re
 import textwrap
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from robustrl_ros.report.wording import Json
 from robustrl_ros.results.summary import ConditionSummary, Margin
 
 COLOURS = ("#2563b0", "#c0392b", "#1f7a4d", "#b7791f", "#7d3c98", "#148f9c", "#b0458c", "#5b6575")
+MOST_TIPS = 40  # of a line
 _MARKERS = "os^Dv<>P"
 _STYLE: Any = {
     "font.size": 8.5, "axes.titlesize": 9.5, "axes.titlelocation": "left", "axes.spines.top": False,
@@ -28,7 +30,8 @@ Line = Sequence[tuple[float, ConditionSummary]]
 """Conditions from `summary.json`, each at its severity."""
 
 
-def render(plot: Plot, form: str) -> bytes:
+def render(plot: Plot, form: str, drawn: Callable[[Any], None] = lambda _: None) -> bytes:
+    """`drawn` is given the figure once it is laid out."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -37,12 +40,35 @@ def render(plot: Plot, form: str) -> bytes:
         figure, file = Figure(plot.size, layout="constrained"), io.BytesIO()
         plot.draw(figure)
         figure.savefig(file, format=form)
+        drawn(figure)
     return file.getvalue()
+
+
+def _tips(figure: Any) -> str:
+    """An unseen circle over each point, whose title a browser shows on hovering."""
+    tips, scale = [], 72 / figure.dpi
+    for axes in figure.axes:
+        marked = [line for line in axes.lines if line.get_transform() is axes.transData]
+        series = [line.get_xydata() for line in marked]
+        series += [
+            np.asarray(each.get_offsets()) for each in axes.collections if each.get_offset_transform() is axes.transData
+        ]
+        names = [figure.axes[-1].get_xlabel() or "x", axes.get_ylabel() or axes.get_title("left") or "y"]
+        for points in (each[:: len(each) // MOST_TIPS + 1] for each in series):
+            for values, (x, y) in zip(points, axes.transData.transform(points), strict=True):
+                if np.isfinite([x, y]).all():
+                    said = html.escape(
+                        ", ".join(f"{name}: {value:.4g}" for name, value in zip(names, values, strict=True))
+                    )
+                    at = f'cx="{scale * x:.0f}" cy="{scale * (figure.bbox.height - y):.0f}"'
+                    tips.append(f'<circle class="tip" {at} r="5"><title>{said}</title></circle>')
+    return "".join(tips)
 
 
 def inline(plot: Plot) -> str:
     """SVG to put inside HTML, which needs none of its preamble."""
-    svg = render(plot, "svg").decode()
+    tips: list[str] = []
+    svg = render(plot, "svg", lambda figure: tips.append(_tips(figure))).decode().replace("</svg>", f"{tips[0]}</svg>")
     svg = re.sub(r"<(metadata|style)\b.*?</\1>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     return re.sub(r'\n *(?=<)| (?:xmlns(?::\w+)?|id)="(?![mp][0-9a-f]{10}")[^"]*"(?=[^<>]*>)', "", svg)
 

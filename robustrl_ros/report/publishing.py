@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from robustrl_ros.report import doubts, plots
-from robustrl_ros.report.blocks import Page
+from robustrl_ros.report import causes, doubts, plots
+from robustrl_ros.report.blocks import Listing, Page
 from robustrl_ros.report.compare import comparison_page
 from robustrl_ros.report.eval import eval_page
 from robustrl_ros.report.html import write_html
@@ -18,6 +18,7 @@ from robustrl_ros.report.table import print_page
 from robustrl_ros.results import store
 from robustrl_ros.results.defense_choice import add_defense_findings
 from robustrl_ros.results.episode_file import each_episode, read_episodes, read_table
+from robustrl_ros.results.explanation import read_explanation
 from robustrl_ros.results.manifest import NONE, Manifest, read_manifest
 from robustrl_ros.results.summarising import whole_conditions
 from robustrl_ros.results.summary import Summary, read_summary
@@ -36,6 +37,12 @@ def page_of(out: Path, manifest: Manifest, summary: Summary) -> Page:
     page = run_page(manifest, summary, read_episodes(out)) if of_run else _PAGES[manifest.kind](manifest, summary)
     if "motion_to" in manifest.logs and manifest.kind in ("run", "margins"):
         page.add(fragile_seconds(each_episode(out), "condition" if of_run else "shift"))
+    causes.add_causes(page, summary)
+    if found := read_explanation(out):
+        page.explanation = causes.explanation_lines(found)
+        page.blocks[:0] = [
+            x for x in causes.explanation_blocks(found) if (x.rows if isinstance(x, Listing) else x.texts)
+        ]
     page.first = doubts.first_words(manifest, summary)
     notes = [*manifest.notes, *summary.notes, *doubts.assumed(manifest), *(f"left out {x}" for x in manifest.left_out)]
     (page.warnings if manifest.kind in ("run", "eval") else page.remarks).extend(dict.fromkeys(notes))

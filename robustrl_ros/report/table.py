@@ -54,4 +54,6 @@ def print_page(page: Page, out: Path) -> None:
         say(remark, style="yellow")
     for good, line in (*((page.good, line) for line in page.verdict), *page.requirements):
         say(line, style={None: "bold", True: "green", False: "bold red"}[good])
+    if page.cause:
+        say(page.cause, style="bold")
     say(f"Results: {out / store.REPORT}")

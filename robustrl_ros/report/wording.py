@@ -10,6 +10,7 @@ from robustrl_ros.metrics.requirements import NOT_MET, RESAMPLED, Verdict
 from robustrl_ros.results.summary import Check, Summary
 
 Json = Mapping[str, Any]
+FEW = 5  # episodes, below which an interval far wider than its figure says nothing
 
 
 def number(value: float, unit: str, sign: str = "") -> str:
@@ -30,6 +31,8 @@ def interval(estimate: Json | None, unit: str, sign: str = "") -> str:
         return mean
     if unit == "ratio":
         return f"{mean} [{100 * estimate['low']:{sign}.0f}, {100 * estimate['high']:{sign}.0f}]"
+    if estimate["n"] < FEW and estimate["high"] - estimate["low"] > 4 * abs(estimate["mean"]):
+        return f"{mean} (too few episodes)"
     low, middle, high = (estimate[key] * (1e3 if unit == "s" else 1) for key in ("low", "mean", "high"))
     decimals = len(number(max(abs(low), abs(high)), "").partition(".")[2])
     if math.isclose(middle - low, high - middle, rel_tol=1e-6):

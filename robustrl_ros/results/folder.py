@@ -29,7 +29,7 @@ _WRITTEN = {
 
 def files_of(command: str, video: bool = False) -> list[str]:
     """The patterns of all that a command may write to its results folder."""
-    return [*CLOSING, store.EPISODES, store.FRAMES, *_WRITTEN.get(command, ()), *[store.VIDEO] * video]
+    return [*CLOSING, store.EPISODES, store.FRAMES, store.PLAYBACK, *_WRITTEN.get(command, ()), *[store.VIDEO] * video]
 
 
 def _unrecorded(out: Path) -> list[str]:

@@ -24,7 +24,7 @@ FAILURE = ".failure"  # while the ROS engine runs: the first reason for failing 
 JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 EVENTS = "events.jsonl"  # from a stand-in
-FRAMES = "frames.json"
+FRAMES, PLAYBACK, WHY = "frames.json", "playback.json", "why.json"
 TRAINING = "training.json"  # beside a policy that `train` wrote
 _LIBRARIES = (
     "robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy",

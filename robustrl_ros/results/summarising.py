@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from robustrl_ros.metrics.requirements import Threshold, judge
 from robustrl_ros.results import store
 from robustrl_ros.results.attack_curves import attack_curves, attack_warnings
 from robustrl_ros.results.defense_choice import add_defense_findings
-from robustrl_ros.results.episode_file import read_episodes, read_table
+from robustrl_ros.results.episode_file import as_text, each_episode, read_episodes, read_table
 from robustrl_ros.results.manifest import FLOOR, NOMINAL, NONE, Manifest
 from robustrl_ros.results.summary import ConditionSummary, Summary, WorstEpisode
 
@@ -52,12 +52,26 @@ def summarise(out: Path, manifest: Manifest) -> tuple[Summary, Table]:
     if manifest.kind not in ("run", *_COUNTS_ONLY):
         add_defense_findings(summary, manifest, table)
     summary.worst = worst_episodes(manifest, finished)
+    if "cause" in manifest.logs:
+        _add_causes(out, summary)
     if reruns := sum(np.nansum(own["reruns"]) for own in finished.values() if "reruns" in own):
         summary.notes.append(f"attempts that were not counted, since the machine fell behind real time: {reruns:.0f}")
     if figures.crashes and manifest.status == "done":
         manifest.status = summary.status = "failed"
         manifest.reason = summary.reason = figures.crashes[0]
     return summary, table
+
+
+def _add_causes(out: Path, summary: Summary) -> None:
+    names, worst = {as_text(name): name for name in summary.conditions}, {each.row: each for each in summary.worst}
+    counts = defaultdict[str, Counter[str]](Counter)
+    for number, row in enumerate(each_episode(out), 1):
+        if cause := row.get("cause"):
+            counts[row["condition"]][cause] += 1
+            if number in worst:
+                worst[number].cause, worst[number].cause_detail = cause, row["cause_detail"]
+    for text in counts.keys() & names.keys():
+        summary.conditions[names[text]].causes = dict(sorted(counts[text].items(), key=lambda x: (-x[1], x[0])))
 
 
 class _Figures:

@@ -22,6 +22,7 @@ class ConditionSummary(Labels):
     checkpoints: int = 1
     metrics: dict[str, Estimate]
     readings: dict[str, Estimate]
+    causes: dict[str, int] = {}  # its failed episodes, by their cause, the commonest first
     change: dict[str, Estimate] = {}  # from its twin, paired
     change_from_clean: dict[str, Estimate] = {}  # with a defense, in a study: from no shift and no defense
     gain: dict[str, Estimate] = {}  # with a defense, in an eval: over the same attack with no defense
@@ -39,6 +40,8 @@ class WorstEpisode(Record):
     steps: int
     success: bool | None
     return_: float = Field(alias="return")
+    cause: str = ""
+    cause_detail: str = ""
     trace: Json | None = None
 
 

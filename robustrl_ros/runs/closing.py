@@ -9,26 +9,39 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.files import WriteError
+from robustrl_ros.core.seeds import episode_seed
+from robustrl_ros.engine.playback import record_playback
+from robustrl_ros.engine.runner import Runner
 from robustrl_ros.report.publishing import publish
 from robustrl_ros.report.table import console
 from robustrl_ros.results import store
 from robustrl_ros.results.episode_file import each_episode
 from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.results.playback_file import episode_to_play, write_playback
 from robustrl_ros.results.summarising import summarise
+from robustrl_ros.results.summary import WorstEpisode
 
 ABANDONED = "the run ended before it could close its results"
 
 
-def conclude(out: Path, status: str, reason: str = "") -> int:
-    """Close it as `done`, `failed` or `interrupted`. Returns the exit status."""
+def conclude(out: Path, status: str, reason: str = "", runner: Runner | None = None) -> int:
+    """Close it as `done`, `failed` or `interrupted`. Returns the exit status. `runner` plays its worst failure again."""
     manifest = read_manifest(out)
     manifest.status, manifest.reason = status, reason
     summary, _ = summarise(out, manifest)
     with episodes_are_kept(out, sum(own.episodes for own in summary.conditions.values())):
         summary.write(out)
+        if runner and status == "done" and (worst := episode_to_play(manifest, summary)):
+            _play(out, runner, worst)
         publish(out, manifest, summary)
         manifest.write(out)
     return summary.exit_status
+
+
+def _play(out: Path, runner: Runner, worst: WorstEpisode) -> None:
+    if not runner.plan.source.timed:  # whose measured times would differ
+        condition = next(each for each in runner.plan.conditions if each.name == worst.condition)
+        write_playback(out, worst.row, record_playback(runner, condition, episode_seed(worst.seed, worst.episode)))
 
 
 @contextlib.contextmanager

@@ -8,8 +8,10 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 
 from robustrl_ros.core.errors import InputError, RunError
+from robustrl_ros.diagnosis.diagnoser import failed
+from robustrl_ros.diagnosis.traces import Trace
 from robustrl_ros.engine.loop import Row
-from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.plan import NOMINAL, Condition
 from robustrl_ros.engine.rollout import DEFAULT_BATCH, Step
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.report.publishing import print_results
@@ -30,14 +32,20 @@ def run_plan(
     plan = runner.plan
     for first in range(0, plan.scenario.episodes, batch_size):
         episodes = range(first, min(first + batch_size, plan.scenario.episodes))
+        twins: dict[int, Trace] = {}
         for condition in plan.conditions:
             rollout = runner.rollout(condition, plan.seeds(episodes))
+            traces = rollout.keep_traces()
             try:
                 for step in rollout:
                     if watch:
                         watch(condition, episodes, step)
             finally:  # an episode that has ended is kept, whatever stops the others
                 for index, row in sorted(rollout.rows.items()):
+                    if failed(row):
+                        row |= runner.diagnoser.columns(row, traces.trace(index), twins.get(index))
+                    elif condition == NOMINAL:
+                        twins[index] = traces.baseline(index)
                     yield identity(plan, condition, episodes[index], episodes) | row
 
 
@@ -79,7 +87,7 @@ def run_in_process(prepared: Prepared, out: Path, batch: int, rows: Generator[Ro
     watcher.close()
     if outcome == "interrupted":
         update_manifest(out, steps_run=steps_run)
-    status = conclude(out, outcome, reason)
+    status = conclude(out, outcome, reason, runner)
     print_results(out)
     print_failure(out)
     return status

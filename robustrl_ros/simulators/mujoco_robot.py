@@ -35,6 +35,7 @@ from robustrl_ros.simulators.scene_file import TABLE
 from robustrl_ros.simulators.scene_objects import SceneObjects, without_textures
 from robustrl_ros.simulators.self_collision import add_self_collision
 from robustrl_ros.simulators.snapshots import SnapshotReader
+from robustrl_ros.simulators.stubs import Stubs
 
 DEFAULT_PHYSICS_STEP = 0.002
 
@@ -44,8 +45,8 @@ class MujocoSimulator:
 
     A floating robot has `base_position`, `heading_velocity` (along and across its heading), `shove` (the speed that
     pushes gave it in the last step) and `stature` (its standing height over the nominal one). An arm has `reflex`.
-    Where the ground may be uneven there is `ground_height`, below the base, and with room for a course there are the
-    signals of `Ground.progress`.
+    Where the ground may be uneven there is `ground_height`, below the base, and `stubbed` for each foot. With room for a
+    course there are the signals of `Ground.progress`.
     """
 
     shown = 0  # the episode of a batch that `render` and `viewed` give, as it was at `reset`
@@ -101,6 +102,7 @@ class MujocoSimulator:
             self.standing = self._stand(self._pool[0])
             self.radius, self._sole = terrain.footprint(self._pool[0])
             self.overrun = self.radius + self.standing / 2  # which leaves room for a trailing leg
+            self._stubs = Stubs(self._lean, robot.feet)
             self._scenery = terrain.Scenery(model)
             self._underfoot = self.standing / 2 * (np.mgrid[-2:3, -2:3].reshape(2, -1).T / 2)
 
@@ -344,6 +346,8 @@ class MujocoSimulator:
         places = list(zip(self.grounds, bases, strict=True))
         progress = [ground.progress(base[:2]) for ground, base in places] if self.coursed else []
         signals = dict(zip(terrain.Progress._fields, map(np.array, zip(*progress, strict=True)), strict=False))
+        if self.robot.feet:
+            signals["stubbed"] = np.array([self._stubs.of(physics) for physics in self.running])
         return signals | {"ground_height": np.array([self.ground_height(*place) for place in places])}
 
     def snapshots(self, ages: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from robustrl_ros.core.stage import Severities
 from robustrl_ros.core.stored import reading_stored
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.playback import record_playback
 from robustrl_ros.engine.random_agent import FLOOR, random_rollout
 from robustrl_ros.engine.rollout import Rollout
 from robustrl_ros.engine.runner import Runner
@@ -21,10 +22,12 @@ from robustrl_ros.results import store
 from robustrl_ros.results.batches import batch_of
 from robustrl_ros.results.episode_file import as_text, each_episode, read_table
 from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.playback_file import episode_to_play, write_playback
 from robustrl_ros.results.summarising import worst_episodes
 from robustrl_ros.results.summary import Summary
 from robustrl_ros.runs.viewing import Watcher, check_watching
 from robustrl_ros.studies.execution.cases import Case, MixedBatch
+from robustrl_ros.studies.margins.axes import case_of
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 
@@ -81,6 +84,16 @@ class Replay:
             return random_rollout(self.runner, self.seeds)
         return self.runner.rollout(self.condition, self.seeds, self.severities)
 
+    def case(self, manifest: Manifest) -> Case:
+        """What this one episode ran under."""
+        if manifest.cells:
+            return _stored_case(manifest, self.row["condition"], self.row)
+        whole, plan = case_of(self.runner), self.runner.plan
+        shifts = [
+            shift for shift, slot in zip(whole.shifts, plan.shifts, strict=True) if slot.label in self.condition.shifts
+        ]
+        return Case(whole.subject, shifts, whole.defenses if self.condition.defended else [])
+
     def trace(self) -> Json:
         return trace_episode(self._rollout(), self.index)
 
@@ -96,13 +109,17 @@ class Replay:
         return rollout.rows[self.index]
 
 
-def _of_study(manifest: Manifest, name: str, row: Mapping[str, str], varied: Sequence[Json]) -> MixedBatch:
+def _stored_case(manifest: Manifest, name: str, row: Mapping[str, str]) -> Case:
     if not (cases := manifest.cells[name].cases):
         raise InputError(f"the run was killed before it noted what {name} ran under")
     case = cases.get(int(row["training_seed"])) or next(iter(cases.values()))
     stored = manifest.subjects[case.subject]
-    common = case.shifts[:-1] if varied else case.shifts
-    return MixedBatch(Case(PolicyUnderTest(stored.scenario, stored.sha256), common, case.defenses), varied)
+    return Case(PolicyUnderTest(stored.scenario, stored.sha256), case.shifts, case.defenses)
+
+
+def _of_study(manifest: Manifest, name: str, row: Mapping[str, str], varied: Sequence[Json]) -> MixedBatch:
+    case = _stored_case(manifest, name, row)
+    return MixedBatch(Case(case.subject, case.shifts[:-1], case.defenses) if varied else case, varied)
 
 
 def _of_run(out: Path, manifest: Manifest, row: Mapping[str, str]) -> Runner:
@@ -123,3 +140,11 @@ def add_traces(out: Path, manifest: Manifest, summary: Summary) -> None:
             if (trace := again.trace())["trajectory_hash"] != again.row["trajectory_hash"]:
                 raise RunError(f"row {episode.row} does not repeat here; `robustrl replay` says more")
             episode.trace = trace
+
+
+def add_playback(out: Path, manifest: Manifest, summary: Summary) -> None:
+    if not (out / store.PLAYBACK).exists() and (worst := episode_to_play(manifest, summary)):
+        again = Replay.of(out, manifest, worst.row)
+        with reading_stored():
+            runner = again.case(manifest).runner()
+        write_playback(out, worst.row, record_playback(runner, runner.plan.shifted, again.seeds[again.index]))

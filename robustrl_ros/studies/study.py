@@ -26,6 +26,7 @@ from robustrl_ros.results.batches import batch_of
 from robustrl_ros.results.episode_file import as_cells, columns, write_episodes
 from robustrl_ros.results.folder import claim, files_of, reopen
 from robustrl_ros.results.manifest import Cell, Labels, Manifest, StoredCase, read_manifest
+from robustrl_ros.results.playback_file import episode_to_play, write_playback
 from robustrl_ros.results.summarising import summarise
 from robustrl_ros.results.summary import Summary, WorstEpisode, read_summary
 from robustrl_ros.runs.briefing import note_doubts
@@ -296,6 +297,8 @@ class Study:
         self.add_findings(summary, table)
         if manifest.status == "done" and self.traces and manifest.repeats:
             self.drive(self._trace(episode, table) for episode in summary.worst)
+            if worst := episode_to_play(manifest, summary):
+                self.drive([self._play(worst, table)])
         summary.write(self.out)
         manifest.write(self.out)
         self.concluded = True
@@ -308,3 +311,11 @@ class Study:
         (episode.trace,) = yield from self.answers(
             [Job(common, batch.seeds, "trace", batch.place, varied=batch.varied)]
         )
+
+    def _play(self, episode: WorstEpisode, table: Table) -> JobGenerator[None]:
+        case, batch = (
+            self.cells[episode.condition].cases[episode.training_seed],
+            batch_of(self.manifest, table, episode.row),
+        )
+        (played,) = yield from self.answers([Job(case, [batch.seeds[batch.place]], "playback")])
+        write_playback(self.out, episode.row, played)

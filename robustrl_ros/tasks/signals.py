@@ -11,6 +11,6 @@ RESERVED = frozenset({
     "gripper_width", "tool_position", "tool_orientation", "base_position", "orientation", "angular_velocity",
     "linear_velocity", "ground_height", "height_scan", "command", "goal", "instruction", "time", "recent", "reward",
     "cost", "learner_reward", "learner_cost", "work", "shove", "reflex", "contact_force", "done", "latency",
-    "terminated", "truncated", "stop_reason",
+    "terminated", "truncated", "stop_reason", "stubbed",
 })  # fmt: skip
 """The names of the harness's own signals."""

@@ -15,6 +15,7 @@ import numpy as np
 from robustrl_ros.core.errors import InputError, RunError
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.units import SECOND, show
+from robustrl_ros.diagnosis.traces import TraceRecorder
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.user_node.bench import Bench
 from robustrl_ros.drivers.user_node.episode import Episode
@@ -65,8 +66,20 @@ class NodeRollout:
     def __init__(self, runner: Runner, condition: Condition, seeds: Sequence[int]) -> None:
         self._runner, self._condition, (self._seed,) = runner, condition, seeds
         self.rows: dict[int, Row] = {}
+        self.traces: TraceRecorder | None = None
+
+    def keep_traces(self) -> TraceRecorder:
+        """They lack the last frame, and what the node was sent."""
+        self.traces = TraceRecorder(self._runner.plan.interface, frozenset())
+        return self.traces
 
     def __iter__(self) -> Iterator[Step]:
+        for step in self._attempts():
+            if self.traces:
+                self.traces.add(step.index, step.episodes, step.sensors.signals)
+            yield step
+
+    def _attempts(self) -> Iterator[Step]:
         live = self._runner.plan.scenario.clock == "lockstep"
         for attempt in range(ATTEMPTS):
             try:

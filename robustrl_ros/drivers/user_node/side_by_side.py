@@ -11,7 +11,7 @@ from pathlib import Path
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.engine.calibration import load_rollouts
 from robustrl_ros.engine.loop import Row
-from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.plan import NOMINAL, Condition, Plan
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.node import entrust
@@ -29,7 +29,8 @@ def _runner(out: Path, policy: str) -> Runner:
 
 
 def _episode(out: Path, policy: str, condition: Condition, seed: int) -> Row:
-    return _runner(out, policy).episodes(condition, [seed])[0]
+    runner = _runner(out, policy)
+    return runner.episodes(condition, [seed], nominal=lambda: None if condition == NOMINAL else runner.nominal_trace)[0]
 
 
 def episodes_side_by_side(plan: Plan, out: Path, workers: int) -> Generator[Row, None, None]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustrl_ros.core.stage import Severity
+from robustrl_ros.diagnosis.traces import Trace
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.metrics.record import Json
@@ -44,7 +45,7 @@ class MixedBatch:
         kinds, firsts = [kind_of(shift) for shift in varied], dict[str, Json]()
         for kind, shift in zip(kinds, varied, strict=True):
             firsts.setdefault(kind, shift)
-        self.runner = common.plus(*firsts.values()).runner()
+        self.subject, self.runner = common.subject, common.plus(*firsts.values()).runner()
         self.severities: dict[str, Severity] = {}
         self._foreign = [set[str]() for _ in varied]  # each episode's columns of shifts that it does not have
         if all(shift == varied[0] for shift in varied):
@@ -60,8 +61,11 @@ class MixedBatch:
                     self._foreign[row].update(slot.columns)
             self.severities[slot.label] = Severity(ends[0], ends[1], strength.unit)
 
+    def nominal_trace(self) -> Trace | None:
+        return self.subject.runner.nominal_trace
+
     def episodes(self, seeds: Sequence[int]) -> list[Row]:
-        rows = self.runner.episodes(self.runner.plan.shifted, seeds, self.severities)
+        rows = self.runner.episodes(self.runner.plan.shifted, seeds, self.severities, self.nominal_trace)
         for row, foreign in zip(rows, self._foreign, strict=False):
             for column in foreign:
                 del row[column]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from robustrl_ros.engine.playback import record_playback
 from robustrl_ros.engine.random_agent import random_episodes
 from robustrl_ros.engine.tracing import trace_episode
 from robustrl_ros.metrics.record import Json
@@ -70,7 +71,7 @@ class Job:
 def _probe(batch: MixedBatch, job: Job) -> Any:
     from robustrl_ros.studies.execution.probes import run_probed  # which loads MuJoCo
 
-    return run_probed(batch.runner, job.seeds)
+    return run_probed(batch.runner, job.seeds, batch.nominal_trace)
 
 
 def _settle(batch: MixedBatch, job: Job) -> Json:
@@ -86,6 +87,7 @@ def _trace(batch: MixedBatch, job: Job) -> Json:
 _KINDS: dict[str, Callable[[MixedBatch, Job], Any]] = {
     "episodes": lambda batch, job: batch.episodes(job.seeds),
     "glimpse": lambda batch, job: run_to_view(batch.runner, job.seeds[0]),
+    "playback": lambda batch, job: record_playback(batch.runner, batch.runner.plan.shifted, job.seeds[0]),
     "probed": _probe,
     "random_actions": lambda batch, job: random_episodes(batch.runner, job.seeds),
     "trace": _trace,

@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from robustrl_ros.core.units import SECOND
+from robustrl_ros.diagnosis.diagnoser import failed
+from robustrl_ros.diagnosis.traces import Trace
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.plants.robot import RobotPlant
@@ -81,11 +83,12 @@ def top_speeds(robot: Robot) -> np.ndarray:
     return np.minimum(robot.column("max_speed"), [m.no_load_speed / m.ratio if m else np.inf for m in motors])
 
 
-def run_probed(runner: Runner, seeds: Sequence[int]) -> list[Row]:
+def run_probed(runner: Runner, seeds: Sequence[int], nominal: Callable[[], Trace | None]) -> list[Row]:
     """One batch, with the columns of `UNITS` beside the scores. They are sampled once a control step."""
     assert isinstance(runner.plant, RobotPlant)
     plan, simulator = runner.plan, runner.plant.physics
     rollout, contact = runner.rollout(plan.shifted, seeds), SelfContact(simulator)
+    traces = rollout.keep_traces()
     histories = [defaultdict[str, list[Any]](list) for _ in seeds]
     for step in rollout:
         for at, episode in enumerate(step.episodes):
@@ -108,5 +111,5 @@ def run_probed(runner: Runner, seeds: Sequence[int]) -> list[Row]:
         if "velocity_error" in series and settled.any():
             errors = np.abs(series["velocity_error"][settled].mean(axis=0)).tolist()
             row |= dict(zip(("forward_error", "left_error", "turning_error"), errors, strict=True))
-        rows.append(row)
+        rows.append(row | (runner.diagnoser.columns(row, traces.trace(index), nominal()) if failed(row) else {}))
     return rows

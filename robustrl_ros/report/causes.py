@@ -1,0 +1,114 @@
+"""What the episodes failed of, in words and in a table; and what `robustrl why` found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from robustrl_ros.core.units import readable
+from robustrl_ros.diagnosis.evidence import CAUSES
+from robustrl_ros.report import wording
+from robustrl_ros.report.blocks import Bold, Listing, Page, Snippets
+from robustrl_ros.results.explanation import Explanation, Remedy
+from robustrl_ros.results.summary import ConditionSummary, Summary
+
+
+def in_words(cause: str, detail: str = "") -> str:
+    return CAUSES.get(cause, cause) + f" ({detail})" * bool(detail)
+
+
+def commonest(conditions: Iterable[ConditionSummary]) -> str:
+    """Empty where nothing failed."""
+    counts = sum((Counter(own.causes) for own in conditions), Counter[str]())
+    named = [f"{in_words(cause)} in {count:,}" for cause, count in counts.most_common(3)]
+    return f"Of {wording.count(counts.total(), 'failure')}, {', '.join(named)}." * bool(counts)
+
+
+def add_causes(page: Page, summary: Summary) -> None:
+    conditions = summary.conditions.values()
+    if not (said := commonest(conditions)):
+        return
+    if all(sum(own.causes.values()) == own.episodes for own in conditions):
+        total = wording.count(sum(own.episodes for own in conditions), "episode")
+        page.verdict.insert(0, f"It always fails: none of its {total} succeeded, in any condition.")
+    worst = next((each for each in summary.worst if each.cause), None)
+    page.cause = said + (
+        f" In the worst, {in_words(worst.cause, worst.cause_detail)}." if worst and worst.cause_detail else ""
+    )
+    rows = [
+        [
+            name,
+            str(sum(own.causes.values())),
+            str(own.episodes),
+            ", ".join(f"{in_words(c)} {n}" for c, n in own.causes.items()),
+        ]
+        for name, own in summary.conditions.items()
+        if own.causes
+    ]
+    note = "A cause is read from an episode's signals, and can be wrong. `robustrl why` tests it."
+    page.add(
+        Listing(
+            "Causes", ["condition", "causes", "failed", "episodes"], [[r[0], r[3], r[1], r[2]] for r in rows], 2, note
+        )
+    )
+
+
+def _margin(found: Explanation, multiple: float) -> str:
+    if found.scale is None:
+        return f"{multiple:.2f} × these shifts"
+    return readable(found.scale.neutral + multiple * (found.scale.severity - found.scale.neutral), found.scale.unit)
+
+
+def _remedy(found: Explanation, each: Remedy) -> list[str]:
+    gain = wording.interval(each.gain, "ratio", "+") if each.gain else "not tested again"
+    margins = f"{_margin(found, each.margin_without)} to {_margin(found, each.margin)}"
+    cost = wording.interval(each.nominal_change, "", "+") if each.nominal_change else ""
+    return [each.name, each.setting, margins, (Bold if each.helps else str)(gain), cost]
+
+
+def explanation_lines(found: Explanation) -> list[str]:
+    parted = f" It parted from its twin at {found.parted:.2f} s." if found.parted is not None else ""
+    began = f", from {found.began:.2f} s" if found.began is not None else ""
+    lines = [
+        f"Row {found.row} ({found.condition}) failed after {found.lasted:.2f} s: {in_words(found.cause, found.detail)}{began}.{parted}"
+    ]
+    lines += ["Its twin fails too, with no shift at all."] * found.twin_fails
+    saving = next((each for each in found.interventions if each.succeeds and each.kind == "cause"), None)
+    if saving:
+        lines.append(f"It succeeds with {saving.change}.")
+        if luck := next((each for each in found.interventions if each.succeeds and each.kind == "control"), None):
+            lines.append(
+                f"But it also does with {luck.change}, so this episode may be too near its limit to prove much."
+            )
+    elif any(each.kind == "cause" for each in found.interventions):
+        lines.append("Lifting that cause alone does not save it, so it is not the whole reason.")
+    if len(found.shifts) > 1:
+        needed = ", ".join(found.needed) if found.needed else "no single one: it fails without any one of them"
+        lines.append(f"Of its {len(found.shifts)} shifts, the failure needs {needed}.")
+    if best := next((each for each in found.remedies if each.helps), None):
+        margins = f"from about {_margin(found, best.margin_without)} to {_margin(found, best.margin)}"
+        lines.append(f"What helps most is {best.name}: half of the episodes fail at a severity that moves {margins}.")
+    elif found.remedies:
+        lines.append(
+            f"None of the {len(found.remedies)} defenses and gain changes is shown to help. Train under these shifts."
+        )
+    return [*lines, *found.notes]
+
+
+def explanation_blocks(found: Explanation) -> list[Listing | Snippets]:
+    kinds = {"cause": "lifts the cause", "control": "a control", "part": "a part of the shift"}
+    rows = [
+        [each.change, kinds[each.kind], Bold("succeeds") if each.succeeds else f"fails after {each.lasted:.2f} s"]
+        for each in found.interventions
+    ]
+    note = (
+        "Each ran on episodes whose severities rise evenly, so its share of successes gives the severity at which half "
+        "fail. The best were tested again on fresh seeds. A gain is bold where its interval is above zero."
+    )
+    headings = ["change", "in a scenario", "half fail at", "gain in success (%)", "change in nominal return"]
+    snippets = "Ranges to train under, out to 1.5 times this failure. They have not been run in these trainers."
+    return [
+        Listing("The same episode again", ["with", "", "it"], rows, 3, headline=True),
+        Listing("What to change", headings, [_remedy(found, each) for each in found.remedies], 2, note, headline=True),
+        Snippets("Randomisation", found.snippets, snippets),
+    ]

@@ -1,0 +1,1 @@
+"""`robustrl why`: the cause of one failure, its proof, and what to change."""
