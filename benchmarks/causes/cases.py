@@ -1,4 +1,4 @@
-"""Shifts that are built to make a policy fail in one way. The rules were tuned on TUNING, and are scored on HELD_OUT."""
+"""Shifts that make a policy fail in one way. The rules were tuned on TUNING, and are scored on HELD_OUT."""
 
 from pathlib import Path
 
@@ -62,11 +62,12 @@ def greasy(bodies, low, high):
     return "dropped", dynamics("scale", low, high, param="friction", bodies=bodies)
 
 
-# Each entry has the task, the policy, the task's options, and the cases: a cause, and the shift or options that make it.
+# An entry has a task, a policy, the task's options, and cases. A case is a cause, and the shift or options for it.
 TUNING = [
     ("g1/walk", "g1_walk", WALK, [
-        ice(0.03, 0.08), bars(0.1, 0.16), weak("*knee*", 0.75, 0.9), weak("*ankle_pitch*", 0.9, 1), late("action_delay", 100, 140),
-        late("obs_delay", 110, 150), shoved(2, 3), loaded(45, 60), misread("joint_position", "bias", 0.3, 0.5),
+        ice(0.03, 0.08), bars(0.1, 0.16), weak("*knee*", 0.75, 0.9), weak("*ankle_pitch*", 0.9, 1),
+        late("action_delay", 100, 140), late("obs_delay", 110, 150), shoved(2, 3), loaded(45, 60),
+        misread("joint_position", "bias", 0.3, 0.5),
         misread("angular_velocity", "gauss", 4, 6), driven("*ankle_roll*", 1.2, 1.6),
         ("lost_reference", {"command": [0.2, 0, 0]}),
     ]),
@@ -83,16 +84,17 @@ TUNING = [
         ("collided", PLATE), weak("fr3_joint2", 0.8, 0.95),
     ]),
     ("franka/drawer", "franka_drawer", {}, [
-        greasy("handle", 0.1, 0.3), ("too_late", {"duration": 2.6}), ("joint_stop", {"cabinet_offset": [-0.15, 0, -0.05]}),
-        misplaced("handle_position", -0.05, -0.04),
+        greasy("handle", 0.1, 0.3), ("too_late", {"duration": 2.6}),
+        ("joint_stop", {"cabinet_offset": [-0.15, 0, -0.05]}), misplaced("handle_position", -0.05, -0.04),
     ]),
 ]  # fmt: skip
 HELD_OUT = [
     *(
         (task, str(SHARED / name), WALK, [
             ice(0.04, 0.1), bars(0.09, 0.14), weak("right_knee", 0.8, 0.95), weak("*hip_pitch*", 0.85, 0.97),
-            late("action_delay", *delays), shoved(1.8, 2.8), loaded(*loads), misread("joint_position", "bias", 0.25, 0.45),
-            misread("joint_velocity", "gauss", 15, 25), driven("*ankle_pitch*", 1.5, 2),
+            late("action_delay", *delays), shoved(1.8, 2.8), loaded(*loads),
+            misread("joint_position", "bias", 0.25, 0.45), misread("joint_velocity", "gauss", 15, 25),
+            driven("*ankle_pitch*", 1.5, 2),
         ])
         for task, name, delays, loads in [
             ("g1/walk", "playground/card.yaml", (56, 80), (30, 45)),
@@ -109,7 +111,8 @@ HELD_OUT = [
         misplaced("tool_position", -0.045, -0.03), ("too_late", {"duration": 0.8}), ("collided", PLATE),
     ]),
     ("franka/drawer", "expert", {}, [
-        greasy("fr3_*", 0.05, 0.25), ("too_late", {"duration": 2.3}), ("joint_stop", {"cabinet_offset": [-0.12, 0, -0.12]}),
+        greasy("fr3_*", 0.05, 0.25), ("too_late", {"duration": 2.3}),
+        ("joint_stop", {"cabinet_offset": [-0.12, 0, -0.12]}),
     ]),
     ("franka/pick", "expert", {}, [
         misplaced("object_position", 0.045, 0.06), ("too_late", {"duration": 1.8}),

@@ -22,6 +22,8 @@ COMMANDS = {
     },
     "Find its limits": {
         "margins": "Find how much of each shift a policy can take.",
+        "league": "Rank policies by their margins.",
+        "watch": "Test each checkpoint while a trainer runs, and name the most robust.",
         "search": "Find the mildest combination of shifts that makes a policy fail.",
         "preflight": "Give one verdict on whether a policy is ready for the robot.",
     },

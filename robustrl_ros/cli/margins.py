@@ -8,6 +8,9 @@ from robustrl_ros.cli.options import NodeCommand, Overrides, Overwrite, TrustCod
 from robustrl_ros.cli.study_running import ClusterAddress, Out, WorkerCount, flags, run_study
 
 ScenarioName = Annotated[str, typer.Argument(help="A scenario, or an export. See `robustrl list scenarios`.")]
+Axes = Annotated[
+    list[str] | None, typer.Option(metavar="NAME[=END]", help="From `robustrl list axes`, or all. Repeat it.")
+]
 Target = Annotated[str | None, typer.Option(help="The success rate that must hold: 0.9.")]
 Confidence = Annotated[str | None, typer.Option(help="In each axis's two figures: 0.95.")]
 Steps = Annotated[int | None, typer.Option(help="Of the grid from neutral to an axis's end: 40.")]
@@ -18,9 +21,7 @@ Metric = Annotated[
 
 def margins(
     scenario: ScenarioName,
-    axis: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[=END]", help="From `robustrl list axes`, or all. Repeat it.")
-    ] = None,
+    axis: Axes = None,
     target: Target = None,
     confidence: Confidence = None,
     steps: Steps = None,

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +19,7 @@ from robustrl_ros.core.files import refuse_unsigned, writing
 
 if TYPE_CHECKING:
     from robustrl_ros.studies.execution.jobs import Job
+    from robustrl_ros.studies.execution.workers import Workers
     from robustrl_ros.studies.study import Study
 
 Out = Annotated[
@@ -100,6 +101,50 @@ class _Progress:
             self.log.print(line)
 
 
+def stop_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+
+@contextlib.contextmanager
+def finished(
+    study: "Study", out: Path | None, overwrite: bool, workers: int | None, cluster: str | None,
+    watch: Callable[["Job", bool], None] | None = None, resumes: Path | None = None,
+) -> Iterator[Path]:  # fmt: skip
+    """Run it until it is done or cut short, and go on holding its folder.
+
+    `watch` hears of each job, and nothing is then printed. `resumes` is the command's `--out`, if that is another.
+    """
+    from robustrl_ros.runs.briefing import print_briefing
+    from robustrl_ros.studies.execution.cluster import Cluster
+    from robustrl_ros.studies.execution.workers import start_workers, worker_count
+
+    plans = [subject.plan for subject in study.subjects]
+    if cluster and any(plan.node for plan in plans):
+        raise InputError("a node runs on this machine, where its command and its files are", "--cluster")
+    workers = workers if cluster else worker_count(workers, plans)
+    if not watch:
+        print_briefing(study.understood(), study.manifest)
+    stop_on_signals()
+    with contextlib.ExitStack() as closing:
+        with contextlib.closing(Cluster(cluster, workers) if cluster else start_workers(workers)) as pool:
+            pool.prepare(study.subjects)
+            out = closing.enter_context(study.open(out, overwrite))
+            try:
+                study.run(pool, watch) if watch else _run_with_progress(study, pool, resumes or out)
+            except (RunError, InputError, KeyboardInterrupt):
+                if not study.concluded:
+                    raise
+        yield out
+
+
+def _run_with_progress(study: "Study", pool: "Workers", out: Path) -> None:
+    progress = _Progress(study.total)
+    progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
+    with progress.bar:
+        study.run(pool, progress, functools.partial(progress.log.print, soft_wrap=True))
+
+
 def run_study(
     study: "Study",
     out: Path | None,
@@ -109,33 +154,23 @@ def run_study(
     junit: Path | None = None,
 ) -> int:
     """Run it, write its report, print it, and return the exit status."""
-    from robustrl_ros.runs.briefing import print_briefing
     from robustrl_ros.runs.closing import print_failure
-    from robustrl_ros.studies.execution.cluster import Cluster
-    from robustrl_ros.studies.execution.workers import start_workers, worker_count
 
     check_junit(junit)
-    plans = [subject.plan for subject in study.subjects]
-    if cluster and any(plan.node for plan in plans):
-        raise InputError("a node runs on this machine, where its command and its files are", "--cluster")
-    workers = workers if cluster else worker_count(workers, plans)
-    print_briefing(study.understood(), study.manifest)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with contextlib.ExitStack() as closing:
-        with contextlib.closing(Cluster(cluster, workers) if cluster else start_workers(workers)) as pool:
-            pool.prepare(study.subjects)
-            out, progress = closing.enter_context(study.open(out, overwrite)), _Progress(study.total)
-            progress.log.print(f"If this is cut short, the same command with --out {shlex.quote(str(out))} resumes it.")
-            try:
-                with progress.bar:
-                    study.run(pool, progress, functools.partial(progress.log.print, soft_wrap=True))
-            except (RunError, InputError, KeyboardInterrupt):
-                if not study.concluded:
-                    raise
+    with finished(study, out, overwrite, workers, cluster) as out:
         status = close(out, junit)
     print_failure(out)
     return status
+
+
+def close_one_of_several(study: "Study", out: Path) -> None:
+    """Write its report, and raise whatever cut it short."""
+    from robustrl_ros.report.publishing import publish
+    from robustrl_ros.results.summary import read_summary
+
+    publish(out, study.manifest, read_summary(out))
+    if study.manifest.status != "done":
+        raise RunError(study.manifest.reason) if study.manifest.status == "failed" else KeyboardInterrupt
 
 
 def close(out: Path, junit: Path | None = None) -> int:

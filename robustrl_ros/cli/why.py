@@ -18,7 +18,7 @@ def why(
 ) -> None:
     """Say why an episode failed, prove it, and try what might help."""
     from robustrl_ros.report.blocks import Listing
-    from robustrl_ros.report.causes import explanation_blocks, explanation_lines
+    from robustrl_ros.report.causes import REMEDIES, explanation_blocks, explanation_lines
     from robustrl_ros.report.publishing import publish
     from robustrl_ros.report.table import console, print_listing
     from robustrl_ros.results import store
@@ -46,7 +46,7 @@ def why(
         publish(out, manifest, summary)
     for block in explanation_blocks(found):
         if isinstance(block, Listing) and block.rows:
-            print_listing(block)
+            print_listing(block, 3 if block.title == REMEDIES else None)
     screen.print(*explanation_lines(found), sep="\n", style="bold", soft_wrap=True)
     screen.print(
         f"Results{', with ranges to train under' * bool(found.snippets)}: {out / store.REPORT}", soft_wrap=True

@@ -43,9 +43,8 @@ class ArmRules:
 
     def __call__(self, trace: Trace, nominal: Trace | None, fell: bool) -> Evidence:
         found = [bad_input(trace, nominal, self.interface), self._reflex(trace), self._grasp(trace)]
-        if not (
-            self._saturated(nominal) if nominal else self.own_gains
-        ):  # else its gains are not the ones that we know
+        has_other_gains = self._saturated(nominal) if nominal else self.own_gains
+        if not has_other_gains:
             found.append(self._saturated(trace))
         if earliest := min(filter(None, found), key=lambda evidence: evidence.row, default=None):
             return earliest
@@ -65,9 +64,10 @@ class ArmRules:
     def _saturated(self, trace: Trace) -> Evidence | None:
         rows = np.arange(trace.steps(0.1), len(trace), max(len(trace) // LOOKS, 1))
         asked, given = asked_torques(trace, self.interface)[rows], trace.true["joint_effort"][rows]
-        for at, row in enumerate(rows if self._arm else ()):
-            self._arm.move(trace.true["joint_position"][row])  # type: ignore[union-attr]
-            asked[at] += self._arm.gravity  # type: ignore[union-attr]
+        if arm := self._arm:
+            for torques, pose in zip(asked, trace.true["joint_position"][rows], strict=True):
+                arm.move(pose)
+                torques += arm.gravity
         short = (np.abs(asked) > PRESSING * self.limits) & (given * np.sign(asked) < DELIVERED * np.abs(asked))
         if len(rows) < 3 or (at := first(shown := averaged(short, 3) > 0.99)) is None:
             return None

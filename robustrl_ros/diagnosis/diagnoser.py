@@ -22,7 +22,7 @@ def failed(row: Mapping[str, Any]) -> bool:
 
 class Diagnoser:
     def __init__(self, task: Scoring, interface: Interface, own_gains: bool = False) -> None:
-        """With `own_gains`, the policy may not use the interface's, so only a nominal episode shows what it asks for."""
+        """With `own_gains`, the policy may not use the interface's, so only a nominal episode shows its torques."""
         self.interface = interface
         self._rules: Callable[[Trace, Trace | None, bool], Evidence] = self._without_a_robot
         if isinstance(task, Task):
@@ -44,10 +44,5 @@ class Diagnoser:
     @staticmethod
     def as_columns(found: Evidence, trace: Trace) -> dict[str, Any]:
         timed = found.cause not in ("unknown", "lost_reference") or found.detail
-        return dict(
-            zip(
-                CAUSE_COLUMNS,
-                (found.cause, found.detail, round(trace.time(found.row), 3) if timed else None),
-                strict=True,
-            )
-        )
+        began = round(trace.time(found.row), 3) if timed else None
+        return dict(zip(CAUSE_COLUMNS, (found.cause, found.detail, began), strict=True))

@@ -52,7 +52,7 @@ def averaged(x: np.ndarray, steps: int) -> np.ndarray:
 
 def first(shown: np.ndarray, start: int = 0) -> int | None:
     """The first row from `start` on with anything true."""
-    rows = np.flatnonzero(shown[start:].reshape(len(shown[start:]), -1).any(axis=1)) if len(shown) > start else []
+    rows = np.nonzero(shown[start:])[0]
     return start + int(rows[0]) if len(rows) else None
 
 
@@ -90,13 +90,8 @@ def bad_input(trace: Trace, nominal: Trace | None, interface: Interface, start: 
             levels = beyond[row : row + trace.steps(2 * HELD)].clip(0).mean(axis=0)
             worst = ranked(labels, levels) if labels else ()
             joints = worst if name.startswith("joint_") else ()
-            found.append(
-                (
-                    row,
-                    -levels.max(),
-                    Evidence("bad_input", row, f"{name}{': ' * bool(worst)}{listed(worst)}", joints, name),
-                )
-            )
+            detail = f"{name}{': ' * bool(worst)}{listed(worst)}"
+            found.append((row, -levels.max(), Evidence("bad_input", row, detail, joints, name)))
     return min(found, key=lambda each: each[:2])[2] if found else None
 
 

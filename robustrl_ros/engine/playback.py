@@ -122,10 +122,12 @@ def record_playback(runner: Runner, condition: Condition, seed: int) -> Json | N
     twin = _run(runner, NOMINAL, seed, own.row["steps"])
     if twin.trace.first != own.trace.first:  # it ended much sooner
         twin = own
-    usable = twin.trace if condition != NOMINAL and twin is not own and not (twin.row and failed(twin.row)) else None
-    evidence, parted = runner.diagnoser.evidence(own.row, own.trace, usable), usable and parting(own.trace, usable)
+    has_twin = condition != NOMINAL and twin is not own
+    usable = twin.trace if has_twin and not (twin.row and failed(twin.row)) else None
+    evidence = runner.diagnoser.evidence(own.row, own.trace, usable)
+    parted = parting(own.trace, usable) if usable else None
     played: Json = {
-        "start": own.trace.time(0), "dt": own.trace.dt, "steps": len(own.trace), "has_twin": condition != NOMINAL and twin is not own,
+        "start": own.trace.time(0), "dt": own.trace.dt, "steps": len(own.trace), "has_twin": has_twin,
         "parted": None if parted is None else round(own.trace.time(parted), 3),
         "charts": _charts(runner, own, twin, evidence),
     }  # fmt: skip

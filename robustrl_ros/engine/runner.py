@@ -139,7 +139,7 @@ class Runner:
 
     @functools.cached_property
     def nominal_trace(self) -> Trace | None:
-        """Of one unshifted episode on a seed of its own, unless that fails. It stands in for a twin that was not run."""
+        """Of one unshifted episode on a seed of its own, unless that fails. It serves where no twin was run."""
         rollout = self.rollout(UNDEFENDED, [episode_seed(0, 0, Purpose.CALIBRATION)])
         traces = rollout.keep_traces()
         return None if failed(rollout.finish()[0]) else traces.baseline(0)

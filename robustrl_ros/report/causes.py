@@ -12,6 +12,8 @@ from robustrl_ros.report.blocks import Bold, Listing, Page, Snippets
 from robustrl_ros.results.explanation import Explanation, Remedy
 from robustrl_ros.results.summary import ConditionSummary, Summary
 
+REMEDIES = "What to change"
+
 
 def in_words(cause: str, detail: str = "") -> str:
     return CAUSES.get(cause, cause) + f" ({detail})" * bool(detail)
@@ -24,6 +26,10 @@ def commonest(conditions: Iterable[ConditionSummary]) -> str:
     return f"Of {wording.count(counts.total(), 'failure')}, {', '.join(named)}." * bool(counts)
 
 
+def _counted(causes: dict[str, int]) -> str:
+    return ", ".join(f"{in_words(cause)} {count}" for cause, count in causes.items())
+
+
 def add_causes(page: Page, summary: Summary) -> None:
     conditions = summary.conditions.values()
     if not (said := commonest(conditions)):
@@ -31,31 +37,21 @@ def add_causes(page: Page, summary: Summary) -> None:
     if all(sum(own.causes.values()) == own.episodes for own in conditions):
         total = wording.count(sum(own.episodes for own in conditions), "episode")
         page.verdict.insert(0, f"It always fails: none of its {total} succeeded, in any condition.")
-    worst = next((each for each in summary.worst if each.cause), None)
-    page.cause = said + (
-        f" In the worst, {in_words(worst.cause, worst.cause_detail)}." if worst and worst.cause_detail else ""
-    )
+    page.cause, worst = said, next((each for each in summary.worst if each.cause), None)
+    if worst and worst.cause_detail and not page.explanation:
+        page.cause += f" In the worst, {in_words(worst.cause, worst.cause_detail)}."
     rows = [
-        [
-            name,
-            str(sum(own.causes.values())),
-            str(own.episodes),
-            ", ".join(f"{in_words(c)} {n}" for c, n in own.causes.items()),
-        ]
+        [name, _counted(own.causes), str(sum(own.causes.values())), str(own.episodes)]
         for name, own in summary.conditions.items()
         if own.causes
     ]
     note = "A cause is read from an episode's signals, and can be wrong. `robustrl why` tests it."
-    page.add(
-        Listing(
-            "Causes", ["condition", "causes", "failed", "episodes"], [[r[0], r[3], r[1], r[2]] for r in rows], 2, note
-        )
-    )
+    page.add(Listing("Causes", ["condition", "causes", "failed", "episodes"], rows, 2, note))
 
 
 def _margin(found: Explanation, multiple: float) -> str:
     if found.scale is None:
-        return f"{multiple:.2f} × these shifts"
+        return f"×{multiple:.2f}"
     return readable(found.scale.neutral + multiple * (found.scale.severity - found.scale.neutral), found.scale.unit)
 
 
@@ -69,9 +65,8 @@ def _remedy(found: Explanation, each: Remedy) -> list[str]:
 def explanation_lines(found: Explanation) -> list[str]:
     parted = f" It parted from its twin at {found.parted:.2f} s." if found.parted is not None else ""
     began = f", from {found.began:.2f} s" if found.began is not None else ""
-    lines = [
-        f"Row {found.row} ({found.condition}) failed after {found.lasted:.2f} s: {in_words(found.cause, found.detail)}{began}.{parted}"
-    ]
+    cause = in_words(found.cause, found.detail)
+    lines = [f"Row {found.row} ({found.condition}) failed after {found.lasted:.2f} s: {cause}{began}.{parted}"]
     lines += ["Its twin fails too, with no shift at all."] * found.twin_fails
     saving = next((each for each in found.interventions if each.succeeds and each.kind == "cause"), None)
     if saving:
@@ -87,7 +82,8 @@ def explanation_lines(found: Explanation) -> list[str]:
         lines.append(f"Of its {len(found.shifts)} shifts, the failure needs {needed}.")
     if best := next((each for each in found.remedies if each.helps), None):
         margins = f"from about {_margin(found, best.margin_without)} to {_margin(found, best.margin)}"
-        lines.append(f"What helps most is {best.name}: half of the episodes fail at a severity that moves {margins}.")
+        severity = "the severity" if found.scale else "the multiple of these shifts"
+        lines.append(f"What helps most is {best.name}. It moves {severity} at which half fail {margins}.")
     elif found.remedies:
         lines.append(
             f"None of the {len(found.remedies)} defenses and gain changes is shown to help. Train under these shifts."
@@ -104,11 +100,11 @@ def explanation_blocks(found: Explanation) -> list[Listing | Snippets]:
     note = (
         "Each ran on episodes whose severities rise evenly, so its share of successes gives the severity at which half "
         "fail. The best were tested again on fresh seeds. A gain is bold where its interval is above zero."
-    )
+    ) + " A severity is a multiple of this episode's shifts." * (found.scale is None)
     headings = ["change", "in a scenario", "half fail at", "gain in success (%)", "change in nominal return"]
     snippets = "Ranges to train under, out to 1.5 times this failure. They have not been run in these trainers."
     return [
         Listing("The same episode again", ["with", "", "it"], rows, 3, headline=True),
-        Listing("What to change", headings, [_remedy(found, each) for each in found.remedies], 2, note, headline=True),
+        Listing(REMEDIES, headings, [_remedy(found, each) for each in found.remedies], 2, note, headline=True),
         Snippets("Randomisation", found.snippets, snippets),
     ]

@@ -53,6 +53,13 @@ def estimate_in_words(name: str, own: Margin) -> str:
     return f"{name} (estimate): the first failure was seen at {severity_of(own, own.fails)}."
 
 
+def cause_at_limit(summary: Summary, name: str, own: Margin) -> str:
+    """The commonest where it fails, unless that is unknown."""
+    there = (x for x in summary.conditions.values() if x.shift == name and x.severity == own.fails)
+    cause = next((cause for condition in there for cause in condition.causes), "")
+    return "" if cause == "unknown" else cause
+
+
 def _undecided(summary: Summary, name: str, own: Margin) -> list[str]:
     """Where no shift was shown to hold, since that reads as if the least one failed."""
     tried = [each for each in summary.conditions.values() if each.shift == name and each.severity != own.neutral]
@@ -167,10 +174,9 @@ def margins_page(manifest: Manifest, summary: Summary) -> Page:
     reached = sum(own.fails is not None for own in margins.values())
     page = Page(_title(manifest, "Margins"))
     for name, own in margins.items():
-        failing = [x for x in summary.conditions.values() if x.shift == name and x.severity == own.fails and x.causes]
-        cause = f" There, most often {in_words(next(iter(failing[0].causes)))}." if failing else ""
+        cause = cause_at_limit(summary, name, own)
         page.verdict += [
-            margin_in_words(name, own) + cause * ("unknown" not in cause),
+            margin_in_words(name, own) + f" There, most often {in_words(cause)}." * bool(cause),
             *_undecided(summary, name, own),
             *_budgets(manifest, name, own),
         ]

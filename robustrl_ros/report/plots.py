@@ -233,3 +233,17 @@ def heat_map(listing: Listing) -> Plot:
         axes.grid(False)
 
     return Plot(listing.title, draw, (2.6 + 0.9 * (len(rows[0]) - left), 1.5 + 0.24 * len(rows)))
+
+
+def along_training(name: str, unit: str, points: Sequence[tuple[int | None, float, float]]) -> Plot:
+    """Each point has a step, and a bracket's near and far ends."""
+    steps, near, far = np.array(points, float).T
+    scale, label = (1e3, "ms") if unit == "s" else (1, unit)
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.fill_between(steps, scale * near, scale * far, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.plot(steps, scale * near, "o-", color=COLOURS[0], markersize=3)
+        axes.set(title=name, xlabel="training step", ylabel=label)
+
+    return Plot(name, draw, (4.2, 2.6))

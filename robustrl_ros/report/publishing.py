@@ -10,6 +10,7 @@ from robustrl_ros.report.compare import comparison_page
 from robustrl_ros.report.eval import eval_page
 from robustrl_ros.report.html import write_html
 from robustrl_ros.report.junit import write_junit
+from robustrl_ros.report.league import league_page, watch_page
 from robustrl_ros.report.margins import margins_page, preflight_page, search_page
 from robustrl_ros.report.motion import fragile_seconds
 from robustrl_ros.report.run import run_page
@@ -25,7 +26,7 @@ from robustrl_ros.results.summary import Summary, read_summary
 
 _PAGES = {
     "eval": eval_page, "sweep": sweep_page, "margins": margins_page, "search": search_page,
-    "preflight": preflight_page, "compare": comparison_page,
+    "preflight": preflight_page, "compare": comparison_page, "league": league_page, "watch": watch_page,
 }  # fmt: skip
 
 
@@ -37,12 +38,12 @@ def page_of(out: Path, manifest: Manifest, summary: Summary) -> Page:
     page = run_page(manifest, summary, read_episodes(out)) if of_run else _PAGES[manifest.kind](manifest, summary)
     if "motion_to" in manifest.logs and manifest.kind in ("run", "margins"):
         page.add(fragile_seconds(each_episode(out), "condition" if of_run else "shift"))
-    causes.add_causes(page, summary)
     if found := read_explanation(out):
         page.explanation = causes.explanation_lines(found)
         page.blocks[:0] = [
             x for x in causes.explanation_blocks(found) if (x.rows if isinstance(x, Listing) else x.texts)
         ]
+    causes.add_causes(page, summary)
     page.first = doubts.first_words(manifest, summary)
     notes = [*manifest.notes, *summary.notes, *doubts.assumed(manifest), *(f"left out {x}" for x in manifest.left_out)]
     (page.warnings if manifest.kind in ("run", "eval") else page.remarks).extend(dict.fromkeys(notes))

@@ -15,7 +15,7 @@ from robustrl_ros.core.files import (
 )
 from robustrl_ros.core.folders import OutputFolder
 from robustrl_ros.results import store
-from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.manifest import Manifest, read_manifest
 
 CLOSING = (store.MANIFEST, store.SUMMARY, store.REPORT, store.JUNIT)  # what is written from the episodes on disk
 _STUDY = (store.JOURNAL, f"{store.JOURNAL}-journal")
@@ -24,6 +24,7 @@ _WRITTEN = {
     "run": (store.RESOLVED, store.CALIBRATION, store.BAG, *_LATER_BAGS, store.VOIDED, store.FAILURE),
     "emulate": (store.BAG, store.EVENTS), "eval": _STUDY, "sweep": _STUDY, "compare": _STUDY, "preflight": _STUDY,
     "margins": (*_STUDY, store.MARGINS), "search": (*_STUDY, store.FAILING, store.RANGES),
+    "watch": (store.TENSORBOARD,),
 }  # fmt: skip
 
 
@@ -67,6 +68,21 @@ def claim(out: Path | None, name: str, overwrite: bool, files: Sequence[str]) ->
         folder.begin(files, clear=True)
         hold_reserve(folder.path)
         closing.pop_all()
+    return folder
+
+
+def claim_or_resume(out: Path | None, manifest: Manifest, overwrite: bool) -> OutputFolder:
+    """For a command whose episodes lie in folders inside its own, which resume by themselves."""
+    files, held = files_of(manifest.kind), out and out.expanduser()
+    if not held or overwrite or not (held / store.MANIFEST).exists():
+        folder = claim(out, manifest.kind, overwrite, files)
+    elif (before := read_manifest(held)).kind != manifest.kind:
+        raise InputError(f"{held} holds results from `{before.kind}`; choose another --out")
+    elif changed := [key for key, value in manifest.definition.items() if before.definition.get(key) != value]:
+        raise InputError(f"{held} was begun with another {' and '.join(changed)}; choose another --out")
+    else:
+        folder, manifest.started = reopen(held, files), before.started
+    manifest.write(folder.path)
     return folder
 
 

@@ -138,7 +138,7 @@ class Manifest(Record):
     episodes: int | None = None  # of a sweep: for each seed and checkpoint
     defenses: dict[str, Json] = {}  # of an eval: each stack's options
     latencies: dict[str, Json] = {}  # and what it costs in time
-    compared: list[str] = []  # the two folders
+    compared: list[str] = []  # the folders that hold the episodes of a comparison, a league or a watch
 
     @classmethod
     def begin(cls, kind: str, name: str, **facts: Any) -> Manifest:

@@ -25,6 +25,7 @@ JOURNAL, JUNIT, MARGINS = "journal.sqlite", "junit.xml", "margins.json"
 FAILING, RANGES = "failure.yaml", "randomisation.yaml"  # from `search`
 EVENTS = "events.jsonl"  # from a stand-in
 FRAMES, PLAYBACK, WHY = "frames.json", "playback.json", "why.json"
+TENSORBOARD = "events.out.tfevents.*.robustrl"  # from `watch`
 TRAINING = "training.json"  # beside a policy that `train` wrote
 _LIBRARIES = (
     "robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy",

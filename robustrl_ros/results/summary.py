@@ -70,6 +70,24 @@ class Margin(Record):
     episodes: int
 
 
+class Standing(Record):
+    """One policy of a league, or one checkpoint that `watch` tested."""
+
+    name: str
+    policy: str
+    task: str
+    step: int | None
+    folder: str  # of its margins, inside this one
+    sha256: dict[str, str]
+    margins: dict[str, Margin]
+    causes: dict[str, str]  # by axis: the commonest where it fails
+    scales: dict[str, Json]  # by axis: of an attack's signals
+    counted: list[str] = []  # the axes of its score
+    low: float = 0.0  # its score's ends, from 0 to 1
+    high: float = 1.0
+    place: int = 1
+
+
 class Component(Record):
     value: float
     unit: str
@@ -121,6 +139,10 @@ class Summary(Record):
     ready: bool = False
     latency: float | None = None
     ready_up_to: float | None = None
+
+    # Of `league` and `watch`, the best first
+    standings: list[Standing] = []
+    checkpoints: list[Standing] = []
 
     @classmethod
     def begin(cls, manifest: Manifest) -> Summary:

@@ -25,7 +25,7 @@ ABANDONED = "the run ended before it could close its results"
 
 
 def conclude(out: Path, status: str, reason: str = "", runner: Runner | None = None) -> int:
-    """Close it as `done`, `failed` or `interrupted`. Returns the exit status. `runner` plays its worst failure again."""
+    """Close it as `done`, `failed` or `interrupted`. Returns the exit status. `runner` plays its worst failure."""
     manifest = read_manifest(out)
     manifest.status, manifest.reason = status, reason
     summary, _ = summarise(out, manifest)

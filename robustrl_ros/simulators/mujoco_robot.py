@@ -45,7 +45,7 @@ class MujocoSimulator:
 
     A floating robot has `base_position`, `heading_velocity` (along and across its heading), `shove` (the speed that
     pushes gave it in the last step) and `stature` (its standing height over the nominal one). An arm has `reflex`.
-    Where the ground may be uneven there is `ground_height`, below the base, and `stubbed` for each foot. With room for a
+    Where the ground may be uneven there is `ground_height`, below the base, and each foot's `stubbed`. With room for a
     course there are the signals of `Ground.progress`.
     """
 

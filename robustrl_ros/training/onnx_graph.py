@@ -40,8 +40,9 @@ class OnnxGraph:
         return self("Gemm", x, layer.weight, layer.bias, transB=1)
 
     def write(
-        self, path: Path, inputs: int, action: str, outputs: int, memory: Mapping[str, tuple[str, int]] = {}
-    ) -> None:
+        self, path: Path, inputs: int, action: str, outputs: int, memory: Mapping[str, tuple[str, int]] = {},
+        metadata: Mapping[str, str] = {},
+    ) -> None:  # fmt: skip
         """`memory` has, for each NAME, its next value and its width. The graph reads it as `NAME_in`."""
         results = {"action": (action, outputs)} | {f"{name}_out": x for name, x in memory.items()}
         renamed = {value: name for name, (value, _) in results.items()}
@@ -56,4 +57,5 @@ class OnnxGraph:
         given = batches({name: width for name, (_, width) in results.items()})
         graph = helper.make_graph(self._nodes, "policy", taken, given, self._constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        helper.set_model_props(model, dict(metadata))
         write_file(path, model.SerializeToString())

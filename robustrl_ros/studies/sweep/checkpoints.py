@@ -36,15 +36,22 @@ def pick(typed: Any, folder: Path, rule: str) -> list[Picked]:
     return [_of_run(str((folder / match).resolve()), rule) for match in matches]
 
 
+def saved_in(folder: Path) -> list[Path]:
+    """A run's checkpoints, but for the one that its trainer thought best."""
+    saved = (x for x in folder.iterdir() if x.suffix in (".zip", ".onnx", ".pt") or (x / "card.yaml").exists())
+    return [each for each in saved if "best" not in each.stem.lower()]
+
+
+def step_of(path: Path) -> int | None:
+    return int(found[1]) if (found := _STEP.search(path.stem)) else None
+
+
 def _of_run(located: str, rule: str) -> Picked:
     path = Path(located)
     if rule == "as_given" or not path.is_absolute() or not path.is_dir() or (path / "card.yaml").is_file():
         return Picked(located, "as given")
-    saved = [
-        each for each in path.iterdir() if each.suffix in (".zip", ".onnx", ".pt") or (each / "card.yaml").exists()
-    ]
-    steps = {each: _STEP.search(each.stem) for each in saved if "best" not in each.stem.lower()}
-    numbered = {each: int(match[1]) for each, match in steps.items() if match}
+    steps = {each: step_of(each) for each in saved_in(path)}
+    numbered = {each: step for each, step in steps.items() if step is not None}
     if len(numbered) < len(steps) or not steps:  # one without a number is the run's final model
         finals = [each for each in steps if each not in numbered]
         return Picked(str(finals[0]), "the final one") if len(finals) == 1 else Picked(located, "as given")

@@ -1,8 +1,8 @@
 """The defenses and gain changes that move a margin, found by trying them.
 
 Each runs on episodes whose severities rise evenly from neutral. The share that succeed is then the share of that range
-at which half fail (Spearman and Kärber's estimate). Candidates are ranked on selection seeds, and the best are tested on
-others.
+at which half fail (Spearman and Kärber's estimate). Candidates are ranked on selection seeds, and the best are tested
+on others.
 """
 
 from __future__ import annotations
@@ -96,6 +96,7 @@ class Remedies:
         return episodes_of(runner.plan, runner.episodes(runner.plan.shifted, seeds))
 
     def find(self) -> list[Remedy]:
+        self.report("trying defenses and gain changes")
         seeds = [episode_seed(0, episode, Purpose.SELECTION) for episode in range(SCREENED)]
         without = self._successes(_NOTHING, seeds).mean()
         if without < 0.3:  # the episode lay far past its margin, and most of the range would show nothing
@@ -107,17 +108,16 @@ class Remedies:
                 share = self._successes(candidate, seeds).mean()
             except (InputError, RunError):  # it does not suit this policy or plant
                 continue
-            self.report(f"tried {candidate.name}")
             margins = {"margin": self.reach * share, "margin_without": self.reach * without}
             found[candidate.name] = candidate, Remedy(name=candidate.name, setting=candidate.setting, **margins)
         ranked = sorted(found.values(), key=lambda each: -each[1].margin)
         if finalists := [each for each in ranked[:FINALISTS] if each[1].margin > each[1].margin_without]:
             self._confirm(finalists)
-        return sorted(
-            (remedy for _, remedy in ranked), key=lambda each: (not each.helps, each.margin_without - each.margin)
-        )
+        remedies = [remedy for _, remedy in ranked]
+        return sorted(remedies, key=lambda each: (not each.helps, not each.gain, each.margin_without - each.margin))
 
     def _confirm(self, finalists: Sequence[tuple[_Candidate, Remedy]]) -> None:
+        self.report(f"testing on fresh seeds: {', '.join(candidate.name for candidate, _ in finalists)}")
         seeds = [episode_seed(FRESH, episode) for episode in range(CONFIRMED)]
         without, nominal = self._successes(_NOTHING, seeds), self._nominal(_NOTHING, seeds[:NOMINAL_EPISODES])
         for candidate, remedy in finalists:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from robustrl_ros.robots.description import Robot
@@ -35,7 +36,10 @@ def _mjlab(name: str, function: str, entity: str = "", **params: object) -> str:
 
 
 def _playground(field: str, change: str, low: float, high: float) -> str:
-    return f"# In domain_randomize, and list {field} among the fields that it returns:\nrng, key = jax.random.split(rng)\ndrawn = jax.random.uniform(key, minval={low}, maxval={high})\n{field} = {change}"
+    return (
+        f"# In domain_randomize, and list {field} among the fields that it returns:\nrng, key = jax.random.split(rng)\n"
+        f"drawn = jax.random.uniform(key, minval={low}, maxval={high})\n{field} = {change}"
+    )
 
 
 def _lines(axis: SeverityAxis, robot: Robot, dt: float) -> Lines | None:
@@ -50,14 +54,16 @@ def _lines(axis: SeverityAxis, robot: Robot, dt: float) -> Lines | None:
         span = (min(axis.neutral, end), max(axis.neutral, end))
     trunk, scales = robot.trunk or "base", channel == "dynamics" and mode in ("scale", "uniform", "loguniform")
     if channel == "latency" and mode != "substep":
+        steps = math.ceil(round(end / dt, 6))
         return (
-            f"# Make each actuator a DelayedPDActuatorCfg. Its delay counts physics steps.\n"
-            f"for actuator in self.scene.robot.actuators.values():\n"
+            "# Make each actuator a DelayedPDActuatorCfg. Its delay counts physics steps.\n"
+            "for actuator in self.scene.robot.actuators.values():\n"
             f"    actuator.min_delay, actuator.max_delay = 0, math.ceil({end} / self.sim.dt)",
-            f'for term in cfg.observations["actor"].terms.values():\n    term.delay_max_lag = {-int(-end // dt)}  # control steps'
+            f'for term in cfg.observations["actor"].terms.values():\n    term.delay_max_lag = {steps}  # control steps'
             if param == "obs_delay"
-            else f"# In each of the robot's actuators' configs. It counts physics steps.\ndelay_min_lag=0, delay_max_lag=math.ceil({end} / cfg.sim.mujoco.timestep),",
-            f"# It has no setting for a delay. In step(), apply the action of 0 to {-int(-end // dt)} control steps ago.",
+            else "# In each of the robot's actuators' configs. It counts physics steps.\n"
+            f"delay_min_lag=0, delay_max_lag=math.ceil({end} / cfg.sim.mujoco.timestep),",
+            f"# It has no setting for a delay. In step(), apply the action of 0 to {steps} control steps ago.",
         )
     if mode == "push" and axis.unit == "m/s":
         velocity = f'{{"x": ({-end}, {end}), "y": ({-end}, {end})}}'
@@ -67,10 +73,8 @@ def _lines(axis: SeverityAxis, robot: Robot, dt: float) -> Lines | None:
             f"config.push_config.magnitude_range = [0.1, {end}]",
         )
     if channel == "observation" and mode in ("gauss", "uniform") and param in _TERMS:
-        (term, own), bound = (
-            _TERMS[param],
-            float(f"{end * (3**0.5 if mode == 'gauss' else 1):.3g}"),
-        )  # of equal variance
+        term, own = _TERMS[param]
+        bound = float(f"{end * (3**0.5 if mode == 'gauss' else 1):.3g}")  # of equal variance
         return (
             f"self.observations.policy.{term}.noise = Unoise(n_min={-bound}, n_max={bound})",
             f'cfg.observations["actor"].terms["{term}"].noise = Unoise(n_min={-bound}, n_max={bound})',

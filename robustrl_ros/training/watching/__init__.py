@@ -1,0 +1,1 @@
+"""`robustrl watch`: the margins of each checkpoint that a trainer saves."""
