@@ -9,7 +9,8 @@ PYTEST = $(BIN)/pytest -n 2 --dist worksteal
 .PHONY: demo test test-all test-wheel lint messages
 
 demo: .venv/.demo
-	$(BIN)/robustrl run g1_demo
+	$(BIN)/robustrl run g1_fall --out results/demo --overwrite
+	$(BIN)/robustrl why results/demo --no-remedies
 
 test: lint messages
 	$(PYTEST) -m "not slow"

@@ -61,9 +61,9 @@ def ranked(names: Sequence[str], levels: np.ndarray, share: float = 0.5) -> tupl
     return tuple(names[at] for at in np.argsort(-levels, kind="stable") if levels[at] >= share * levels.max())
 
 
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(name.removesuffix("_joint").removesuffix("_link") for name in names[:NAMED])
-    return shown + f" and {len(names) - NAMED} more" * (len(names) > NAMED)
+def listed(names: Sequence[str], most: int = NAMED) -> str:
+    shown = ", ".join(name.removesuffix("_joint").removesuffix("_link") for name in names[:most])
+    return shown + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def bad_input(trace: Trace, nominal: Trace | None, interface: Interface, start: int = 0) -> Evidence | None:
@@ -152,5 +152,5 @@ def parting(trace: Trace, twin: Trace) -> int | None:
     for name in names[:1]:
         scale = 1 if name == "joint_position" else np.ptp(twin.true[name], axis=0) + 1e-6
         row = first(np.abs(trace.true[name][rows] - twin.true[name][rows + offset]) > PARTED * scale)
-        return None if row is None else int(rows[row])
+        return None if row is None or (row == 0 and max(trace.first, twin.first)) else int(rows[row])  # or earlier
     return None

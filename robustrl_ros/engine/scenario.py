@@ -17,6 +17,7 @@ from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.units import Seconds
 from robustrl_ros.defenses.base import DefenseSpec
 from robustrl_ros.metrics.intervals import CONFIDENCE
+from robustrl_ros.plants.loading import task_of_env
 from robustrl_ros.policies.base import FILE_OPTIONS
 from robustrl_ros.policies.callables import is_callable_name
 from robustrl_ros.policies.exports.files import is_side_file
@@ -124,7 +125,8 @@ def _infer_task(data: dict[str, Any], folder: Path) -> None:
         options = None
         if is_an_export(policy := locate_policy(typed, folder)):
             locate_options(options := dict(stated) if isinstance(stated, dict) else {}, folder)
-        if task := describe_policy(policy, options, robot).task:
+        env = getattr(source := describe_policy(policy, options, robot), "env", None)
+        if task := source.task or (env and task_of_env(env)):
             data["task"] = task
 
 

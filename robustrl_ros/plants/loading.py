@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from robustrl_ros.core.errors import InputError, choose, unknown, within
@@ -22,6 +23,12 @@ def tasks_of(robot: Robot) -> list[str]:
 def task_names() -> list[str]:
     """Those of the bundled robots, as `ROBOT/TASK`."""
     return [f"{robot.name}/{task}" for robot in bundled_robots() for task in tasks_of(robot)]
+
+
+def task_of_env(env_id: str) -> str:
+    """From a Gymnasium id, or the name of a robot's task."""
+    env_id = re.sub(r"(?i)^gym\s*:\s*", "", env_id.strip())
+    return env_id.lower() if names_a_robot_task(env_id) else gymnasium_names()["ids"].get(env_id, f"gym:{env_id}")
 
 
 def names_a_robot_task(typed: str) -> bool:

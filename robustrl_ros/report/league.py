@@ -100,8 +100,9 @@ def watch_page(manifest: Manifest, summary: Summary) -> Page:
         )
     else:
         page.verdict.append("No checkpoint has been tested yet.")
+        return page
     ends = "no episode failed up to the line, and one did" if manifest.quick else "it holds to the line, and fails"
-    drawn = [plots.along_training("score", "%", [(x.step, 100 * x.low, 100 * x.high) for x in tested])] * bool(tested)
+    drawn = [plots.along_training("score", "%", [(x.step, 100 * x.low, 100 * x.high) for x in tested])]
     for axis in _axes(tested):
         margins = [(each.step, each.margins[axis]) for each in tested if axis in each.margins]
         points = [(step, *_ends(own)) for step, own in margins]

@@ -20,6 +20,7 @@ class Intervention(Record):
     kind: str  # `cause`, `control` or `part`
     succeeds: bool
     lasted: float  # s
+    joints: list[str] = []  # where it saves the episode: those that it cannot do without
 
 
 class Remedy(Record):

@@ -71,6 +71,11 @@ def claim(out: Path | None, name: str, overwrite: bool, files: Sequence[str]) ->
     return folder
 
 
+def _binding(before: Manifest) -> list[str]:
+    """Until something has been measured, a mistyped setting may be put right."""
+    return list(before.definition) if before.compared else ["folder"]
+
+
 def claim_or_resume(out: Path | None, manifest: Manifest, overwrite: bool) -> OutputFolder:
     """For a command whose episodes lie in folders inside its own, which resume by themselves."""
     files, held = files_of(manifest.kind), out and out.expanduser()
@@ -78,7 +83,7 @@ def claim_or_resume(out: Path | None, manifest: Manifest, overwrite: bool) -> Ou
         folder = claim(out, manifest.kind, overwrite, files)
     elif (before := read_manifest(held)).kind != manifest.kind:
         raise InputError(f"{held} holds results from `{before.kind}`; choose another --out")
-    elif changed := [key for key, value in manifest.definition.items() if before.definition.get(key) != value]:
+    elif changed := [key for key in _binding(before) if manifest.definition.get(key) != before.definition.get(key)]:
         raise InputError(f"{held} was begun with another {' and '.join(changed)}; choose another --out")
     else:
         folder, manifest.started = reopen(held, files), before.started

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 from robustrl_ros.core.errors import InputError, within
-from robustrl_ros.core.resources import gymnasium_names
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
-from robustrl_ros.plants.loading import names_a_robot_task, tasks_of
+from robustrl_ros.plants.loading import task_of_env, tasks_of
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.tasks.base import TASKS
@@ -36,5 +33,4 @@ def task_for(source: PolicySource, env_id: str | None, given_robot: str | None =
             choices = ", ".join(own) or "a Gymnasium id, such as Hopper-v5"
             raise InputError(f"{source.name} does not say what it is for; give {choices}", "env_id")
         return own[0]
-    env_id = re.sub(r"(?i)^gym\s*:\s*", "", env_id.strip())
-    return env_id.lower() if names_a_robot_task(env_id) else gymnasium_names()["ids"].get(env_id, f"gym:{env_id}")
+    return task_of_env(env_id)

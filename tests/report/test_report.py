@@ -1,13 +1,7 @@
 """The page, as a browser with no network lays it out; and the exports."""
 
-import html
-import json
-import os
-import re
-import shutil
-import subprocess
-
 import pytest
+from browser import probed, readable
 from matplotlib.figure import Figure
 from runs import rows
 from studies import DELAY, NOISE, cartpole, swept
@@ -20,46 +14,26 @@ from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.results.summary import ConditionSummary, read_summary
 
 HOSTILE = ["<script>document.title='run'</script>", "=1+1", "$x^$ <img src=//127.0.0.1:1/a>"]
-PROBE = """<script>
-const box = element => element.getBoundingClientRect(), all = query => [...document.querySelectorAll(query)];
-const size = text => parseFloat(getComputedStyle(text).fontSize) * (text.ownerSVGElement?.getScreenCTM().a ?? 1);
-const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
-const crowded = all("svg").filter(svg => {
-  const boxes = [...svg.querySelectorAll("text")].map(box);
-  return boxes.some((a, i) => boxes.slice(0, i).some(b => overlap(a, b)));
-});
-const facts = {
-  title: document.title, text: document.body.innerText, scripts: document.scripts.length - 1,
-  fetched: performance.getEntriesByType("resource").length + all("[src], [href]:not(use)").length,
-  verdict: box(document.getElementById("verdict")).bottom, height: document.body.scrollHeight,
-  sideways: document.documentElement.scrollWidth > innerWidth, plots: all("svg").length, crowded: crowded.length,
-  smallest: Math.min(...all("svg text, td").filter(each => box(each).width).map(size)),
-};
-document.body.textContent = "FACTS" + JSON.stringify(facts);
-</script>"""
-
-
-def browsed(out):
-    """The page's policy forbids scripts, ours too, so the browser gets a copy without it."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs Chromium")
-    page, policies = re.subn(r"<meta http-equiv[^>]*default-src \'none\'[^>]*>", "", (out / "report.html").read_text())
-    assert policies == 1
-    (out / "probed.html").write_text(page.replace("</body>", f"{PROBE}</body>"))
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    command = [chromium, *(f"--{flag}" for flag in flags.split()), "--disable-sync", "--window-size=1280,800"]
-    command += ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", f"--user-data-dir={out / 'profile'}"]
-    command += [*["--no-sandbox"] * (os.geteuid() == 0), "--dump-dom", (out / "probed.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    facts = json.loads(html.unescape(re.search(r"FACTS(\{.*\})", shown)[1]))
-    assert (facts["scripts"], facts["fetched"], facts["sideways"], facts["crowded"]) == (0, 0, False, 0)
-    assert facts["verdict"] < 400 and facts["smallest"] >= 10
-    return facts
+SORTING = """
+const table = all("table").find(each => each.tBodies[0].rows.length >= 900 && /dose/.test(each.tHead.innerText));
+const heading = [...table.tHead.rows[0].cells].at(-1), cells = () => [...table.querySelectorAll("td:last-child")];
+const shown = () => cells().filter(cell => box(cell).height).map(cell => cell.textContent);
+const folded = shown().length;
+table.parentElement.nextElementSibling.click();
+heading.click();
+const rising = shown();
+heading.click();
+return { folded, rising, falling: shown() };"""
 
 
 def test_two_conditions_are_readable(tmp_path):
     swept(cartpole(DELAY), tmp_path, report=True)
-    facts = browsed(tmp_path)
-    assert facts["plots"] == 1 + 5 and f"robustrl replay {tmp_path} --video --trust-code --row" in facts["text"]
+    facts = readable(tmp_path)
+    assert (
+        facts["tips"]
+        and facts["plots"] == 1 + 5
+        and f"robustrl replay {tmp_path} --video --trust-code --row" in facts["text"]
+    )
 
 
 @pytest.mark.slow
@@ -70,9 +44,13 @@ def test_a_thousand_conditions_are_readable_and_names_stay_text(tmp_path):
     assert len(summary["conditions"]) == 1000
     assert {row["policy"] for row in rows(tmp_path)} >= {HOSTILE[0], "'=1+1"}
     assert not any(cell.startswith("=") for row in rows(tmp_path) for cell in row.values())
-    facts = browsed(tmp_path)
+    facts = readable(tmp_path)
     assert facts["title"] != "run" and all(name in facts["text"] for name in HOSTILE)
     assert facts["height"] < 12 * 800
+    sorting = probed(tmp_path, SORTING)
+    figures = [float(cell.split()[0]) for cell in sorting["rising"]]
+    assert sorting["folded"] == 15 and len(figures) == 990 and figures == sorted(figures) and figures[0] < figures[-1]
+    assert float(sorting["falling"][0].split()[0]) == figures[-1]
 
 
 def test_figures_export_as_pdf_and_tables_as_markdown_and_latex(tmp_path):

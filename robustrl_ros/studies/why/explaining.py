@@ -10,7 +10,7 @@ import numpy as np
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.diagnosis.diagnoser import failed
-from robustrl_ros.diagnosis.evidence import Evidence, parting
+from robustrl_ros.diagnosis.evidence import Evidence
 from robustrl_ros.diagnosis.traces import Trace
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.playback import record_playback
@@ -55,11 +55,12 @@ def explain(
         raise OnTheEdge(f"row {number} is at the very limit: it fails in its batch, and not by itself. Choose another")
     trace, twin = traces.trace(0), twin_traces.trace(0)
     evidence = runner.diagnoser.evidence(row, trace, None if failed(twin_row) else twin_traces.baseline(0))
-    columns, parted, plan = runner.diagnoser.as_columns(evidence, trace), parting(trace, twin), runner.plan
+    columns, plan = runner.diagnoser.as_columns(evidence, trace), runner.plan
+    played = record_playback(runner, plan.shifted, seed)
     found = Explanation(
         row=number, condition=replay.row["condition"], lasted=row["steps"] * trace.dt, cause=evidence.cause,
         detail=evidence.detail, joints=list(evidence.joints), began=columns["cause_time"],
-        parted=None if parted is None else trace.time(parted), twin_fails=failed(twin_row),
+        parted=played["parted"] if played else None, twin_fails=failed(twin_row),
         shifts=[slot.label for slot in plan.shifts],
     )  # fmt: skip
     if (stored := replay.row.get("cause")) and stored != evidence.cause:
@@ -79,4 +80,4 @@ def explain(
     if plan.robot and plan.robot.floating:
         needed = [axis for axis in axes if axis.labels & {*found.needed}]
         found.snippets = snippets(needed or axes, plan.robot, plan.interface.dt)
-    return found, record_playback(runner, plan.shifted, seed)
+    return found, played

@@ -17,8 +17,9 @@ from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 STRONGER, LONGER = 3, 2  # times a motor's limit; times an episode's length
+MOST_NAMED = 16  # joints
 
-_Lift = Callable[[Sequence[str], str], Iterator[Intervention]]
+_Lift = Callable[[Sequence[str], str], Intervention | None]
 
 
 def _dynamics(mode: str, param: str, severity: float, **keys: object) -> Json:
@@ -58,10 +59,10 @@ class Interventions:
         return found, needed
 
     def of_the_cause(self, evidence: Evidence, by_suspicion: Sequence[str]) -> Iterator[Intervention]:
-        """`by_suspicion` has every joint. Where joints are lifted, more are until it succeeds; a control follows."""
+        """`by_suspicion` has every joint."""
         edges = {slot.stage.edge for slot in self.plan.shifts}
         if evidence.cause in ("saturated", "sagged"):
-            yield from self._growing(by_suspicion, len(evidence.joints), self._stronger)
+            yield from self._fewest(by_suspicion, len(evidence.joints), self._stronger)
         elif evidence.cause in ("slipped", "dropped"):
             yield from self._plus("every surface's friction at 1.5", "cause", _dynamics("set", "friction", 1.5))
         elif evidence.cause == "too_late":
@@ -78,7 +79,7 @@ class Interventions:
             yield self._outcome(f"{evidence.signal} true and on time", "cause", row)
         elif edges & {"observation", "action"}:
             saved = False
-            for each in self._growing(by_suspicion, len(evidence.joints), self._spared):
+            for each in self._fewest(by_suspicion, len(evidence.joints), self._spared):
                 saved |= each.succeeds
                 yield each
             yield from () if saved or "observation" not in edges else self._each_signal()
@@ -87,29 +88,38 @@ class Interventions:
     def _is_of(cause: str, mode: str, stage: object) -> bool:
         return mode.lower() == "push" if cause == "pushed" else mode.lower() == "rough" or hasattr(stage, "must_cross")
 
-    def _growing(self, joints: Sequence[str], named: int, lift: _Lift) -> Iterator[Intervention]:
-        counts = sorted({min(count, len(joints)) for count in (1, 2, 4, 8, 16, len(joints), max(named, 1))} - {0})
-        for count in counts:
-            saved = False
-            for each in lift(joints[:count], "cause"):
-                saved = each.succeeds
-                yield each
-            if saved:
-                yield from lift(joints[-count:], "control") if 2 * count <= len(joints) else ()
-                return
+    def _fewest(self, joints: Sequence[str], named: int, lift: _Lift) -> Iterator[Intervention]:
+        """Joints are added until it succeeds, and then taken away while it still does. A control follows."""
+        counts = sorted(
+            {min(count, len(joints)) for count in (max(named, 1), 2 * named + 2, 4 * named + 4, len(joints))}
+        )
+        for count in filter(None, counts):
+            if (found := lift(lifted := list(joints[:count]), "cause")) and found.succeeds:
+                break
+            yield from [found] if found and count in (counts[0], counts[-1]) else []
+        else:
+            return
+        for joint in reversed(joints[:count]):
+            fewer = [each for each in lifted if each != joint]
+            if fewer and (without := lift(fewer, "cause")) and without.succeeds:
+                found, lifted = without, fewer
+        yield found.model_copy(update={"joints": lifted})
+        others = [joint for joint in joints if joint not in lifted][-len(lifted) :]
+        yield from filter(None, [lift(others, "control") if others else None])
 
     def _named(self, joints: Sequence[str]) -> str:
-        return "every joint" if len(joints) == len(self.joints) else listed(joints)
+        return "every joint" if len(joints) == len(self.joints) else listed(joints, MOST_NAMED)
 
-    def _stronger(self, joints: Sequence[str], kind: str) -> Iterator[Intervention]:
+    def _stronger(self, joints: Sequence[str], kind: str) -> Intervention | None:
         """`gear` scales a motor's gains too, so they are scaled back."""
         shifts = [_dynamics("set", "gear", STRONGER, joints=list(joints))]
         shifts += [_dynamics("scale", gain, 1 / STRONGER, joints=list(joints)) for gain in ("kp", "kd")]
-        return self._plus(f"sound motors of {STRONGER} times the limit at {self._named(joints)}", kind, *shifts)
+        change = f"sound motors of {STRONGER} times the limit at {self._named(joints)}"
+        return next(self._plus(change, kind, *shifts), None)
 
-    def _spared(self, joints: Sequence[str], kind: str) -> Iterator[Intervention]:
+    def _spared(self, joints: Sequence[str], kind: str) -> Intervention:
         row = sparing(self.runner, self.plan.shifted, self.seed, joints, ()).finish()[0]
-        yield self._outcome(f"no delay or noise at {self._named(joints)}", kind, row)
+        return self._outcome(f"no delay or noise at {self._named(joints)}", kind, row)
 
     def _each_signal(self) -> Iterator[Intervention]:
         for name in sorted(self.plan.reads.intersection(self.plan.interface.sensed)):

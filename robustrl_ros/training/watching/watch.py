@@ -140,7 +140,7 @@ class Watch:
         try:
             return runner_for(scenario)
         except InputError as reason:
-            if not self.tested and "policy" not in reason.place:
+            if not self.tested and each.name not in f"{reason.source} {reason.problem}":
                 raise
             self._refuse(each.name, reason)
             return None
