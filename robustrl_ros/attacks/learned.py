@@ -1,4 +1,4 @@
-"""Attacks that `robustrl train` has learnt against one policy (Zhang et al., 2020 and 2021)."""
+"""Attacks that `robustrl train` has learnt against one policy (Zhang et al., 2020 and 2021; Sun et al., 2022)."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from robustrl_ros.attacks.base import Attack, register_attack
 from robustrl_ros.attacks.budget import Ball
 from robustrl_ros.attacks.first_order import MAX_STEPS
 from robustrl_ros.attacks.knowledge import Knowledge
+from robustrl_ros.attacks.steering import steer_to_choice, steer_toward
 from robustrl_ros.attacks.victim import Victim
 from robustrl_ros.core.documents import read_document
 from robustrl_ros.core.errors import InputError, within
@@ -29,6 +30,7 @@ from robustrl_ros.shifts.named_files import ATTACKER_NETWORK
 
 FORMAT = 1
 ATTACKER, NETWORK = "attack.yaml", ATTACKER_NETWORK
+ACTOR_STEPS = 4  # of PA-AD, by default, both in training and in a run
 
 
 class Attacker(Options):
@@ -37,7 +39,7 @@ class Attacker(Options):
     format: int = FORMAT
     description: str = ""
     training_seed: int = 0
-    attack: Annotated[str, one_of("attack", "optimal", "robust_sarsa")]
+    attack: Annotated[str, one_of("attack", "optimal", "pa_ad", "robust_sarsa")]
     victim: str
     victim_sha256: str
     reads: list[str] = Field(min_length=1)  # the observations that make up its input, in order
@@ -54,7 +56,7 @@ def flat_input(signals: Signals, names: Sequence[str]) -> np.ndarray:
     return np.concatenate([signals[name].reshape(len(signals[name]), -1) for name in names], axis=1, dtype=np.float32)
 
 
-def _read(folder: Path) -> Attacker:
+def read_attacker(folder: Path) -> Attacker:
     if not (folder / ATTACKER).is_file():
         raise InputError(f"there is no {folder / ATTACKER}; give a folder that `robustrl train` wrote an attacker to")
     document = read_document(folder / ATTACKER)
@@ -76,7 +78,7 @@ class Learned(Attack):
     def check(self, knowledge: Knowledge) -> None:
         """Take the first that was trained against this policy."""
         with within("trained"):
-            found = {folder: _read(folder) for folder in (*map(Path, self.trained), *shipped("attackers").values())}
+            found = {at: read_attacker(at) for at in (*map(Path, self.trained), *shipped("attackers").values())}
         observations = knowledge.interface.observations
         found = {
             at: own for at, own in found.items() if own.attack == self.name and observations.keys() >= {*own.reads}
@@ -122,6 +124,36 @@ class Optimal(Learned):
             if (own := shares.get(part.target.name)) is not None:
                 delta[:, part.columns] = own if part.is_orientation else part.selected(own)
         return np.asarray(ball.epsilon * delta)
+
+
+def director_input(victim: Victim, reads: Sequence[str]) -> np.ndarray:
+    """The true signals, and what the policy would do with them: a good direction is mostly relative to that."""
+    return np.concatenate([flat_input(victim.signals, reads), victim.clean_actions], axis=1, dtype=np.float32)
+
+
+def follow_director(victim: Victim, ball: Ball, output: np.ndarray, steps: int) -> np.ndarray:
+    """PA-AD's actor. The director's `output` is a direction for a continuous action, or a score for each choice."""
+    if not victim.knowledge.discrete:
+        return steer_toward(victim, ball, output.astype(float), steps)
+    scores = np.split(output, np.cumsum(victim.knowledge.choices)[:-1], axis=1)
+    target = np.concatenate([np.eye(each.shape[1])[each.argmax(axis=1)] for each in scores], axis=1)
+    return steer_to_choice(victim, ball, target, steps)
+
+
+@register_attack("pa_ad")
+class PaAd(Learned):
+    """A director, trained by reinforcement, says where the action should go. Gradient steps take it there."""
+
+    name = method = "pa_ad"
+    needs_gradient = True
+
+    steps: int = Field(ACTOR_STEPS, ge=1, le=MAX_STEPS)
+
+    def shape(self, reads: int, knowledge: Knowledge) -> tuple[int, int]:
+        return reads + knowledge.outputs, knowledge.outputs
+
+    def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
+        return follow_director(victim, ball, self.network(director_input(victim, self._attacker.reads), {}), self.steps)
 
 
 @register_attack("robust_sarsa")

@@ -149,6 +149,10 @@ class Adversarial(Shift):
         """The one for a severity in that unit."""
         return self._budgets[bool(unit) and unit != self.units()[0]]
 
+    @property
+    def knowledge(self) -> Knowledge:
+        return self._knowledge
+
     def signal_scales(self) -> dict[str, tuple[float, float, str]]:
         return {
             part.target.name: (float(part.scale.min()), float(part.scale.max()), part.target.signal.unit)

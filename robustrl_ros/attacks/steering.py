@@ -25,6 +25,26 @@ def _unit(x: np.ndarray) -> np.ndarray:
     return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
 
 
+def steer_toward(victim: Victim, ball: Ball, direction: np.ndarray, steps: int) -> np.ndarray:
+    """The perturbation that moves `Victim.actions` furthest in `direction`."""
+    return ascend(victim, ball, ball.zeros(), direction, np.ones(steps), "last")
+
+
+def steer_to_choice(victim: Victim, ball: Ball, target: np.ndarray, steps: int) -> np.ndarray:
+    """A perturbation under which the policy makes the one-hot choice `target`, or else the last that was tried.
+
+    Each step raises the target's score over that of the choice which is winning. An episode stops once it has its
+    target, since the two are then the same and the gradient is zero. The steps shrink, because a choice may win only in
+    a narrow band between two others.
+    """
+    delta = ball.zeros()
+    for step in range(steps):
+        if not (lacking := target - victim.actions(delta)).any():
+            break
+        delta = ball.project(delta + 2 / (2 + step) * ball.along(victim.gradient(delta, lacking)[1]))
+    return delta
+
+
 class Steering(Attack):
     """A subclass writes `direction`, in the columns of `Victim.actions`."""
 
@@ -36,7 +56,7 @@ class Steering(Attack):
         raise NotImplementedError
 
     def perturb(self, victim: Victim, ball: Ball, context: Context) -> np.ndarray:
-        return ascend(victim, ball, ball.zeros(), self.direction(victim, context), np.ones(self.steps), "last")
+        return steer_toward(victim, ball, self.direction(victim, context), self.steps)
 
 
 @register_attack("steer")

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from robustrl_ros.attacks.learned import ATTACKER, NETWORK, Attacker, flat_input, weights_of
-from robustrl_ros.core.chain import Chain
-from robustrl_ros.core.documents import yaml_text
 from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.files import write_file
-from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.core.state import State, keep
-from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.loop import Loop
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
@@ -27,8 +22,7 @@ from robustrl_ros.tasks.base import TASKS
 from robustrl_ros.training.imitation.dagger import Student
 from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, box
-from robustrl_ros.training.outputs import MODEL, OF_A_BUNDLE, OF_AN_ATTACKER, save_bundle
-from robustrl_ros.training.perceptron import Perceptron
+from robustrl_ros.training.outputs import MODEL, OF_A_BUNDLE, save_bundle
 
 
 class Role:
@@ -126,37 +120,3 @@ class CardRole(Role):
     def save(self, learner: Any, out: Path, about: dict[str, Any]) -> None:
         learner.perceptron().export(out / MODEL)
         self.student.write_card(about, out)
-
-
-class AttackerRole(Role):
-    """A fixed policy acts behind its defenses, and the learner observes the signals that it reads."""
-
-    files = OF_AN_ATTACKER
-
-    def __init__(self, runner: Runner) -> None:
-        self.runner, plan = runner, runner.plan
-        self.plan, observations = plan, plan.interface.observations
-        self.reads = [name for name, signal in observations.items() if name in plan.reads and signal.continuous]
-        self.width = sum(observations[name].size for name in self.reads)
-
-    def begin(self, loop: Loop) -> None:
-        self._defending = Chain(self.plan.defenses_on("observation"), loop.interface, loop.seeds, waits=False)
-        self._agent = Agent(self.plan, self.runner.policy, self.plan.shifted, loop.seeds)
-
-    def observe(self, loop: Loop) -> Inputs:
-        return dict.fromkeys(("observation", "state"), flat_input(loop.signals, self.reads))
-
-    def victim_actions(self, frame: Frame, loop: Loop) -> Signals:
-        """Called once a step."""
-        step, now = loop.plant.step, loop.plant.now
-        return self._agent.act(self._defending.lockstep(frame, step, now), step, now).signals
-
-    def keep(self, rows: np.ndarray) -> None:
-        self._defending.keep(rows)
-        self._agent.keep(rows)
-
-    def write(self, attack: str, network: Perceptron, out: Path, about: dict[str, Any], **more: Any) -> None:
-        network.export(out / NETWORK)
-        victim = {"victim": self.plan.source.name, "victim_sha256": weights_of(self.plan.source)}
-        attacker = Attacker.build({**about, "attack": attack, **victim, "reads": self.reads, **more})
-        write_file(out / ATTACKER, yaml_text(attacker.model_dump()))

@@ -12,38 +12,25 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from robustrl_ros.attacks.shift import Adversarial
-from robustrl_ros.core.errors import InputError
-from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
 from robustrl_ros.engine.loop import Loop
-from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.training.online.attacker_role import PerturberRole
 from robustrl_ros.training.online.experience import Inputs
 from robustrl_ros.training.online.learner import Spaces, box
 from robustrl_ros.training.online.methods.base import Algorithm
 from robustrl_ros.training.online.ppo import Ppo
-from robustrl_ros.training.online.roles import AttackerRole
 from robustrl_ros.training.online.training_setup import TrainingSetup
 
 
-class _PerturberRole(AttackerRole):
-    """The action is the perturbation, as a share of ε. The harness's own budget delivers it."""
+class _AdversaryRole(PerturberRole):
+    """The action is the perturbation, as a share of ε."""
 
     def __init__(self, setup: TrainingSetup, options: dict[str, Any]) -> None:
-        super().__init__(setup.runner)
-        try:
-            spec = ShiftSpec.build({"channel": "observation", "mode": "adversarial", "attack": "random", **options})
-            shift = setup.runner_under([spec], attack=True).plan.shifts[0].stage
-        except InputError as error:
-            raise InputError(error.problem, "options", *error.place[2 * (error.place[:1] == ("shifts",)) :]) from None
-        assert isinstance(shift, Adversarial)
-        self.budget, self.epsilon, self.boost = shift.budget(shift.strength.unit), shift.strength.high, 1.0
+        super().__init__(setup, options | {"attack": "random"})
         self.spaces = Spaces(box(self.width), box(self.budget.width, 1), setup.recipe.hidden)
 
-    def command(self, action: np.ndarray, loop: Loop) -> Signals:
-        epsilon = np.full((len(action), 1), self.epsilon * self.boost)
-        changed, _ = self.budget.deliver(loop.observation.signals, epsilon * np.clip(action, -1, 1), epsilon)
-        return self.victim_actions(loop.observation.with_signals(changed), loop)
+    def perturbation(self, action: np.ndarray, epsilon: np.ndarray, loop: Loop) -> np.ndarray:
+        return np.asarray(epsilon * np.clip(action, -1, 1))
 
     def save(self, learner: Ppo, out: Path, about: dict[str, Any]) -> None:
         moves = {part.target.name: len(part.scale) for part in self.budget.parts}
@@ -54,7 +41,7 @@ class OptimalAttack(Algorithm):
     """An attacker for `attack: optimal`."""
 
     attacks = True
-    role: _PerturberRole
+    role: PerturberRole
 
     class Settings(Options):
         boost: float = Field(5, ge=1, le=100)  # the first budget, as a multiple of the last
@@ -65,9 +52,11 @@ class OptimalAttack(Algorithm):
         units: str | None = None
         scales: dict[str, Any] | None = None
 
+    def build_role(self, shift: dict[str, Any]) -> PerturberRole:
+        return _AdversaryRole(self.setup, shift)
+
     def build(self) -> None:
-        shift = self.options.model_dump(exclude={"boost", "ramp"}, exclude_none=True)
-        self.role = _PerturberRole(self.setup, shift)
+        self.role = self.build_role(self.options.model_dump(exclude={"boost", "ramp"}, exclude_none=True))
         self.adversary = Ppo(self.recipe, self.role.spaces, self.seed, sign=-1)
         self.learners.append(self.adversary)
 

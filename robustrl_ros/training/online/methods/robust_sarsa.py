@@ -19,10 +19,10 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.options import Options
 from robustrl_ros.engine.loop import Loop
 from robustrl_ros.engine.runner import Runner
+from robustrl_ros.training.online.attacker_role import AttackerRole
 from robustrl_ros.training.online.critic import Critic, RewardScale
 from robustrl_ros.training.online.experience import Experience, Inputs
 from robustrl_ros.training.online.methods.base import Algorithm
-from robustrl_ros.training.online.roles import AttackerRole
 
 
 class _ObserverRole(AttackerRole):
