@@ -1,6 +1,8 @@
 """A sweep's results do not depend on who ran it, nor on what died on the way."""
 
 import importlib.util
+import json
+import os
 import shutil
 import socket
 import subprocess
@@ -67,12 +69,27 @@ def test_an_interrupted_sweep_reports_what_finished_and_runs_only_the_rest(expec
     assert len(ran) == len(set(ran)) and outcome(tmp_path) == expected
 
 
-@pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs Ray, from the cluster extra")
+def sweep_on_ray(folder, suite, *flags, **environment):
+    """Its results are in `there`."""
+    if importlib.util.find_spec("ray") is None:
+        pytest.skip("needs Ray, from the cluster extra")
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs a network namespace, to keep Ray on loopback")
+    (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
+    command = [ROBUSTRL, "sweep", "suite.yaml", *flags, "--cluster", "127.0.0.1:6379", "--out", "there"]
+    result = subprocess.run(
+        [*ISOLATED, sys.executable, ROOT / "tests/support/on_ray.py", *command],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        timeout=400,
+    )
+    assert result.returncode == 0, result.stderr.decode()
+
+
 @pytest.mark.slow
 def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scenario_file, tmp_path):
     """The policy's folder and a plug-in are deleted once the sweep has read them, by the plug-in on the nodes."""
-    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
-        pytest.skip("needs a network namespace, to keep Ray on loopback")
     shutil.copytree(shipped("policies")["g1_walk"], tmp_path / "mine")
     (tmp_path / "leaving.py").write_text(
         "import os, pathlib, shutil\n"
@@ -82,17 +99,52 @@ def test_a_ray_cluster_gives_the_same_results_with_no_shared_disk(robustrl, scen
     )
     suite = {"policies": "mine", "task_options": {"duration": 0.4}, "shifts": ["mass"], "episodes": 4, "batch": 2}
     swept(suite | {"policies": {"mine": str(tmp_path / "mine")}}, tmp_path / "here")
-    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite | {"plugins": "leaving"}))
-    command = [ROBUSTRL, "sweep", "suite.yaml", "--trust-code", "--cluster", "127.0.0.1:6379", "--out", "there"]
-    result = subprocess.run(
-        [*ISOLATED, sys.executable, ROOT / "tests/support/on_ray.py", *command],
-        cwd=tmp_path,
-        capture_output=True,
-        timeout=400,
-    )
-    assert result.returncode == 0, result.stderr.decode()
+    sweep_on_ray(tmp_path, suite | {"plugins": "leaving"}, "--trust-code")
     assert not (tmp_path / "mine").exists() and len(list(tmp_path.glob("node-*"))) == 2
     assert outcome(tmp_path / "there") == outcome(tmp_path / "here")
+
+
+def own_attacker(folder):
+    """The bundled one with its outputs turned round, so that falling back on the bundled one would show."""
+    from robustrl_ros.training.perceptron import read_perceptron
+
+    shutil.copytree(shipped("attackers")["hopper_optimal"], folder)
+    network = read_perceptron(folder / "attack.onnx")
+    network.layers[-1].weight.data *= -1
+    network.export(folder / "attack.onnx")
+    return str(folder)
+
+
+@pytest.mark.slow
+def test_a_ray_cluster_runs_attackers_whose_folders_its_nodes_cannot_see(tmp_path):
+    attack = {"axis": "attack", "severity": 0.05, "trained": [own_attacker(tmp_path / "private" / "mine")]}
+    shifts = [attack | {"name": name, "attack": name} for name in ("optimal", "worst")]
+    suite = {"policies": "hopper_ppo", "task_options": {"max_steps": 10}, "shifts": shifts, "episodes": 2}
+    sweep_on_ray(tmp_path, suite, NOT_SHARED=str(tmp_path / "private"))
+    swept(suite, tmp_path / "here")
+    assert outcome(tmp_path / "there") == outcome(tmp_path / "here")
+    assert read(tmp_path / "there", "manifest")["cells"] == read(tmp_path / "here", "manifest")["cells"]
+
+
+@pytest.mark.parametrize("kind", ["episodes", "mixed", "worst"])
+def test_a_job_with_its_attackers_packed_gives_the_same_answer_without_their_folders(kind, tmp_path, monkeypatch):
+    from robustrl_ros.studies.execution.cases import Case
+    from robustrl_ros.studies.execution.jobs import Job, run_in_worker
+    from robustrl_ros.studies.execution.trained_attackers import attacker_folders, pack_attackers, run_with_attackers
+    from robustrl_ros.studies.policy_under_test import PolicyUnderTest
+
+    monkeypatch.chdir(tmp_path)
+    subject = PolicyUnderTest.load({"task": "gym:Hopper-v5", "policy": "hopper_ppo", "task_options": {"max_steps": 2}})
+    shift = {"channel": "observation", "mode": "adversarial", "severity": 0.05, "attack": "optimal"}
+    folder = own_attacker(tmp_path / "mine")
+    job = {
+        "episodes": Job(Case(subject, [shift | {"Trained": "mine"}]), [0]),
+        "mixed": Job(Case(subject), [0, 1], varied=[shift | {"trained": folder, "severity": x} for x in (0.05, 0.1)]),
+        "worst": Job(Case(subject, [shift | {"attack": "worst", "trained": [folder]}]), [0, 1], "worst"),
+    }[kind]
+    expected, attackers = json.dumps(job.run()), pack_attackers(attacker_folders(job))
+    shutil.rmtree(folder)
+    assert run_with_attackers(job, attackers, tmp_path, run_in_worker) == expected
 
 
 def test_a_cluster_that_does_not_answer_is_refused_at_once():

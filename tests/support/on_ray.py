@@ -2,6 +2,8 @@
 
 Ray turns 127.0.0.1 into the machine's own address. Even with usage reporting off, it asks the clouds' metadata servers
 where it is, and posts a report that says so. In a network namespace, loopback is all that there is to reach.
+
+To the nodes, the folder named in `NOT_SHARED` is empty.
 """
 
 import fcntl
@@ -28,6 +30,8 @@ def main():
         os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9/", no_proxy="*")
         start = [Path(sys.executable).with_name("ray"), "start", "--node-ip-address=127.0.0.1", "--num-cpus=1"]
         start += ["--object-store-memory=100000000", "--disable-usage-stats"]
+        if hidden := os.environ.get("NOT_SHARED"):
+            start = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none "$0"; exec "$@"', hidden, *start]
         for role in (["--head", "--port=6379", "--include-dashboard=false"], ["--address=127.0.0.1:6379"]):
             subprocess.run([*start, *role], cwd=home, check=True, stdout=subprocess.DEVNULL)
         return subprocess.run(sys.argv[1:]).returncode

@@ -16,7 +16,7 @@ WIDTH = 12
 
 
 class Bait(gymnasium.Env):
-    """The first choice pays best and the second is worst at once. The third pays a little less, and ends the episode."""
+    """The first choice pays best and the second is worst at once. The third pays well, but ends the episode."""
 
     observation_space = gymnasium.spaces.Box(-5, 5, (WIDTH,))
     action_space = gymnasium.spaces.Discrete(3)

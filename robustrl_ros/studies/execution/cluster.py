@@ -1,4 +1,4 @@
-"""Workers on a Ray cluster. Its nodes share no disk with us, so a subject's files travel with its jobs."""
+"""Workers on a Ray cluster. Its nodes share no disk with us, so the files that a job needs travel with it."""
 
 from __future__ import annotations
 
@@ -25,6 +25,12 @@ from robustrl_ros.results.provenance import files_of
 from robustrl_ros.robots.model_files import model_files
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.studies.execution.jobs import Job, run_in_worker
+from robustrl_ros.studies.execution.trained_attackers import (
+    Attackers,
+    attacker_folders,
+    pack_attackers,
+    run_with_attackers,
+)
 from robustrl_ros.studies.execution.workers import ATTEMPTS, Workers
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
@@ -93,7 +99,7 @@ def _unpack(subject: PolicyUnderTest, parcel: Parcel) -> PolicyUnderTest:
     return PolicyUnderTest(stated | robot | {"policy": moved(stated["policy"]), "task_options": options}, sha256)
 
 
-def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:
+def run_on_node(job: Job, parcel: Parcel, attackers: Attackers, versions: dict[str, str]) -> str:
     here = _versions()
     for library in sorted(versions.keys() & here.keys() - {"python", "rclpy"}):
         if here[library] != versions[library]:
@@ -102,7 +108,8 @@ def run_on_node(job: Job, parcel: Parcel, versions: dict[str, str]) -> str:
                 "Their results would differ, so install the same on both"
             )
     limit_cores(lambda: 1)
-    return run_in_worker(job.on(_unpack(job.case.subject, parcel)))
+    job = job.on(_unpack(job.case.subject, parcel))
+    return run_with_attackers(job, attackers, Path(_scratch().name), run_in_worker)
 
 
 _versions = functools.cache(store.versions)
@@ -131,6 +138,7 @@ class Cluster(Workers):
             raise InputError(f"cannot join the cluster at {address}: {error}", "--cluster") from None
         self._task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(run_on_node)
         self._parcels: dict[PolicyUnderTest, Any] = {}
+        self._attackers: dict[tuple[str, ...], Any] = {}  # by the folders that a job names
         self._running: dict[Any, Job] = {}
         self._resize()
 
@@ -141,7 +149,10 @@ class Cluster(Workers):
         self._parcels = {subject: self._ray.put(_pack(subject)) for subject in subjects}
 
     def submit(self, job: Job) -> None:
-        self._running[self._task.remote(job, self._parcels[job.case.subject], _versions())] = job
+        if (folders := attacker_folders(job)) not in self._attackers:
+            self._attackers[folders] = self._ray.put(pack_attackers(folders))
+        sent = self._parcels[job.case.subject], self._attackers[folders]
+        self._running[self._task.remote(job, *sent, _versions())] = job
 
     def collect(self) -> list[tuple[Job, str]]:
         (ready,), _ = self._ray.wait(list(self._running))
