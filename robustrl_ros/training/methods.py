@@ -12,19 +12,19 @@ from robustrl_ros.core.errors import InputError, choose, within
 from robustrl_ros.core.options import check_format
 from robustrl_ros.core.plugins import require
 from robustrl_ros.core.registry import Registry
-from robustrl_ros.training.trainer import ResumingTrainer, Trainer
+from robustrl_ros.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
 class Method:
     algorithm: str = ""  # the `Algorithm` that the online trainer runs, as module:class under `online.methods`
-    trainer: str = "online.run:OnlineRun"  # its `TrainingRun` or `Trainer`, as module:class under `training`
+    trainer: str = "online.run:OnlineRun"  # its `TrainingRun`, as module:class under `training`
     needs: tuple[str, ...] = ("stable_baselines3", "tensorboard")  # besides torch
     flags: tuple[str, ...] = ()  # those of the command that only it takes
     on_env: Method | None = None  # takes its place in a recipe that has `env`
 
 
-_BASELINE = Method(trainer="online.baselines:BaselineTrainer", needs=("stable_baselines3",))
+_BASELINE = Method(trainer="online.baselines:BaselineRun")
 METHODS: Registry[Method] = Registry("method")
 METHODS.add("ppo", Method("standard:PlainPpo", on_env=_BASELINE))
 METHODS.add("sac", Method("standard:PlainSac", on_env=_BASELINE))
@@ -42,8 +42,8 @@ METHODS.add("robust_sarsa", Method("robust_sarsa:RobustSarsa"))
 METHODS.add("dqn", _BASELINE)
 METHODS.add("a2c", _BASELINE)
 METHODS.add("td3", _BASELINE)
-METHODS.add("dagger", Method(trainer="imitation.dagger:DaggerTrainer", needs=(), flags=("--teacher",)))
-METHODS.add("vla", Method(trainer="imitation.vla:VlaTrainer", needs=(), flags=("--dataset",)))
+METHODS.add("dagger", Method(trainer="imitation.dagger:DaggerRun", needs=("stable_baselines3",), flags=("--teacher",)))
+METHODS.add("vla", Method(trainer="imitation.vla:VlaRun", needs=("stable_baselines3",), flags=("--dataset",)))
 
 
 def load_trainer(data: dict[str, Any], folder: Path = Path(), flags: Iterable[str] = ()) -> Trainer:
@@ -62,8 +62,4 @@ def load_trainer(data: dict[str, Any], folder: Path = Path(), flags: Iterable[st
     recipe = kind.recipe_type.build(data)
     recipe.method = name
     recipe.locate(folder)
-    if not issubclass(kind, Trainer):
-        return ResumingTrainer(kind, recipe)
-    if recipe.seeds:
-        raise InputError("this trains one seed; give `seed`", "seeds")
-    return kind(recipe)
+    return Trainer(kind, recipe)

@@ -1,12 +1,14 @@
 """One training seed: its checkpoints, its record and its log.
 
 The random numbers are seeded anew after each checkpoint. So a run that was killed and resumed ends with the same
-weights as one that was not.
+weights as one that was not. torch loads only when a run is built, so that a wrong recipe is refused at once.
 """
 
 from __future__ import annotations
 
+import contextlib
 import datetime
+import functools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,15 +16,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
-from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
-from stable_baselines3.common.utils import set_random_seed
 
 from robustrl_ros.core.errors import RunError
 from robustrl_ros.core.files import note_growing
 from robustrl_ros.core.seeds import generator
 from robustrl_ros.results import store
-from robustrl_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from robustrl_ros.training.outputs import EVENTS, LOGS, RECORD, RECORD_FORMAT, STATE
 from robustrl_ros.training.recipe import Recipe
 
@@ -43,6 +41,9 @@ class TrainingRun:
     attacks = False  # it makes an attacker, not a policy
 
     def __init__(self, recipe: Any, seed: int) -> None:
+        import torch
+        from stable_baselines3.common.utils import set_random_seed
+
         torch.set_num_threads(1)
         torch.distributions.Distribution.set_default_validate_args(False)  # a fifth of an update's time
         set_random_seed(seed)  # torch's layers and Stable-Baselines3 draw from the global generators
@@ -84,7 +85,11 @@ class TrainingRun:
         return {"format": RECORD_FORMAT, "status": status, "seed": self.seed, **self.progress, **stated}
 
     def train(self, out: Path, report: Callable[[str], None]) -> None:
-        self.report, self._clock = report, time.process_time()
+        from stable_baselines3.common.utils import set_random_seed
+
+        from robustrl_ros.training.checkpoint import load_checkpoint
+
+        self.out, self.report, self._clock = out, report, time.process_time()
         if (out / STATE).exists():
             self.progress = load_checkpoint(out / STATE, self.parts())
             self.resume()
@@ -93,21 +98,26 @@ class TrainingRun:
             store.write_json(out / RECORD, self.record())
             self.start(out)
             self._checkpoint(out)
-        note_growing(out / EVENTS)
-        self._log = Logger(None, [TensorBoardOutputFormat(str(out / LOGS))])
         self._began, self._reported = (time.monotonic(), self.progress["steps"]), time.monotonic()
         each = math.ceil(self.steps / self.checkpoints)
-        try:
+        with contextlib.ExitStack() as self._closing:
             while not self.done:
                 random = generator(self.seed, f"from step {self.progress['steps']}")
                 set_random_seed(int(random.integers(2**31)))
                 self.advance(min((self.progress["steps"] // each + 1) * each, self.steps), random)
                 self._checkpoint(out)
-        finally:
-            self._log.close()
         self.save(out)
         store.write_json(out / RECORD, self.record())
         (out / STATE).unlink()
+
+    @functools.cached_property
+    def _log(self) -> Any:
+        """A run that logs nothing has no need of TensorBoard."""
+        from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+
+        note_growing(self.out / EVENTS)
+        log = Logger(None, [TensorBoardOutputFormat(str(self.out / LOGS))])
+        return self._closing.enter_context(contextlib.closing(log))
 
     def log(self, figures: Mapping[str, float]) -> None:
         for name, value in figures.items():
@@ -126,6 +136,8 @@ class TrainingRun:
         self.report(", ".join([done, *figures, f"about {left} left"]))
 
     def _checkpoint(self, out: Path) -> None:
+        from robustrl_ros.training.checkpoint import save_checkpoint
+
         if self.diverged():
             raise RunError("training diverged: a weight is NaN or infinite. Lower the learning rate")
         now = time.process_time()

@@ -6,11 +6,11 @@ import contextlib
 import json
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from robustrl_ros.core.cores import all_cores
 from robustrl_ros.core.errors import InputError, RunError
@@ -28,39 +28,23 @@ if TYPE_CHECKING:
 Report = Callable[[str], None]
 
 
-class Trainer:
-    """A subclass checks its recipe when it is built, and writes `fit`. One that resumes writes `train` instead."""
-
-    recipe_type: ClassVar[type[Recipe]]
-    files: Sequence[str]  # that it writes
-    reads: Sequence[str | None] = ()  # the policies that it starts from, imitates or attacks
-
-    def train(self, out: Path, report: Report, overwrite: bool = False, workers: int | None = None) -> None:
-        with hold_folder(out, self.reads) as folder:
-            check_folder(folder, self.files, may_hold_files=overwrite)
-            folder.begin(self.files, clear=True)
-            with writing(out):
-                self.fit(out, report)
-
-    def fit(self, out: Path, report: Report) -> None:
-        raise NotImplementedError
-
-    def how_to_use(self, out: Path) -> str:
-        return f"Run it with: --set policy={shlex.quote(str(out))}"
-
-
-def _train(kind: type[TrainingRun], recipe: Recipe, report: Report, seed: int, folder: Path) -> None:
-    run, prefix = kind(recipe, seed), f"seed {seed}: " if recipe.seeds else ""
+def _train(run: TrainingRun, report: Report, folder: Path) -> None:
+    prefix = f"seed {run.seed}: " if run.recipe.seeds else ""
     with writing(folder):
         run.train(folder, lambda line: report(prefix + line))
 
 
-class ResumingTrainer(Trainer):
+def _train_in_worker(kind: type[TrainingRun], recipe: Recipe, report: Report, seed: int, folder: Path) -> None:
+    _train(kind(recipe, seed), report, folder)
+
+
+class Trainer:
     def __init__(self, kind: type[TrainingRun], recipe: Recipe) -> None:
         first = kind(recipe, (recipe.seeds or [recipe.seed])[0])
         self.kind, self.recipe, self.notes, self.attacks = kind, recipe, first.notes, first.attacks
         self.files, self.reads = [*OF_EVERY_RUN, *first.files], first.reads
         self._definition = json.loads(json.dumps(first.definition()))
+        self._built = {first.seed: first}  # building one may have read a whole dataset
 
     def _is_done(self, folder: Path, seed: int) -> bool:
         """Refuses a folder that holds another run."""
@@ -101,13 +85,14 @@ class ResumingTrainer(Trainer):
                 raise
 
     def _train_seeds(self, folders: dict[int, Path], report: Report, workers: int) -> None:
+        self._built = {seed: run for seed, run in self._built.items() if workers <= 1 and seed in folders}
         if workers <= 1:
             for seed, folder in folders.items():
-                _train(self.kind, self.recipe, report, seed, folder)
+                _train(self._built.pop(seed) if seed in self._built else self.kind(self.recipe, seed), report, folder)
             return
         pool = start_pool(workers)
         try:
-            jobs = [pool.submit(_train, self.kind, self.recipe, report, *each) for each in folders.items()]
+            jobs = [pool.submit(_train_in_worker, self.kind, self.recipe, report, *each) for each in folders.items()]
             for future in as_completed(jobs):
                 future.result()
         except BrokenProcessPool:
@@ -122,4 +107,4 @@ class ResumingTrainer(Trainer):
             )
         if self.recipe.seeds:
             return f"Evaluate them with: robustrl sweep levels --policy {shlex.quote(f'{out}/seed-*')}"
-        return super().how_to_use(out)
+        return f"Run it with: --set policy={shlex.quote(str(out))}"

@@ -33,12 +33,12 @@ class Bait(gymnasium.Env):
 
 
 class Dials(Bait):
-    """Two choices at once. Only the first's last option and the second's first cost anything."""
+    """Two choices at once. Only the first's middle option and the second's first cost anything."""
 
     action_space = gymnasium.spaces.MultiDiscrete([3, 2])
 
     def step(self, action):
-        return self._look(), -float(action[0] == 2) - float(action[1] == 0), False, False, {}
+        return self._look(), -float(action[0] == 1) - float(action[1] == 0), False, False, {}
 
 
 for kind in (Bait, Dials):
@@ -87,7 +87,7 @@ def test_worst_picks_it_and_does_not_take_it_for_masked_gradients(baited):
 
 
 def test_a_director_learns_several_choices_at_once(tmp_path):
-    policy = linear_policy(tmp_path / "policy.pt", [0.0, -0.3, -0.5, -0.3, 0.0])
+    policy = linear_policy(tmp_path / "policy.pt", [0.0, -0.5, -0.3, -0.3, 0.0])
     director = director_of(tmp_path / "director", policy, "gym:Dials-v0", steps=4800)
     assert mean_return(policy, "gym:Dials-v0", attack="pa_ad", trained=director) < -18
     assert mean_return(policy, "gym:Dials-v0", attack="random") > -10

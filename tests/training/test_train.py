@@ -31,4 +31,4 @@ def test_train_makes_a_card_that_imitates_its_teacher_and_credits_it(robustrl, s
         state["last_action"] = (step.command.signals["joint_target"] - student.layout.control.pose) / 0.25
     teacher = series(walk, "command", "joint_target")
     assert np.sqrt(np.mean((answers - teacher) ** 2)) < 0.4 * np.std(teacher - teacher.mean(axis=0))
-    assert robustrl("train", path, "--teacher", "g1_walk", "--out", "student").returncode == 2
+    assert "trained already" in robustrl("train", path, "--teacher", "g1_walk", "--out", "student").stdout

@@ -47,7 +47,7 @@ from robustrl_ros.training.online.run import Collector, OnlineRun
 from robustrl_ros.training.outputs import RECORD
 from robustrl_ros.training.perceptron import read_perceptron
 from robustrl_ros.training.run import TrainingRun
-from robustrl_ros.training.trainer import ResumingTrainer, Trainer
+from robustrl_ros.training.trainer import Trainer
 
 MASS = {"channel": "dynamics", "mode": "scale", "param": "mass", "severity": [0.8, 1.3]}
 PENDULUM = CUE | {"task": "gym:InvertedPendulum-v5", "steps": 900, "checkpoints": 3, "batch": 8, "rollout": 160}
@@ -195,7 +195,7 @@ def test_seeds_train_side_by_side_survive_a_kill_and_log(robustrl, scenario_file
 
 def test_a_folder_resumes_only_its_own_run(tmp_path, capsys):
     def train(out=tmp_path / "run", overwrite=False, **keys):
-        ResumingTrainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(
+        Trainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo", "steps": 320} | keys)).train(
             out, print, overwrite
         )
 
@@ -252,7 +252,7 @@ def test_a_training_checkpoint_runs_no_code(tmp_path):
 )
 def test_a_bad_recipe_is_refused_before_anything_starts(keys, message):
     with pytest.raises(InputError, match=message):
-        ResumingTrainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo"} | keys))
+        Trainer(OnlineRun, OnlineRecipe.build(CUE | {"method": "ppo"} | keys))
 
 
 @pytest.mark.parametrize("name", shipped("training"))
@@ -261,14 +261,16 @@ def test_a_shipped_recipe_is_valid(name):
     assert data["format"] == 1
     if data["method"] in ("dagger", "vla"):
         {"dagger": DaggerRecipe, "vla": VlaRecipe}[data["method"]].build(data)
-    elif "env" in data:  # highway-env is not among our dependencies, so its recipe is tried on another environment
-        load_trainer(data | ({"env": "CartPole-v1"} if name == "highway_dqn" else {}))
+    elif "env" in data:
+        if name == "highway_dqn":
+            pytest.importorskip("highway_env", reason="needs highway-env, from the tasks extra")
+        load_trainer(data)
     else:
         starts = {"harden": "hopper_ppo", "harden_sac": "lunar_sac", "harden_g1": "g1_walk", "harden_go2": "go2_walk"}
         start = (starts | {"harden_track": "g1_squat"}).get(name)
         recipe = OnlineRecipe.build(data | ({"from": start} if start else {}))
         recipe.locate(shipped("training")[name].parent)
-        assert ResumingTrainer(OnlineRun, recipe).notes == []
+        assert Trainer(OnlineRun, recipe).notes == []
 
 
 def found(out, study):
@@ -400,4 +402,4 @@ sys.exit("torch" in sys.modules)"""
     listed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     assert "choose from ppo" in listed and listed.count("this is required") == 2
     for method in METHODS.values():
-        assert issubclass(pkgutil.resolve_name(f"robustrl_ros.training.{method.trainer}"), Trainer | TrainingRun)
+        assert issubclass(pkgutil.resolve_name(f"robustrl_ros.training.{method.trainer}"), TrainingRun)

@@ -30,14 +30,16 @@ from robustrl_ros.policies.card import Card
 from robustrl_ros.policies.card_policy import OF_ONE_MOTION, CardLayout, CardPolicy
 from robustrl_ros.policies.networks.onnx_network import OnnxNetwork
 from robustrl_ros.robots.motion_files import as_table
+from robustrl_ros.studies.policy_under_test import PolicyUnderTest, as_json
 from robustrl_ros.tasks.legged import LeggedTask
 from robustrl_ros.tasks.track import Track
 from robustrl_ros.training.outputs import MODEL, MOTION, OF_A_CARD, write_card
 from robustrl_ros.training.recipe import Hidden, SimulatedRecipe
-from robustrl_ros.training.trainer import Report, Trainer
+from robustrl_ros.training.run import TrainingRun
+from robustrl_ros.training.trainer import Report
 
 if TYPE_CHECKING:
-    from robustrl_ros.training.perceptron import Perceptron
+    from robustrl_ros.training.perceptron import Perceptron, Regression
 
 TRAINED_WITH = {"height_scan", "self_collision", "anchor"}  # the task options that a trained card keeps
 
@@ -113,37 +115,72 @@ class Dagger:
         self.layout, self.teacher = student.layout, student.teacher.policy
         self.student, self.about = student, dict[str, Any](training_seed=seed)
         self.about |= {"credit": f"Imitates {student.teacher.plan.source.name}."}
+        self.regression: Regression | None = None
+        self._inputs, self._labels = list[np.ndarray](), list[np.ndarray]()  # of each round so far
+
+    @property
+    def rounds_done(self) -> int:
+        return len(self._inputs)
 
     def train(
         self, out: Path, report: Report, start: Perceptron | None = None,
         severities: Callable[[Plan, Sequence[int]], Severities] = lambda *_: {},
     ) -> Perceptron:  # fmt: skip
-        """`out` holds a card that runs from the end of the first round on.
+        """All the rounds. `start` takes the place of a fresh network. `severities` gives those of each batch."""
+        while self.rounds_done < self.settings.rounds:
+            self.run_round(out, report, start, severities)
+        assert self.regression
+        return self.regression.network
 
-        `start` takes the place of a fresh network. `severities` gives those of each batch.
-        """
+    def run_round(
+        self, out: Path, report: Report, start: Perceptron | None = None,
+        severities: Callable[[Plan, Sequence[int]], Severities] = lambda *_: {},
+    ) -> None:  # fmt: skip
+        """`out` then holds a card that runs."""
         from robustrl_ros.training.perceptron import Regression
 
-        settings, inputs, labels = self.settings, [], []
-        regression: Regression | None = None
-        for index in range(settings.rounds):
-            episodes = range(index * settings.episodes, (index + 1) * settings.episodes)
-            seeds = [episode_seed(self.seed, episode, Purpose.TRAINING) for episode in episodes]
-            x, y, success = self._collect(seeds, severities(self.runner.plan, seeds))
-            inputs.append(x)
-            labels.append(y)
-            regression = regression or Regression(x, y.shape[1], self.hidden, self.seed, start)
-            rate = settings.learning_rate * (1 - 0.8 * index / settings.rounds)
-            error = regression.fit(np.concatenate(inputs), np.concatenate(labels), settings.updates, rate)
-            regression.network.export(out / MODEL)
+        settings, index = self.settings, self.rounds_done
+        episodes = range(index * settings.episodes, (index + 1) * settings.episodes)
+        seeds = [episode_seed(self.seed, episode, Purpose.TRAINING) for episode in episodes]
+        x, y, success = self._collect(seeds, severities(self.runner.plan, seeds))
+        self._inputs.append(x)
+        self._labels.append(y)
+        self.regression = self.regression or Regression(x, y.shape[1], self.hidden, self.seed, start)
+        rate = settings.learning_rate * (1 - 0.8 * index / settings.rounds)
+        error = self.regression.fit(np.concatenate(self._inputs), np.concatenate(self._labels), settings.updates, rate)
+        self.deploy(out)
+        driver = "student" if index else "teacher"
+        report(f"round {index + 1} of {settings.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}")
+
+    def deploy(self, out: Path) -> None:
+        """Write the student, if there is one yet. It drives the next round from that file, as it would in a run."""
+        if self.regression:
+            self.regression.network.export(out / MODEL)
             self.student.write_card(self.about, out)
             self.runner.policy = CardPolicy(self.layout, OnnxNetwork(out / MODEL))
-            driver = "student" if index else "teacher"
-            report(
-                f"round {index + 1} of {settings.rounds}: the {driver} succeeded in {success:.0%}; error {error:.4f}"
-            )
-        assert regression
-        return regression.network
+
+    def state_dict(self) -> dict[str, Any]:
+        import torch
+
+        if not (regression := self.regression):
+            return {}
+        return {
+            "inputs": [torch.from_numpy(x) for x in self._inputs],
+            "labels": [torch.from_numpy(y) for y in self._labels],
+            "network": regression.network.state_dict(),
+            "optimiser": regression.optimiser.state_dict(),
+            "random": regression.random.get_state(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        from robustrl_ros.training.perceptron import Regression
+
+        if state:
+            self._inputs, self._labels = ([x.numpy() for x in state[key]] for key in ("inputs", "labels"))
+            self.regression = Regression(self._inputs[0], self._labels[0].shape[1], self.hidden, self.seed)
+            self.regression.network.load_state_dict(state["network"])
+            self.regression.optimiser.load_state_dict(state["optimiser"])
+            self.regression.random.set_state(state["random"])
 
     def _collect(self, seeds: list[int], severities: Severities) -> tuple[np.ndarray, np.ndarray, float]:
         batch = self.runner.rollout(self.runner.plan.shifted, seeds, severities)
@@ -170,19 +207,42 @@ class Dagger:
         return {"joint_target": actions} if isinstance(actions, np.ndarray) else actions
 
 
-class DaggerTrainer(Trainer):
-    recipe_type = DaggerRecipe
+class DaggerRun(TrainingRun):
+    recipe_type, unit = DaggerRecipe, "rounds"
+    checkpoints = 20  # each holds all the rounds' data
 
-    def __init__(self, recipe: DaggerRecipe) -> None:
+    def __init__(self, recipe: DaggerRecipe, seed: int) -> None:
         if not recipe.teacher:
             raise InputError("name the policy to imitate with --teacher", "teacher")
+        super().__init__(recipe, seed)
         scenario = Scenario(
             task=recipe.task, robot=recipe.robot, task_options=recipe.task_options, policy=recipe.teacher
         )
         student = Student(recipe.card, Runner.load(scenario))
         runner = Runner.load(scenario.model_copy(update={"shifts": recipe.shifts, "policy": student}))
-        self.dagger, self.reads = Dagger(student, runner, recipe, recipe.hidden, recipe.seed), [recipe.teacher]
-        self.files = student.written
+        self.dagger, self.reads = Dagger(student, runner, recipe, recipe.hidden, seed), [recipe.teacher]
+        self.files, self.steps = student.written, recipe.rounds
+        self._teacher = PolicyUnderTest.of(student.teacher).identity
 
-    def fit(self, out: Path, report: Report) -> None:
-        self.dagger.train(out, report)
+    def definition(self) -> dict[str, Any]:
+        of_the_teacher = {"teacher", "task", "task_options", "robot"}  # its identity has them, without their paths
+        stated = self.recipe.model_dump(mode="json", exclude={"seed", "seeds", *of_the_teacher})
+        return dict(stated, shifts=as_json(self.recipe.shifts), teacher=self._teacher)
+
+    def parts(self) -> dict[str, Any]:
+        return {"dagger": self.dagger}
+
+    def resume(self) -> None:
+        self.dagger.deploy(self.out)
+
+    def advance(self, due: int, random: np.random.Generator) -> None:
+        while self.dagger.rounds_done < due:
+            self.dagger.run_round(self.out, self.report)
+        self.progress["steps"] = due
+
+    def diverged(self) -> bool:
+        regression = self.dagger.regression
+        return regression is not None and not all(x.isfinite().all() for x in regression.network.parameters())
+
+    def save(self, out: Path) -> None:
+        """Each round has written its student."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import time
+import functools
+import hashlib
+import itertools
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -16,19 +18,25 @@ from robustrl_ros.core.pictures import Size
 from robustrl_ros.core.seeds import MAX_EPISODES
 from robustrl_ros.core.stage import Setup
 from robustrl_ros.core.units import measured_in
+from robustrl_ros.policies.base import FILE_OPTIONS
 from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.policies.vla import compact, hub
 from robustrl_ros.policies.vla.card import default_arm
 from robustrl_ros.policies.vla.source import VlaSource
+from robustrl_ros.results import provenance
 from robustrl_ros.shifts.base import SHIFTS
 from robustrl_ros.shifts.images import ImageShift
 from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.studies.policy_under_test import as_json
 from robustrl_ros.training.imitation.demonstrations import Demonstration, Recorder
 from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
 from robustrl_ros.training.imitation.vla_examples import examples_of
 from robustrl_ros.training.outputs import BEFORE_LORA, OF_A_VLA, write_card
 from robustrl_ros.training.recipe import Recipe
-from robustrl_ros.training.trainer import Report, Trainer
+from robustrl_ros.training.run import TrainingRun
+
+if TYPE_CHECKING:
+    from robustrl_ros.training.imitation.vla_fitting import VlaFitting
 
 Rate = Annotated[float, measured_in("Hz"), Field(ge=0.1, le=100)]
 Count = Annotated[int, Field(ge=1, le=10**7)]
@@ -72,14 +80,35 @@ class VlaRecipe(Recipe):
         self.dataset.path = self.dataset.path and str(folder / Path(self.dataset.path).expanduser())
 
 
-class VlaTrainer(Trainer):
+class _Deferred:
+    """The fitting as a part of a checkpoint. It is loaded later, once the demonstrations have been recorded again."""
+
+    def __init__(self, run: VlaRun) -> None:
+        self._run, self.loaded = run, dict[str, Any]()
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._run.fitting.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.loaded = state
+
+
+class VlaRun(TrainingRun):
     """Building one also loads the encoders and reads the dataset."""
 
-    recipe_type, files = VlaRecipe, OF_A_VLA
+    recipe_type, files, unit = VlaRecipe, OF_A_VLA, "updates"
+    checkpoints = 100  # they are small, and LoRA's few updates take much of the time
 
-    def __init__(self, recipe: VlaRecipe) -> None:
+    def __init__(self, recipe: VlaRecipe, seed: int) -> None:
         hub.need_libraries()
-        self.recipe, sizes = recipe, {name: camera.size for name, camera in recipe.cameras.items()}
+        import torch
+
+        threads = torch.get_num_threads()
+        super().__init__(recipe, seed)
+        torch.set_num_threads(threads)  # unlike a perceptron, an encoder gains from those in OMP_NUM_THREADS
+        sizes = {name: camera.size for name, camera in recipe.cameras.items()}
+        self._stages: dict[str, int] = recipe.updates.model_dump(include={"lora"} if recipe.start else None)
+        self.steps, self._state = sum(self._stages.values()), _Deferred(self)
         self._augmentations = self._bind_augmentations()
         with within("start"):
             self._start = self._find_start(recipe.start) if recipe.start else None
@@ -138,42 +167,91 @@ class VlaTrainer(Trainer):
                 image = shift.alter(image, random.uniform(shift.strength.low, shift.strength.high), random)
         return image
 
-    def fit(self, out: Path, report: Report) -> None:
-        """`out/before_lora` holds a card that runs as soon as the head is trained."""
+    @functools.cached_property
+    def _sources(self) -> dict[str, Any]:
+        """What the recipe names by a path, by its content."""
+        recipe = self.recipe
+        found: dict[str, Any] = {
+            "start": recipe.start and provenance.fingerprint(describe_policy(recipe.start).files())
+        }
+        for key in ("vision", "language"):
+            name = getattr(recipe, key)
+            found[key] = provenance.fingerprint(hub.local_files(name, weights=True)) if Path(name).is_dir() else name
+        if self._recorder:
+            return found | {"model": provenance.fingerprint(provenance.files_of(self._recorder.runner.plan)["model"])}
+        digest = hashlib.sha256()
+        for own in self._demonstrations:
+            digest.update(own.instruction.encode())
+            for x in itertools.chain([own.joints, own.width, own.targets, own.gripper], *own.pictures.values()):
+                digest.update(x.tobytes())
+        return found | {"demonstrations": digest.hexdigest()}
+
+    def definition(self) -> dict[str, Any]:
+        located = {"seed": True, "seeds": True, "dataset": {"path"}, "task_options": set(FILE_OPTIONS)}
+        stated = self.recipe.model_dump(mode="json", exclude=located)
+        return dict(stated, shifts=as_json(self.recipe.shifts), **self._sources)
+
+    def parts(self) -> dict[str, Any]:
+        return {"fitting": self._state}
+
+    def _prepare(self) -> None:
         from robustrl_ros.training.imitation.vla_fitting import VlaFitting
 
-        recipe, began = self.recipe, time.monotonic()
-
-        def say(text: str) -> None:
-            report(f"{time.monotonic() - began:5.0f} s ({time.process_time():.0f} s of CPU): {text}")
-
-        def keep(folder: Path, stage: str) -> None:
-            self._write_card(folder, fitting.save(folder))
-            median, worse = (1e3 * error for error in fitting.errors())
-            say(f"{stage}, it places held-out grasps to {median:.1f} mm, and 9 in 10 to {worse:.1f} mm")
-
-        demonstrations = (
-            self._recorder.record(recipe.episodes, recipe.seed, say) if self._recorder else self._demonstrations
-        )
+        recipe, recorder = self.recipe, self._recorder
+        demonstrations = recorder.record(recipe.episodes, self.seed, self.report) if recorder else self._demonstrations
         examples = examples_of(demonstrations, recipe.rate, recipe.horizon)
         on_hand = [camera.on_hand for camera in recipe.cameras.values()]
-        fitting = VlaFitting(self._encoders, examples, on_hand, recipe.symmetry, recipe.seed, self._augment)
-        say(f"learning from {len(examples.sentences)} episodes, with pictures at {len(examples.pictured)} steps")
+        self.fitting: VlaFitting = VlaFitting(
+            self._encoders, examples, on_hand, recipe.symmetry, self.seed, self._augment
+        )
+        self.report(
+            f"learning from {len(examples.sentences)} episodes, with pictures at {len(examples.pictured)} steps"
+        )
         if self._start:
-            fitting.load(self._start.head, self._start.adapter)
-        else:
-            say(f"the actor's error is {fitting.fit_actor(recipe.updates.actor):.4f}")
-            fitting.fit_locators(recipe.updates.locators)
-            keep(out / BEFORE_LORA, "before LoRA")
-        fitting.fit_lora(recipe.updates.lora, recipe.rank)
-        keep(out, "after LoRA")
+            self.fitting.load(self._start.head, self._start.adapter)
+
+    def start(self, out: Path) -> None:
+        self._prepare()
+
+    def resume(self) -> None:
+        self._prepare()
+        self.fitting.load_state_dict(self._state.loaded)
+
+    def advance(self, due: int, random: np.random.Generator) -> None:
+        progress, fitting, end = self.progress, self.fitting, 0
+        for stage, updates in self._stages.items():
+            end += updates
+            while progress["steps"] < min(due, end):
+                if progress["steps"] == end - updates:
+                    fitting.begin(stage, updates, self.recipe.rank)
+                descent = fitting.descent
+                assert descent
+                descent.update()
+                progress["steps"] += 1
+                if not descent.left or self.line_is_due:
+                    self.report_progress(f"the error of the {stage} is {descent.error:.4f}")
+                if not descent.left and stage == "locators":
+                    self._keep(self.out / BEFORE_LORA, "before LoRA")
+
+    def diverged(self) -> bool:
+        return not all(x.isfinite().all() for x in self.fitting.head.parameters())
+
+    def save(self, out: Path) -> None:
+        """Until the end, the only card that runs is in `before_lora`."""
+        if self.done:
+            self._keep(out, "after LoRA")
+
+    def _keep(self, folder: Path, stage: str) -> None:
+        self._write_card(folder, self.fitting.save(folder))
+        median, worse = (1e3 * error for error in self.fitting.errors())
+        self.report(f"{stage}, it places held-out grasps to {median:.1f} mm, and 9 in 10 to {worse:.1f} mm")
 
     def _write_card(self, folder: Path, files: dict[str, Any]) -> None:
         recipe = self.recipe
         card = {
             "description": recipe.description,
             "credit": f"Fine-tuned from {recipe.vision} and {recipe.language}, which are loaded by name.",
-            "training_seed": recipe.seed,
+            "training_seed": self.seed,
             "robot": default_arm().reference,
             "rate": recipe.rate,
             "backend": {"name": "compact", **self._backend(), **files},

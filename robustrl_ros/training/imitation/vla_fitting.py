@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import json
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -28,25 +28,50 @@ FEATURE_NOISE = 0.7  # on the gain of each of the encoder's channels
 QUERY_NOISE = 0.1  # so that a sentence cannot stand for its episode
 
 
-def _descend(groups: Iterable[tuple[Iterable[Tensor], float]], updates: int, loss: Callable[[], Tensor]) -> float:
-    """AdamW, with a warm-up and a cosine decay. Returns the mean of the last losses."""
-    optimiser = torch.optim.AdamW(
-        [{"params": list(own), "lr": rate} for own, rate in groups], weight_decay=0.05, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 50, 1) * (1 + math.cos(math.pi * step / updates)) / 2
-    )
-    parameters, losses = [each for group in optimiser.param_groups for each in group["params"]], []
-    for _ in range(updates):
-        optimiser.zero_grad()
-        (value := loss()).backward()
+class Descent:
+    """One stage of the fitting: AdamW, with a warm-up and a cosine decay. `loss` is told the number of the update."""
+
+    def __init__(
+        self, groups: Iterable[tuple[Iterable[Tensor], float]], updates: int, loss: Callable[[int], Tensor]
+    ) -> None:
+        self.updates, self._loss, self._losses = updates, loss, list[float]()
+        self._optimiser = torch.optim.AdamW(
+            [{"params": list(own), "lr": rate} for own, rate in groups], weight_decay=0.05, fused=True
+        )
+        self._schedule = torch.optim.lr_scheduler.LambdaLR(
+            self._optimiser, lambda step: min((step + 1) / 50, 1) * (1 + math.cos(math.pi * step / updates)) / 2
+        )
+        self._parameters = [each for group in self._optimiser.param_groups for each in group["params"]]
+
+    @property
+    def left(self) -> int:
+        return self.updates - int(self._schedule.last_epoch)
+
+    @property
+    def error(self) -> float:
+        """The mean of the last losses."""
+        return float(np.mean(self._losses))
+
+    def update(self) -> None:
+        self._optimiser.zero_grad()
+        (value := self._loss(self.updates - self.left)).backward()
         if not value.isfinite():
             raise RunError("training diverged; check the demonstrations' units")
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-        optimiser.step()
-        schedule.step()
-        losses.append(value.item())
-    return float(np.mean(losses[-50:]))
+        torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        self._optimiser.step()
+        self._schedule.step()
+        self._losses = [*self._losses[-49:], value.item()]
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {"optimiser": self._optimiser.state_dict(), "schedule": self._schedule.state_dict()}
+        return own | {"losses": self._losses, "parameters": [x.detach() for x in self._parameters]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._optimiser.load_state_dict(state["optimiser"])
+        self._schedule.load_state_dict(state["schedule"])
+        self._losses = state["losses"]
+        for parameter, value in zip(self._parameters, state["parameters"], strict=True):
+            parameter.detach().copy_(value)
 
 
 class VlaFitting:
@@ -67,6 +92,29 @@ class VlaFitting:
         self._words = torch.cat(words)[which]
         held_out = examples.episode[examples.pictured] % HELD_OUT == 0
         self._training, self._held_out = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        self.descent: Descent | None = None  # of the stage that was last begun
+
+    def begin(self, stage: str, updates: int, rank: int) -> Descent:
+        """`stage` is `actor`, `locators` or `lora`."""
+        self._begun = {"stage": stage, "updates": updates, "rank": rank}, json.dumps(self._random.bit_generator.state)
+        builders = {"actor": self._actor, "locators": self._locators, "lora": lambda count: self._lora(count, rank)}
+        self.descent = builders[stage](updates)
+        return self.descent
+
+    def state_dict(self) -> dict[str, Any]:
+        if not self.descent:
+            return {}
+        own = {"head": self.head.state_dict(), "descent": self.descent.state_dict()}
+        return own | {"begun": self._begun, "random": json.dumps(self._random.bit_generator.state)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The stage is begun again with the random numbers that it began with, so that it has the same features."""
+        if state:
+            arguments, random = state["begun"]
+            self._random.bit_generator.state = json.loads(random)
+            self.begin(**arguments).load_state_dict(state["descent"])
+            self.head.load_state_dict(state["head"])
+            self._random.bit_generator.state = json.loads(state["random"])
 
     def load(self, head: str, adapter: str | None) -> None:
         self.head.load_state_dict(load_file(head))
@@ -78,13 +126,13 @@ class VlaFitting:
     def _noise(self, *shape: int) -> Tensor:
         return torch.from_numpy(self._random.standard_normal(shape, dtype=np.float32))
 
-    def fit_actor(self, updates: int) -> float:
+    def _actor(self, updates: int) -> Descent:
         """It is told the place as roughly as a locator would tell it, and nonsense once there is none to reach for."""
         examples, count = self.examples, 256
         chunk, imitated = torch.tensor(examples.chunk / UNITS).float(), torch.tensor(examples.imitated)[..., None]
         usable, reaching = np.flatnonzero(examples.imitated[:, 0]), torch.tensor(examples.reaching)
 
-        def loss() -> Tensor:
+        def loss(update: int) -> Tensor:
             rows = self._random.choice(usable, count)
             state, place = self._state[rows], self._place[rows]
             place = place + self._noise(count, 3) * (0.002 + 0.02 * (place - state[:, :3]).norm(dim=1, keepdim=True))
@@ -95,7 +143,7 @@ class VlaFitting:
             error = (self.head.act(place, turn, state) - chunk[rows]).abs()
             return (error * imitated[rows]).sum() / imitated[rows].sum() / len(UNITS)
 
-        return _descend([(self.head.actor.parameters(), 3e-3)], updates, loss)
+        return Descent([(self.head.actor.parameters(), 3e-3)], updates, loss)
 
     def _patches(self, picked: np.ndarray, augmented: bool) -> list[Tensor]:
         cameras = zip(*(self.examples.pictures[index] for index in picked), strict=True)
@@ -123,7 +171,7 @@ class VlaFitting:
     def _locating_parameters(self) -> list[Tensor]:
         return [*self.head.matcher.parameters(), *self.head.locators.parameters()]
 
-    def fit_locators(self, updates: int) -> None:
+    def _locators(self, updates: int) -> Descent:
         learned, count = self._training, 32
         cache: list[Tensor] = []
         with torch.no_grad():
@@ -137,28 +185,28 @@ class VlaFitting:
             matcher.mean[:], matcher.deviation[:] = sample.mean(dim=0), sample.std(dim=0) + 1e-3
             matcher.usual_words[:] = self._words.mean(dim=0)
         # It starts on the frames where the hand is far away. In the others, watching the hand would do nearly as well.
-        rows, done = self.examples.pictured[learned], itertools.count()
+        rows = self.examples.pictured[learned]
         farthest = (self._place[rows] - self._state[rows, :3]).norm(dim=1).argsort(descending=True).numpy()
 
-        def loss() -> Tensor:
-            share = np.interp(next(done) / updates, (0.1, 0.25), (0.4, 1))
+        def loss(update: int) -> Tensor:
+            share = np.interp(update / updates, (0.1, 0.25), (0.4, 1))
             drawn = farthest[self._random.integers(math.ceil(share * len(learned)), size=count)]
             return self._locating_loss(learned[drawn], [kept[drawn].float() for kept in cache])
 
-        _descend([(self._locating_parameters(), 3e-3)], updates, loss)
+        return Descent([(self._locating_parameters(), 3e-3)], updates, loss)
 
-    def fit_lora(self, updates: int, rank: int) -> None:
+    def _lora(self, updates: int, rank: int) -> Descent:
         if not isinstance(vision := self.encoders.vision, peft.PeftModel):
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(self._seed)
                 config = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
                 vision = self.encoders.vision = peft.get_peft_model(vision, config)
 
-        def loss() -> Tensor:
+        def loss(update: int) -> Tensor:
             picked = self._random.choice(self._training, 8)
             return self._locating_loss(picked, self._patches(picked, True))
 
-        _descend(
+        return Descent(
             [([p for p in vision.parameters() if p.requires_grad], 5e-4), (self._locating_parameters(), 3e-4)],
             updates,
             loss,

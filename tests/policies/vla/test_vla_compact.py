@@ -1,7 +1,9 @@
 """The bundled VLA, the attacks on its pixels, and training one."""
 
+import contextlib
 import io
 import json
+import shutil
 
 import imageio.v2 as imageio
 import numpy as np
@@ -19,6 +21,7 @@ from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.training.imitation.demonstrations import Recorder
 from robustrl_ros.training.imitation.lerobot_dataset import Dataset, DatasetLayout
 from robustrl_ros.training.imitation.vla_examples import examples_of
+from robustrl_ros.training.methods import load_trainer
 
 pytest.importorskip("transformers")
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -185,3 +188,51 @@ def test_training_on_a_dataset_gives_cards_that_run_before_and_after_lora(shown,
     runners = [runner_of(pick(str(tmp_path / folder), duration=0.2)) for folder in ("out/before_lora", "out", "on")]
     assert len({own.episodes(NOMINAL, [0])[0]["trajectory_hash"] for own in runners}) == 3
     assert [len(own.plan.source.files()) for own in runners] == [2, 4, 4]
+
+
+@pytest.mark.slow
+def test_training_that_stops_in_each_stage_ends_as_one_that_did_not(shown, tmp_path):
+    recipe = {
+        "method": "vla", "cameras": {"scene": {"size": 28}}, "blocks": 1, "augment": {"blur": [0, 1]},
+        "dataset": {"path": "data", "hand": {"open": 0.08, "closed": 0}},
+        "updates": {"actor": 3, "locators": 3, "lora": 3},
+    }  # fmt: skip
+
+    def train_until(out, stop=None, **changes):
+        def report(line):
+            lines.append(line)
+            if stop and stop in line:
+                raise KeyboardInterrupt
+
+        lines = []
+        with pytest.raises(KeyboardInterrupt) if stop else contextlib.nullcontext():
+            load_trainer(recipe | changes, tmp_path).train(tmp_path / out, report)
+        return lines
+
+    write_dataset(tmp_path / "data", shown, "v3.0", False)
+    train_until("whole")
+    stops = ("of the actor", "of the locators", "of the lora", "after LoRA", None)
+    resumed = [line for stop in stops for line in train_until("broken", stop) if "resuming" in line]
+    assert resumed == [f"resuming at step {step}" for step in (2, 5, 8, 9)]
+    for name in ("head.safetensors", "adapter/adapter_model.safetensors", "before_lora/head.safetensors", "card.yaml"):
+        assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes(), name
+    shutil.move(tmp_path / "data", tmp_path / "moved")
+    assert train_until("broken", dataset=recipe["dataset"] | {"path": "moved"}) == ["This has been trained already."]
+    write_dataset(tmp_path / "data", shown[::-1], "v3.0", False)
+    with pytest.raises(InputError, match="demonstrations: was"):
+        train_until("broken")
+
+
+@pytest.mark.slow
+def test_training_on_the_expert_records_the_same_demonstrations_again_to_resume(tmp_path):
+    def stop(line):
+        if "of the locators" in line:
+            raise KeyboardInterrupt
+
+    recipe = {"method": "vla", "cameras": {"scene": {"size": 28}}, "blocks": 1, "episodes": 3}
+    recipe |= {"updates": {"actor": 2, "locators": 2, "lora": 1}}
+    with pytest.raises(KeyboardInterrupt):
+        load_trainer(recipe).train(tmp_path / "broken", stop)
+    for out in ("broken", "whole"):
+        load_trainer(recipe).train(tmp_path / out, print)
+    assert len({(tmp_path / out / "head.safetensors").read_bytes() for out in ("broken", "whole")}) == 1
