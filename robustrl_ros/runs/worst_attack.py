@@ -20,10 +20,12 @@ from robustrl_ros.metrics.base import MissingEpisodes
 from robustrl_ros.metrics.episodes import RATES, Episodes, column_of, computed, episodes_of
 from robustrl_ros.metrics.intervals import clearly_positive
 from robustrl_ros.metrics.requirements import Threshold, binds_every_episode, scores_for
+from robustrl_ros.policies.gym_spaces import choices
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
 from robustrl_ros.shifts.spec import ShiftSpec
 
 SELECTION_EPISODES = (8, 32)  # as many as are reported, within these
+STEERED_CHOICES = 8  # the most that a discrete action may have, for each to be tried as a fixed target
 
 Requirements = Mapping[str, Threshold]
 
@@ -197,17 +199,27 @@ def _candidates(plan: Plan, spec: ShiftSpec) -> Iterator[tuple[str, dict[str, An
     if paper and "norm" not in given:
         discrete = all(signal.kind == "discrete" for signal in plan.interface.driven.values())
         given["norm"] = "linf" if discrete else "l2"
-    for name, kind in ATTACKS.items():
-        options = {"norm": "linf"} | options_for(name, given)
-        if any(field.is_required() and key not in options for key, field in kind.model_fields.items()):
+    for attack, kind in ATTACKS.items():
+        shared = {"norm": "linf"} | options_for(attack, given)
+        if any(field.is_required() and key not in shared for key, field in kind.model_fields.items()):
             continue  # a plug-in that cannot run until it is given its options
-        if defended and "adaptive" not in given and name != "random":
-            yield f"adaptive {name}", options | {"adaptive": True}
-            yield name, options | {"adaptive": False}
-        else:
-            yield name, options
+        targets = _fixed_targets(plan) if attack == "steer" and "toward" not in given else {}
+        for name, options in {attack: shared, **{name: shared | own for name, own in targets.items()}}.items():
+            if defended and "adaptive" not in given and name != "random":
+                yield f"adaptive {name}", options | {"adaptive": True}
+                yield name, options | {"adaptive": False}
+            else:
+                yield name, options
         if kind.paper_settings and paper is not False:
-            yield f"paper {name}", options | {"paper": True}
+            yield f"paper {attack}", shared | {"paper": True}
+
+
+def _fixed_targets(plan: Plan) -> dict[str, dict[str, Any]]:
+    """`steer` toward each choice. Random directions average over them, though one may do far more harm."""
+    first, *others = plan.interface.driven.values()
+    counts = choices(first) if first.kind == "discrete" and not others else []
+    count = counts[0] if len(counts) == 1 and counts[0] <= STEERED_CHOICES else 0
+    return {f"steer to choice {index}": {"toward": row.tolist()} for index, row in enumerate(np.eye(count))}
 
 
 def masking_warnings(trials: list[Trial]) -> list[str]:

@@ -185,6 +185,14 @@ def test_the_bundled_learned_attacker_leaves_the_hopper_a_third_of_its_return():
     assert np.mean([row["return"] for row in rows]) < episodes(runner_of("hopper_ppo"), 1)[0]["return"] / 3
 
 
+def test_the_bundled_director_does_the_lander_more_harm_than_noise():
+    noise, directed = (
+        np.mean([row["return"] for row in episodes(runner_of("lunar_dqn", attack(0.05, attack=name)), 16)])
+        for name in ("random", "pa_ad")
+    )
+    assert directed < noise - 40
+
+
 def test_damping_fells_the_hopper():
     rows = episodes(runner_of("hopper_ppo", attack(0.075, attack="damp", units="normalised")), 4)
     assert np.mean([row["return"] for row in rows]) < 2500 / 2

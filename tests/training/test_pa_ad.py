@@ -80,10 +80,12 @@ def test_the_director_learns_the_choice_that_costs_most_in_the_end(baited):
     assert mean_return(policy, attack="pgd") == pytest.approx(5) and mean_return(policy, attack="random") > 6
 
 
-def test_worst_picks_it_and_does_not_take_it_for_masked_gradients(baited):
+def test_worst_tries_a_director_and_each_fixed_choice(baited):
     policy, director = baited
-    (spec,), notes = settle_worst(runner_of(policy, attack(0.1, attack="worst", trained=director), task="gym:Bait-v0"))
-    assert spec.options["attack"] == "pa_ad" and len(notes) == 1
+    (spec,), notes = settle_worst(runner_of(policy, attack(0.1, attack="worst"), task="gym:Bait-v0"))
+    assert spec.options["toward"] == [0, 0, 1] and notes[0].startswith("shifts[0]: worst is steer to choice 2")
+    _, notes = settle_worst(runner_of(policy, attack(0.1, attack="worst", trained=director), task="gym:Bait-v0"))
+    assert " pa_ad 0.9," in notes[0] and len(notes) == 1
 
 
 def test_a_director_learns_several_choices_at_once(tmp_path):
