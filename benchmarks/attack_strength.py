@@ -1,7 +1,10 @@
 """How far each attack moves the bundled landers' actions, on the same clean states and in the same ball.
 
 python benchmarks/attack_strength.py
+python benchmarks/attack_strength.py lunar_dqn    # or hopper_ppo: the return that each attack leaves, and `worst`
 """
+
+import sys
 
 import numpy as np
 
@@ -10,16 +13,40 @@ from robustrl_ros.core.frame import Frame
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
+from robustrl_ros.metrics.episodes import episodes_of
 from robustrl_ros.policies.loading import describe_policy
+from robustrl_ros.runs.worst_attack import settle_worst
 
 EPSILON, STATE_EPISODES, RETURN_EPISODES = 0.05, 10, 40
+# Its seed was not used to train an attacker or to choose its settings. The first attack is the one to beat.
+HARM = {"seed": 7, "episodes": 100}
+COMPARED = {
+    "lunar_dqn": ({"severity": EPSILON}, ["random", "pgd", "pa_ad", "worst"]),
+    "hopper_ppo": ({"severity": 0.075, "units": "normalised"}, ["damp", "robust_sarsa", "optimal", "pa_ad", "worst"]),
+}
 
 
-def runner_of(policy, attack="random"):
-    shift = {"channel": "observation", "mode": "adversarial", "severity": EPSILON, "attack": attack}
-    return Runner.load(
-        Scenario.build({"task": f"gym:{describe_policy(policy).env}", "policy": policy, "shifts": [shift]})
-    )
+def runner_of(policy, attack="random", budget=None, **keys):
+    shift = {"channel": "observation", "mode": "adversarial", "attack": attack, **(budget or {"severity": EPSILON})}
+    task = f"gym:{describe_policy(policy).env}"
+    return Runner.load(Scenario.build({"task": task, "policy": policy, "shifts": [shift], **keys}))
+
+
+def shown(estimate):
+    return "{mean:.0f} [{low:.0f}, {high:.0f}]".format(**estimate)
+
+
+def print_harm(policy):
+    (budget, attacks), first = COMPARED[policy], None
+    for attack in attacks:
+        runner = runner_of(policy, attack, budget, **HARM)
+        specs, notes = settle_worst(runner)
+        runner = runner.variant(shifts=specs)
+        seeds = runner.plan.seeds(range(HARM["episodes"]))
+        own = episodes_of(runner.plan, runner.episodes(runner.plan.shifted, seeds))
+        first = first or own
+        change = shown(own.change_from(first, "return"))
+        print(f"{attack}: return {own['return'].mean():.0f}; less {attacks[0]}'s: {change}", *notes, sep="\n  ")
 
 
 def moved(runner, states):
@@ -33,7 +60,7 @@ def moved(runner, states):
     return f"{np.linalg.norm(clean - after, axis=1).mean():.3f}"
 
 
-if __name__ == "__main__":
+def print_movement():
     for policy in ("lunar_dqn", "lunar_ppo", "lunar_sac", "hopper_ppo"):
         runner = runner_of(policy)
         returns = [row["return"] for row in runner.episodes(NOMINAL, runner.plan.seeds(range(RETURN_EPISODES)))]
@@ -45,3 +72,7 @@ if __name__ == "__main__":
                 f"{a} {moved(runner_of(policy, a), states)}" for a in ("random", "fgsm", "pgd", "jsma", "blackbox")
             ]
             print(f"  on {len(states)} states at ε {EPSILON}: {', '.join(figures)}", flush=True)
+
+
+if __name__ == "__main__":
+    print_harm(sys.argv[1]) if sys.argv[1:] else print_movement()

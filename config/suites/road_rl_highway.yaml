@@ -1,9 +1,11 @@
-# Needs `pip install highway-env`. The paper has three policies, three attacks, eight defenses, five budgets and 120 episodes.
+# Needs the `tasks` extra. The paper also has PPO and SAC, the budgets 0.005 and 0.025, and 120 episodes of highway-v0.
 format: 1
-description: A small part of the highway half of RoAd-RL's benchmark, on highway-fast-v0.
+description: The DQN of the highway half of RoAd-RL's benchmark, with the paper's attacks and defenses, on highway-fast-v0.
 policies: [highway_dqn]
 task_options: {max_steps: 30}
 shifts:
-  - {axis: attack, name: pgd, attack: pgd, paper: true, severities: [0.025, 0.05]}
-defenses: [smoothing, median_smoothing, feature_squeeze]
-episodes: 20
+  - {axis: attack, name: fgsm, attack: fgsm, paper: true, severities: [0.01, 0.05]}
+  - {axis: attack, name: pgd, attack: pgd, paper: true, severities: [0.01, 0.05]}
+  - {axis: attack, name: jsma, attack: jsma, paper: true, severities: [0.01, 0.05]}
+defenses: [normalize_clip, smoothing, median_smoothing, gaussian_noise, feature_squeeze, outlier_clip, adversarial_detector]
+episodes: 32

@@ -1,17 +1,21 @@
-# Needs `pip install highway-env`. A short run, on that package's faster variant of highway-v0.
+# Needs the `tasks` extra. It trains on highway-env's faster variant of highway-v0, whose steps cost a tenth as much.
 format: 1
 method: dqn
 env: highway_env:highway-fast-v0
-steps: 6000
-checkpoints: 2
-selection_episodes: 8
+steps: 32000
+normalize: true  # the gaps and speeds that matter are a few hundredths of the observation's range
+decay_learning_rate: true
+checkpoints: 5
+selection_episodes: 24
 hyperparameters:
-  learning_rate: 5e-4
-  batch_size: 32
-  buffer_size: 6000
-  learning_starts: 200
-  gamma: 0.8
-  target_update_interval: 50
+  learning_rate: 7e-4
+  batch_size: 128
+  buffer_size: 32000
+  learning_starts: 500
+  gamma: 0.9
+  n_steps: 2
+  target_update_interval: 200
   train_freq: 1
-  exploration_fraction: 0.4
+  exploration_fraction: 0.3
+  exploration_final_eps: 0.04
   policy_kwargs: {net_arch: [128, 128]}
