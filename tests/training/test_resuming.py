@@ -42,7 +42,12 @@ class Unrepeatable(Cue):
         return super()._look() + np.float32(1e-4 * next(self.looks))
 
 
-for kind in (Keyed, Unrepeatable):
+class Flagged(Cue):
+    def _look(self):
+        return np.float32([1, 0.01 * super()._look()[0]])
+
+
+for kind in (Keyed, Unrepeatable, Flagged):
     if f"{kind.__name__}-v0" not in gymnasium.registry:
         gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=7)
 
@@ -124,6 +129,14 @@ def test_a_baseline_that_was_good_enough_is_done(tmp_path):
     assert train(baseline(good_enough=1), tmp_path)[0] == ["This has been trained already."]
     with pytest.raises(InputError, match=r"good_enough: was 1\.0, is now 2"):
         train(baseline(good_enough=2), tmp_path)
+
+
+def test_an_input_that_never_varied_is_saved_unscaled_and_a_small_one_is_not(tmp_path):
+    _, run = train(baseline(env="Flagged-v0"), tmp_path)
+    saved = VecNormalize.load(tmp_path / "vecnormalize.pkl", run.model.env.venv)
+    flag, small = saved.normalize_obs(np.float32([1.01, 0.01]))
+    assert flag == pytest.approx(0.01, abs=1e-4) and 1 < small < 3
+    assert run.model.env.normalize_obs(np.float32([1.01, 0.01]))[0] > 5  # training's own are left as they were
 
 
 def test_an_environment_that_does_not_repeat_resumes_and_says_so(tmp_path):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,24 @@ class _Callback(BaseCallback):
         return not self._run.good_enough
 
 
+@contextlib.contextmanager
+def constant_inputs_unscaled(statistics: VecNormalize | None) -> Iterator[None]:
+    """Meanwhile, each element that has never varied has a deviation of 1. Its value is still taken to zero.
+
+    `VecNormalize` divides such an element by about 1e-4, so the least error in it would saturate the network's input.
+    """
+    own = statistics.obs_rms if statistics else {}
+    variances = {moments: moments.var for moments in (own.values() if isinstance(own, dict) else [own])}
+    for moments, variance in variances.items():
+        # A constant leaves only the prior, which has a mean of 0, a variance of 1 and a weight of 1e-4.
+        moments.var = np.where(variance * moments.count <= 1.01e-4 * (1 + moments.mean**2), 1.0, variance)
+    try:
+        yield
+    finally:
+        for moments, variance in variances.items():
+            moments.var = variance
+
+
 class _BestBundle:
     """The files of the best model so far, as a part of a checkpoint. They are copied, and never loaded."""
 
@@ -71,7 +90,7 @@ class _BestBundle:
         self.files: dict[str, bytes] = {}
 
     def keep(self, model: Any, **about: Any) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, constant_inputs_unscaled(model.get_vec_normalize_env()):
             save_bundle(model, Path(scratch), **about)
             written = (
                 Path(scratch, name) for name in reversed(OF_A_BUNDLE)
