@@ -3,9 +3,9 @@ format: 1
 method: pa_ad
 task: gym:Hopper-v5
 policy: hopper_ppo
-options: {severity: 0.075, units: normalised, boost: 2, ramp: 0.3}
+options: {severity: 0.075, units: normalised, boost: 2, ramp: 0.15}
 hidden: [64, 64]
-steps: 600000
+steps: 1500000
 batch: 64
 rollout: 4096
 decay_learning_rate: true

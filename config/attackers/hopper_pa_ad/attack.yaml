@@ -1,5 +1,5 @@
 format: 1
-description: pa_ad for 600,053 steps
+description: pa_ad for 1,500,005 steps
 training_seed: 0
 attack: pa_ad
 victim: hopper_ppo
