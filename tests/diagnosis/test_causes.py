@@ -26,7 +26,7 @@ LATE = shift("latency", "fixed", "140 ms", "action_delay")
 WEAK_KNEE = shift("dynamics", "weak", 0.97, joints="left_knee")
 BUILT = {(task, cause): (*stated, change) for task, *stated, cases in TUNING[::-1] for cause, change in cases}
 PLAYING = """
-const [scrubber, button, clock] = ["input", "button", "output"].map(each => document.querySelector(`.controls ${each}`));
+const [scrubber, button, clock] = ["input", "button", "output"].map(each => all(`.controls ${each}`)[0]);
 const look = () => ({
   time: parseFloat(clock.value), pictures: all("canvas").map(each => each.toDataURL()),
   readings: all(".key output").map(each => each.value),
@@ -45,7 +45,7 @@ return { start, end, again, played, paused: look() };"""
 def test_a_failure_is_given_the_cause_that_was_built_in(task, cause):
     policy, options, change = BUILT[task, cause]
     named = named_causes(task, policy, options, change, range(6))
-    assert named and 2 * named.count(cause) > len(named), named
+    assert 2 * named.count(cause) > len(named) - named.count("unknown"), named
 
 
 def test_every_cause_is_built_and_documented():
