@@ -1,4 +1,4 @@
-"""The in-process engine against the physics under it: python benchmarks/inprocess.py [g1|hopper|threads]"""
+"""The in-process engine against the physics under it: python benchmarks/inprocess.py [g1|hopper|diagnosis|threads]"""
 
 import copy
 import itertools
@@ -52,6 +52,19 @@ def g1():
         report(f"G1, {level or 'nominal'}: the engine's rate over bare mj_step's", physics, ours, f"{target} or more")
 
 
+def diagnosis():
+    for delay, share in (("0 ms", "none"), ("140 ms", "all")):
+        late = {"channel": "latency", "mode": "fixed", "param": "action_delay", "severity": delay}
+        stated = {"task": "g1/walk", "task_options": {"duration": 3}, "policy": "g1_walk", "shifts": [late]}
+        runner = Runner.load(Scenario.build(stated))
+
+        def named(runner=runner, usual=runner.nominal_trace):
+            return sum(row["steps"] for row in runner.episodes(runner.plan.shifted, range(BATCH), None, lambda: usual))
+
+        ours, plain = in_turns({"with causes": named, "without": engine(runner)}, 3 * ROUNDS).values()
+        report(f"G1, where {share} fail: the time with causes over that without", ours, plain, "1.05 or less")
+
+
 def threads():
     """In wall time, so it needs idle cores."""
     work = engine(Runner.load(Scenario(task="g1/walk", task_options={"duration": 2}, policy="g1_walk")))
@@ -88,6 +101,6 @@ def hopper():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("g1", "hopper", "threads"):
+    for name in sys.argv[1:] or ("g1", "hopper", "diagnosis", "threads"):
         limit_cores(lambda: 1)
-        {"g1": g1, "hopper": hopper, "threads": threads}[name]()
+        {"g1": g1, "hopper": hopper, "diagnosis": diagnosis, "threads": threads}[name]()
