@@ -106,7 +106,7 @@ def _view(runner: Runner, take: _Take) -> Json:
         places = np.concatenate([take.poses[:, moving, :3].reshape(-1, 3), np.zeros((1, 3))])
     low, high = np.minimum(places.min(axis=0), [np.inf, np.inf, 0]), places.max(axis=0)
     follows = int(moving[0]) if len(moving) and (not robot or robot.floating) else None
-    span = max(1.7 * (high[2] - low[2]), 1.15 * np.hypot(*(high - low)[:2]), 0.3)
+    span = max(1.7 * (high[2] - low[2]), (1.15 if follows is None else 2.6) * np.hypot(*(high - low)[:2]), 0.3)
     return {
         "centre": ((low + high) / 2 + [0, 0, 0.07 * span]).round(3).tolist(),
         "span": round(span, 3),

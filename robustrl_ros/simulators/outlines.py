@@ -11,6 +11,7 @@ import numpy as np
 from robustrl_ros.core import rotations
 
 MOST_SHAPES = 400
+TEXTURED = np.array([0.8, 0.7, 0.55, 1])  # in place of any texture
 _GEOM = mujoco.mjtGeom
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _AROUND = np.array([way for way in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(way)])
@@ -39,6 +40,8 @@ def outlines(model: mujoco.MjModel) -> list[dict[str, Any]]:
     for geom in np.flatnonzero(model.geom_group < 3).tolist():
         material = model.geom_matid[geom]
         colour = model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
+        if material >= 0 and model.mat_texid[material].max() >= 0:  # whose own colour is usually white
+            colour = colour * TEXTURED
         if colour[3] > 0 and (found := _points(model, geom)):
             points = model.geom_pos[geom] + rotations.to_world(
                 np.tile(model.geom_quat[geom], (len(found[0]), 1)), found[0]
