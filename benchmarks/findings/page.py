@@ -3,6 +3,7 @@
 Given another folder of stored episodes, it prints their tables instead.
 """
 
+import itertools
 import math
 import re
 import sys
@@ -135,22 +136,25 @@ def rewritten(page, studies):
 
 
 def plot(studies):
-    panels = [("hopper", LADDERS[:-1], "ladders"), ("hopper", SOURCES, "sources"), ("lunar", LADDERS[:-1], "ladders")]
+    panels = [(study, LADDERS[:-1], "ladders") for study in ("hopper", "lunar", "offline")]
+    panels = [each for each in (panels[0], ("hopper", SOURCES, "sources"), *panels[1:]) if studies[each[0]].of]
 
     def draw(figure):
-        for axes, (study, names, title) in zip(figure.subplots(1, 3, width_ratios=[5, 4, 3]), panels, strict=True):
+        for axes, (study, names, title) in zip(figure.subplots(2, 2).flat, panels, strict=False):
             ours = studies[study]
-            for index, (method, colour) in enumerate(zip(ours.of, COLOURS, strict=False)):
-                x = np.arange(len(names)) + 0.14 * (index - (len(ours.of) - 1) / 2)
+            for index, (method, colour) in enumerate(zip(ours.of, itertools.cycle(COLOURS))):
+                x = np.arange(len(names)) + 0.75 / max(len(ours.of), 5) * (index - (len(ours.of) - 1) / 2)
                 seeds = np.array([ours.of[method][name].reshape(ours.seeds, -1).mean(axis=1) for name in names])
-                axes.plot(x, seeds, "o", color=colour, markersize=3, alpha=0.6)
+                axes.plot(x, seeds, "o^"[index // len(COLOURS)], color=colour, markersize=3, alpha=0.6)
                 axes.plot(x, seeds.mean(axis=1), "_", color=colour, markersize=8, mew=2, label=named(method))
             axes.set(title=f"{named(study)}: {title}", ylabel="score", xticks=range(len(names)), xticklabels=names)
             axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
             if title == "ladders":
-                axes.legend(loc="upper right" if study == "hopper" else "lower left")
+                axes.legend(loc="lower left" if study == "lunar" else "upper right", ncols=1 + len(ours.of) // 5)
+        for axes in figure.axes[len(panels) :]:
+            axes.remove()
 
-    return render(Plot("findings", draw, (11, 3.6)), "png")
+    return render(Plot("findings", draw, (11, 6.5)), "png")
 
 
 def all_measured(stored=STORED):
