@@ -30,11 +30,12 @@ EMULATE = [
     "empy<4",
     "setuptools",
 ]
-RL = ["torch>=2.6", "stable-baselines3>=2.7,<2.10", "gymnasium[box2d]", "tensorboard>=2.16"]
+TRAINING = ["torch>=2.6", "stable-baselines3>=2.7,<2.10", "tensorboard>=2.16"]
+RL = [*TRAINING, "gymnasium[box2d]"]
 RL += ["h5py>=3.8", 'minari>=0.5.3; python_version >= "3.11"']
 TASKS = ["gymnasium[box2d]", "gymnasium-robotics>=1.4", "highway-env>=1.10"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
-VLA = ["torch>=2.6", "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
+VLA = [*TRAINING, "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
 CLUSTER = ["ray>=2.52"]
 DEV = [
     "build",

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 
+import h5py
 import numpy as np
 import pytest
 import yaml
@@ -159,6 +160,9 @@ def test_a_run_on_hardware_keeps_its_voids_and_marks(robustrl, tmp_path, scenari
     assert (done.returncode, done.stderr) == (0, "") and "1 agree" in done.stdout
     assert rows_of(tmp_path / "again") == rows_of(run.out) and len(read_episodes(run.out, "voided.csv")) == 1
     assert [(row["mark"], row["success"]) for row in rows_of(run.out)] == [("success", "1")]
+    assert robustrl("collect", run.out, "--out", "logs.hdf5").returncode == 0
+    with h5py.File(tmp_path / "logs.hdf5") as logs:  # the voided trial is left out, and a late step may be
+        assert 0.5 < len(logs["rewards"]) / int(rows_of(run.out)[0]["steps"]) <= 1
     (own,) = measured(reader := BagReader(run.out), Survey(reader, [], {}, False, "shifted"))
     assert own.link.delay is None and own.signals["joint_velocity"].noise == pytest.approx(0.05, rel=0.5)
 

@@ -22,11 +22,11 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
 
-from robustrl_ros.core.errors import InputError, RunError, choose, within
+from robustrl_ros.core.errors import RunError, within
 from robustrl_ros.core.files import write_file
-from robustrl_ros.core.plugins import import_user_module
 from robustrl_ros.core.seeds import Purpose, episode_seed
 from robustrl_ros.core.sources import source_files
+from robustrl_ros.plants.gym.registry import find_spec
 from robustrl_ros.results import provenance
 from robustrl_ros.training.online.hyperparameters import building, settings_for
 from robustrl_ros.training.online.model_state import ModelState, Replayable
@@ -181,13 +181,7 @@ class BaselineRun(TrainingRun):
 
 
 def _registered(typed: str) -> str:
-    module, colon, name = typed.rpartition(":")
-    if module:  # Gymnasium's way to name the package that registers an environment
-        import_user_module(module)
-    try:
-        return module + colon + choose("environment", name, gymnasium.registry)
-    except InputError as error:
-        raise InputError(", ".join(error.problem.split(", ")[:8]) + ", or another in gymnasium.registry") from None
+    return "".join(typed.rpartition(":")[:2]) + find_spec(typed).id
 
 
 def _selection_return(model: Any, recipe: BaselineRecipe, seed: int) -> float:
