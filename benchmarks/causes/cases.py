@@ -72,8 +72,8 @@ TUNING = [
         ("lost_reference", {"command": [0.2, 0, 0]}),
     ]),
     ("g1/walk", "g1_walk_robust", WALK, [
-        ice(0.02, 0.06), bars(0.12, 0.2), weak("left_knee", 0.85, 1), late("action_delay", 260, 320), shoved(2.5, 3.5),
-        loaded(60, 80), misread("orientation", "bias", 0.4, 0.6),
+        ice(0.11, 0.13), ice(0.02, 0.06), bars(0.12, 0.2), weak("left_knee", 0.85, 1),
+        late("action_delay", 260, 320), shoved(2.5, 3.5), loaded(60, 80), misread("orientation", "bias", 0.4, 0.6),
     ]),
     ("go2/walk", "go2_walk", WALK, [
         ice(0.01, 0.03), bars(0.15, 0.22), weak("*calf*", 0.75, 0.9), late("action_delay", 90, 130), shoved(4, 5),
@@ -118,4 +118,17 @@ HELD_OUT = [
         misplaced("object_position", 0.045, 0.06), ("too_late", {"duration": 1.8}),
         ("dropped", dynamics("scale", 40, 60, param="mass", bodies="object")),
     ]),
+]  # fmt: skip
+AT_THE_LIMIT = [  # where `margins` finds that each public policy fails, and a tenth beyond
+    (task, str(SHARED / name), {}, [
+        ice(0.9 * friction, friction), late("action_delay", delay, 1.1 * delay), late("obs_delay", delay, 1.1 * delay),
+        shoved(push, 1.1 * push),
+    ])
+    for task, name, friction, delay, push in [
+        ("g1/walk", "playground/card.yaml", 0.264, 36, 0.6),
+        ("g1/walk", "isaac_lab", 0.121, 88, 1.6),
+        ("g1/walk", "unitree_mjlab", 0.169, 40, 2.6),
+        ("g1_23dof/walk", "g1_23dof", 0.074, 52, 1.5),
+        ("go2/walk", "go2/robot_lab", 0.121, 20, 4.5),
+    ]
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""How often the named cause is the one that was built in: python benchmarks/causes/score.py [--tuning]
+"""How often the named cause is the one that was built in: python benchmarks/causes/score.py [tuning|at_the_limit]
 
 It needs the public policies beside the project, and prints the table of docs/causes.md.
 """
@@ -6,7 +6,7 @@ It needs the public policies beside the project, and prints the table of docs/ca
 import sys
 from collections import Counter
 
-from cases import HELD_OUT, TUNING
+from cases import AT_THE_LIMIT, HELD_OUT, TUNING
 
 from robustrl_ros.diagnosis.evidence import CAUSES
 from robustrl_ros.engine.runner import Runner
@@ -24,8 +24,9 @@ def named_causes(task, policy, options, change, seeds):
 
 
 def main():
-    tuning, counts = sys.argv[1:] == ["--tuning"], Counter()
-    for task, policy, options, cases in TUNING if tuning else HELD_OUT:
+    (which,), counts = sys.argv[1:] or ["held_out"], Counter()
+    tuning, sets = which == "tuning", {"tuning": TUNING, "held_out": HELD_OUT, "at_the_limit": AT_THE_LIMIT}
+    for task, policy, options, cases in sets[which]:
         for built, change in cases:
             named = named_causes(task, policy, options, change, range(first := 0 if tuning else 1000, first + EPISODES))
             counts.update((built, cause) for cause in named)

@@ -42,7 +42,7 @@ def league(
 ) -> None:
     """Rank policies by their margins."""
     from robustrl_ros.report.table import console
-    from robustrl_ros.results.folder import claim_or_resume
+    from robustrl_ros.results.folder import claim_or_resume, league_folders, remove_results
     from robustrl_ros.results.manifest import Manifest
     from robustrl_ros.runs.preparation import load_runner
     from robustrl_ros.studies.league import standing, summary_of
@@ -63,7 +63,10 @@ def league(
                 runner, axis or (), target=target, confidence=confidence, steps=steps, metric=metric
             )
     manifest, found = Manifest.begin("league", "league"), []
+    earlier = league_folders(out.expanduser()) if out and overwrite else []
     with claim_or_resume(out, manifest, overwrite) as folder:
+        for inner in earlier:
+            remove_results(inner)
         for number, (name, study) in enumerate(studies.items(), 1):
             log.print(f"Policy {number} of {len(studies)}: {name}", style="bold")
             with finished(study, folder.path / name, overwrite, workers, cluster, resumes=folder.path) as own:

@@ -22,6 +22,7 @@ def why(
     from robustrl_ros.report.publishing import publish
     from robustrl_ros.report.table import console, print_listing
     from robustrl_ros.results import store
+    from robustrl_ros.results.explanation import read_explanation
     from robustrl_ros.results.folder import reopen
     from robustrl_ros.results.playback_file import failures, write_playback
     from robustrl_ros.results.summary import read_summary
@@ -29,7 +30,7 @@ def why(
 
     out, manifest = open_results(folder, plugin, trust_code)
     if manifest.compared:
-        raise InputError(f"the episodes are in {' and '.join(manifest.compared)}")
+        raise InputError(f"its episodes are in other folders; give one, such as {out / manifest.compared[0]}")
     summary, screen = read_summary(out), console()
     if not (numbers := [row] if row else [each.row for each in failures(summary)]):
         raise InputError("no episode failed here; `robustrl margins` finds where one does")
@@ -41,6 +42,8 @@ def why(
             except OnTheEdge:
                 if number == numbers[-1]:
                     raise
+        if not remedies and (earlier := read_explanation(out)) and earlier.row == number:
+            found.remedies = earlier.remedies
         store.write_json(out / store.WHY, found.as_json())
         write_playback(out, number, played)
         publish(out, manifest, summary)

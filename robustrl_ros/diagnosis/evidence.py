@@ -71,7 +71,7 @@ def bad_input(trace: Trace, nominal: Trace | None, interface: Interface, start: 
     found = []
     for name, seen in trace.seen.items():
         signal, known = interface.observations[name], [each.true[name] for each in (trace, nominal) if each]
-        true, labels = np.concatenate(known), signal.labels or [str(at) for at in range(signal.size)]
+        true, labels = np.concatenate(known), signal.labels or [f"element {at}" for at in range(signal.size)]
         if signal.kind == "orientation":
             seen, true, labels = rotations.down(seen), rotations.down(true), ()
         if not np.isfinite(true).all():

@@ -31,6 +31,7 @@ TILTED, LOWERED, HURRIED, OFF_PACE = 0.1, 0.05, 1.5, 0.15  # beyond the nominal:
 LEAST_SHOVE = 0.02  # m/s in a step
 LEAST_ASKED = 0.04  # of a motor's limit
 SLIDING, GROUNDED, LOOKED_AT = 0.15, 0.012, 3.0  # m/s; m above the ground; s from the trouble's start
+CREEPING = 0.08  # m/s
 SWING, LEAST_SWING = 1.25, 0.12  # times the nominal swing; rad
 SAG, STRAIN = 0.03, 1.25  # of the height; times the nominal torque
 
@@ -74,7 +75,8 @@ class LeggedRules:
             *([self._sagged(own, usual, start), self._oscillated(own, usual, rough)] if usual else []),
         ]
         otherwise = Evidence("unknown" if fell else "lost_reference", start)
-        return min(filter(None, found), key=lambda evidence: evidence.row, default=otherwise)
+        earliest = min(filter(None, found), key=lambda evidence: evidence.row, default=otherwise)
+        return (earliest.cause == "oscillated" and self._crept(trace, earliest.row)) or earliest
 
     def _trouble_starts(self, own: _Motion, usual: _Motion) -> tuple[int, int]:
         """Where its last calm second begins, and nearly ends."""
@@ -145,6 +147,19 @@ class LeggedRules:
         distances = (sliding * speeds)[row : row + trace.steps(0.5)].sum(axis=0) * trace.dt
         detail = f"{listed(ranked(self.robot.feet, distances))} slid {100 * distances.max():.0f} cm in 0.5 s"
         return Evidence("slipped", start + row + 1, detail)
+
+    def _crept(self, trace: Trace, until: int) -> Evidence | None:
+        """Near its limit of friction, the planted foot slides slowly all along, and the legs then flail."""
+        rows = slice(max(until - trace.steps(CALM), 0), until + trace.steps(0.2))
+        if not self.robot.feet or until < trace.steps(HELD) or not np.isfinite(trace.true["base_position"]).all():
+            return None
+        feet = self.feet.positions(trace, rows)
+        speeds = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=2) / trace.dt
+        ground = trace.true["ground_height"][rows][1:, 0] if "ground_height" in trace.true else 0.0
+        planted = feet[1:, :, 2][np.arange(len(speeds)), speeds.argmin(axis=1)] - ground < self.feet.sole + GROUNDED
+        if not planted.any() or (speed := np.median(speeds.min(axis=1)[planted])) < CREEPING:
+            return None
+        return Evidence("slipped", rows.start, f"the planted foot kept sliding at {100 * speed:.0f} cm/s")
 
     def _sagged(self, own: _Motion, usual: _Motion, start: int) -> Evidence | None:
         """It sank under more torque than usual, with no more motion, and never rose again."""

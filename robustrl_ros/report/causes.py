@@ -13,6 +13,7 @@ from robustrl_ros.results.explanation import Explanation, Remedy
 from robustrl_ros.results.summary import ConditionSummary, Summary
 
 REMEDIES = "What to change"
+_JOINTS = "Joints were added until it succeeded, and then thinned out. Those that show a cause first may not decide it."
 
 
 def in_words(cause: str, detail: str = "") -> str:
@@ -57,16 +58,25 @@ def _margin(found: Explanation, multiple: float) -> str:
 
 def _remedy(found: Explanation, each: Remedy) -> list[str]:
     gain = wording.interval(each.gain, "ratio", "+") if each.gain else "not tested again"
-    margins = f"{_margin(found, each.margin_without)} to {_margin(found, each.margin)}"
+    margins = [_margin(found, multiple) for multiple in (each.margin_without, each.margin)]
     cost = wording.interval(each.nominal_change, "", "+") if each.nominal_change else ""
-    return [each.name, each.setting, margins, (Bold if each.helps else str)(gain), cost]
+    return [each.name, each.setting, *margins, (Bold if each.helps else str)(gain), cost]
 
 
 def explanation_lines(found: Explanation) -> list[str]:
     parted = f" It parted from its twin at {found.parted:.2f} s." if found.parted is not None else ""
     began = f", from {found.began:.2f} s" if found.began is not None else ""
     cause = in_words(found.cause, found.detail)
-    lines = [f"Row {found.row} ({found.condition}) failed after {found.lasted:.2f} s: {cause}{began}.{parted}"]
+    how = f"failed after {found.lasted:.2f} s" if found.ended_early else "ran to its end, and did not succeed"
+    lines = [f"Row {found.row} ({found.condition}) {how}: {cause}{began}.{parted}"]
+    if len(found.shifts) > 1 and not found.twin_fails:
+        needed = "; ".join(found.shifts[label] for label in found.needed)
+        without = f"It succeeds without {'this one' if len(found.needed) == 1 else 'any one of these'}: {needed}."
+        lines.append(f"It had {len(found.shifts)} shifts. {without if needed else 'Leaving out one does not save it.'}")
+    lines += [
+        f"Its {name.replace('_', ' ')} was {readable(own, unit)}, and its twin's {readable(twin, unit)}."
+        for name, (own, twin, unit) in found.shortfalls.items()
+    ]
     lines += ["Its twin fails too, with no shift at all."] * found.twin_fails
     saving = next((each for each in found.interventions if each.succeeds and each.kind == "cause"), None)
     if saving:
@@ -77,9 +87,6 @@ def explanation_lines(found: Explanation) -> list[str]:
             )
     elif any(each.kind == "cause" for each in found.interventions):
         lines.append("Lifting that cause alone does not save it, so it is not the whole reason.")
-    if len(found.shifts) > 1:
-        needed = ", ".join(found.needed) if found.needed else "no single one: it fails without any one of them"
-        lines.append(f"Of its {len(found.shifts)} shifts, the failure needs {needed}.")
     if best := next((each for each in found.remedies if each.helps), None):
         margins = f"from about {_margin(found, best.margin_without)} to {_margin(found, best.margin)}"
         severity = "the severity" if found.scale else "the multiple of these shifts"
@@ -88,23 +95,30 @@ def explanation_lines(found: Explanation) -> list[str]:
         lines.append(
             f"None of the {len(found.remedies)} defenses and gain changes is shown to help. Train under these shifts."
         )
+    elif found.shifts and not found.twin_fails:
+        lines.append(
+            "Next, `why` with its remedies tries defenses and gains, and `margins` finds how much it can take."
+        )
     return [*lines, *found.notes]
 
 
 def explanation_blocks(found: Explanation) -> list[Listing | Snippets]:
-    kinds = {"cause": "lifts the cause", "control": "a control", "part": "a part of the shift"}
+    named = any(each.joints for each in found.interventions)
+    kinds = {"cause": "the cause", "control": "other joints, as a control", "part": "a part of the shift"}
     rows = [
         [each.change, kinds[each.kind], Bold("succeeds") if each.succeeds else f"fails after {each.lasted:.2f} s"]
         for each in found.interventions
     ]
     note = (
         "Each ran on episodes whose severities rise evenly, so its share of successes gives the severity at which half "
-        "fail. The best were tested again on fresh seeds. A gain is bold where its interval is above zero."
+        "fail. The best were tested again on fresh seeds, as was the policy without them. "
+        "A gain is bold where its interval is above zero."
     ) + " A severity is a multiple of this episode's shifts." * (found.scale is None)
-    headings = ["change", "in a scenario", "half fail at", "gain in success (%)", "change in nominal return"]
+    headings = ["change", "in a scenario", "half fail at", "and with it at"]
+    headings += ["gain in success (%)", "change in nominal return"]
     snippets = "Ranges to train under, out to 1.5 times this failure. They have not been run in these trainers."
     return [
-        Listing("The same episode again", ["with", "", "it"], rows, 3, headline=True),
+        Listing("The same episode again", ["run with", "to test", "outcome"], rows, 3, _JOINTS * named, headline=True),
         Listing(REMEDIES, headings, [_remedy(found, each) for each in found.remedies], 2, note, headline=True),
         Snippets("Randomisation", found.snippets, snippets),
     ]

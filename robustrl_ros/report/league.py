@@ -19,7 +19,7 @@ _SCORE = (
 
 
 def score(each: Standing) -> str:
-    return f"{100 * each.low:.0f} to {100 * each.high:.0f}"
+    return " to ".join(dict.fromkeys(f"{100 * end:.0f}" for end in (each.low, each.high)))
 
 
 def bracket(own: Margin | None) -> str:
@@ -66,8 +66,10 @@ def _leader(task: str, rivals: Sequence[Standing]) -> str:
         return f"On {task} none is shown to hold, even with no shift."
     if len(rivals) == 1:
         return f"On {task} there is only {best.name}, with a score of {score(best)}%."
-    tied = f" It cannot be told apart from {', '.join(each.name for each in level)}." * bool(level)
-    return f"On {task} the most robust is {best.name}, with a score of {score(best)}%.{tied}"
+    if level:
+        tied = ", ".join(f"{each.name} ({score(each)}%)" for each in (best, *level))
+        return f"On {task} these share the first place, and cannot be told apart: {tied}."
+    return f"On {task} the most robust is {best.name}, with a score of {score(best)}%."
 
 
 def _add_standings(page: Page, summary: Summary) -> None:
@@ -84,13 +86,16 @@ def league_page(manifest: Manifest, summary: Summary) -> Page:
 
 
 def watch_page(manifest: Manifest, summary: Summary) -> Page:
-    page, tested = Page(f"Margins during {manifest.name}"), sorted(summary.checkpoints, key=lambda x: x.step or 0)
+    page, tested = (
+        Page(f"Margins of the checkpoints in {manifest.name}"),
+        sorted(summary.checkpoints, key=lambda x: x.step or 0),
+    )
     _add_standings(page, summary)
     if summary.standings:
         best = summary.standings[0]
         page.verdict.append(
-            f"Of {wording.count(len(tested), 'checkpoint')}, {len(summary.standings)} were measured again for that, on "
-            f"fresh seeds. The copy of {best.name} is {best.policy}"
+            f"That is from fresh seeds, for {len(summary.standings)} of {wording.count(len(tested), 'checkpoint')}. "
+            f"The copy of {best.name} is {best.policy}"
         )
     elif tested:
         best = summary.checkpoints[0]

@@ -54,7 +54,9 @@ class Explanation(Record):
     began: float | None
     parted: float | None
     twin_fails: bool
-    shifts: list[str]
+    shifts: dict[str, str]  # by label, in words
+    shortfalls: dict[str, tuple[float, float, str]] = {}  # where it ran to its end: its own, its twin's, and the unit
+    ended_early: bool
     needed: list[str] = []  # without any one of which it succeeds
     interventions: list[Intervention] = []
     remedies: list[Remedy] = []  # the best first

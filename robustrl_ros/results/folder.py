@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -81,14 +82,32 @@ def claim_or_resume(out: Path | None, manifest: Manifest, overwrite: bool) -> Ou
     files, held = files_of(manifest.kind), out and out.expanduser()
     if not held or overwrite or not (held / store.MANIFEST).exists():
         folder = claim(out, manifest.kind, overwrite, files)
+        manifest.write(folder.path)
     elif (before := read_manifest(held)).kind != manifest.kind:
         raise InputError(f"{held} holds results from `{before.kind}`; choose another --out")
     elif changed := [key for key in _binding(before) if manifest.definition.get(key) != before.definition.get(key)]:
-        raise InputError(f"{held} was begun with another {' and '.join(changed)}; choose another --out")
+        raise InputError(f"{held} was begun with other settings ({', '.join(changed)}); choose another --out")
     else:
         folder, manifest.started = reopen(held, files), before.started
-    manifest.write(folder.path)
     return folder
+
+
+def league_folders(out: Path) -> list[Path]:
+    """Those of its policies, if it holds a league."""
+    if (
+        not (out / store.MANIFEST).is_file()
+        or (manifest := store.read_json(out / store.MANIFEST)).get("kind") != "league"
+    ):
+        return []
+    return [x for x in out.iterdir() if x.name in manifest.get("compared", ()) and x.is_dir() and not x.is_symlink()]
+
+
+def remove_results(out: Path) -> None:
+    """Those that we wrote, and the folder if it has nothing else."""
+    with OutputFolder(out, "results") as folder:
+        folder.begin((), clear=True)
+    if folder.is_empty():
+        shutil.rmtree(out)
 
 
 def _new(name: str) -> Path:

@@ -6,6 +6,7 @@ common. The brackets' two ends give the score's two ends. A place is shared unle
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,6 +42,13 @@ def _alike(axis: str, a: Standing, b: Standing) -> bool:
     return len(grids) == 1 and all(ours[signal] == theirs[signal] for signal in ours.keys() & theirs.keys())
 
 
+def _is_ahead(a: Standing, b: Standing) -> bool:
+    """To hold just where the other fails is to be ahead. The end of a grid is no failure."""
+    if math.isclose(a.low, b.high):
+        return a.low > b.low and all(b.margins[axis].fails is not None for axis in b.counted)
+    return a.low > b.high
+
+
 def ranked(standings: Sequence[Standing]) -> list[Standing]:
     """With their scores and places, task by task, the best first. Of two that tie, the later step leads."""
     tasks, found = defaultdict[str, list[Standing]](list), list[Standing]()
@@ -53,7 +61,7 @@ def ranked(standings: Sequence[Standing]) -> list[Standing]:
             each.low = fmean([_share(own, own.holds, 0) for own in margins] or [0])
             each.high = fmean([_share(own, own.fails, 1) for own in margins] or [1])
         for each in rivals:
-            each.place = 1 + sum(other.low > each.high for other in rivals)
+            each.place = 1 + sum(_is_ahead(other, each) for other in rivals)
         found += sorted(rivals, key=lambda each: (each.place, -each.low - each.high, -(each.step or 0)))
     return found
 

@@ -25,6 +25,7 @@ from score import named_causes
 LATE = shift("latency", "fixed", "140 ms", "action_delay")
 WEAK_KNEE = shift("dynamics", "weak", 0.97, joints="left_knee")
 BUILT = {(task, cause): (*stated, change) for task, *stated, cases in TUNING[::-1] for cause, change in cases}
+BUILT["g1/walk", "slipped"] = (*TUNING[1][1:3], TUNING[1][3][0][1])  # at the limit of friction, where that is hardest
 PLAYING = """
 const [scrubber, button, clock] = ["input", "button", "output"].map(each => all(`.controls ${each}`)[0]);
 const look = () => ({
@@ -118,6 +119,20 @@ def test_a_weak_knee_is_named_and_only_that_motor_saves_it(robustrl, tmp_path):
         result = robustrl("why", "out", "--row", row)
         assert result.returncode == 2 and message in result.stderr
     assert read(tmp_path / "out", "why") == found
+
+
+def test_a_robot_that_sags_is_saved_by_stiffer_motors(robustrl, tmp_path):
+    ran(g1(shift("dynamics", "scale", 2.2, "mass"), duration=2, episodes=1), tmp_path / "out")
+    said = robustrl("why", "out", "--no-remedies").stdout
+    assert "it sagged" in said and "It succeeds with motors 2 times as strong and as stiff" in said
+
+
+def test_a_failure_that_needs_no_shift_gets_no_ranges_and_says_what_fell_short(robustrl, tmp_path):
+    slight = shift("dynamics", "scale", 1.01, "mass")
+    ran(g1(slight, duration=6, options={"command": [0.2, 0, 0]}, episodes=1), tmp_path / "out")
+    said = robustrl("why", "out", "--row", 2).stdout
+    assert "ran to its end" in said and "Its tracking error was" in said and "Its twin fails too" in said
+    assert not read(tmp_path / "out", "why").get("snippets")
 
 
 def test_why_needs_a_failure(robustrl, tmp_path):

@@ -36,6 +36,13 @@ def test_a_place_is_shared_unless_the_scores_lie_apart():
     assert [(each.low, each.high) for each in found[:2]] == [pytest.approx((0.65, 0.7)), pytest.approx((0.5, 0.7))]
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "place"), [((5, 7), (3, 5), 2), ((10, None), (8, None), 1), ((None, 0), (None, 0), 1)]
+)
+def test_to_hold_where_another_fails_is_to_be_ahead(a, b, place):
+    assert [each.place for each in ranked([entrant("a", x=a), entrant("b", x=b)])] == [1, place]
+
+
 def test_an_axis_that_was_not_measured_alike_is_not_scored():
     one = entrant("one", scales={"attack": {"x": [1.0]}}, a=(1, 2), attack=(9, 10), own=(9, 10))
     other = entrant("other", scales={"attack": {"x": [2.0]}}, a=(3, 4), attack=(0, 1))
@@ -74,9 +81,14 @@ def test_a_league_ranks_by_the_margins_that_each_has_alone_and_resumes(robustrl,
     assert [each["name"] for each in standings] == ["tough", "g1_walk"]
     robustrl("margins", "g1_walk", *how, "--out", "alone")
     assert standings[1]["margins"] == read(tmp_path / "alone")["margins"]
+    assert robustrl(*command, "--steps", 5).returncode == 2 and read(tmp_path / "out", "manifest")["status"] == "done"
     assert robustrl(*command).returncode == robustrl("report", "out").returncode == 0
     assert read(tmp_path / "out")["standings"] == standings
     assert "Places on g1/walk" in readable(tmp_path / "out", width=400)["text"]
+    (tmp_path / "out" / "tough" / "mine.txt").touch()
+    again = robustrl("league", "a=g1_walk", "b=g1_walk", *how, "--steps", 1, "--out", "out", "--overwrite")
+    assert "share the first place" in again.stdout and not (tmp_path / "out" / "g1_walk").exists()
+    assert [file.name for file in (tmp_path / "out" / "tough").glob("[!.]*")] == ["mine.txt"]
 
 
 @pytest.mark.parametrize(

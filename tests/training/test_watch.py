@@ -49,7 +49,7 @@ def test_it_names_the_most_robust_on_fresh_seeds_and_not_the_last(robustrl, tmp_
         (step, pytest.approx(margins[step])) for step in (100, 200)
     ]
     assert readable(out)["plots"] == 2
-    assert "was begun with another quick" in robustrl(*command).stderr
+    assert "was begun with other settings (quick)" in robustrl(*command).stderr
 
 
 @pytest.mark.slow
@@ -117,7 +117,7 @@ def test_a_checkpoint_whose_writer_stalled_is_tested_once_it_is_whole(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["nothing", "--idle", 0], "had no checkpoint"),
+        (["nothing", "--idle", 0], "never came to exist"),
         (["run", "--on", "nowhere"], "nowhere"),
         (["run", "--axis", "fog"], "fog"),
     ],
@@ -137,6 +137,13 @@ def test_a_numbered_zip_waits_for_its_statistics_too(tmp_path):
     ):
         (tmp_path / name).touch()
     assert {each.step: len(each.stamp) for each in checkpoints_in(tmp_path)} == {500: 2, 900: 1}
+
+
+def test_numbered_exports_are_checkpoints_and_runs_named_by_their_time_are_not(tmp_path):
+    for name in ("checkpoint-200", "2026-05-01_09-30-00"):
+        legged_runs.write(tmp_path / name, legged_runs.unitree_rl_lab())
+    (checkpoint,) = checkpoints_in(tmp_path)
+    assert checkpoint.step == 200 and describe_policy(str(copy(checkpoint, tmp_path / "copy"))).robot == "g1"
 
 
 def rsl_rl_run(folder, saved, **policy):

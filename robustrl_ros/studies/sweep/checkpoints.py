@@ -15,6 +15,8 @@ from robustrl_ros.policies.node import is_node
 RULES = ("exact_last", "as_given")
 MAX_CHECKPOINTS = 100  # of one policy
 _STEP = re.compile(r"(?:^|[_-])(\d+)(?:_steps)?$")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
+_NETWORKS = (".zip", ".onnx", ".pt")
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,20 @@ def pick(typed: Any, folder: Path, rule: str) -> list[Picked]:
 
 def saved_in(folder: Path) -> list[Path]:
     """A run's checkpoints, but for the one that its trainer thought best."""
-    saved = (x for x in folder.iterdir() if x.suffix in (".zip", ".onnx", ".pt") or (x / "card.yaml").exists())
+    saved = (
+        x for x in folder.iterdir() if x.suffix in _NETWORKS or (x / "card.yaml").exists() or _is_numbered_export(x)
+    )
     return [each for each in saved if "best" not in each.stem.lower()]
 
 
+def _is_numbered_export(path: Path) -> bool:
+    files = (*path.glob("*"), *path.glob("exported/*")) if path.is_dir() and step_of(path) is not None else ()
+    return any(file.suffix in _NETWORKS for file in files)
+
+
 def step_of(path: Path) -> int | None:
-    return int(found[1]) if (found := _STEP.search(path.stem)) else None
+    """A run that is named by its time ends in a number too."""
+    return int(found[1]) if (found := _STEP.search(path.stem)) and not _TIME.search(path.stem) else None
 
 
 def _of_run(located: str, rule: str) -> Picked:

@@ -23,6 +23,8 @@ from robustrl_ros.studies.why.interventions import Interventions
 from robustrl_ros.studies.why.remedies import Remedies
 from robustrl_ros.studies.why.snippets import snippets
 
+_JUDGED = ("tracking_error", "yaw_rate_error", "mpjpe", "goal_error", "opening", "lift")
+
 
 class OnTheEdge(InputError):
     """It fails only in its own batch."""
@@ -61,8 +63,11 @@ def explain(
         row=number, condition=replay.row["condition"], lasted=row["steps"] * trace.dt, cause=evidence.cause,
         detail=evidence.detail, joints=list(evidence.joints), began=columns["cause_time"],
         parted=played["parted"] if played else None, twin_fails=failed(twin_row),
-        shifts=[slot.label for slot in plan.shifts],
+        shifts={slot.label: slot.understood() for slot in plan.shifts}, ended_early=row["steps"] < plan.interface.steps,
     )  # fmt: skip
+    if not found.ended_early:
+        judged = (name for name in _JUDGED if row.get(name) is not None and twin_row.get(name) is not None)
+        found.shortfalls = {name: (row[name], twin_row[name], plan.metrics[name]) for name in judged}
     if (stored := replay.row.get("cause")) and stored != evidence.cause:
         found.notes.append(f"episodes.csv has the cause {stored}. Here the episode ran by itself, beside its own twin.")
     report(f"testing the cause of row {number}")
@@ -77,7 +82,7 @@ def explain(
         found.scale = Scale(neutral=axes[0].neutral, severity=axes[0].value, unit=axes[0].unit)
     if remedies and not found.twin_fails and any(axis.neutral is not None for axis in axes):
         found.remedies = Remedies(case, axes, report).find()
-    if plan.robot and plan.robot.floating:
+    if plan.robot and plan.robot.floating and not found.twin_fails:
         needed = [axis for axis in axes if axis.labels & {*found.needed}]
         found.snippets = snippets(needed or axes, plan.robot, plan.interface.dt)
     return found, played

@@ -16,7 +16,7 @@ from robustrl_ros.results.explanation import Intervention
 from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
-STRONGER, LONGER = 3, 2  # times a motor's limit; times an episode's length
+STRONGER, STIFFER, LONGER = 3, 2, 2  # times a motor's limit; times its limit and gains; times an episode's length
 MOST_NAMED = 16  # joints
 
 _Lift = Callable[[Sequence[str], str], Intervention | None]
@@ -62,7 +62,8 @@ class Interventions:
         """`by_suspicion` has every joint."""
         edges = {slot.stage.edge for slot in self.plan.shifts}
         if evidence.cause in ("saturated", "sagged"):
-            yield from self._fewest(by_suspicion, len(evidence.joints), self._stronger)
+            lift = self._stronger if evidence.cause == "saturated" else self._stiffer
+            yield from self._fewest(by_suspicion, len(evidence.joints), lift)
         elif evidence.cause in ("slipped", "dropped"):
             yield from self._plus("every surface's friction at 1.5", "cause", _dynamics("set", "friction", 1.5))
         elif evidence.cause == "too_late":
@@ -116,6 +117,11 @@ class Interventions:
         shifts += [_dynamics("scale", gain, 1 / STRONGER, joints=list(joints)) for gain in ("kp", "kd")]
         change = f"sound motors of {STRONGER} times the limit at {self._named(joints)}"
         return next(self._plus(change, kind, *shifts), None)
+
+    def _stiffer(self, joints: Sequence[str], kind: str) -> Intervention | None:
+        """Under a weight, a joint gives way by its gain before its motor reaches any limit."""
+        change = f"motors {STIFFER} times as strong and as stiff at {self._named(joints)}"
+        return next(self._plus(change, kind, _dynamics("set", "gear", STIFFER, joints=list(joints))), None)
 
     def _spared(self, joints: Sequence[str], kind: str) -> Intervention:
         row = sparing(self.runner, self.plan.shifted, self.seed, joints, ()).finish()[0]

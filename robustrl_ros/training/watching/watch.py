@@ -173,7 +173,10 @@ class Watch:
         current = {each.step: each for each in self._current() if each.name in self.tested}
         if not current:
             reasons = "".join(f". {reason}" for reason in list(self.refused.values())[-1:])
-            raise InputError(f"{self.folder} had no checkpoint to test{reasons}")
+            lacking = "had no checkpoint to test" if self.folder.exists() else "never came to exist"
+            self.manifest.status, self.manifest.reason = "failed", f"{self.folder} {lacking}{reasons}"
+            self._publish([])
+            raise InputError(self.manifest.reason)
         leaders = [each.step or 0 for each in ranked([self.tested[x.name] for x in current.values()])[:FINALISTS]]
         finalists = [current[step] for step in dict.fromkeys([*leaders, max(current)])]
         self.report(f"measuring again on fresh seeds: step {', '.join(f'{each.step:,}' for each in finalists)}")
