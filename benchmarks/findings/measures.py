@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from studies import STUDIES
+from designs import STUDIES
 
 from robustrl_ros.metrics.intervals import replicated_interval
 from robustrl_ros.results.episode_file import read_table

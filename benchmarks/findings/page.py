@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 from claims import CLAIMS, MOST_SEEDS, seeds_to_decide, verdict
+from designs import STUDIES
 from measures import KEPT, QUARTILES, SOURCES, STORED, SUCCESSES, measured
 from published import PUBLISHED, STEPS
-from studies import STUDIES
 
 from robustrl_ros.report.blocks import Plot
 from robustrl_ros.report.plots import COLOURS, render

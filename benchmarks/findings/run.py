@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from designs import DATASET, SEEDS, STUDIES
 from measures import STORED, archive_of
-from studies import DATASET, SEEDS, STUDIES
 
 ROBUSTRL = Path(sys.executable).with_name("robustrl")
 

@@ -27,8 +27,8 @@ sys.path.append(str(ROOT / "benchmarks" / "findings"))
 import page
 import run
 from claims import largest, seeds_to_decide, verdict
+from designs import SEEDS, STUDIES
 from measures import STORED, archive_of
-from studies import SEEDS, STUDIES
 
 METHODS = [(study, method) for study in STUDIES for method in STUDIES[study].methods]
 ARCHIVES = [pair for pair in METHODS if archive_of(STORED, *pair).exists()]
