@@ -69,7 +69,8 @@ def test_the_result_files(robustrl, scenario_file, tmp_path):
 
     page = (out / "report.html").read_text()
     assert "&lt;script&gt;" in page
-    assert not any(outside in page for outside in ("<script", "http:", "https:", "src="))
+    assert not any(outside in page for outside in ("http:", "https:", "src="))
+    assert page.count("<script") == 2  # its own, and the episode that it plays
 
     again = robustrl("run", out / "resolved.yaml", "--engine", "inprocess", "--batch", 2, "--out", "again")
     assert (again.returncode, rows(tmp_path / "again")) == (1, table)

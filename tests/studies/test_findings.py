@@ -39,6 +39,10 @@ def unpacked(study, method, folder):
     return folder
 
 
+def entry(stated):
+    return ({"axis": stated} if isinstance(stated, str) else stated) | {"optional": True}
+
+
 def recipe(study, method, full):
     name, *words = run.training(study, method, full)
     document = read_document(shipped("training")[name])
@@ -61,7 +65,7 @@ def test_the_measures_follow_from_the_csv(studies, tmp_path):
     found = rows(unpacked("hopper", "ppo", tmp_path))
 
     def scores(*conditions):
-        returns = [[float(row["return"]) for row in found if row["condition"] == f"ppo/{c}"] for c in conditions]
+        returns = [[float(row["return"]) for row in found if row["condition"] == c] for c in conditions]
         return 100 * (np.reshape(returns, (-1, SEEDS, 20)).mean(axis=(0, 2)) + 20.27) / (3234.3 + 20.27)
 
     expected = {
@@ -76,7 +80,7 @@ def test_the_measures_follow_from_the_csv(studies, tmp_path):
 
 def test_the_drawers_groups_of_conditions_add_up(studies, tmp_path):
     own = studies["drawer"].of["ppo"]
-    found = [row for row in rows(unpacked("drawer", "ppo", tmp_path)) if row["condition"] == "ppo/robot_friction ×0.4"]
+    found = [row for row in rows(unpacked("drawer", "ppo", tmp_path)) if row["condition"] == "robot_friction ×0.4"]
     assert own["robot friction ×0.4"].tolist() == [100 * float(row["success"]) for row in found]
     groups = [own[name] for name in page.SUCCESSES]
     assert np.average(groups, axis=0, weights=[1, 1, 2, 10]) == pytest.approx(own["success"])
@@ -85,7 +89,8 @@ def test_the_drawers_groups_of_conditions_add_up(studies, tmp_path):
 @pytest.mark.parametrize(("study", "method"), ARCHIVES)
 def test_the_stored_episodes_are_of_the_shipped_recipe_and_suite(study, method, studies, tmp_path):
     manifest, own = read_manifest(unpacked(study, method, tmp_path)), STUDIES[study]
-    assert manifest.definition["shifts"] == (read_document(find_suite(own.suite)).data | own.suite_changes)["shifts"]
+    listed = (read_document(find_suite(own.suite)).data | own.suite_changes)["shifts"]
+    assert list(map(entry, manifest.definition["shifts"])) == list(map(entry, listed)) and not manifest.left_out
     records, stated = studies[study].records[method], recipe(study, method, full=False)
     assert [(record["seed"], record["status"]) for record in records] == [(seed, "done") for seed in range(SEEDS)]
     for key in stated.keys() & {"method", "steps", "options", "hidden"}:

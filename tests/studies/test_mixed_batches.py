@@ -52,6 +52,7 @@ def test_an_episode_is_the_same_in_a_batch_of_other_axes(scenario):
             for seed, (own, row) in enumerate(zip(varied, mixed, strict=True)):
                 alone = MixedBatch(study.base.plus(own)).episodes([seed, seed])[0]
                 hashes = row.pop("trajectory_hash"), alone.pop("trajectory_hash")
+                assert all(row.pop(name, "") == alone.pop(name, "") for name in ("cause", "cause_detail")), own
                 assert row == pytest.approx(alone, rel=1e-4, abs=1e-9), own
                 assert scenario["policy"] != "expert" or hashes[0] == hashes[1], own
                 compared += 1
