@@ -47,19 +47,10 @@ def outlines(model: mujoco.MjModel) -> list[dict[str, Any]]:
                 np.tile(model.geom_quat[geom], (len(found[0]), 1)), found[0]
             )
             body, is_box = int(model.geom_bodyid[geom]), bool(model.geom_type[geom] == int(_GEOM.mjGEOM_BOX))
-            shape = {
-                "body": body,
-                "points": points.round(4).tolist(),
-                "radius": round(float(found[1]), 4),
-                "box": is_box,
-            }
-            shapes.append(
-                shape
-                | {
-                    "colour": (255 * colour[:3]).round().tolist(),
-                    "fixed": not model.body_dofnum[model.body_weldid[body]],
-                }
-            )
+            shapes.append({
+                "body": body, "points": points.round(4).tolist(), "radius": round(float(found[1]), 4), "box": is_box,
+                "colour": (255 * colour[:3]).round().tolist(), "fixed": not model.body_dofnum[model.body_weldid[body]],
+            })  # fmt: skip
     return shapes[:MOST_SHAPES]
 
 
