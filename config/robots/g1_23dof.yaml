@@ -62,6 +62,7 @@ tracked: [pelvis, left_hip_roll_link, left_knee_link, left_ankle_roll_link, righ
   right_shoulder_roll_link, right_elbow_link, right_wrist_roll_rubber_hand]  # BeyondMimic's
 levels: g1
 examples: {task: walk, harden: harden_g1}
+hardware: {driver: unitree_g1, state_topic: lowstate, command_topic: lowcmd}
 safety:
   max_step: 0.75 rad
   overreach: 1 rad  # a walking policy asks an ankle for torque with a target beyond its stop

@@ -40,4 +40,20 @@ feet: [FR_calf, FL_calf, RR_calf, RL_calf]  # the makers' models have a foot as 
 fall: {height: 0.15 m, tilt: 1 rad}
 levels: legged
 examples: {task: walk, policy: go2_walk, harden: harden_go2}
-safety: {max_step: 0.75 rad, overreach: 1 rad, max_speed: 100 %, max_kp: 100, max_kd: 10}
+hardware: {driver: unitree_go2, state_topic: lowstate, command_topic: lowcmd}
+safety:
+  max_step: 0.75 rad
+  overreach: 1 rad
+  overtravel: 0.2 rad  # in public logs, a Go2 that lies has its knees at -2.81 rad
+  max_speed: 100 %
+  max_kp: 100
+  max_kd: 10
+  caps:
+    obs_delay: 60 ms
+    action_delay: 60 ms
+    joint_position: 0.05 rad
+    joint_velocity: 1 rad/s
+    orientation: 0.1 rad
+    angular_velocity: 0.3 rad/s
+    linear_velocity: 0.3 m/s
+    joint_target: 0.05 rad

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -44,11 +45,24 @@ def _joint_state(signals: dict[str, np.ndarray], names: Sequence[str]) -> tuple[
     return {name: x if len(x) == len(joints) else unknown for name, x in signals.items() if len(x)}, joints
 
 
+def robot_of(state: RobotState, fields: FieldMap, data: bytes) -> str:
+    """The bundled robot that sent this message."""
+    if not (variants := state.variants):
+        return state.robot
+    return variants.robots.get(int(fields.numbers[variants.field].read(data)[0]), state.robot)
+
+
+@functools.cache
+def _joints_of(robot: str) -> tuple[str, ...]:
+    return tuple(load_robot(robot).joints)
+
+
 def _robot_state(state: RobotState, fields: FieldMap, time: int, data: bytes) -> Sample:
-    joints = tuple(load_robot(state.robot).joints)
+    joints = _joints_of(state.robot)
     signals = {name: fields.numbers[path].read(data).copy() for name, path in state.signals.items()}
     signals |= {name: x[: len(joints)] for name, x in signals.items() if name.startswith("joint_")}
-    return Sample(int(fields.numbers[state.tick].read(data)[0]) * state.tick_length, time, signals, joints)
+    sample = Sample(int(fields.numbers[state.tick].read(data)[0]) * state.tick_length, time, signals, joints)
+    return sample.ordered(_joints_of(robot_of(state, fields, data)))
 
 
 def _sample(topic: Topic, fields: FieldMap, time: int, data: bytes) -> Sample:
@@ -85,6 +99,7 @@ class Survey:
         self._chosen, self._references, self._still = [*topics, *references], dict(references), still
         self.edges, self.kinds = Edges(condition, still), dict[str, str]()
         self.joints: set[str] = set()
+        self.robot: str | None = None  # that the bag is of, where it holds a maker's state message
         self._warnings = bag.warnings
         self._streams: dict[Publisher, Stream] = {}
         self._pairings: dict[Publisher, Pairing] = {}
@@ -99,6 +114,8 @@ class Survey:
                     self.kinds[topic.name] = topic.kind
                     if topic.kind == JOINT_STATE:
                         self.joints.update(topic.fields.of(data).texts.get("name", ()))
+                    elif not self.robot and (state := traits_of(topic.kind).state):
+                        self.robot = robot_of(state, topic.fields.of(data), data)
                 if not self._chosen and (recorded := frames.add(topic, time, data)):
                     self.edges.add(recorded)
                 if not self.edges.conditions:
@@ -109,11 +126,6 @@ class Survey:
         for name in (*self._chosen, *references.values()):
             if name not in self.kinds:
                 raise InputError(unknown("topic", name, self.kinds))
-
-    @property
-    def robot(self) -> str | None:
-        """The robot that the bag is of, where it holds a maker's state message."""
-        return next((state.robot for kind in self.kinds.values() if (state := traits_of(kind).state)), None)
 
     def fits(self) -> list[Fit]:
         fits, mixed = list[Fit](), list[Fit]()

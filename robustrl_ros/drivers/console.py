@@ -13,6 +13,7 @@ from robustrl_ros.nodes import wire
 from robustrl_ros.nodes.graph import RECORDER
 from robustrl_ros.results.episode_file import read_episodes
 from robustrl_ros.results.manifest import read_manifest
+from robustrl_ros.tasks.base import HOIST
 
 IDLE = ("disarmed", "stopped")
 AT_REST = (*IDLE, "ready", "standing", "held")
@@ -36,11 +37,13 @@ class OperatorConsole:
         trials = self.node.reports.get(RECORDER, {})
         return trials if trials.get("revision") == str(self.revision) else None
 
-    def _would_drop(self) -> list[str]:
-        """The words that would leave the robot limp, while the operator has not said that it hangs."""
-        if not self.port.balances or self.plan.hardware.dry_run or time.monotonic() < self._hoisted_at + HOISTED_FOR:
+    def _need_hoist(self) -> list[str]:
+        """The words that would drop or topple the robot, while the operator has not said that it hangs."""
+        if self.plan.hardware.dry_run or time.monotonic() < self._hoisted_at + HOISTED_FOR:
             return []
-        return {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(self.session.phase, [])
+        phase = self.session.phase
+        limp = {"disarmed": ["release"], "ready": ["finish"], "standing": ["finish"]}.get(phase, [])
+        return limp * self.port.needs_hoist + ["start"] * (phase == "ready" and self.plan.kept_up_by == HOIST)
 
     def diagnose_when_idle(self) -> None:
         """Asking DDS for its graph is too slow for a robot that is armed."""
@@ -75,18 +78,19 @@ class OperatorConsole:
             "success": outcome in ("success", "failure", "unmarked"),
             "failure": outcome in ("success", "failure", "unmarked"),
             "void": bool(outcome),
-            "hoisted": bool(self._would_drop()),
+            "hoisted": bool(self._need_hoist()),
             "finish": outcome != "unmarked",
         }
-        return [word for word, on in offered.items() if on and word not in self._would_drop()]
+        return [word for word, on in offered.items() if on and word not in self._need_hoist()]
 
     def obey(self, word: str) -> str:
         """Returns why not, if it refuses."""
         session, trials, port = self.session, self._trials, self.port
         if word == "stop":
             session.stop("the operator said stop")
-        elif word in self._would_drop():
-            return f"that drops the robot, unless it hangs. Hoist it{self._order('hoist up')}, then say `hoisted`"
+        elif word in self._need_hoist():
+            harm = "topples" if word == "start" else "drops"
+            return f"that {harm} the robot, unless it hangs. Hoist it{self._order('hoist up')}, then say `hoisted`"
         elif word == "hoisted" and self.port.balances and session.phase in AT_REST:
             self._hoisted_at = time.monotonic()
             self.said = ""  # it is answered even if it changes nothing
@@ -103,7 +107,7 @@ class OperatorConsole:
             session.busy_with(port.procedures[word][0], getattr(port, word)())
         elif word == "home":
             session.home()
-        elif word == "start" and port.balances and session.phase == "ready":
+        elif word == "start" and session.balances and session.phase == "ready":
             session.start()
         elif word == "start":
             conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
@@ -114,7 +118,7 @@ class OperatorConsole:
         else:
             self.revision, self.said = self.revision + 1, ""  # a mark that changes nothing is answered too
             self.node.announce(wire.status("verdict", {"verdict": word}))
-        if word in ("arm", "start", "release"):
+        if word in ("arm", "release") or (word == "start" and session.balances):
             self._hoisted_at = -math.inf
         return ""
 
@@ -141,26 +145,35 @@ class OperatorConsole:
 
     def _order(self, order: str) -> str:
         """How to do to a stand-in what one does by hand to a robot."""
-        return f" (`{order}`, in the stand-in's terminal)" * (self._kind == "emulated")
+        return f" (`{order}`, in the stand-in's terminal)" * (self._kind == "emulated" and not self.port.simulated)
 
     def _situation(self) -> str:
-        session, trials, balances = self.session, self.node.reports[RECORDER], self.port.balances
+        session, trials, port = self.session, self.node.reports[RECORDER], self.port
         dry = "This is a dry run, which commands nothing. " * self.plan.hardware.dry_run
         robot = f"The robot is {self._kind.upper()}." if self._kind else "No robot is heard."
-        lower, button = f"Lower it onto its feet{self._order('hoist auto')}", self.port.deadman
+        hangs, button = self.plan.kept_up_by == HOIST, port.deadman
+        if port.needs_hoist or hangs:
+            robot += " Hang it from its hoist before you arm it."
+        elif port.balances:
+            robot += " Lay it on level ground. It gets up when you arm it."
         hold = f" Hold {button.upper()} from then on{self._order(f'hold {button}')}." if button else ""
+        ready = f"Lower it onto its feet{self._order('hoist auto')}" if port.needs_hoist else "It stands"
+        ready = f"{ready}; `start` hands it to the {self.plan.kept_up_by}." if port.balances else "Set the scene."
+        if hangs:
+            ready = f"Its limbs must swing clear of everything{self._order('hoist up')}. Then say `hoisted`."
         hoist = f" To end, hoist it{self._order('hoist up')}, and say `hoisted`, then `finish`." * bool(
-            self._would_drop()
+            self._need_hoist()
         )
+        stop = "drops it" if port.needs_hoist else "lays it down"
         return dry + {
-            "disarmed": robot + " Hang it from its hoist before you arm it." * balances + hold,
+            "disarmed": robot + hold,
             "homing": "It is moving to the policy's default pose.",
-            "ready": f"{lower}; `start` hands it to the policy." if balances else "Set the scene.",
-            "slowing": "The policy is bringing it to a stand, without shifts.",
-            "standing": f"The policy keeps it standing, and `stop` drops it.{hoist}",
+            "ready": ready,
+            "slowing": f"The {self.plan.kept_up_by} is bringing it to a stand, without shifts.",
+            "standing": f"The {self.plan.kept_up_by} keeps it standing, and `stop` {stop}.{hoist}",
             "episode": f"Running {trials['next_condition']} {trials['next_episode']}.",
             "held": "It holds its pose. `home` opens any hand, and moves it back.",
-            "stopped": f"Safe stop ({self.port.stop_name}): {session.reason}.",
+            "stopped": f"Safe stop ({port.stop_name}): {session.reason}.",
         }.get(session.phase, "")
 
 

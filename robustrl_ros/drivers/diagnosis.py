@@ -13,8 +13,8 @@ from robustrl_ros.drivers.port import STATE_DEPTH, Port, port_class
 from robustrl_ros.engine.plan import Plan
 
 EMULATOR = "robustrl_emulator"
-EXAMINER = "robustrl_check"
-OURS = ("bridge_port", "safe_stop", EXAMINER)
+EXAMINER, RECORDER = "robustrl_check", "robot_recorder"
+OURS = ("bridge_port", "safe_stop", EXAMINER, RECORDER)
 FOREVER = 10**18  # ns; each middleware has its own figure for no limit, all above this
 QUIET = 1.0  # s for which nobody else must have commanded the robot
 
@@ -41,7 +41,8 @@ def danger(port: Port, plan: Plan) -> str:
 
 def robot_kind(port: Port) -> str:
     publishers = port.node.get_publishers_info_by_topic(port.state.topic)
-    return "emulated" if publishers and all(each.node_name == EMULATOR for each in publishers) else "real"
+    ours = publishers and all(each.node_name == EMULATOR for each in publishers)
+    return "emulated" if ours or port.simulated else "real"
 
 
 def problems(port: Port, plan: Plan) -> list[str]:
@@ -114,7 +115,8 @@ def _command_problems(port: Port, dry_run: bool) -> list[str]:
         return found
     writers = others(node.get_publishers_info_by_topic(topic))
     if time.monotonic() - port.foreign < QUIET:
-        advice = "; if it is the built-in controller, hoist the robot, say `hoisted`, and say `release`" * port.balances
+        first = "hoist the robot, say `hoisted`, and " * port.needs_hoist
+        advice = f"; if it is the built-in controller, {first}say `release`" * ("release" in port.procedures)
         found.append(f"other publisher: {' or '.join(map(_named, writers)) or 'something'} commands {topic}{advice}")
     else:  # a robot may keep a silent one of its own
         rivals = [each for each in writers if not each.node_name.startswith("_") and each.node_name != EMULATOR]

@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from robustrl_ros.core.frame import Frame, Signals
+from robustrl_ros.core.state import State
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.port import Port
 from robustrl_ros.engine.plan import Condition, Plan
@@ -42,7 +43,7 @@ class RobotEpisode:
         self.manager = task_manager(plan, first.episode)
         self.command = self.slowing_from = np.zeros(3)  # of a legged robot's velocity
         self.answered, self._latency = -1, -1.0
-        self._distance, self._work = 0.0, 0.0
+        self._distance, self._work, self._alignment = 0.0, 0.0, State()
         port.forget()
 
     def hear_answer(self, step: int, sampled: int) -> None:
@@ -53,6 +54,7 @@ class RobotEpisode:
         """The next, as of `when`. It is the last if there is a `stop_reason`, it is `cut`, or the time is up."""
         plan, port, now = self.plan, self.port, max(when - self.began, self.tick.now + (self.tick.step >= 0))
         state = port.batched()
+        state |= self.manager.task.aligned(state, self._alignment) if self.scored else {}
         signals = {
             name: state.get(name, np.full((1, *s.shape), np.nan)) for name, s in plan.interface.observations.items()
         }
@@ -60,7 +62,7 @@ class RobotEpisode:
         dt, timed_out = (now - self.tick.now) / SECOND, self.scored and now >= plan.interface.duration
         signals |= {"applied_target": applied[None]}
         if port.robot.floating:
-            signals |= self._judge_walking(signals, now, dt)
+            signals |= self._judge_legged(signals, now, dt)
         else:
             signals |= self.manager.judge(signals, np.array([now]), np.array([dt]))
         last = bool(stop_reason) or cut or timed_out
@@ -73,14 +75,14 @@ class RobotEpisode:
         self.tick = self.tick._replace(step=self.tick.step + 1, now=now, stamp=self._origin + now, last=last)
         return Frame(signals, np.array([now]), np.array([now])), self.tick
 
-    def _judge_walking(self, signals: Signals, now: int, dt: float) -> dict[str, np.ndarray]:
+    def _judge_legged(self, signals: Signals, now: int, dt: float) -> dict[str, np.ndarray]:
         sensed = {**signals, **_UNKNOWN}
         if legs := self.port.odometry:
             sensed["odometry_velocity"] = legs.velocity(signals["joint_position"][0], signals["orientation"][0], dt)[
                 None
             ]
         self._distance += float(np.hypot(*self.command[:2])) * dt * self.scored
-        steered = self._steered(now)
+        steered = self._steered(now) if "command" in self.plan.interface.observations else None
         commands = None if steered is None else {"command": steered[None]}
         judged = self.manager.judge(sensed, np.array([now]), np.array([dt]), commands)
         self.command = judged.get("command", self.command[None])[0]

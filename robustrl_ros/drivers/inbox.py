@@ -28,10 +28,14 @@ class Inbox:
 
     def take(self) -> list[bytes]:
         """What has come since the last call, serialised, oldest first."""
-        messages: list[bytes] = []
+        return [data for data, _ in self.take_with_facts()]
+
+    def take_with_facts(self) -> list[tuple[bytes, dict[str, Any]]]:
+        """The same, each with the middleware's message info."""
+        messages: list[tuple[bytes, dict[str, Any]]] = []
         with self._subscription.handle:
             while len(messages) < self.qos.depth and (taken := self._subscription.handle.take_message(self.type, True)):
-                messages.append(taken[0])
+                messages.append(taken)
                 self.arrival = taken[1].get("received_timestamp") or 0
         now = time.monotonic()
         self.heard = now if messages else self.heard

@@ -29,6 +29,7 @@ class Port:
 
     packages: ClassVar[tuple[str, ...]] = ()  # the maker's, which `interfaces.provide` must have made importable
     balances: ClassVar[bool] = False  # it needs its policy even to stand still
+    needs_hoist: ClassVar[bool] = False  # it cannot get up by itself, and falls when it goes limp
     stop_repeats: ClassVar[float] = 3  # how often the safe stop is sent
     stop_name: ClassVar[str] = "holding its pose"
     silence_hint: ClassVar[str] = ""  # what may have made its state stop
@@ -51,6 +52,7 @@ class Port:
         self.commands: Inbox | None = None
         self.fresh = self.foreign = -math.inf  # when a new, sound state last came; and someone else's command
         self.flaw = ""  # of the last state that was not sound
+        self.simulated = False  # its state shows that it comes from a maker's simulator
         self.buttons: frozenset[str] = frozenset()  # that are down on its remote
         self.words: list[str] = []  # what the operator has said through the robot
         self.deadman: str | None = None  # the button that must be held

@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 
 from robustrl_ros.core.errors import InputError, RunError, within
+from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.state import State
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import NOMINAL, Plan
 from robustrl_ros.engine.runner import Runner
+from robustrl_ros.engine.standing import STANDING, standing_runner
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.robots.hardware import load_limits
 from robustrl_ros.robots.limits import LeggedLimits
 from robustrl_ros.safety.caps import UNTESTED, check_caps
+from robustrl_ros.shifts.handover import Handover
+from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.tasks.track import Track
 from robustrl_ros.tasks.walk import RandomCommands, Walk
 
 FAILED_REHEARSAL = "--allow-failed-rehearsal"
 REHEARSALS = 10  # episodes
-STANDING, STEERED = 5.0, 20.0  # s of a rehearsal in which a legged robot stands, and of one in which it is steered
+STEERED = 20.0  # s of a rehearsal in which a legged robot is steered
 BLIND = 1.0  # s of a rehearsal on blank pictures, which show no more than how a policy takes over
 PASS = Threshold(">=", 0.9)  # where the scenario requires no success rate
 
@@ -35,9 +40,24 @@ def check_fit(plan: Plan) -> None:
         gains = (np.allclose(rest[name], robot.column(name)) for name in ("kp", "kd"))
         if plan.hardware.fixed_gains and not all(gains):
             raise InputError("its gains are not those of the real arm's controller, which takes no others", "policy")
-        if isinstance(plan.task, Walk) and not plan.hardware.steering_limits():
-            with within("safety", "max_distance"):
+        homing = {name: np.full_like(rest[name], x) for name, x in plan.hardware.homing_gains.items()}
+        if reason := plan.gate.refuse({**rest, **homing})[0]:
+            raise InputError(f"the gate would refuse the gains with which the robot gets up: {reason}", "safety")
+        if plan.hardware.steering_limits() and "command" not in plan.interface.observations:
+            raise InputError(f"{plan.scenario.task} takes no velocity command", "hardware", "commands")
+        with within("safety", "max_distance"):
+            if isinstance(plan.task, Walk) and not plan.hardware.steering_limits():
                 _check_distance(plan)
+            elif isinstance(plan.task, Track):
+                _check_reach(plan.task, plan)
+    standing_runner(plan)
+
+
+def _check_reach(task: Track, plan: Plan) -> None:
+    assert isinstance(plan.limits, LeggedLimits)
+    places = task.reference.motion.position[task.reference.first :][: plan.interface.steps + 1, :2]
+    if (reach := np.linalg.norm(places - places[0], axis=1).max()) > plan.limits.max_distance:
+        raise InputError(f"the motion goes {reach:.3g} m from its start; raise this if the room and the tether allow")
 
 
 def _check_distance(plan: Plan) -> None:
@@ -88,10 +108,44 @@ def _kinematic(runner: Runner) -> Runner:
     return other
 
 
+def _taking_over(runner: Runner, previous: list[Signals]) -> Runner:
+    """It starts in one of those states, with no other shift."""
+    spec = ShiftSpec.build(
+        {"channel": "dynamics", "mode": "handover", "severity": 1, "pose": [*previous[0]["joint_position"]]}
+    )
+    other = runner.variant(shifts=[spec], level=None, level_schedule=None)
+    handover = other.plan.shifts[0].stage
+    assert isinstance(handover, Handover)
+    handover.take_over_from({name: np.array([each[name] for each in previous]) for name in previous[0]})
+    return other
+
+
+def _with_handovers(runner: Runner, standing: Runner) -> list[Row]:
+    """The standing policy, the one under test, and the standing policy again, each from where the last ended."""
+    rows, ends = list[Row](), list[Signals]()
+    name = standing.plan.source.name
+    for own, when in (
+        (standing, f"under {name}"),
+        (runner, f"after {name} had it"),
+        (standing, f"as {name} took it back"),
+    ):
+        own = _taking_over(own, ends) if ends else own
+        rollout, last = own.rollout(own.plan.shifted, runner.plan.seeds(range(REHEARSALS))), dict[int, Signals]()
+        for step in rollout:
+            for row, episode in enumerate(step.episodes):
+                last[episode] = {name: x[row] for name, x in step.sensors.signals.items()}
+        rows, ends = rows + [row | {"when": f" {when}"} for row in rollout.finish()], [*last.values()]
+        if any(row["terminated"] for row in rows):
+            break
+    return rows
+
+
 def _rehearsals(runner: Runner) -> list[Row]:
     plan = runner.plan
     if not plan.simulated:  # every episode would be the same
         return _kinematic(runner).episodes(NOMINAL, plan.seeds(range(1)))
+    if standing := standing_runner(plan):
+        return _with_handovers(_simulated(runner), standing)
     tasks = [_as_commanded(plan)]
     if isinstance(plan.task, Walk):  # it stands under its policy before and between episodes, however short they are
         tasks.append(_walk(plan, duration=STANDING))
@@ -109,7 +163,7 @@ def rehearse(runner: Runner, allow_failure: bool) -> dict[str, Any] | None:
         return None
     try:
         rows = _rehearsals(runner)
-        stops = [row["stop_reason"] or "the robot fell" for row in rows if row["terminated"]]
+        stops = [(row["stop_reason"] or "the robot fell") + row.get("when", "") for row in rows if row["terminated"]]
         failure = f"{len(stops)} of {len(rows)} episodes were stopped, the first because {stops[0]}" if stops else ""
     except (InputError, RunError) as error:  # a policy that gives NaN, or a camera that cannot be drawn here
         rows, failure = [], str(error)

@@ -3,11 +3,13 @@
     disarmed ─arm─▶ homing ─▶ ready ─start─▶ episode ─▶ held ─home─▶ homing …        an arm
                                     └start─▶ standing ─start─▶ episode ─▶ slowing ─▶ standing …   a legged robot
 
-A fault in any phase leads to `stopped`, which only `arm` leaves.
+A legged robot that hangs needs no policy to stay up, and goes from an episode back to `ready`. A fault in any
+phase leads to `stopped`, which only `arm` leaves.
 """
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,11 +24,13 @@ from robustrl_ros.drivers import diagnosis
 from robustrl_ros.drivers.episode import SLOWING, RobotEpisode, seed_of
 from robustrl_ros.drivers.operator import say
 from robustrl_ros.drivers.port import Port
-from robustrl_ros.engine.plan import NOMINAL, Condition, Plan
+from robustrl_ros.engine.plan import Condition, Plan
+from robustrl_ros.engine.standing import standing_runner
 from robustrl_ros.nodes.wire import STANDING, Tick
 from robustrl_ros.robots.hardware import TrajectoryHardware
+from robustrl_ros.tasks.base import HOIST
 
-RAMP = 2.0  # s from the measured pose to the default one, for a legged robot
+RAMP = 2.0  # s from the measured pose to the default one, for a legged robot, through any poses between
 SETTLING = 0.5  # s
 HOME_TOLERANCE = 0.1  # rad
 ARMED = ("homing", "ready", "standing", "episode", "slowing", "held")
@@ -61,7 +65,10 @@ class Session:
         self.phase, self.reason, self.arming = "disarmed", "", 0
         self.current: RobotEpisode | None = None
         self.trial = self.started_at = -1  # the last trial, and the first since the policy last took over
-        self.rest = {name: np.full(s.shape, s.center) for name, s in node.plan.interface.actions.items()}
+        self.balances = port.balances and self.plan.kept_up_by != HOIST
+        first = (standing_runner(self.plan) or node).plan.interface.actions  # of the policy that takes over first
+        self.rest = {name: np.full(s.shape, s.center) for name, s in first.items()}
+        self._holding = self.plan.hardware.homing_gains if self.balances else {}
         self.applied = self.rest["joint_target"]
         self._job: Iterator[None] | None = None
         self._asked: tuple[Condition, int] | None = None
@@ -97,9 +104,9 @@ class Session:
         self._job, self._stops = then_back(), 0
         self.enter(phase)
 
-    def start(self, condition: Condition = NOMINAL, episode: int = STANDING) -> None:
+    def start(self, condition: Condition | None = None, episode: int = STANDING) -> None:
         """From the next control step."""
-        self._asked = (condition, episode)
+        self._asked = (condition or self.plan.between, episode)
         self.enter("slowing" if episode == STANDING else "episode")
 
     def stop(self, reason: str) -> None:
@@ -156,7 +163,7 @@ class Session:
             except RunError as error:
                 self.stop(str(error))
         elif self.port.balances and self.armed and (not self.current or self.taking_over()):
-            self.command(self.rest)
+            self._hold(self.rest["joint_target"])
         if self._asked:
             (condition, episode), self._asked = self._asked, None
             continues = self.current is not None
@@ -165,10 +172,12 @@ class Session:
             self._begin(when, condition, episode, continues)
         if current := self.current:
             self._publish(when)
-            if current.tick.last and self.port.balances:
-                self._begin(when, NOMINAL, STANDING, continues=True).slowing_from = current.command
+            if current.tick.last and self.balances:
+                self._begin(when, self.plan.between, STANDING, continues=True).slowing_from = current.command
                 self._publish(when)
                 self.enter("slowing")
+            elif current.tick.last and self.port.balances:
+                self.enter("ready")
             elif current.tick.last:
                 self.command({"joint_target": self.port.signals["joint_position"]}, hand=False)
                 self.enter("held")
@@ -191,20 +200,25 @@ class Session:
             if stall := self.node.stall():
                 self.stop(stall)
 
+    def _hold(self, pose: np.ndarray) -> None:
+        self.command({"joint_target": pose} | {name: np.full(len(pose), x) for name, x in self._holding.items()})
+
     def _home(self) -> Iterator[None]:
         while not self.node.guarded_by_safe_stop():
             yield
         yield from self.port.prepare()
-        self.applied = start = np.clip(self.port.signals["joint_position"], self.gate.low, self.gate.high)
-        way, hardware, dt = self.rest["joint_target"] - start, self.plan.hardware, self.plan.interface.dt
-        arm = isinstance(hardware, TrajectoryHardware)
-        seconds = (
-            np.abs(way).max() * np.pi / 2 / hardware.homing_speed if isinstance(hardware, TrajectoryHardware) else RAMP
-        )
-        steps = max(round(seconds / dt), 1)
-        for step in range(1, steps + round(SETTLING / dt)):
-            share = min(step / steps, 1)
-            self.command({"joint_target": start + way * ((1 - np.cos(np.pi * share)) / 2 if arm else share)})
+        self.applied = np.clip(self.port.signals["joint_position"], self.gate.low, self.gate.high)
+        hardware, dt = self.plan.hardware, self.plan.interface.dt
+        arm, poses = isinstance(hardware, TrajectoryHardware), [*hardware.homing_poses, self.rest["joint_target"]]
+        for start, end in itertools.pairwise(np.array([self.applied, *poses])):
+            seconds = RAMP / len(poses)
+            if isinstance(hardware, TrajectoryHardware):
+                seconds = np.abs(end - start).max() * np.pi / 2 / hardware.homing_speed
+            for share in np.linspace(0, 1, max(round(seconds / dt), 1) + 1)[1:]:
+                self._hold(start + (end - start) * ((1 - np.cos(np.pi * share)) / 2 if arm else share))
+                yield
+        for _ in range(1, round(SETTLING / dt)):
+            self._hold(self.rest["joint_target"])
             yield
         miss = np.abs(self.port.signals["joint_position"] - self.rest["joint_target"])
         if arm and self._commanded and miss.max() > HOME_TOLERANCE:

@@ -10,7 +10,7 @@ from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.policies.node import NodeSource
 from robustrl_ros.robots.hardware import DRIVERS, driver_of, load_hardware, load_limits
-from robustrl_ros.tasks.base import Scoring, Task
+from robustrl_ros.tasks.base import POLICY, Scoring, Task
 
 RATE_TOLERANCE = 0.25  # by which a node's commands may miss the control rate that a defense on them is made for
 
@@ -23,6 +23,8 @@ def fit_node(source: NodeSource, scenario: Scenario, task: Scoring) -> None:
         raise InputError("a node would command the robot itself, past every shift and the gate", "plant")
     if scenario.safety and load_limits(task.robot, scenario.safety).gate:
         raise InputError("a node commands the stand-in directly, so there is no gate", "safety", "gate")
+    if task.kept_up_by != POLICY:
+        raise InputError(f"a node cannot do {task.name}, in which the robot starts under a {task.kept_up_by}", "task")
     if task.robot.floating and (reason := task.why_not_real()):
         raise InputError(f"a node cannot do {task.name}: {reason}", "task")
     if (scene := task.scene()) and scene.max_lead:

@@ -22,7 +22,7 @@ from robustrl_ros.robots.limits import Limits
 from robustrl_ros.safety.gate import Gate
 from robustrl_ros.shifts.base import Shift
 from robustrl_ros.shifts.binding import BoundShift
-from robustrl_ros.tasks.base import Extremes, Scoring, Task
+from robustrl_ros.tasks.base import HOIST, STANDING_POLICY, Extremes, Scoring, Task
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,21 @@ class Plan:
         """The milder conditions that come before the shifted one on hardware."""
         shares = RUNGS if self.real and self.shifts else ()
         return [Condition(f"rise_{100 * share:.0f}", self.shifted.shifts, share=share) for share in shares]
+
+    @property
+    def kept_up_by(self) -> str:
+        """Between episodes on hardware. Empty for a robot that cannot fall."""
+        return self.task.kept_up_by if isinstance(self.task, Task) and self.task.robot.floating else ""
+
+    @property
+    def between(self) -> Condition:
+        """Under which a legged robot stands between episodes. The defenses are made for the policy under test."""
+        return UNDEFENDED if self.kept_up_by == STANDING_POLICY else NOMINAL
+
+    @property
+    def records_robot(self) -> bool:
+        """Whether the bag gets a real robot's own topics."""
+        return self.real and (self.kept_up_by == HOIST if self.hardware.record is None else self.hardware.record)
 
     @property
     def metrics(self) -> dict[str, str]:

@@ -174,7 +174,7 @@ def _episodes_under(robot: str, task: str, policy: str, options: Mapping[str, An
     """Checks the scenario now, and runs it only in the process that asks."""
     stated = json.dumps({"robot": robot, "task": task, "policy": policy, "task_options": options})
     plan = Runner.load(Scenario.build(json.loads(stated))).plan
-    files = [*plan.source.files(), load_robot(robot).file, *plan.task.files()]
+    files = [*plan.source.files(), *load_robot(robot).files, *plan.task.files()]
     return functools.partial(_settled_episodes, stated, tuple(map(digest, files)))
 
 

@@ -102,7 +102,7 @@ def find_scenario(typed: str | Path) -> Path:
     raise InputError(f"there is no file {path}, and it is an {unknown('shipped scenario', typed, named)}")
 
 
-def _read(path: Path) -> Document:
+def read_scenario(path: Path) -> Document:
     """The path of an export, a network or a card stands for a scenario with that policy and no shifts."""
     if not path.is_dir() and path.suffix.lower() not in (".onnx", *TORCHSCRIPT) and not is_side_file(path):
         document = read_document(path)
@@ -133,7 +133,7 @@ def _infer_task(data: dict[str, Any], folder: Path) -> None:
 def load_scenario(typed: str | Path | Document, overrides: Sequence[str] = ()) -> Scenario:
     """Read a scenario by path or name. An override is `KEY=VALUE`; a path in one is relative to the working folder."""
     path = Path(typed.name or "scenario") if isinstance(typed, Document) else find_scenario(typed)
-    document = typed if isinstance(typed, Document) else _read(path)
+    document = typed if isinstance(typed, Document) else read_scenario(path)
     for each in overrides:
         override(document, each)
     with document.placing():
@@ -181,6 +181,8 @@ def override(document: Document, typed: str) -> None:
             path, value = ["policy"], typed_node(text)
         elif path == ["policy"]:
             value = locate_unless_expert(text, Path.cwd())
+        elif path == ["hardware", "standing_policy"] and text.lower() != "null":
+            value = locate_policy(text, Path.cwd())
         elif path == ["robot"] and text.lower() != "null":
             value = locate_robot(text, Path.cwd())
         elif len(path) == 2 and path[0] == "task_options" and path[1] in FILE_OPTIONS:

@@ -23,6 +23,13 @@ class Checksum(Protocol):
         """The message with the checksum of what it now holds."""
 
 
+class Variants(NamedTuple):
+    """Robots that send the same message, and have only some of its joints."""
+
+    field: str  # that says which it is
+    robots: Mapping[int, str]
+
+
 class RobotState(NamedTuple):
     """How a maker's state message becomes signals."""
 
@@ -30,12 +37,26 @@ class RobotState(NamedTuple):
     signals: Mapping[str, str]  # the path of each one's field
     tick: str  # the field that holds the robot's own clock
     tick_length: int  # ns
+    accelerometer: str | None = None  # the path of that field
+    variants: Variants | None = None
+
+
+class MotorCommand(NamedTuple):
+    """The paths of a command's fields. Torque is `torque + kp (target - q) + kd (speed - dq)` where `mode` is 1."""
+
+    target: str
+    speed: str
+    torque: str
+    kp: str
+    kd: str
+    mode: str
 
 
 class Traits(NamedTuple):
     sensor: bool = False  # only sensors publish this type, so it cannot command or stop a robot
     checksum: Checksum | None = None
     state: RobotState | None = None
+    command: MotorCommand | None = None  # its motors are in the order of the state's
 
 
 class Package(NamedTuple):

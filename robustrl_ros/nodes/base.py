@@ -207,7 +207,7 @@ class HarnessNode(Node):
         return True
 
     def _start(self, trial: int, condition: str, episode: int, seed: int) -> None:
-        conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs)}
+        conditions = {each.name: each for each in (*self.plan.conditions, *self.plan.rungs, self.plan.between)}
         self.condition = conditions[choose("condition", condition, conditions)]
         self.trial, self.episode, self.running, self.step, self._readings = trial, episode, True, -1, {}
         self.reset(self.condition, seed)

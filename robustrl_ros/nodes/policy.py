@@ -7,12 +7,13 @@ import numpy as np
 from robustrl_ros.core.frame import Frame
 from robustrl_ros.engine.agent import Agent
 from robustrl_ros.engine.plan import Condition
+from robustrl_ros.engine.standing import standing_runner, with_no_command
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import POLICY
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.stages import state_publisher
 from robustrl_ros.nodes.timers import Alarm
-from robustrl_ros.nodes.wire import Tick
+from robustrl_ros.nodes.wire import STANDING, Tick
 
 
 class PolicyNode(HarnessNode):
@@ -21,6 +22,8 @@ class PolicyNode(HarnessNode):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.policy = self.runner.policy  # loaded now, so that no episode waits for it
+        self._standing = standing_runner(self.plan)
+        self._standing_policy = self._standing and self._standing.policy
         observations, commands = self.edges()
         self.send = self.publish_edge(commands, self.interface.actions, self.readers())
         self.tell = state_publisher(self)
@@ -29,11 +32,20 @@ class PolicyNode(HarnessNode):
         self._newest: tuple[Frame, Tick] | None = None
         self.agent: Agent
         self._origin: int | None = None  # the stamp at which the policy's clock began
+        self._stands = False  # the standing policy is in charge
 
     def reset(self, condition: Condition, seed: int) -> None:
-        """A robot that is balancing cannot have its policy's history emptied, or its gait's clock set back."""
-        state = self.agent.state if self.continues and self._origin is not None else None
-        self.agent, self._newest = Agent(self.plan, self.policy, condition, [seed]), None
+        """A robot that is balancing cannot have its policy's history emptied, or its gait's clock set back.
+
+        But a policy that takes over from another starts afresh.
+        """
+        stands, stood = bool(self._standing) and self.episode == STANDING, self._stands
+        state = self.agent.state if self.continues and self._origin is not None and stands == stood else None
+        self._stands, self._newest = stands, None
+        if stands and self._standing and self._standing_policy:
+            self.agent = Agent(self._standing.plan, self._standing_policy, condition, [seed])
+        else:
+            self.agent = Agent(self.plan, self.policy, condition, [seed])
         if state is None:
             self._origin = None
         else:
@@ -57,7 +69,8 @@ class PolicyNode(HarnessNode):
         if self.plan.real:
             self._origin = self._origin or tick.stamp - tick.now
             self.agent.epoch = tick.stamp - tick.now - self._origin
-        command = self.agent.act(frame, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
+        given = with_no_command(frame) if self._stands else frame
+        command = self.agent.act(given, tick.step, np.array([tick.now]) if self.lockstep else frame.due)
         self.step = tick.step
         seen = {
             name: frame.signals[name]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import pkgutil
 import sys
 import time
 from typing import Any
@@ -38,6 +39,7 @@ from robustrl_ros.nodes.graph import (
 )
 from robustrl_ros.nodes.process import Process
 from robustrl_ros.nodes.replacing import describe_by_hand
+from robustrl_ros.nodes.timers import every
 from robustrl_ros.nodes.trials import Trials
 from robustrl_ros.nodes.wire import Tick
 from robustrl_ros.report.publishing import print_results
@@ -50,6 +52,8 @@ from robustrl_ros.runs.closing import conclude
 from robustrl_ros.runs.policy_views import PolicyViews
 
 REPORT_EVERY = 32  # steps
+ROBOT_PERIOD = 0.0251  # s. It drifts against the robot's own, so that some state is always taken as soon as it comes
+_ROBOT_RECORDER = "robustrl_ros.drivers.robot_recorder:RobotRecorder"
 
 
 class RecorderNode(HarnessNode):
@@ -92,6 +96,10 @@ class RecorderNode(HarnessNode):
             self._listen(topic, message_type)
         if self.trials:
             self._listen(f"{APPLIED}/{wire.COMPANION}", DiagnosticArray, APPLIED, wire.COMPANION)
+        self._robot: Any = None
+        if self.plan.records_robot:
+            self._robot = pkgutil.resolve_name(_ROBOT_RECORDER)(self.plan, self.get_namespace(), self.bag)
+            every(self, ROBOT_PERIOD, self.guarded(self._robot.write))
         self._doses: dict[str, dict[str, str]] = {}
         self._steps_run = 0
         self._changes: list[dict[str, Any]] = read_manifest(self.folder).severity_changes
@@ -193,6 +201,8 @@ class RecorderNode(HarnessNode):
 
     def close(self) -> None:
         self.progress.stop()
+        if self._robot:
+            self._robot.close()
         self.bag.close()
         if self.bag.error and self.process.outcome == "done":
             print(f"warning: {self.bag.error}. The bag is cut short", file=sys.stderr)

@@ -11,13 +11,13 @@ from robustrl_ros.core.resources import gymnasium_names
 from robustrl_ros.plants.base import Plant
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.robot_file import bundled_robots, load_robot, robot_files
-from robustrl_ros.tasks.base import TASKS, Scoring, Task
+from robustrl_ros.tasks.base import HOIST, TASKS, Scoring, Task
 
 
 def tasks_of(robot: Robot) -> list[str]:
-    """The tasks that it can do. Those that run with no options come first."""
+    """The tasks that it can do. Those that run with no options come first, and those for a hoist last."""
     suited = [name for name, kind in TASKS.items() if not kind.why_unsuited(robot)]
-    return sorted(suited, key=lambda name: bool(TASKS[name].needs))
+    return sorted(suited, key=lambda name: (TASKS[name].kept_up_by == HOIST, bool(TASKS[name].needs)))
 
 
 def task_names() -> list[str]:

@@ -39,7 +39,7 @@ def files_of(plan: Plan) -> dict[str, list[Path]]:
     task, scenario = plan.task, plan.scenario
     models = [*task.files(), *plan.plant_files, *_named_files(task.model_dump())]
     if robot := plan.robot:  # an arm's controller has a model of its own
-        models += [robot.file, robot.model] if robot.tool and robot.model and plan.simulated else [robot.file]
+        models += [*robot.files, robot.model] if robot.tool and robot.model and plan.simulated else robot.files
     registering = scenario.task.split(":")[1:-1]  # gym:MODULE:ID
     code = [type(task).__module__, *map(str.strip, registering)]
     return {

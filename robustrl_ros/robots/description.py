@@ -14,6 +14,7 @@ from robustrl_ros.core.interface import Control
 from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.core.selection import select
 from robustrl_ros.core.units import Seconds, measured_in
+from robustrl_ros.robots.measured import Measured
 from robustrl_ros.robots.motors import Battery, Motor, RealMotors
 
 FORMAT = 1
@@ -94,12 +95,15 @@ class Examples(Options):
 
 class Robot(Options):
     format: int = FORMAT
+    like: str | None = None  # another robot, whose keys this file starts from
     replaces: Names = Field([])  # the SHA-256 of earlier versions of this file, whose results are still this robot's
     model: Path | None = None
     efforts_from_model: bool = False  # simulate the torque limits of the model's joints, in place of `max_effort`
     checked: bool = True  # a draft says false, and cannot drive a real robot until someone has checked its limits
     rate: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)]  # for a policy that states none
     joints: dict[str, Joint] = Field(min_length=1, max_length=200)
+    locked: Names = Field([])  # those of `joints` that are fixed at the model's zero, and so are none of its own
+    measured: Measured | None = None
     groups: dict[str, Names] = Field({}, max_length=200)
     motors: dict[str, Motor] = Field({}, max_length=200)  # by type
     battery: Battery | None = None
@@ -126,13 +130,14 @@ class Robot(Options):
     _reference: str = ""
     _file: Path = Path()
     _document: Document = Document("")
+    _like: Robot | None = None
     _assumptions: list[str] = []  # noqa: RUF012 - pydantic copies it
 
     @model_validator(mode="after")
     def _consistent(self) -> Robot:
         if self.floating != (self.fall is not None):
             raise InputError("a `floating` robot needs this key, and a fixed one takes none", "fall")
-        for key in ("imu", "feet", "solid", "tracked"):
+        for key in ("imu", "feet", "solid", "tracked", "locked", "measured"):
             if key in self.model_fields_set and not self.floating:
                 raise InputError("this is for a robot with `floating: true`", key)
         for key in ("gripper", "torque_rate", "reflexes", "scenes"):
@@ -159,7 +164,30 @@ class Robot(Options):
                 if taken := [joint for joint in motor.joints if self.motor_of(joint) is not motor]:
                     raise InputError(f"{taken[0]} has another type of motor already")
         self._check_real_motors()
+        self._drop_locked()
+        with within("measured", "joints"):
+            if self.measured:
+                self.measured.joints = {self.joint(name): own for name, own in self.measured.joints.items()}
         return self
+
+    def _drop_locked(self) -> None:
+        if not self.locked:
+            return
+
+        def free(names: list[str]) -> list[str]:
+            return [name for name in names if name not in self.locked]
+
+        joints = list(self.joints)
+        with within("locked"):
+            self.locked = [joints[index] for index in self.indices(self.locked)]
+            if not free(joints):
+                raise InputError("no joint is left")
+        self.cost_joints = self.cost_joints and free([joints[index] for index in self.indices(self.cost_joints)])
+        self.groups = {group: free(names) for group, names in self.groups.items() if free(names)}
+        for motor in self.motors.values():
+            motor.joints = free(motor.joints)
+        self.motors = {name: motor for name, motor in self.motors.items() if motor.joints}
+        self.joints = {name: self.joints[name] for name in free(joints)}
 
     def with_real_motors(self, changes: RealMotors) -> Robot:
         """A copy, in which the keys that `changes` gives take the place of the file's."""
@@ -190,6 +218,11 @@ class Robot(Options):
         return self._file
 
     @property
+    def files(self) -> list[Path]:
+        """That, and the files of the robots that it is `like`."""
+        return [self._file, *(self._like.files if self._like else ())]
+
+    @property
     def document(self) -> Document:
         """Where it was written, for placing errors."""
         return self._document
@@ -202,6 +235,11 @@ class Robot(Options):
     def assumptions(self) -> list[str]:
         """What drafting it from a model had to guess, a sentence each."""
         return self._assumptions
+
+    @property
+    def command_delay(self) -> float:
+        """The seconds that it was measured to take, from a command to its motors."""
+        return self.measured.command_delay.value if self.measured and self.measured.command_delay else 0.0
 
     @property
     def rest(self) -> Control:

@@ -50,12 +50,15 @@ class Hardware(Options):
     limits: ClassVar[type[Limits] | None] = None  # where it has more than any robot of its build
     reports: ClassVar[tuple[str, ...]] = ("joint_position", "joint_velocity")  # of the robot's own sensors
     fixed_gains: ClassVar[bool] = False  # its controller takes no gains but those in the robot's file
+    homing_poses: ClassVar[tuple[tuple[float, ...], ...]] = ()  # through which it goes to the default pose
+    homing_gains: ClassVar[Mapping[str, float]] = {}  # in place of the policy's, until that takes over
 
     driver: str
     namespace: Namespace = Field("", max_length=100)
     state_topic: Topic
     command_topic: Topic
     dry_run: bool = False
+    record: bool | None = None  # put the robot's own state and commands in the bag. By default, where the task asks
 
     def topic(self, name: str) -> str:
         parts = (name,) if name.startswith("/") else (self.namespace, name)
@@ -78,6 +81,12 @@ class Hardware(Options):
     def steering_limits(self) -> tuple[float, ...] | None:
         """The largest velocity command, where an operator gives it in the task's place."""
         return None
+
+
+class LeggedHardware(Hardware):
+    reports = (*Hardware.reports, "orientation", "angular_velocity")
+
+    standing_policy: str | None = None  # keeps it up between the episodes of a task whose own policy cannot
 
 
 DRIVERS: Registry[type[Hardware]] = Registry("driver")

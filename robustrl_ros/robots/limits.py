@@ -35,6 +35,7 @@ class Limits(Options):
     injected_gap: Seconds = Field(0.2, le=1)  # added to the wait for a command, under a shift that makes gaps
     max_step: Angle = 0.02  # of a target, in one control step
     overreach: Angle = 0.2  # a target this far outside its joint's range is a fault; a nearer one is clipped
+    overtravel: Angle = 0.1  # by which a joint may be measured outside its range: stops give, and encoders have offsets
     max_speed: Share = 0.5  # of each joint's own
     max_torque: Share = 1.0
     max_kp: float = Field(1000.0, gt=0)

@@ -146,6 +146,42 @@ def fit_to_file(spec: mujoco.MjSpec, robot: Robot) -> None:
                 joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
 
 
+def individualise(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Give a model the robot's `locked` joints and its `measured` links and joints."""
+    joints, bodies = {joint.name: joint for joint in spec.joints}, {body.name: body for body in spec.bodies[1:]}
+    for joint in (joints[name] for name in robot.locked if name in joints):
+        for element in (*spec.actuators, *spec.sensors, *spec.keys):  # which may name it, and which nothing reads
+            spec.delete(element)
+        spec.delete(joint)
+    if not robot.measured:
+        return
+    compiled = spec.compile()
+    spec.compiler.inertiafromgeom, spec.compiler.settotalmass = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO, -1
+    for body in bodies.values():
+        own = compiled.body(body.id)
+        body.mass, body.ipos, body.iquat, body.inertia = own.mass[0], own.ipos, own.iquat, own.inertia
+        body.explicitinertial, body.fullinertia[0] = True, np.nan
+    for name, link in robot.measured.links.items():
+        with robot.document.placing(), within("measured", "links", name):
+            body = bodies[choose("body", name, bodies)]
+            body.mass += link.added_mass.value if link.added_mass else 0
+            body.ipos, body.inertia = body.ipos + link.com_shift, body.inertia * link.inertia
+            if link.added_mass and body.mass <= 0:
+                raise InputError("that leaves it no mass", "added_mass")
+    for name, measured in robot.measured.joints.items():
+        joint = joints[choose("joint", name, joints)]
+        if measured.armature:
+            joint.armature = measured.armature.value
+        if measured.dry_friction:
+            joint.frictionloss = measured.dry_friction.value
+        if measured.damping:
+            joint.damping[0] = measured.damping.value
+        if measured.offset:  # its position is then what the encoder reads, for the policy and the motor alike
+            in_degrees = spec.compiler.degree and joint.type == mujoco.mjtJoint.mjJNT_HINGE
+            offset = np.degrees(measured.offset.value) if in_degrees else measured.offset.value
+            joint.ref, joint.range = joint.ref + offset, joint.range + offset * joint.range.any()
+
+
 def lowest_points(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> tuple[np.ndarray, np.ndarray]:
     """The geoms under the body `root` that can touch anything, and the height of each one's lowest point."""
     mujoco.mj_kinematics(model, data)

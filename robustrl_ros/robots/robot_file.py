@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import os
 from pathlib import Path
+from typing import Any
 
 from robustrl_ros.core.documents import Document, read_document
 from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.core.options import check_format
+from robustrl_ros.core.options import check_format, merged
 from robustrl_ros.core.registry import Registry
 from robustrl_ros.core.resources import shipped
 from robustrl_ros.robots.description import FORMAT, Robot
 
 MODEL_SUFFIXES = (".xml", ".mjcf", ".urdf")
 _FILE_SUFFIXES = (".yaml", ".yml")
+MAX_LIKE = 8
 
 _REGISTERED: Registry[Path] = Registry("robot")
 
@@ -48,18 +50,36 @@ def locate_robot(typed: str, folder: Path) -> str:
     return str(path.resolve())
 
 
-def load_robot(typed: str) -> Robot:
-    """`typed` is a name or a path."""
+def load_robot(typed: str, depth: int = 0) -> Robot:
+    """`typed` is a name or a path. `depth` counts the files that are `like` it."""
     located, named = locate_robot(typed, Path()), robot_files()
     if Path(located).is_absolute() and Path(located).is_file():
-        return _read(located, Path(located), Path(located).read_bytes())
+        return _read(located, Path(located), Path(located).read_bytes(), depth)
     name = choose("robot", located, named)
     reference = str(named[name]) if name in _REGISTERED else name  # not every process loads plug-ins
-    return _read(reference, named[name], named[name].read_bytes())
+    return _read(reference, named[name], named[name].read_bytes(), depth)
+
+
+def _inherited(document: Document, file: Path, depth: int) -> Robot | None:
+    """Give the document the keys of the robot that it is `like`. Its own replace them, but for two that add."""
+    if (key := next((key for key in document.data if key.lower() == "like"), None)) is None:
+        return None
+    with within(key):
+        if depth >= MAX_LIKE:
+            raise InputError(f"it leads through more than {MAX_LIKE} files, as it would in a circle")
+        other = load_robot(locate_robot(str(document.data[key]), file.parent), depth + 1)
+    located = {"model": other.model, "scenes": other.scenes or None, "levels": other.levels, "replaces": None}
+    keys: dict[str, Any] = {name.lower(): x for name, x in other.document.data.items()} | located
+    for name in document.data:
+        inherited = keys.pop(name.lower(), None)
+        if name.lower() in ("hardware", "safety") and inherited and isinstance(document.data[name], dict):
+            document.data[name] = merged(inherited, document.data[name])
+    document.data.update(keys)
+    return other
 
 
 @functools.cache
-def _read(reference: str, file: Path, content: bytes) -> Robot:
+def _read(reference: str, file: Path, content: bytes, depth: int) -> Robot:
     """`content` is there so that a file which has changed is read again."""
     assumptions: list[str] = []
     if file.suffix.lower() in MODEL_SUFFIXES:
@@ -71,6 +91,7 @@ def _read(reference: str, file: Path, content: bytes) -> Robot:
         document = read_document(file)
     with document.placing():
         check_format(document.data, FORMAT, "robots")
+        like = _inherited(document, file, depth)
         robot = Robot.build(document.data)
         with within("model"):
             robot.model = robot.model and _beside(file, robot.model)
@@ -81,7 +102,8 @@ def _read(reference: str, file: Path, content: bytes) -> Robot:
                 robot.levels = str(_beside(file, Path(robot.levels)))
             elif robot.levels:
                 robot.levels = choose("file of levels", robot.levels, shipped("levels"))
-    robot._reference, robot._file, robot._document, robot._assumptions = reference, file, document, assumptions
+    robot._reference, robot._file, robot._document, robot._like = reference, file, document, like
+    robot._assumptions = like.assumptions if like else assumptions
     return robot
 
 

@@ -24,6 +24,7 @@ class Skeleton:
         self.base, self._joints = int(base_of(spec).id), joint_ids(model, robot)
         start = model.jnt_qposadr[model.body_jntadr[self.base]]
         self._columns = np.concatenate([start + np.arange(7), model.jnt_qposadr[self._joints]])
+        self._locked = robot.locked
         self.names = [model.body(body).name for body in range(model.nbody)]
         self.moving = list(dict.fromkeys([self.base, *model.jnt_bodyid[self._joints].tolist()]))
 
@@ -56,6 +57,8 @@ class Skeleton:
         for each in self._path(body):
             links.append(Link(model.body_pos[each].copy(), model.body_quat[each].copy()))
             for joint in np.flatnonzero(model.jnt_bodyid == each).tolist():
+                if model.joint(joint).name in self._locked:
+                    continue
                 if joint not in driven or model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
                     raise InputError(f"{model.joint(joint).name}, above {self.names[body]}, is not a driven hinge")
                 place = links.pop() if links[-1].joint is None else Link(np.zeros(3), np.array([1.0, 0, 0, 0]))

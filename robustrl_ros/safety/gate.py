@@ -17,7 +17,6 @@ from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.limits import ArmLimits, Check, LeggedLimits, Limits
 
-BEYOND_RANGE = 0.1  # rad by which a joint may be measured outside its range: stops give, and encoders have offsets
 DISTANCE_MARGIN = 0.1  # m
 
 
@@ -61,8 +60,8 @@ class Gate:
 
     def _state_checks(self, state: Signals) -> Iterator[Check]:
         q, speed, torque = state["joint_position"], np.abs(state["joint_velocity"]), np.abs(state["joint_effort"])
-        within = (q >= self.low - BEYOND_RANGE) & (q <= self.high + BEYOND_RANGE)
-        yield within, q, "{joint} is at {value:.3g} rad, outside its range"
+        within = (q >= self.low - self.limits.overtravel) & (q <= self.high + self.limits.overtravel)
+        yield within, q, "{joint} is at {value:.3g} rad, outside its range (`overtravel`)"
         yield speed <= self.speed, speed, "{joint} moves at {value:.3g} rad/s (`max_speed`)"
         # Without gains, no target can be clipped to a torque. Not every driver reports one.
         yield ~(self._gains_unknown & (torque > self.torque)), torque, "{joint} exerts {value:.3g} Nm (`max_torque`)"

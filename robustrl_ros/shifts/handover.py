@@ -12,6 +12,7 @@ from pydantic import Field
 
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError, within
+from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.stage import Context, Rollouts, Setup
 from robustrl_ros.policies.loading import describe_policy, locate_policy
 from robustrl_ros.robots.description import Angle, Robot
@@ -82,7 +83,13 @@ class Handover(PlantShift):
         if self.pose is not None:
             return np.concatenate([[1, 0, 0, 0], np.zeros(6), self.pose, np.zeros(len(self.pose))])[None]
         episodes = self._episodes()
-        seen = {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]}
+        return self._states_in({name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]})
+
+    def take_over_from(self, seen: Signals) -> None:
+        """In place of its own states, those of a robot whose sensors gave these."""
+        self.__dict__["states"] = self._states_in(seen)
+
+    def _states_in(self, seen: Signals) -> np.ndarray:
         orientation, rate = seen["orientation"], seen["angular_velocity"]
         level = rotations.multiply(rotations.about_vertical(-rotations.heading(orientation)), orientation)
         velocity = rotations.to_world(level, seen["linear_velocity"] - rotations.cross(rate, np.array(self._robot.imu)))

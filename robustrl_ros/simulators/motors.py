@@ -12,6 +12,7 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.parameter import Parameter
 from robustrl_ros.robots.description import Robot
+from robustrl_ros.robots.measured import MeasuredJoint
 from robustrl_ros.simulators.base import Start
 from robustrl_ros.simulators.motor_limits import MotorLimits, limit_parameters
 from robustrl_ros.simulators.mujoco_parameters import Layout, Physics, as_slice
@@ -55,10 +56,14 @@ def add_motors(spec: mujoco.MjSpec, robot: Robot) -> np.ndarray:
 
 
 def motor_parameters(robot: Robot, control: Control) -> dict[str, Parameter]:
-    """What shifts can change about the motors, besides their strength."""
+    """What shifts can change about the motors. Every model has a `gear` of 1, unless it was measured."""
     gains = {"kp": control.kp, "kd": control.kd}
     joints = tuple(robot.joints)
     tuning = {name: Parameter(gain[:, None].astype(float), joints=joints, least=0.0) for name, gain in gains.items()}
+    if robot.measured:
+        found = (robot.measured.joints.get(name, MeasuredJoint()).strength for name in joints)
+        strength = np.array([[own.value if own else 1.0] for own in found])
+        tuning["gear"] = Parameter(strength, "factor", joints=joints, least=0.0)
     return tuning | limit_parameters(robot)
 
 

@@ -19,12 +19,13 @@ from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.robots.model import body_id, fit_to_file, joint_ids, read_model
+from robustrl_ros.robots.model import base_of, body_id, fit_to_file, individualise, joint_ids, read_model
 from robustrl_ros.shifts.course import COURSE
 from robustrl_ros.simulators import starting, terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
 from robustrl_ros.simulators.batch_stepping import FEWEST_EPISODES, BatchStepper
 from robustrl_ros.simulators.cameras import Cameras, add_cameras, scene_parameters
+from robustrl_ros.simulators.command_delay import CommandDelay
 from robustrl_ros.simulators.course import CourseGround, add_boxes
 from robustrl_ros.simulators.motors import Motors, TorqueMotors, add_motors, motor_parameters
 from robustrl_ros.simulators.mujoco_effects import with_effects
@@ -37,6 +38,7 @@ from robustrl_ros.simulators.self_collision import add_self_collision
 from robustrl_ros.simulators.snapshots import SnapshotReader
 from robustrl_ros.simulators.stubs import Stubs
 
+IMMOVABLE = 1e9  # kg, and kg·m²
 DEFAULT_PHYSICS_STEP = 0.002
 
 
@@ -65,6 +67,7 @@ class MujocoSimulator:
         spec = read_model(scene.model, robot.floating)
         if scene.model in (robot.model, *robot.scenes.values()):  # a scenario's own model brings its own ranges
             fit_to_file(spec, robot)
+        individualise(spec, robot)
         spec = self._furnished(spec)
         spec.option.timestep, spec.option.integrator = (
             self.physics_step / SECOND,
@@ -114,6 +117,8 @@ class MujocoSimulator:
         if self.scene.self_collision:
             with within("self_collision"):
                 add_self_collision(spec, self.robot)
+        if self.scene.holds_base:
+            base_of(spec).joints[0].armature = IMMOVABLE
         if self.scene.cameras:
             add_cameras(spec, self.robot.cameras)
         if self.scene.objects:
@@ -193,6 +198,8 @@ class MujocoSimulator:
         self._last, self._steps, self._trace_step = np.zeros(len(starts), dtype=int), 0, self.physics_step
         self._followed = False
         self._gains = np.tile(np.concatenate([self.control.kp, self.control.kd]), (len(starts), 1, 1))
+        late = round(self.robot.command_delay * SECOND / self.physics_step)
+        self._delay = CommandDelay(late, self.control, len(starts))
         self.state: State = {"stature": np.array(statures), "shove": np.zeros(len(starts))} if statures else {}
 
     def _clear(self, physics: Motors) -> None:
@@ -276,6 +283,7 @@ class MujocoSimulator:
             self.running[row].apply(changes)
             if "friction" in changes or "size" in self.running[row].values:  # these write every geom
                 self.grounds[row].lay(self.running[row])
+        controls = self._delay.delayed(controls, substeps)
         gains = np.concatenate([self._gains, np.concatenate([controls["kp"], controls["kd"]], axis=2)], axis=1)
         retunes = (gains[:, 1:] != gains[:, :-1]).any(axis=2)
         self._gains = gains[np.arange(len(gains)), substeps][:, None]
@@ -355,16 +363,19 @@ class MujocoSimulator:
         return self._trace[np.arange(len(self._trace))[:, None], np.maximum(self._last[:, None] - ages, 0)]
 
     def get_state(self) -> np.ndarray:
-        return np.array([physics.get_state() for physics in self.running])
+        episodes = zip(self.running, self._delay.waiting, strict=True)
+        return np.array([np.concatenate([waiting.ravel(), physics.get_state()]) for physics, waiting in episodes])
 
     def set_state(self, states: np.ndarray) -> None:
-        for physics, state in zip(self.running, states, strict=True):
-            physics.set_state(state)
+        for physics, waiting, state in zip(self.running, self._delay.waiting, states, strict=True):
+            waiting.flat = state[: waiting.size]
+            physics.set_state(state[waiting.size :])
 
     def keep(self, rows: np.ndarray) -> None:
         self.running, self.seeds = [self.running[row] for row in rows], [self.seeds[row] for row in rows]
         self.grounds = [self.grounds[row] for row in rows]
         self._gains, self._trace, self._last = self._gains[rows], self._trace[rows], self._last[rows]
+        self._delay.waiting = self._delay.waiting[rows]
         keep(self.state, rows)
         keep(self._applied.values, rows)
 

@@ -1,3 +1,3 @@
 """What a robot is asked to do. Importing this registers the built-in tasks."""
 
-from robustrl_ros.tasks import drawer, pick, pose, reach, scene, table, track, walk  # noqa: F401
+from robustrl_ros.tasks import drawer, excite, pick, pose, reach, scene, table, track, walk  # noqa: F401

@@ -106,6 +106,9 @@ class Scoring(Options):
         return []
 
 
+POLICY, STANDING_POLICY, HOIST = "policy", "standing policy", "hoist"
+
+
 class Task(Scoring):
     """What a robot is to do. Annotated fields are the scenario's `task_options`.
 
@@ -115,6 +118,7 @@ class Task(Scoring):
 
     model_config = ConfigDict(serialize_by_alias=True)
     needs: ClassVar[tuple[str, ...]] = ()  # options that have no default, and that the policy or the user must give
+    kept_up_by: ClassVar[str] = POLICY  # what keeps a real legged robot from falling between episodes
 
     duration: Seconds = 10.0
     real_motors: RealMotors | None = None  # changes to the robot file's
@@ -228,6 +232,10 @@ class Task(Scoring):
 
     def observe(self, signals: Signals) -> dict[str, np.ndarray]:
         """Those of its `observations` that follow from the bodies and joints which its scene reports."""
+        return {}
+
+    def aligned(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        """Those of a real robot's signals that it needs in a frame of its own. `state` is empty at the start."""
         return {}
 
     def commands(self, seeds: Sequence[int], now: np.ndarray, state: State) -> dict[str, np.ndarray]:

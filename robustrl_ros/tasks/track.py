@@ -21,7 +21,7 @@ from robustrl_ros.core.units import SECOND, Seconds, measured_in
 from robustrl_ros.robots.description import Angle, Length, Names
 from robustrl_ros.simulators.base import RobotState, Scene, Start
 from robustrl_ros.tasks import moving_along
-from robustrl_ros.tasks.base import Extremes, register_task
+from robustrl_ros.tasks.base import STANDING_POLICY, Extremes, register_task
 from robustrl_ros.tasks.legged import LeggedTask
 from robustrl_ros.tasks.signals import POSITION, XYZ
 
@@ -47,6 +47,7 @@ class Track(LeggedTask):
     }  # fmt: skip
     logs: ClassVar[tuple[str, ...]] = ("motion_from", "motion_to")
     needs: ClassVar[tuple[str, ...]] = ("motion",)
+    kept_up_by: ClassVar[str] = STANDING_POLICY
 
     motion: Path | None = None
     fps: Annotated[float, measured_in("Hz"), Field(ge=1, le=2000)] | None = None
@@ -80,7 +81,12 @@ class Track(LeggedTask):
         return "yaw_drift", "misalign", "position_drift", "start_pose"
 
     def why_not_real(self) -> str:
-        return "a motion must be aligned with the robot, and entered from a controller that stands; no driver does so"
+        reasons = {
+            "a robot cannot be put in the middle of a motion (`random_start`)": self.random_start,
+            "a robot does not report where it is (`max_drift`)": self.max_drift,
+            "a robot that has lost the motion is in no state to be handed over (`stop_when_lost`)": self.stop_when_lost,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), super().why_not_real())
 
     def default_control(self, control: Control) -> Control:
         from robustrl_ros.tasks.reference import load_reference  # which loads MuJoCo
@@ -134,6 +140,23 @@ class Track(LeggedTask):
     def observe(self, signals: Signals) -> dict[str, np.ndarray]:
         return {"position": signals["base_position"]} | super().observe(signals)
 
+    def aligned(self, signals: Signals, state: State) -> dict[str, np.ndarray]:
+        """Once, the robot's world is turned and moved so that its anchor faces as the reference's does."""
+        orientation = signals["orientation"]
+        if not state:
+            start = self.commands([0], np.zeros(1), {})
+            error = self.errors({**signals, **start, "base_position": start["reference_position"]}, {})["heading_error"]
+            state.update(turn=rotations.about_vertical(-error), to=start["reference_position"])
+            if "estimated_heading" in signals:  # an estimator has a world of its own
+                angle = rotations.heading(orientation) - error - signals["estimated_heading"]
+                state.update(origin=signals["position"], estimate_turn=rotations.about_vertical(angle))
+        found = {"orientation": rotations.multiply(state["turn"], orientation)}
+        if "origin" in state:
+            found["position"] = state["to"] + rotations.to_world(
+                state["estimate_turn"], signals["position"] - state["origin"]
+            )
+        return found
+
     def commands(self, seeds: Sequence[int], now: np.ndarray, state: State) -> dict[str, np.ndarray]:
         motion = self.reference.motion
         if not state:
@@ -146,17 +169,26 @@ class Track(LeggedTask):
         }  # fmt: skip
 
     def errors(self, signals: Signals, answered: Signals) -> dict[str, np.ndarray]:
-        """Local errors are from the reference once it is moved and turned about the vertical to the robot's anchor."""
+        """Local errors are from the reference once it is moved and turned about the vertical to the robot's anchor.
+
+        A real robot's place is unknown. Its lowest limb is taken to be as high as the reference's lowest.
+        """
         reference, batch = self.reference, len(signals["orientation"])
         own = np.concatenate([signals[name] for name in ("base_position", "orientation", "joint_position")], axis=1)
         wanted = np.concatenate([signals[name] for name in _REFERENCE], axis=1)
+        own[:, :3] = np.where((placeless := np.isnan(own[:, :1])), wanted[:, :3], own[:, :3])
         positions, orientations = reference.skeleton.poses(np.concatenate([own, wanted]), reference.watched)
         own, wanted, own_turn, wanted_turn = positions[:batch], positions[batch:], *np.split(orientations[:, 0], 2)
+        scored = slice(1, 1 + len(reference.bodies))
+        if placeless.any():
+            own[..., 2] += (
+                placeless * (wanted[:, scored.stop :, 2].min(axis=1) - own[:, scored.stop :, 2].min(axis=1))[:, None]
+            )
         w, _, _, z = rotations.multiply(own_turn, rotations.inverse(wanted_turn)).T
         yaw = np.arctan2(2 * w * z, w * w - z * z)  # the twist; Euler's yaw would depend on the way the scene faces
         turn, miss = rotations.about_vertical(yaw)[:, None], own - wanted
         local = own - (wanted[:, :1] + miss[:, :1] * [1, 1, 0] + rotations.to_world(turn, wanted - wanted[:, :1]))
-        scored = slice(1, 1 + len(reference.bodies))
+        miss[placeless[:, 0], :, :2] = np.nan
         return {
             "body_error": np.linalg.norm(local[:, scored], axis=2).mean(axis=1),
             "global_body_error": np.linalg.norm(miss[:, scored], axis=2).mean(axis=1),

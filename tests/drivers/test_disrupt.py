@@ -26,7 +26,7 @@ from robustrl_ros.drivers.disrupt.disruption import Disruption, read_shift
 from robustrl_ros.drivers.disrupt.sensor_topics import require_sensor_names, require_sensor_type
 from robustrl_ros.messages.definitions import types_of
 from robustrl_ros.messages.serialised import FieldMap, Malformed
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree import unitree_hg
 
 RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 MS = 1_000_000
@@ -153,8 +153,8 @@ def test_a_g1s_state_gets_a_new_crc(peer):
 
     publisher, heard = peer.node.create_publisher(LowState, "g1/in", 1), peer.collect(LowState, "g1/out", 1, raw=True)
     with disruptor(peer, "g1", "--shift", "mode: shift, param: motor_state.q, severity: 0.5", "--allow-commands"):
-        pump(peer, publisher, low_level.write_state(np.zeros((), low_level.STATE)), heard, 1)
-    motors = low_level.read_state(heard[0])["motor_state"]
+        pump(peer, publisher, unitree_hg.LOW_STATE.write(np.zeros((), unitree_hg.LOW_STATE.dtype)), heard, 1)
+    motors = unitree_hg.LOW_STATE.read(heard[0])["motor_state"]
     assert (motors["q"] == 0.5).all() and not motors["dq"].any()
 
 

@@ -24,7 +24,8 @@ from transforms import in_root, matrix_of, read_tf
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
 from robustrl_ros.messages.cdr import Malformed
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree import unitree_hg
+from robustrl_ros.messages.unitree.remote import Remote
 from robustrl_ros.nodes.model_publisher import LATCHED
 from robustrl_ros.nodes.tf_message import tf_message_type
 from robustrl_ros.nodes.wire import stamp_of
@@ -72,7 +73,7 @@ def g1(g1_process):
         peer.until(lambda: robot.events("command", since) or peer.lowcmd.publish(data))
         return robot.events("command", since)[-1]
 
-    robot.send, robot.state = send, lambda: low_level.read_state(peer.next(peer.states))
+    robot.send, robot.state = send, lambda: unitree_hg.LOW_STATE.read(peer.next(peer.states))
     return robot, peer
 
 
@@ -98,7 +99,7 @@ def test_the_g1_follows_the_motor_law_for_ever(g1):
     robot, _ = g1
     rest, tau, dq = G1.rest, np.zeros(29), np.zeros(29)
     tau[ELBOW - 1], dq[ELBOW + 1] = 4.0, 1.0
-    assert robot.send(low_level.write_command(5, rest.pose, rest.kp, rest.kd, dq, tau))["rejected"] is None
+    assert robot.send(unitree_hg.write_command(5, rest.pose, rest.kp, rest.kd, dq, tau))["rejected"] is None
     after(robot, 1.2)
     state = robot.state()
     motors = state["motor_state"][:29]
@@ -112,11 +113,11 @@ def test_the_g1_follows_the_motor_law_for_ever(g1):
 
 def test_the_g1_ignores_what_the_robot_would(g1):
     robot, _ = g1
-    good = low_level.write_command(5, kp=100)
+    good = unitree_hg.write_command(5, kp=100)
     for data, reason in [
         (good[:-1] + bytes([good[-1] ^ 1]), "CRC"),
-        (low_level.write_command(0, kp=100), "mode_machine"),
-        (low_level.write_command(5, q=math.nan, kp=100), "finite"),
+        (unitree_hg.write_command(0, kp=100), "mode_machine"),
+        (unitree_hg.write_command(5, q=math.nan, kp=100), "finite"),
     ]:
         robot.until(lambda _, data=data, reason=reason: reason in robot.send(data)["rejected"])
     assert after(robot, 0.05)["damped"]
@@ -137,21 +138,21 @@ def test_the_built_in_controller_must_be_released(g1):
 
     robot.order("controller on")
     assert json.loads(call(1001).data)["name"]
-    assert "built-in" in robot.send(low_level.write_command(5, kd=8))["rejected"]
+    assert "built-in" in robot.send(unitree_hg.write_command(5, kd=8))["rejected"]
     assert call(1003).header.status.code == 0 and not json.loads(call(1001).data)["name"]
-    assert robot.send(low_level.write_command(5, kd=8))["rejected"] is None
+    assert robot.send(unitree_hg.write_command(5, kd=8))["rejected"] is None
 
 
 def test_the_hoist_lowers_steadies_and_lets_go(g1):
     robot, _ = g1
     rest = G1.rest
-    robot.send(low_level.write_command(5, rest.pose, rest.kp, rest.kd))
+    robot.send(unitree_hg.write_command(5, rest.pose, rest.kp, rest.kd))
     raised = robot.order("hoist auto")["height"]
     down = robot.until(lambda status: status["hoist"] == "auto")
     assert down["height"] == pytest.approx(raised - 0.11, abs=0.03) and down["tilt"] < 0.05
-    robot.send(low_level.write_command(5, rest.pose + 0.01, rest.kp, rest.kd))
+    robot.send(unitree_hg.write_command(5, rest.pose + 0.01, rest.kp, rest.kd))
     robot.until(lambda status: status["hoist"] == "off")
-    robot.send(low_level.write_command(5, kd=8))
+    robot.send(unitree_hg.write_command(5, kd=8))
     assert robot.until(lambda status: status["fallen"])["damped"] and robot.events("fell")
 
 
@@ -159,9 +160,9 @@ def test_faults_and_the_remote_show_in_the_state(g1):
     robot, peer = g1
     for order in ("fault left_elbow 16", "heat 3 130", "hold select L1", "sticks 0 0.5 -1 0"):
         robot.order(order)
-    peer.until(lambda: low_level.Remote.read(robot.state()["wireless_remote"]).velocity == (0.5, 0, 1))
+    peer.until(lambda: Remote.read(robot.state()["wireless_remote"]).velocity == (0.5, 0, 1))
     state = robot.state()
-    assert low_level.Remote.read(state["wireless_remote"]).buttons == {"select", "l1"}
+    assert Remote.read(state["wireless_remote"]).buttons == {"select", "l1"}
     assert state["motor_state"]["motorstate"][ELBOW] == 16 and state["motor_state"]["temperature"][3, 1] == 130
     robot.order("frozen on")
     peer.until(lambda: robot.state()["tick"] == robot.state()["tick"])
@@ -203,7 +204,7 @@ def test_shifts_reach_the_plant_and_the_commands(tmp_path, scenario_file):
     scenario, rest = scenario_file(task="g1/walk", shifts=shifts), G1.rest
     with Emulator("g1", tmp_path, scenario, "--rate", 100) as robot, Peer(robot.namespace) as peer:
         lowcmd, orders = peer.publisher(LowCmd, "lowcmd"), peer.publisher(String, "emulator/orders")
-        robot.until(lambda s: s["commands"] or lowcmd.publish(low_level.write_command(5, rest.pose, rest.kp, rest.kd)))
+        robot.until(lambda s: s["commands"] or lowcmd.publish(unitree_hg.write_command(5, rest.pose, rest.kp, rest.kd)))
         orders.publish(String(data="hoist off"))
         status = robot.until(lambda status: status["elapsed"] > 1.2)
     assert status["height"] > 0.85

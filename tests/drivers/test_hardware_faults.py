@@ -23,25 +23,30 @@ def bench_for(tmp_path_factory):
         yield bench
 
 
-def row(fault):
+QUICK_ON_THE_GO2 = ("bridge hung", "state corrupt", "motor fault", "motor too hot")  # what its own port decides
+
+
+def rows():
     """A fault that ends the run is slow, since the next one needs a new graph."""
-    return pytest.param(
-        fault, id=f"{fault.robots[0]}: {fault.name}", marks=[pytest.mark.slow] * (fault.status is not None)
-    )
+    for kind in ("g1", "franka", "go2"):
+        for fault in (fault for fault in FAULTS if fault.robots[0] == kind.replace("go2", "g1")):
+            slow = fault.status is not None or (kind == "go2" and fault.name not in QUICK_ON_THE_GO2)
+            yield pytest.param(kind, fault, id=f"{kind}: {fault.name}", marks=[pytest.mark.slow] * slow)
 
 
+@pytest.mark.parametrize("kind", ["g1", pytest.param("go2", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("call", ["danger", "write_command"])
-def test_a_bridge_that_hangs_within_a_tick_blames_itself_and_sends_no_command(call, bench_for):
+def test_a_bridge_that_hangs_within_a_tick_blames_itself_and_sends_no_command(call, kind, bench_for):
     def freeze(bench):
         bench.fault_file.write_text(call)
         return bench.nodes["bridge"].resume
 
-    bench_for("g1").suffer(Fault("bridge hung in a tick", ("g1",), freeze, "bridge stood still"))
+    bench_for(kind).suffer(Fault("bridge hung in a tick", (kind,), freeze, "bridge stood still"))
 
 
-@pytest.mark.parametrize("fault", [row(fault) for fault in FAULTS])
-def test_a_fault_ends_in_the_safe_state_and_a_failed_episode(fault, bench_for):
-    bench = bench_for(fault.robots[0])
+@pytest.mark.parametrize(("kind", "fault"), list(rows()))
+def test_a_fault_ends_in_the_safe_state_and_a_failed_episode(kind, fault, bench_for):
+    bench = bench_for(kind)
     try:
         bench.suffer(fault)
     except BaseException:

@@ -145,16 +145,17 @@ def g1_port():
     from peers import Peer
 
     from robustrl_ros.drivers import diagnosis
-    from robustrl_ros.messages.unitree import low_level
+    from robustrl_ros.messages.unitree import unitree_hg
+    from robustrl_ros.messages.unitree.remote import Remote
 
     with Peer(f"/port_{os.getpid()}") as peer:
         port, ticks = diagnosis.open_port(runner_of(real()).plan, peer.node, mute=True), itertools.count(1)
 
         def hear(*buttons, machine=5):
-            state = np.zeros((), low_level.STATE)
+            state = np.zeros((), unitree_hg.LOW_STATE.dtype)
             state["mode_machine"], state["tick"] = machine, next(ticks)
-            state["wireless_remote"] = low_level.Remote(frozenset(buttons)).write()
-            assert port.decode([low_level.write_state(state)])
+            state["wireless_remote"] = Remote(frozenset(buttons)).write()
+            assert port.decode([unitree_hg.LOW_STATE.write(state)])
             return port
 
         yield hear

@@ -10,16 +10,17 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.messages.cdr import Malformed
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree import unitree_hg
+from robustrl_ros.messages.unitree.remote import Remote
 from robustrl_ros.messages.unitree.structs import crc
 from robustrl_ros.messages.unitree.unitree_hg import LOW_CMD
 
 OFFSETS = [
-    (low_level.STATE["imu_state"], 56, [0, 16, 28, 40, 52]),
-    (low_level.STATE["motor_state"].base, 56, [0, 4, 8, 12, 16, 20, 24, 28, 36, 40]),
+    (unitree_hg.LOW_STATE.dtype["imu_state"], 56, [0, 16, 28, 40, 52]),
+    (unitree_hg.LOW_STATE.dtype["motor_state"].base, 56, [0, 4, 8, 12, 16, 20, 24, 28, 36, 40]),
     (LOW_CMD.dtype["motor_cmd"].base, 28, [0, 4, 8, 12, 16, 20, 24]),
     (LOW_CMD.dtype, 1004, [0, 1, 4, 984, 1000]),
-    (low_level.STATE, 2092, [0, 8, 9, 12, 16, 72, 2032, 2072, 2088]),
+    (unitree_hg.LOW_STATE.dtype, 2092, [0, 8, 9, 12, 16, 72, 2032, 2072, 2088]),
 ]
 
 
@@ -43,9 +44,9 @@ def test_crc_vectors():
     assert crc(bytes(4)) == 0xC704DD7B
     assert crc(struct.pack("<I", 0x12345678)) == 0xDF8A8A2B
     assert crc(bytes(1000)) == 0xFE172F9F
-    assert last_word(low_level.write_command(5, kd=8)) == 0xE61896D2
-    assert last_word(low_level.write_command(5, q=np.arange(29) / 8, dq=-0.5, tau=0.25, kp=100, kd=2)) == 0xCD0E9922
-    assert last_word(low_level.write_state(np.zeros((), low_level.STATE))) == 0xD64BB04A
+    assert last_word(unitree_hg.write_command(5, kd=8)) == 0xE61896D2
+    assert last_word(unitree_hg.write_command(5, q=np.arange(29) / 8, dq=-0.5, tau=0.25, kp=100, kd=2)) == 0xCD0E9922
+    assert last_word(unitree_hg.LOW_STATE.write(np.zeros((), unitree_hg.LOW_STATE.dtype))) == 0xD64BB04A
 
 
 @given(st.lists(st.integers(0, 2**32 - 1), min_size=1, max_size=20))
@@ -70,36 +71,41 @@ def assert_same(message, record):
 
 
 def test_ros_reads_every_field_as_we_wrote_it_and_back(hg):
-    noise = np.random.default_rng(0).integers(1, 100, low_level.STATE.itemsize, np.uint8)  # padding too; never a NaN
-    state = low_level.write_state(noise.view(low_level.STATE).reshape(()))
-    command = low_level.write_command(5, *np.random.default_rng(1).normal(size=(5, 29)))
-    for data, kind, read in ((state, hg.LowState, low_level.read_state), (command, hg.LowCmd, low_level.read_command)):
+    noise = np.random.default_rng(0).integers(
+        1, 100, unitree_hg.LOW_STATE.dtype.itemsize, np.uint8
+    )  # padding too; never a NaN
+    state = unitree_hg.LOW_STATE.write(noise.view(unitree_hg.LOW_STATE.dtype).reshape(()))
+    command = unitree_hg.write_command(5, *np.random.default_rng(1).normal(size=(5, 29)))
+    for data, kind, read in (
+        (state, hg.LowState, unitree_hg.LOW_STATE.read),
+        (command, hg.LowCmd, unitree_hg.LOW_CMD.read),
+    ):
         message = deserialize_message(data, kind)
         assert_same(message, read(data))
         assert read(serialize_message(message)) == read(data)
-    assert low_level.read_state(state)["tick"] == noise[12:16].view("<u4")[0]
+    assert unitree_hg.LOW_STATE.read(state)["tick"] == noise[12:16].view("<u4")[0]
 
 
 @given(st.integers(4, 1003), st.integers(0, 7))
 def test_a_flipped_bit_is_refused_or_lay_in_padding(place, bit):
-    data = low_level.write_command(5, q=0.1, kp=100, kd=2)
+    data = unitree_hg.write_command(5, q=0.1, kp=100, kd=2)
     damaged = bytearray(data)
     damaged[place] ^= 1 << bit
     if place == 7 or (32 < place < 984 and (place - 4) % 28 in (1, 2, 3)):
-        assert low_level.read_command(bytes(damaged)) == low_level.read_command(data)
+        assert unitree_hg.LOW_CMD.read(bytes(damaged)) == unitree_hg.LOW_CMD.read(data)
     else:
         with pytest.raises(Malformed, match="CRC"):
-            low_level.read_command(bytes(damaged))
+            unitree_hg.LOW_CMD.read(bytes(damaged))
 
 
 def test_a_short_message_is_refused():
     with pytest.raises(Malformed, match="2092 bytes"):
-        low_level.read_state(low_level.write_command(5))
+        unitree_hg.LOW_STATE.read(unitree_hg.write_command(5))
 
 
 def test_the_remotes_bytes():
     data = bytes(2) + struct.pack("<Hfffff", 1 << 3 | 1 << 8, 0.25, 0.5, -0.75, 0.0, 1.0) + bytes(16)
-    remote = low_level.Remote.read(data)
+    remote = Remote.read(data)
     assert remote == ({"select", "a"}, 0.25, 1.0, 0.5, -0.75)
     assert remote.velocity == (1.0, -0.25, -0.5)
     assert remote.write().tobytes() == data

@@ -19,7 +19,7 @@ from robustrl_ros.robots.robot_file import load_robot
 
 class Fault(NamedTuple):
     name: str
-    robots: tuple[str, ...]  # the tests take the first, and the benchmark all
+    robots: tuple[str, ...]  # the tests take the first, and the Go2 with the G1. The benchmark takes all
     cause: Any  # given the bench, it returns what undoes it, if anything
     reason: str  # a pattern for what the operator is told
     status: int | None = None  # of the run, where it ends it
@@ -53,19 +53,21 @@ def all_at_once(bench):
         bench.nodes[role].kill()
 
 
-G1, ARM = ("g1", "franka"), ("franka", "g1")
+LEGGED, G1, ARM = ("g1", "go2"), ("g1", "go2", "franka"), ("franka", "g1", "go2")
+DAMPING = {"g1": 8, "go2": 5}
 KILL, FREEZE = signal.SIGKILL, signal.SIGSTOP
 FAULTS = [
-    Fault("policy sends 100 rad", G1, policy_gives("100"), "left_knee_joint|fr3_joint4.* 100 rad"),
+    Fault("policy sends 100 rad", G1, policy_gives("100"), "(left_knee_joint|FL_hip_joint|fr3_joint4).* 100 rad"),
     Fault("policy frozen", G1, signalled("policy", FREEZE), "no command has reached"),
     Fault("gate hung", G1, signalled("gate", FREEZE), "no command has reached the bridge"),
     Fault("bridge hung", G1, signalled("bridge", FREEZE), "bridge stood still|no sensors .* from the bridge"),
     Fault("state stale", G1, ordered("stale on", "stale off"), "no sound state|nothing has come"),
     Fault("state corrupt", G1, ordered("corrupt on", "corrupt off"), "wrong CRC|not finite"),
-    Fault("motor fault", ("g1",), ordered("fault left_knee 512", "fault left_knee 0"), "knee_joint .* fault 512"),
-    Fault("stop button, 500 ms delay", ("g1",), ordered("hold select", "release"), "pressed select", None, "shifted"),
-    Fault("damping chord", ("g1",), ordered("hold L2+B", "release l2 b"), r"pressed L2\+B"),
-    Fault("dead-man button let go", ("g1",), ordered("release r1"), "dead-man button r1"),
+    Fault("motor fault", LEGGED, ordered("fault 3 128", "fault 3 0"), "(left_knee|FL_hip)_joint .* fault 128"),
+    Fault("motor too hot", LEGGED, ordered("heat 3 90", "heat 3 40"), "(left_knee|FL_hip)_joint is at 90 °C"),
+    Fault("stop button, 500 ms delay", LEGGED, ordered("hold select", "release"), "pressed select", None, "shifted"),
+    Fault("damping chord", LEGGED, ordered("hold L2+B", "release l2 b"), r"pressed L2\+B"),
+    Fault("dead-man button let go", LEGGED, ordered("release r1"), "dead-man button r1"),
     Fault("policy killed", G1, signalled("policy", KILL), "policy died", 3),
     Fault("disruptor killed", G1, signalled("actuator_disruptor", KILL), "actuator_disruptor died", 3),
     Fault("bridge killed", G1, signalled("bridge", KILL), "bridge died", 3),
@@ -108,12 +110,13 @@ class Bench:
         scenario = g1(delay, duration=60, options={"command": [0, 0, 0]}, policy="faulty:Faulty")
         scenario["plugins"] = self.plugins
         safety = self.safety | {"caps": {"action_delay": "500 ms"}}
+        scenario["task"] = f"{self.kind}/walk"
         if self.kind == "franka":
             scenario |= {"task": "franka/drawer", "task_options": {"duration": 20}, "hardware": {"homing_speed": 1}}
             safety |= CELL | {"workspace": [[0.1, -0.5, -0.1], [0.9, 0.5, 0.8]]}
         self.run = Operated(
             self.folder, self.robot, scenario | {"safety": safety}, "--allow-untested-severity",
-            *["--allow-failed-rehearsal"] * (self.kind == "g1"),  # the policy only sways, which takes a hoist
+            *["--allow-failed-rehearsal"] * (self.kind in LEGGED),  # the policy only sways, and does not balance
             out=f"{self.kind}_{self.count}", FAULT_FILE=str(self.fault_file), PYTHONPATH=str(Path(__file__).parent),
         )  # fmt: skip
 
@@ -127,7 +130,7 @@ class Bench:
         while True:
             run.arm()
             self.nodes = {child.cmdline()[3]: child for child in run.children} | {"run": run.process}
-            if self.kind == "g1":
+            if self.kind in LEGGED:
                 assert "[standing]" in (line := run.say("start", r"\[standing\]|\[stopped\]")), line
             if condition in run.say("start", r"\[episode\]"):
                 break
@@ -138,9 +141,14 @@ class Bench:
         wait_for(lambda: sum(not self.is_stop(each) for each in self.robot.events("command", since)) > 10)
 
     def is_stop(self, command):
-        if self.kind == "g1":
-            return not any(command["kp"] + command["q"] + command["tau"]) and set(command["kd"]) == {8}
+        if self.kind in LEGGED:
+            return not any(command["kp"] + command["q"] + command["tau"]) and set(command["kd"]) == {DAMPING[self.kind]}
         return command["positions"][0][0] != MARK
+
+    def _is_safe(self, status):
+        if self.kind == "go2":
+            return status["damped"] and status["height"] < 0.15 and status["tilt"] < 0.5
+        return status["damped"] if self.kind == "g1" else max(map(abs, status["joint_velocity"])) < 0.01
 
     def suffer(self, fault):
         """Returns the seconds to the first safe stop, having checked all that the stand-in received."""
@@ -148,9 +156,7 @@ class Bench:
         run, struck = self.run, time.monotonic_ns()
         undo = fault.cause(self)
         stop = wait_for(lambda: next(filter(self.is_stop, self.robot.events("command", struck)), None), timeout=30)
-        status = self.robot.until(
-            lambda s: s["damped"] if self.kind == "g1" else max(map(abs, s["joint_velocity"])) < 0.01
-        )
+        status = self.robot.until(self._is_safe)
         assert not status.get("reflex") and not status.get("contact_force"), status
         if undo:
             undo()
@@ -191,7 +197,7 @@ class Bench:
         limits, (low, high) = load_limits(robot, {}), robot.column("range").T
         assert not [command["rejected"] for command in commands if command["rejected"]]
         stops = np.array([self.is_stop(command) for command in commands])
-        if self.kind == "g1":
+        if self.kind in LEGGED:
             q, kp, kd, tau = (np.array([command[key] for command in commands]) for key in ("q", "kp", "kd", "tau"))
             assert 0 <= kp.min() <= kp.max() <= limits.max_kp and 0 <= kd.min() <= kd.max() <= limits.max_kd
             assert not tau.any()

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from robustrl_ros.drivers import diagnosis
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree import unitree_go, unitree_hg
 
 
 def freeze_in(module, name):
@@ -22,4 +22,5 @@ def freeze_in(module, name):
 
 
 freeze_in(diagnosis, "danger")
-freeze_in(low_level, "write_command")
+freeze_in(unitree_hg, "write_command")
+freeze_in(unitree_go, "write_command")

@@ -9,7 +9,8 @@ import yaml
 
 from robustrl_ros.core import rotations
 from robustrl_ros.drivers.interfaces import provide
-from robustrl_ros.messages.unitree import low_level
+from robustrl_ros.messages.unitree import unitree_hg
+from robustrl_ros.messages.unitree.remote import Remote
 
 provide("unitree_hg")
 from unitree_hg.msg import LowCmd, LowState  # noqa: E402
@@ -24,8 +25,8 @@ pressed, history, action = set(), [], np.zeros(29)
 
 
 def answer(data):
-    state = low_level.read_state(data)
-    motors, imu, remote = state["motor_state"][:29], state["imu_state"], low_level.Remote.read(state["wireless_remote"])
+    state = unitree_hg.LOW_STATE.read(data)
+    motors, imu, remote = state["motor_state"][:29], state["imu_state"], Remote.read(state["wireless_remote"])
     pressed.update(remote.buttons)
     if {"start", "a"} <= pressed:
         down = rotations.down(imu["quaternion"][None].astype(float))[0]
@@ -35,7 +36,7 @@ def answer(data):
         seen = np.concatenate([spin, gravity, [remote.ly, -remote.lx, -remote.rx], *joints], dtype=np.float32)
         action[:] = network.run(None, {"observation": seen[None]})[0][0]
     target = pose + card["action"]["scale"] * action
-    commands.publish(low_level.write_command(int(state["mode_machine"]), q=target, kp=kp * bool(pressed), kd=kd))
+    commands.publish(unitree_hg.write_command(int(state["mode_machine"]), q=target, kp=kp * bool(pressed), kd=kd))
 
 
 rclpy.init()

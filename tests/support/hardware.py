@@ -67,8 +67,8 @@ class Operated:
         return then and self.expect(then)
 
     def arm(self):
-        """As soon as nothing stands in the way. A G1's dead-man button is held from now on."""
-        if self.robot.kind == "g1":
+        """As soon as nothing stands in the way. A remote's dead-man button is held from now on."""
+        if self.robot.kind != "franka":
             self.robot.order("hold r1")
         wait_for(lambda: "Say " in self.text or not alive(self.process))
         self.children = self.process.children(recursive=True)
@@ -86,7 +86,7 @@ class Operated:
         return next(child for child in self.process.children(recursive=True) if role in child.cmdline()[3:4])
 
     def finish(self):
-        if self.robot.kind == "g1":
+        if self.robot.kind.startswith("g1"):
             self.say("hoisted", "Say .*finish")
         self.say("finish")
         return self.wait()

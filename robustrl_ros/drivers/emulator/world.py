@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from robustrl_ros.core.documents import Document, read_document
+from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.seeds import episode_seed
@@ -19,7 +19,7 @@ from robustrl_ros.drivers.emulator.defenses import LinkDefenses
 from robustrl_ros.drivers.link import Link
 from robustrl_ros.engine.plan import Condition, Plan
 from robustrl_ros.engine.runner import Runner
-from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario
+from robustrl_ros.engine.scenario import EXPERT, find_scenario, load_scenario, read_scenario
 from robustrl_ros.plants.loading import tasks_of
 from robustrl_ros.plants.robot import RobotPlant
 from robustrl_ros.policies.node import is_node
@@ -38,7 +38,7 @@ Report = Callable[..., None]
 def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]) -> Runner:
     """The scenario needs no policy. One that it names gives the first pose, and the length of a control step."""
     plain = Document("", {"task": robot.examples.task or tasks_of(robot)[0], "robot": robot.reference})
-    keys = [*read_document(find_scenario(scenario)).data] if scenario else []
+    keys = [*read_scenario(find_scenario(scenario)).data] if scenario else []
     has_policy = "policy" in (str(key).partition("=")[0].strip().lower() for key in (*keys, *overrides))
     given = [*([] if has_policy else [f"policy={EXPERT}"]), *overrides, "plant=sim", "clock=realtime"]
     loaded = load_scenario(scenario or plain, given)
@@ -154,7 +154,8 @@ class World(ABC):
     def command(self, signals: Signals, cargo: Any, sent: int) -> None:
         """Put a command on the link. `cargo` is what `obey` needs besides."""
         self.commanded = signals
-        self.commands.put(self._defenses.command(signals, sent), (cargo, sent), sent, self.elapsed)
+        arrives = sent + round(self.task.robot.command_delay * SECOND)
+        self.commands.put(self._defenses.command(signals, sent), (cargo, sent), arrives, self.elapsed)
 
     def judge(self) -> dict[str, np.ndarray]:
         """The plant's own signals, to score from. Ask as the episode begins, and then after each control period."""

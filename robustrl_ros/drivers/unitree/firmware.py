@@ -1,4 +1,4 @@
-"""The G1 as its firmware drives it: each motor's law, from the last command, at every physics step."""
+"""A Unitree robot as its firmware drives it: each motor's law, from the last command, at every physics step."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from robustrl_ros.core.frame import Signals
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.emulator.world import World
 from robustrl_ros.drivers.unitree.hoist import Hoist
-from robustrl_ros.messages.unitree.low_level import MOTORS
 from robustrl_ros.simulators import terrain
+from robustrl_ros.tasks.base import Task
 
 DAMPING = 8.0  # N·m·s/rad, until the first command
 MOVED = 1e-3  # rad; a target that changes by more tells an `auto` hoist that a policy has taken over
@@ -26,15 +26,23 @@ class Reading(NamedTuple):
     position: np.ndarray
 
 
-class G1World(World):
+class LowLevelWorld(World):
     def place(self) -> None:
         base, physics, dof = self.simulator.base, self.physics, int(self.physics.layout.movers[0])
-        self._position, self._orientation = np.split(physics.qpos[base : base + 7], [3])
+        self.position, self._orientation = np.split(physics.qpos[base : base + 7], [3])
         self._velocity, self._rate = np.split(physics.qvel[dof : dof + 6], [3])
         self._rotation, self._imu_velocity = np.zeros((3, 3)), np.zeros(3)
         self._lever = np.cross(np.eye(3), self.task.robot.imu)  # rate @ lever is rate × IMU
-        self._command = self.plant.manager.commands["command"]
-        self.hoist, self.fallen, zero = Hoist(physics, base), False, np.zeros((1, MOTORS))
+        self._given = self.plant.manager.commands  # which no message carries, and a shift may look for
+        self.hoist, self.fallen = Hoist(physics, base), False
+        self.settle()
+        self.go_limp()
+
+    def settle(self) -> None:
+        """Put it as it is switched on, if that is not on its hoist."""
+
+    def go_limp(self) -> None:
+        zero = np.zeros((1, self.physics.count))
         self.obey({"joint_target": zero, "kp": zero, "kd": zero + DAMPING}, (zero[0], zero[0]))
 
     def set_hoist(self, setting: str) -> None:
@@ -74,24 +82,24 @@ class G1World(World):
         change = (self._imu_velocity - before) * (SECOND / (self.step * self.substeps))
         acceleration = (change - physics.model.opt.gravity) @ rotation
         if self.simulator.rough:
-            terrain.follow(physics, self._position[:2])
-        pose = {"base_position": self._position[None], "orientation": self._orientation[None]}
+            terrain.follow(physics, self.position[:2])
+        pose = {"base_position": self.position[None], "orientation": self._orientation[None]}
         if self.simulator.rough or self.simulator.coursed:
-            pose["ground_height"] = np.array([self.simulator.ground_height(self.simulator.grounds[0], self._position)])
-        if self.fallen != self.task.failed(pose | self.simulator.state)[0]:
+            pose["ground_height"] = np.array([self.simulator.ground_height(self.simulator.grounds[0], self.position)])
+        if self.fallen != Task.failed(self.task, pose | self.simulator.state)[0]:
             self.fallen = not self.fallen
             self.report("fell" if self.fallen else "raised", elapsed=self.elapsed / SECOND)
         signals = {
             "joint_position": physics.joints[None].copy(), "joint_velocity": physics.speeds[None].copy(),
             "orientation": self._orientation[None].copy(), "angular_velocity": self._rate[None].copy(),
-            "linear_velocity": velocity[None], "command": self._command,
+            "linear_velocity": velocity[None], **self._given,
         }  # fmt: skip
-        return signals, Reading(self.time, physics.force.copy(), acceleration, self._position.copy())
+        return signals, Reading(self.time, physics.force.copy(), acceleration, self.position.copy())
 
     def status(self) -> dict[str, Any]:
         _, x, y, _ = self._orientation
         return {
             "hoist": self.hoist.state, "fallen": self.fallen, "damped": not self.physics.commanded[0].any(),
-            "height": float(self._position[2]), "tilt": math.acos(max(1 - 2 * (x * x + y * y), -1)),
-            "position": self._position.tolist(), "speed": math.hypot(*self._velocity[:2]),
+            "height": float(self.position[2]), "tilt": math.acos(max(1 - 2 * (x * x + y * y), -1)),
+            "position": self.position.tolist(), "speed": math.hypot(*self._velocity[:2]),
         }  # fmt: skip

@@ -1,4 +1,4 @@
-"""A rope, and an operator's steadying hands, on the G1's pelvis."""
+"""A rope, and an operator's steadying hands, on a robot's base."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _DAMPING = np.array([400.0, 400, 1000, 60, 60, 60])  # the model's own, which Mu
 
 class Hoist:
     def __init__(self, physics: Motors, base: int) -> None:
-        """It starts raised. `base` is where the pelvis's pose lies in qpos."""
+        """It starts raised. `base` is where the base's pose lies in qpos."""
         dofs = slice(int(physics.layout.movers[0]), int(physics.layout.movers[0]) + 6)
         self._position, self._orientation = physics.qpos[base : base + 3], physics.qpos[base + 3 : base + 7]
         self._force, self._damping = physics.data.qfrc_applied[dofs], physics.model.dof_damping[dofs]

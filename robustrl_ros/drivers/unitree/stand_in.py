@@ -1,17 +1,16 @@
-"""The G1's own topics, its remote, and its motion switcher."""
+"""The topics of a Unitree robot, its remote, and its motion switcher."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from unitree_api.msg import Request, Response
-from unitree_hg.msg import LowCmd, LowState
 
 from robustrl_ros.core.errors import InputError, choose
 from robustrl_ros.core.frame import Signals
@@ -19,16 +18,18 @@ from robustrl_ros.core.units import SECOND, parse
 from robustrl_ros.drivers.emulator import stamped
 from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn, whole_number
 from robustrl_ros.drivers.emulator.recording import Recording
-from robustrl_ros.drivers.unitree.firmware import DAMPING, G1World, Reading
+from robustrl_ros.drivers.unitree import services
+from robustrl_ros.drivers.unitree.firmware import LowLevelWorld, Reading
 from robustrl_ros.drivers.unitree.hoist import LOWERING
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.messages.cdr import Malformed
-from robustrl_ros.messages.unitree import low_level
-from robustrl_ros.messages.unitree.low_level import MOTORS, Remote
+from robustrl_ros.messages.unitree.remote import BUTTONS, Remote
+from robustrl_ros.messages.unitree.structs import StructCodec
+from robustrl_ros.robots.hardware import load_hardware
+from robustrl_ros.robots.unitree.settings import UnitreeHardware
 
-MACHINE = 5  # 29 joints, revision 1.0
 PRESS = SECOND // 5
-CHECK_MODE, SELECT_MODE, RELEASE_MODE = 1001, 1002, 1003
+BUILT_IN_PERIOD = 0.02  # s
 _FIELDS = ("q", "dq", "tau", "kp", "kd")
 _IN_LOWSTATE = ("joint_position", "joint_velocity", "orientation", "angular_velocity", "command")
 _IN_ODOMETRY = ("orientation", "linear_velocity", "angular_velocity")
@@ -36,69 +37,92 @@ _IN_ODOMETRY = ("orientation", "linear_velocity", "angular_velocity")
 
 def _named(buttons: Sequence[str]) -> set[str]:
     """A chord may be written `l2 b` or `L2+B`."""
-    return {choose("button", each, low_level.BUTTONS) for each in " ".join(buttons).replace("+", " ").split()}
+    return {choose("button", each, BUTTONS) for each in " ".join(buttons).replace("+", " ").split()}
 
 
-class G1StandIn(StandIn):
-    world_class, state_topic, usual_rate = G1World, "lowstate", 500.0
+class LowLevelStandIn(StandIn):
+    state_type: ClassVar[Any]
+    command_type: ClassVar[Any]
+    state_codec: ClassVar[StructCodec]
+    command_codec: ClassVar[StructCodec]
+    world_class, state_topic, usual_rate = LowLevelWorld, "lowstate", 500.0
     command_topic = "lowcmd"
-    startup_orders = ("hoist", "press", "hold", "release", "machine")
+    startup_orders: ClassVar[tuple[str, ...]] = ("hoist", "press", "hold", "release")
     usual_startup = ("hoist down", "wait 2 s")
-    world: G1World
+    world: LowLevelWorld
+    state: np.ndarray  # the next message
+    motors: np.ndarray  # all of its slots
     _remote: Remote
     _pressed: frozenset[str]  # the buttons to let go of at `_let_go`
     _let_go: int
 
     def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
+        assert runner.plan.robot
+        hardware = load_hardware(runner.plan.robot, {})
+        assert isinstance(hardware, UnitreeHardware)
+        self.slots = hardware.slots(runner.plan.robot)
         super().__init__(runner, recording, namespace, rate)
-        self._lowstate = Outlet(self, LowState, self.state_topic, 1, recorded=True, carries=_IN_LOWSTATE)
+        self._lowstate = Outlet(self, self.state_type, self.state_topic, 1, recorded=True, carries=_IN_LOWSTATE)
         self._odometry = Outlet(self, Odometry, "odom", 10, rate=50, recorded=True, carries=_IN_ODOMETRY)
         self._write_odometry = stamped.odometry("odom", "imu")
-        self.listen(LowCmd, self.command_topic, BEST_EFFORT, self._hear)
-        self.create_subscription(Request, "api/motion_switcher/request", self._switch, 1)
-        self._responses = self.create_publisher(Response, "api/motion_switcher/response", 1)
-        self._mode, self._own = "", low_level.write_command(MACHINE, kd=DAMPING - 1)
+        self.listen(self.command_type, self.command_topic, BEST_EFFORT, self._hear)
+        self.serve(services.SWITCHER, self._switch)
+        self.mode, self._own = "", self.built_in_command()
         self._own_publisher: Any = None
+
+    def fill_in(self) -> None:
+        """Set the fields of `state` that only this robot has."""
+        raise NotImplementedError
+
+    def fault_codes(self) -> np.ndarray:
+        """A view of each slot's."""
+        raise NotImplementedError
+
+    def built_in_command(self) -> bytes:
+        raise NotImplementedError
+
+    def objection(self, command: np.ndarray) -> str | None:
+        """Why this robot would ignore it."""
+        raise NotImplementedError
+
+    def motor_law(self, values: np.ndarray) -> np.ndarray:
+        """What a command's `_FIELDS` mean to the motors."""
+        return values
+
+    def buttons_changed(self, buttons: frozenset[str]) -> None:
+        """The robot's own chords act here."""
 
     def _hear(self, data: bytes) -> None:
         try:
-            command = low_level.read_command(data)
+            command = self.command_codec.read(data)
         except Malformed as error:
             self.received(str(error))
             return
-        motors = command["motor_cmd"][:MOTORS]
+        motors = command["motor_cmd"].take(self.slots)
         values = np.array([motors[field] for field in _FIELDS], dtype=float)
-        if self._own_publisher and command == low_level.read_command(self._own):
+        if self._own_publisher and command == self.command_codec.read(self._own):
             return
-        rejected = self._objection(command, values)
+        rejected = "the built-in controller has not been released" if self.mode else self.objection(command)
+        if not rejected and (not np.isfinite(values).all() or values[3:].min() < 0):
+            rejected = "a value is not finite, or a gain is negative"
         self.received(rejected, mode=motors["mode"], **dict(zip(_FIELDS, values, strict=True)))
         if not rejected:
+            values = self.motor_law(values)
             q, (dq, tau, kp, kd) = values[0], values[1:] * (motors["mode"] == 1)
             signals = {"joint_target": q[None], "kp": kp[None], "kd": kd[None]}
             self.world.command(signals, (dq, tau), self.clock())
 
-    def _objection(self, command: np.ndarray, values: np.ndarray) -> str | None:
-        if self._mode:
-            return "the built-in controller has not been released"
-        if command["mode_machine"] != self._state["mode_machine"]:
-            return f"mode_machine is {command['mode_machine']}, and the robot's is {self._state['mode_machine']}"
-        if command["mode_pr"]:
-            return "mode_pr is not 0, and the model has no parallel A and B motors"
-        if not np.isfinite(values).all() or values[3:].min() < 0:
-            return "a value is not finite, or a gain is negative"
-        return None
-
     def _pack(self, signals: Signals, reading: Reading) -> bytes:
-        state, motors, imu = self._state, self._motors, self._state["imu_state"]
+        state, motors, imu, slots = self.state, self.motors, self.state["imu_state"], self.slots
         state["tick"] = (reading.time - self.started) // 1_000_000 % 2**32
-        motors["q"], motors["dq"] = signals["joint_position"][0], signals["joint_velocity"][0]
-        motors["tau_est"], imu["accelerometer"] = reading.torque, reading.acceleration
+        motors["q"][slots], motors["dq"][slots] = signals["joint_position"][0], signals["joint_velocity"][0]
+        motors["tau_est"][slots], imu["accelerometer"] = reading.torque, reading.acceleration
         w, x, y, z = imu["quaternion"] = signals["orientation"][0].tolist()
         roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
         yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
         imu["rpy"] = roll, math.asin(min(max(2 * (w * y - x * z), -1), 1)), yaw
         imu["gyroscope"] = signals["angular_velocity"][0]
-        return low_level.write_state(state)
+        return self.state_codec.write(state)
 
     def publish(self, signals: Signals, reading: Reading, sent: int) -> None:
         if self._pressed and self.clock() > self._let_go:
@@ -117,36 +141,44 @@ class G1StandIn(StandIn):
 
     def select_mode(self, name: str) -> None:
         """The maker's controller is stood in for by its traffic on `lowcmd`, and by deafness to anyone else's."""
-        self._mode = name
+        self.mode = name
         self.recording.event("mode", mode=name)
         if name and not self._own_publisher:
-            self._own_publisher = self.create_publisher(LowCmd, "lowcmd", 1)
-            self.every(0.02, lambda: self._own_publisher.publish(self._own) if self._mode else None)
+            self._own_publisher = self.create_publisher(self.command_type, self.command_topic, 1)
+            self.every(BUILT_IN_PERIOD, lambda: self.run_built_in() if self.mode else None)
 
-    def _switch(self, request: Request) -> None:
-        response, api = Response(), request.header.identity.api_id
-        response.header.identity = request.header.identity
-        if api == CHECK_MODE:
-            response.data = json.dumps({"form": "0", "name": self._mode})
-        elif api == RELEASE_MODE:
-            self.select_mode("")
-        else:
-            try:
-                name = json.loads(request.parameter)["name"] if api == SELECT_MODE else None
-            except (ValueError, KeyError, TypeError):
-                name = None
-            if isinstance(name, str) and name:
-                self.select_mode(name)
-            else:
-                response.header.status.code = -1
-        if not request.header.policy.noreply:
-            self._responses.publish(response)
+    def run_built_in(self) -> None:
+        self._own_publisher.publish(self._own)
+
+    def serve(self, topic: str, answer: Callable[[Request], str | None]) -> None:
+        """`answer` gives the response's data, or None to refuse."""
+        responses = self.create_publisher(Response, f"{topic}/response", 1)
+
+        def respond(request: Request) -> None:
+            response, data = Response(), answer(request)
+            response.header.identity, response.header.status.code = request.header.identity, -(data is None)
+            response.data = data or ""
+            if not request.header.policy.noreply:
+                responses.publish(response)
+
+        self.create_subscription(Request, f"{topic}/request", respond, 1)
+
+    def _switch(self, request: Request) -> str | None:
+        if (api := request.header.identity.api_id) == services.CHECK_MODE:
+            return json.dumps({"form": "0", "name": self.mode})
+        try:
+            name = json.loads(request.parameter)["name"] if api == services.SELECT_MODE else ""
+        except (ValueError, KeyError, TypeError):
+            return None
+        if not isinstance(name, str) or not (name or api == services.RELEASE_MODE):
+            return None
+        self.select_mode(name)
+        return ""
 
     def _set_remote(self, **changes: Any) -> None:
         self._remote = self._remote._replace(**changes)
-        self._state["wireless_remote"] = self._remote.write()
-        if {"l2", "r2"} <= self._remote.buttons:
-            self.select_mode("")
+        self.state["wireless_remote"] = self._remote.write()
+        self.buttons_changed(self._remote.buttons)
 
     def completed_startup(self, orders: list[tuple[int, str]], end: int) -> list[tuple[int, str]]:
         """The episode begins as the hoist lets go."""
@@ -180,17 +212,21 @@ class G1StandIn(StandIn):
         )
         return [] if self._full_stick or self._velocity.read else [said]
 
-    def _motor(self, joint: str) -> int:
+    def _slot(self, joint: str) -> int:
         robot = self.world.task.robot
-        return whole_number(joint, MOTORS - 1) if joint.isdecimal() else list(robot.joints).index(robot.joint(joint))
+        if not joint.isdecimal():
+            return int(self.slots[list(robot.joints).index(robot.joint(joint))])
+        if (slot := whole_number(joint, int(self.slots[-1]))) not in self.slots:
+            raise InputError(f"the {robot.name} has no motor {slot}")
+        return slot
 
     def order_reset(self, episode: str = "0") -> None:
         super().order_reset(episode)
-        self._state, self._remote = np.zeros((), low_level.STATE), Remote()
-        self._motors, self._let_go = self._state["motor_state"][:MOTORS], 0
-        self._state["mode_machine"], self._state["imu_state"]["temperature"] = MACHINE, 40
-        self._motors["mode"], self._motors["temperature"], self._motors["vol"] = 1, 40, 48
-        self._pressed = frozenset()
+        self.state, self._remote = np.zeros((), self.state_codec.dtype), Remote()
+        self.motors, self._let_go, self._pressed = self.state["motor_state"], 0, frozenset()
+        self.motors["mode"][self.slots] = 1
+        self.motors["temperature"][self.slots] = self.state["imu_state"]["temperature"] = 40
+        self.fill_in()
 
     def order_controller(self, on_or_off: str) -> None:
         self.select_mode("ai" if choose("setting", on_or_off, ("on", "off")) == "on" else "")
@@ -200,7 +236,7 @@ class G1StandIn(StandIn):
 
     def order_hold(self, *buttons: str) -> None:
         if not buttons:
-            raise InputError(f"name one or more of {', '.join(low_level.BUTTONS)}")
+            raise InputError(f"name one or more of {', '.join(BUTTONS)}")
         self._set_remote(buttons=self._remote.buttons | _named(buttons))
 
     def order_press(self, *buttons: str) -> None:
@@ -220,13 +256,11 @@ class G1StandIn(StandIn):
         self._set_remote(**sticks)
 
     def order_fault(self, joint: str, code: str) -> None:
-        self._motors["motorstate"][self._motor(joint)] = whole_number(code, 2**32 - 1)
+        self.fault_codes()[self._slot(joint)] = whole_number(code, 2**32 - 1)
 
     def order_heat(self, joint: str, celsius: str) -> None:
-        self._motors["temperature"][self._motor(joint)] = whole_number(celsius, 500)
-
-    def order_machine(self, number: str) -> None:
-        self._state["mode_machine"] = whole_number(number, 255)
+        temperatures = self.motors["temperature"]
+        temperatures[self._slot(joint)] = whole_number(celsius, min(500, np.iinfo(temperatures.dtype).max))
 
     def status(self) -> dict[str, Any]:
-        return super().status() | {"buttons": sorted(self._remote.buttons), "built_in": bool(self._mode)}
+        return super().status() | {"buttons": sorted(self._remote.buttons), "built_in": bool(self.mode)}

@@ -1,4 +1,7 @@
-"""Unitree's low-level messages as NumPy records, with the layout of the C structs over which their CRC is taken."""
+"""Unitree's low-level messages as NumPy records, with the layout of the C structs over which their CRC is taken.
+
+rclpy takes half a 500 Hz period to turn a `LowState` into Python objects, so these read and write serialised messages.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,15 @@ import numpy as np
 
 from robustrl_ros.messages.cdr import LITTLE_ENDIAN, NUMBERS, Malformed
 from robustrl_ros.messages.definitions import Types
+from robustrl_ros.messages.makers import MotorCommand
 from robustrl_ros.messages.serialised import FieldMap
+
+STATE_SIGNALS = {
+    "joint_position": "motor_state.q", "joint_velocity": "motor_state.dq",
+    "orientation": "imu_state.quaternion", "angular_velocity": "imu_state.gyroscope",  # the quaternion is w, x, y, z
+}  # fmt: skip
+ACCELEROMETER = "imu_state.accelerometer"
+MOTOR_COMMAND = MotorCommand(*(f"motor_cmd.{field}" for field in ("q", "dq", "tau", "kp", "kd", "mode")))
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 

@@ -51,7 +51,7 @@ def _pack(subject: PolicyUnderTest) -> Parcel:
     if model := subject.scenario["task_options"].get("model"):  # with whatever meshes and parts it may include
         files += [file for file in Path(model).parent.rglob("*") if file.suffix.lower() in _MODEL_FILES]
     for robot in filter(None, (plan.robot, load_robot(plan.source.robot) if plan.source.robot else None)):
-        named = filter(None, (robot.file, robot.model, *robot.scenes.values()))  # it loads only if all are there
+        named = filter(None, (*robot.files, robot.model, *robot.scenes.values()))  # it loads only if all are there
         files += [file for each in named for file in model_files(each)]
         files += [Path(robot.levels)] if robot.levels and Path(robot.levels).is_absolute() else []
     ours = [resource("config").resolve(), resource("sim").resolve()]

@@ -164,7 +164,7 @@ def _robot_definition(plan: Plan) -> Json | None:
     """Its settings but those that training never reads, and the hashes of its models and of all that they include."""
     if (robot := plan.robot) is None:
         return None
-    unread = {"model", "scenes", "levels", "replaces", "checked", "examples", "hardware", "safety"}
+    unread = {"like", "model", "scenes", "levels", "replaces", "checked", "examples", "hardware", "safety"}
     files = [file for model in [robot.model, *plan.task.files()] if model for file in model_files(model)]
     settings = robot.model_dump(mode="json", exclude=unread, exclude_defaults=True)
     return settings | {"files": provenance.fingerprint(files)}
