@@ -61,3 +61,36 @@ def in_turns(rivals, rounds):
 def report(what, numerators, denominators, target):
     ratios = [a / b for a, b in zip(numerators, denominators, strict=True)]
     print(f"{what}: {statistics.median(ratios):.2f} (rounds {min(ratios):.2f} to {max(ratios):.2f}; target {target})")
+
+
+_WATCH = """import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[1])])
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(99))
+parent, last = os.getppid(), time.monotonic_ns()
+while os.getppid() == parent:
+    time.sleep(0.002)
+    now = time.monotonic_ns()
+    if now - last > 7_000_000: print(last + 2_000_000, now, flush=True)
+    last = now"""
+
+
+@contextlib.contextmanager
+def host_stalls():
+    """Gives a function for the (start, end) on the steady clock of each stall so far. It needs real-time priority.
+
+    A stall is when a core woke a timer of the highest priority over 5 ms late, which none of our processes can cause.
+    """
+    with tempfile.NamedTemporaryFile("a") as log:
+        cores = os.sched_getaffinity(0)
+        watchers = [subprocess.Popen([sys.executable, "-c", _WATCH, str(core)], stdout=log) for core in cores]
+
+        def so_far():
+            assert all(watcher.poll() is None for watcher in watchers), "measuring stalls needs `ulimit -r 99`"
+            return [tuple(map(int, line.split())) for line in Path(log.name).read_text().splitlines()]
+
+        try:
+            yield so_far
+        finally:
+            for watcher in watchers:
+                watcher.kill()
+                watcher.wait()

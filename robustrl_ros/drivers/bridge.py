@@ -19,7 +19,7 @@ from robustrl_ros.drivers import diagnosis
 from robustrl_ros.drivers.console import OperatorConsole
 from robustrl_ros.drivers.inbox import Inbox
 from robustrl_ros.drivers.operator import Operator
-from robustrl_ros.drivers.safe_stop import ECHO, PULSE
+from robustrl_ros.drivers.safe_stop import DEAF, ECHO, PULSE
 from robustrl_ros.drivers.session import STALLED, Session
 from robustrl_ros.messages import cdr
 from robustrl_ros.nodes import wire
@@ -50,7 +50,7 @@ class BridgeNode(LeaderNode):
         self.subscribe_edge(gated, self.interface.actions, self._hear_command)
         self._applied = self.create_publisher(DiagnosticArray, f"{APPLIED}/{wire.COMPANION}", DEPTH)
         self._pulse, self._echoes = self.create_publisher(String, PULSE, 1), Inbox(self.side, String, ECHO)
-        self._echo, self._pulsed = "", 0.0
+        self._echo, self._pulsed, self._unanswered = "", 0.0, 0
         self.give("connect")
         self._ticks_a_step = math.ceil(
             self.interface.dt / CHECK_PERIOD - 1e-6
@@ -86,8 +86,8 @@ class BridgeNode(LeaderNode):
         self._count = max((time.monotonic_ns() - self._zero) * each // period, before + 1)
         self._alarm.set(self._zero + -(-(self._count + 1) * period // each))
         self.port.poll()
-        if echo := self._echoes.newest():
-            self._echo = echo.data
+        echo = self._echoes.newest()
+        self._echo, self._unanswered = (echo.data, 0) if echo else (self._echo, self._unanswered + 1)
         if reason := self.lapse():
             self.session.stop(reason)
         self.session.monitor()
@@ -117,7 +117,12 @@ class BridgeNode(LeaderNode):
             return stall
         if self._echo == f"tripped {self.session.arming}":
             return f"{SAFE_STOP} stopped the robot: it lost the bridge, or was told to exit"
-        return f"{SAFE_STOP} does not answer (`watchdog`)" if self._echoes.silence > self.plan.limits.watchdog else ""
+        if self._echo == DEAF:
+            return f"{SAFE_STOP} has heard no sound state on {self.port.state.topic}"
+        # It answers only pulses, so these are counted. By the clock, it would be blamed for the bridge's own pauses.
+        unanswered = self._unanswered * self.interface.dt / self._ticks_a_step
+        silent = not self._echo or unanswered > self.plan.limits.watchdog - 1e-6
+        return f"{SAFE_STOP} does not answer (`watchdog`)" if silent else ""
 
     def guarded_by_safe_stop(self) -> bool:
         return self.plan.hardware.dry_run or self._echo == f"armed {self.session.arming}"

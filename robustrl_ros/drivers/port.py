@@ -57,7 +57,7 @@ class Port:
         self.words: list[str] = []  # what the operator has said through the robot
         self.deadman: str | None = None  # the button that must be held
         self.odometry: LegOdometry | None = None
-        self._own = 0
+        self._own, self._polled = 0, time.monotonic()
         self.forget()
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
@@ -103,10 +103,12 @@ class Port:
         return []
 
     def poll(self) -> None:
+        before, self._polled = self._polled, time.monotonic()
         if (messages := self.state.take()) and self.decode(messages):
-            self.fresh = time.monotonic()
-            if self.state.arrival:
-                self._ages.append(time.time_ns() - self.state.arrival)
+            age = time.time_ns() - self.state.arrival if self.state.arrival else 0
+            self._ages += [age] * bool(age)
+            # From when it came, so that the time between polls does not add to the watchdog's.
+            self.fresh = before if self.flaw else max(time.monotonic() - max(age, 0) / 1e9, before)
         if self.commands:
             self._own -= len(self.commands.take())  # neither maker's message says who sent it
             if self._own < 0:

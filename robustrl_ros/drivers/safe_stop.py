@@ -27,6 +27,7 @@ from robustrl_ros.robots.hardware import load_hardware
 from robustrl_ros.robots.robot_file import load_robot
 
 PULSE, ECHO = "bridge/pulse", "safe_stop/pulse"
+DEAF = "deaf"  # its answer until it has heard the robot, since it has no stop to send without a state
 NAP = 0.01  # s
 PARTING = 0.3  # s for which it goes on sending the stop once it is told to exit
 
@@ -51,8 +52,8 @@ def watch(node: Node, port: Port, watchdog: float, signalled: list[int]) -> int:
         if state == "tripped" and sent < port.stop_repeats:
             port.stop()
             sent += 1
-        if (pulse or state == "tripped") and port.signals:  # without a state, it has no stop to send
-            echo.publish(String(data=f"{state} {arming}"))
+        if pulse or state == "tripped":
+            echo.publish(String(data=f"{state} {arming}" if port.signals else DEAF))
         if state == "closed" or (leaving and (state == "idle" or time.monotonic() > leaving + PARTING)):
             port.flush()
             return DONE if state == "closed" and not leaving else INTERRUPTED

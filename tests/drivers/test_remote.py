@@ -3,9 +3,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from robustrl_ros.messages.unitree.remote import BUTTONS
 
 from robustrl_ros.drivers.unitree.remote import Presses, stop_among
+from robustrl_ros.messages.unitree.remote import BUTTONS
 
 
 def said(*states, deadman="r1", each=0.1):

@@ -61,6 +61,10 @@ class Emulator:
             assert time.monotonic() < deadline, f"gave up waiting at {status}"
         return status
 
+    def forget_events(self):
+        self.events()
+        self._events.clear()
+
     def events(self, kind=None, since=0):
         """`since` is on the scale of `time.monotonic_ns`."""
         with (self.out / "events.jsonl").open("rb") as file:

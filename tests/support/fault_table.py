@@ -1,6 +1,7 @@
 """Each way in which a run on hardware can go wrong, done to a stand-in. benchmarks/safe_stop.py times the same rows."""
 
 import contextlib
+import re
 import signal
 import time
 from pathlib import Path
@@ -24,6 +25,15 @@ class Fault(NamedTuple):
     reason: str  # a pattern for what the operator is told
     status: int | None = None  # of the run, where it ends it
     condition: str = "nominal"
+
+    @property
+    def needs_the_policy(self):
+        """While the robot moves to its default pose, the bridge alone commands it."""
+        return self.status is not None or self.name.startswith(("policy", "gate", "arm")) or self.condition != "nominal"
+
+
+class StoppedEarly(Exception):
+    """The robot was stopped before the fault."""
 
 
 def policy_gives(wrong):
@@ -120,25 +130,42 @@ class Bench:
             out=f"{self.kind}_{self.count}", FAULT_FILE=str(self.fault_file), PYTHONPATH=str(Path(__file__).parent),
         )  # fmt: skip
 
-    def enter_episode(self, condition):
-        """Returns once the stand-in is following the policy."""
+    def _arm(self):
         self.fault_file.write_text("")
         if self.run is None:
             self.robot.order("reset")
             self._start()
-        run, self.began = self.run, time.monotonic_ns()
+        self.robot.forget_events()
+        self.began = time.monotonic_ns()
+        self.run.begin_homing()
+        self.nodes = {child.cmdline()[3]: child for child in self.run.children} | {"run": self.run.process}
+
+    def _await_commands(self, count):
+        since, seen = time.monotonic_ns(), len(self.run.text)
+
+        def moving():
+            if "[stopped]" in (text := self.run.text[seen:]):
+                raise StoppedEarly(text)
+            return sum(not self.is_stop(each) for each in self.robot.events("command", since)) > count
+
+        wait_for(moving)
+
+    def enter_episode(self, condition):
+        """Returns once the stand-in is following the policy."""
         while True:
-            run.arm()
-            self.nodes = {child.cmdline()[3]: child for child in run.children} | {"run": run.process}
-            if self.kind in LEGGED:
-                assert "[standing]" in (line := run.say("start", r"\[standing\]|\[stopped\]")), line
-            if condition in run.say("start", r"\[episode\]"):
-                break
-            wait_for(lambda: run.rows() and run.rows()[-1]["steps"] == "")
+            self._arm()
+            run = self.run
+            if "[stopped]" in (line := run.expect(r"\[ready\]|\[stopped\]")):
+                raise StoppedEarly(line)
+            if self.kind in LEGGED and "[stopped]" in (line := run.say("start", r"\[standing\]|\[stopped\]")):
+                raise StoppedEarly(line)
+            line = run.say("start", r"\[episode\]|\[stopped\]|refused")
+            if "[episode]" not in line:
+                raise StoppedEarly(line)
+            wait_for(lambda run=run: (run.rows() and run.rows()[-1]["steps"] == "") or "[stopped]" in run.unread)
+            if condition in line:
+                return self._await_commands(10)
             run.say("stop", r"\[stopped\]")
-        wait_for(lambda: run.rows() and run.rows()[-1]["steps"] == "")
-        since = time.monotonic_ns()
-        wait_for(lambda: sum(not self.is_stop(each) for each in self.robot.events("command", since)) > 10)
 
     def is_stop(self, command):
         if self.kind in LEGGED:
@@ -150,9 +177,19 @@ class Bench:
             return status["damped"] and status["height"] < 0.15 and status["tilt"] < 0.5
         return status["damped"] if self.kind == "g1" else max(map(abs, status["joint_velocity"])) < 0.01
 
-    def suffer(self, fault):
-        """Returns the seconds to the first safe stop, having checked all that the stand-in received."""
-        self.enter_episode(fault.condition)
+    def suffer(self, fault, after=0.0, homing=False):
+        """Returns when the fault came and when the first safe stop did, having checked all that the stand-in received.
+
+        It comes `after` so many seconds of an episode, or of `homing`.
+        """
+        if homing:
+            self._arm()
+            self._await_commands(1)
+        else:
+            self.enter_episode(fault.condition)
+        time.sleep(after)
+        if "[stopped]" in self.run.unread:
+            raise StoppedEarly(self.run.unread)
         run, struck = self.run, time.monotonic_ns()
         undo = fault.cause(self)
         stop = wait_for(lambda: next(filter(self.is_stop, self.robot.events("command", struck)), None), timeout=30)
@@ -160,30 +197,31 @@ class Bench:
         assert not status.get("reflex") and not status.get("contact_force"), status
         if undo:
             undo()
-        self._check_ending(fault)
+        self._check_ending(fault, homing)
         after = self.robot.events("command", stop["time"])
         in_flight = fault.name == "bridge hung"  # a signal can freeze it within the call that publishes
         assert sum(not self.is_stop(each) for each in after) <= in_flight, "a command followed the safe stop"
         assert self.is_stop(after[-1])
         self._check_limits(self.robot.events("command", self.began))
-        row = run.rows()[-1]
-        assert (row["condition"], row["success"], row["safe_stops"]) == (fault.condition, "0", "1") and row[
-            "stop_reason"
-        ]
-        if fault.status is None:
-            run.say("void", "Next: ")
-        else:
+        if not homing:
+            row = run.rows()[-1]
+            assert (row["condition"], row["success"], row["safe_stops"]) == (fault.condition, "0", "1")
+            assert row["stop_reason"]
+        if fault.status is not None:
             self.abandon()
+        elif not homing:
+            run.say("void", "Next: ")
         if orders := [event for event in self.robot.events("order", struck) if event["time"] < stop["time"]]:
             struck = orders[0]["time"]  # the stand-in takes a moment to read one
         if fault.name.startswith("arm"):  # its fault is the first command that is not sent
             struck = self.robot.events("command", struck)[-len(after) - 1]["time"]
-        return (stop["time"] - struck) / 1e9
+        return struck, stop["time"]
 
-    def _check_ending(self, fault):
+    def _check_ending(self, fault, homing):
         run = self.run
         if fault.status is None or fault.name == "policy hung":
-            run.expect(rf"\[stopped\].*(?:{fault.reason}).*Last: {fault.condition} \d+, stopped")
+            line = run.expect(r"\[stopped\]" + ("" if homing else rf".*Last: {fault.condition} \d+, stopped"))
+            assert re.search(fault.reason, line), line
             assert "refused" in run.say("start", r"refused|\[episode\]|\[slowing\]")
         if fault.name == "policy hung":
             run.process.terminate()

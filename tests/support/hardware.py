@@ -49,6 +49,10 @@ class Operated:
     def text(self):
         return self.log.read_text()
 
+    @property
+    def unread(self):
+        return self.text[self._read :]
+
     def expect(self, pattern, timeout=150):
         """The next line that matches."""
         deadline = time.monotonic() + timeout
@@ -67,6 +71,10 @@ class Operated:
         return then and self.expect(then)
 
     def arm(self):
+        self.begin_homing()
+        assert "[ready]" in (line := self.expect(r"\[ready\]|\[stopped\]")), line
+
+    def begin_homing(self):
         """As soon as nothing stands in the way. A remote's dead-man button is held from now on."""
         if self.robot.kind != "franka":
             self.robot.order("hold r1")
@@ -80,7 +88,6 @@ class Operated:
             wait_for(accepted, timeout=60)
         except AssertionError:
             raise AssertionError(self.text[-2000:]) from None
-        assert "[ready]" in (line := self.expect(r"\[ready\]|\[stopped\]")), line
 
     def node(self, role):
         return next(child for child in self.process.children(recursive=True) if role in child.cmdline()[3:4])

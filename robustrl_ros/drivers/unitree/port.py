@@ -87,12 +87,12 @@ class LowLevelPort(Port):
                 continue
             if self.stamps:
                 self.work += float(np.abs(motors["tau_est"] * motors["dq"]).sum()) * ((tick - self._tick) % 2**32) / 1e3
-            newest, self._tick, faults = state, tick, faults | self.fault_codes(motors)
+            newest, self._tick, self.flaw, faults = state, tick, "", faults | self.fault_codes(motors)
             self.stamps.append(tick / 1e3)
         if newest is None:
             return False
         motors, imu = newest["motor_state"].take(self.slots), newest["imu_state"]
-        orientation, self.flaw = imu["quaternion"].astype(float), ""
+        orientation = imu["quaternion"].astype(float)
         length = np.linalg.norm(orientation)
         read = {
             "joint_position": motors["q"], "joint_velocity": motors["dq"], "joint_effort": motors["tau_est"],
