@@ -38,5 +38,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install --no-compile torch==2.13.0 -e ".[emulate,rl,tasks,vla,cluster,dev]"
+	$(BIN)/pip install --no-compile torch==2.13.0 -e ".[emulate,rl,tasks,vla,cluster,sysid,dev]"
 	touch $@ .venv/.demo

@@ -36,6 +36,7 @@ RL += ["h5py>=3.8", 'minari>=0.5.3; python_version >= "3.11"']
 TASKS = ["gymnasium[box2d]", "gymnasium-robotics>=1.4", "highway-env>=1.10"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = [*TRAINING, "transformers>=5.27", "peft>=0.22", "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
+SYSID = ["mujoco[sysid]"]
 CLUSTER = ["ray>=2.52"]
 DEV = [
     "build",
@@ -107,7 +108,8 @@ setup(
         "vla": VLA,
         "openpi": OPENPI,
         "cluster": CLUSTER,
-        "all": RL + TASKS + VLA + CLUSTER,
+        "sysid": SYSID,
+        "all": RL + TASKS + VLA + CLUSTER + SYSID,
         "dev": DEV,
     },
     entry_points={"console_scripts": ["robustrl = robustrl_ros.cli.main:main"]},

@@ -30,7 +30,7 @@ _SIGNALS = {
     "nav_msgs/msg/Odometry": ("linear_velocity",),
 }
 _NOT_SENSED = re.compile(r"cmd|command|desired|target|goal|external")
-_TRUTH = "/emulator/truth/"
+TRUTH = "/emulator/truth/"
 
 Publisher = tuple[str, str, frozenset[str]]
 """A bag does not say who sent a message, so this goes by its topic, its frame and the joints that it names."""
@@ -149,7 +149,7 @@ class Survey:
 
     def _roles_of(self, topic: Topic) -> list[tuple[str, bool]]:
         name = topic.name
-        shifted = name.replace(_TRUTH, "/")  # a stand-in records the true copy first
+        shifted = name.replace(TRUTH, "/")  # a stand-in records the true copy first
         if shifted != name and name not in self._chosen and (shifted in self._chosen or not self._chosen):
             self._references.setdefault(shifted, name)
         roles = [(seen, True) for seen, true in self._references.items() if true == name]
@@ -165,7 +165,7 @@ class Survey:
         stream.joints = joints
         if name in self._references:
             pairing = self._pairings[publisher] = Pairing(stream)
-            stream.overtaking = (0.002 if _TRUTH in self._references[name] else 1e-4, False)
+            stream.overtaking = (0.002 if TRUTH in self._references[name] else 1e-4, False)
             for earlier in self._true[name]:
                 pairing.add(earlier, True)
         else:

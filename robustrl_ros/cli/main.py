@@ -36,7 +36,7 @@ COMMANDS = {
     "Real robots and ROS": {
         "emulate": "Run a simulated robot behind its maker's own topics.",
         "operate": "Say a word to a run on hardware, from another terminal of its machine.",
-        "calibrate": "Fit noise, bias, delay, jitter and loss to a bag, and write the scenario that has them.",
+        "calibrate": "Fit a bag's noise, delay and loss as a scenario, or its robot's dynamics as a robot file.",
         "disrupt": "Copy a sensor's topic to another, through shifts.",
         "node": "Run nodes by themselves: ROLE...",
     },

@@ -7,13 +7,16 @@ import typer
 
 from robustrl_ros.cli.options import Overwrite
 from robustrl_ros.cli.study_running import Junit, Out, RobotName, WorkerCount, flags, pairs, run_study, trust
-from robustrl_ros.core.errors import choose, within
+from robustrl_ros.core.errors import InputError, choose, within
 
 
 def preflight(
     policy: Annotated[str, typer.Argument(help="A bundled name, a card, an export folder or module:callable.")],
     task: Annotated[str | None, typer.Option(help="By default, the one task of its robot.")] = None,
     robot: RobotName = None,
+    measured: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Your own robot, from calibrate --dynamics, in place of --robot.")
+    ] = None,
     latency: Annotated[
         str | None,
         typer.Option(
@@ -47,15 +50,18 @@ def preflight(
     with within("--set"):
         for key in options.data:
             choose("key", key, ("task_options", "policy_options"))
-    with flags("task", "robot", "latency", "has", "limit", "episodes", "duration"):
+    with flags("task", "robot", "measured", "latency", "has", "limit", "episodes", "duration"):
         stated = {"policy": locate_unless_expert(policy, Path.cwd()), "task": task, "has": has, "episodes": episodes}
-        measured = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
+        seconds = measured_latency(Path(latency)) if latency and Path(latency).is_dir() else latency
         stated_too = {
-            "latency": measured,
+            "latency": seconds,
+            "measured": bool(measured),
             "limit": pairs("--limit", limit, "NAME=VALUE, such as chatter=0.08"),
             "duration": duration,
         }
-        with within("robot"):
-            stated["robot"] = robot and locate_robot(robot, Path.cwd())
+        with within("measured" if measured else "robot"):
+            if measured and robot:
+                raise InputError("it names the robot, so leave --robot out")
+            stated["robot"] = (named := measured or robot) and locate_robot(named, Path.cwd())
         study = Preflight(PreflightSettings.build(stated | stated_too | options.data))
     raise typer.Exit(run_study(study, out, overwrite, workers, None, junit))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
@@ -60,3 +61,14 @@ class Measured(Options):
     joints: dict[str, MeasuredJoint] = Field({}, max_length=200)
     links: dict[str, MeasuredLink] = Field({}, max_length=1000)
     unidentified: dict[str, list[str]] = Field({})  # by parameter: where it is assumed more than measured
+
+    def known(self, parameter: str, joints: Collection[str] | None = None) -> dict[str, Estimate]:
+        """By joint, where it was measured. `joints` leaves out all others."""
+        unknown = self.unidentified.get(parameter, ())
+        found = {name: getattr(own, parameter) for name, own in self.joints.items() if joints is None or name in joints}
+        return {name: estimate for name, estimate in found.items() if estimate and name not in unknown}
+
+    def loads(self) -> dict[str, Estimate]:
+        """By link: the added masses whose intervals leave out zero."""
+        masses = {name: own.added_mass for name, own in self.links.items()}
+        return {name: mass for name, mass in masses.items() if mass and mass.low * mass.high > 0}

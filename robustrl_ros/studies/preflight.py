@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from robustrl_ros.core.errors import DONE, InputError, choose, some, within
 from robustrl_ros.core.options import Options
 from robustrl_ros.core.units import Seconds, measured_in, show
+from robustrl_ros.engine.levels import axes_of
 from robustrl_ros.metrics.episodes import Episodes, Table
 from robustrl_ros.metrics.intervals import CONFIDENCE
 from robustrl_ros.metrics.record import Json
@@ -27,11 +28,14 @@ from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.margins.axes import Directions
 from robustrl_ros.studies.margins.batching import SMALL_BATCH
 from robustrl_ros.studies.margins.study import MarginSettings, MarginStudy
+from robustrl_ros.studies.measured_checks import AXES, measured_checks
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 from robustrl_ros.studies.task_choice import task_for
 
 REACH, STEPS = 2, 4  # delays are followed to twice what is needed, in four steps
+MEASURED_STEPS = 16  # of every axis, where there are those of a measured robot too
 _ON_BOARD = ("joint_position", "joint_velocity", "orientation", "angular_velocity")  # where its file names no driver
+_DELAYS = ("action_delay", "obs_delay")
 _WALK = (0.5, 0, 0)
 _MANOEUVRES = {"walk": _WALK, "stand": (0, 0, 0), "turn": (0.3, 0, 0.2), "reverse": (-0.3, 0, 0), "stop": _WALK}
 _OF_MANOEUVRES = {"walk": {"command", "changes", "random_commands", "duration"}, "track": {"random_start", "duration"}}
@@ -55,6 +59,7 @@ class PreflightSettings(Options):
     robot: str | None = None
     task_options: dict[str, Any] = Field({})
     policy_options: dict[str, Any] | None = None
+    measured: bool = False  # set the robot file's `measured` beside the margins
     latency: Seconds | None = None
     has: list[str] = Field([])  # inputs that the user supplies from elsewhere
     limit: Limits = Limits.build({})
@@ -93,16 +98,27 @@ class Preflight(MarginStudy):
         if task.startswith("gym:"):
             raise InputError(f"preflight is for a robot's policy, and this is for {task}; try `robustrl margins`")
         self.manoeuvres = {name: self._case(task, options) for name, options in self._options(task).items()}
-        base, axes, steps = next(iter(self.manoeuvres.values())), ["action_delay", "obs_delay"], None
+        base, axes, steps = next(iter(self.manoeuvres.values())), list(_DELAYS), None
         interface, step = base.subject.plan.interface, base.subject.plan.interface.physics_step / 1e9
         with within("has"):
             self.has = [choose("input", typed, interface.observations) for typed in settings.has]
-        self.needed = round(float(np.ceil(settings.limit.headroom * (settings.latency or 0) / step - 1e-4) * step), 9)
+        robot = base.subject.plan.robot
+        assert robot
+        delay = robot.measured and robot.measured.command_delay
+        self._doubt = delay.high - delay.value if delay else 0.0  # s by which the robot may be slower than its file
+        needed = settings.limit.headroom * settings.latency + self._doubt if settings.latency else 0
+        self.needed = round(float(np.ceil(needed / step - 1e-4) * step), 9)
         if settings.latency:
             axes, steps = [f"{axis}={REACH * self.needed!r} s" for axis in axes], STEPS
+        if settings.measured:
+            if not robot.measured:
+                raise InputError(
+                    f"{robot.file} has no `measured`; `calibrate --dynamics` writes one that has", "measured"
+                )
+            axes, steps = [*axes, *(name for name in AXES if name in axes_of(base.subject.plan.task))], MEASURED_STEPS
         delays = Directions(base, axes)
         stated, subjects = (
-            settings.model_dump(mode="json", exclude={"policy", "robot", "task_options", "policy_options"}),
+            settings.model_dump(mode="json", exclude={"policy", "robot", "task_options", "policy_options", "measured"}),
             [c.subject for c in self.manoeuvres.values()],
         )
         name = f"{base.subject.plan.source.name}-preflight".replace(":", "-")
@@ -152,9 +168,13 @@ class Preflight(MarginStudy):
         super().add_findings(summary, table)
         checked = {name: table[name] for name in self.manoeuvres if name in table}
         summary.checks = [*self._of_manoeuvres(checked), *self._of_motors(checked), *self._of_latency()]
+        if (robot := self.base.subject.plan.robot) and robot.measured:
+            summary.checks += measured_checks(
+                robot.measured, robot.trunk or next(iter(robot.measured.links), ""), self.margins
+            )
         summary.checks += [self._of_inputs(), self._of_evidence()]
         summary.ready, summary.latency = summary.exit_status == DONE, self.preflight.latency
-        held = min(self._holds(each.name) or 0.0 for each in self.directions) / self.preflight.limit.headroom
+        held = (min(self._holds(name) or 0.0 for name in _DELAYS) - self._doubt) / self.preflight.limit.headroom
         summary.ready_up_to = math.floor(1e3 * held + 1e-6) / 1e3 if summary.ready else None
 
     def _holds(self, axis: str) -> float | None:
@@ -203,12 +223,14 @@ class Preflight(MarginStudy):
                 )
 
     def _of_latency(self) -> Iterator[Check]:
-        latency, least = self.preflight.latency, self.needed or 1e-3 * self.preflight.limit.headroom
+        latency, least = self.preflight.latency, self.needed or 1e-3 * self.preflight.limit.headroom + self._doubt
         needed = f"{show(self.needed, 's')}, for a latency of {show(latency, 's')}" if latency else ""
-        for name in (direction.name for direction in self.directions):
+        robot = self.base.subject.plan.robot
+        own = f", on top of the robot's own {show(robot.command_delay, 's')}" if robot and robot.command_delay else ""
+        for name in _DELAYS:
             holds = self._holds(name)
             found = "not measured" if name not in self.margins else "not shown to hold even with none"
-            found = found if holds is None else f"holds at {show(holds, 's')}"
+            found = found if holds is None else f"holds at {show(holds, 's')}{own}"
             yield _check(name.replace("_", " "), holds is not None and holds >= least - 1e-9, found, needed)
 
     def _of_inputs(self) -> Check:

@@ -25,6 +25,7 @@ FREQUENCIES = np.array([0.2, 0.7, 2.3, 4.5])  # Hz. The slow ones show gravity a
 DETUNING = 0.2  # by which each joint's own may differ, so that no two joints move alike
 FADE = 2.0  # s, at each end
 LONGEST_LAG = 1 / 30  # s, of kd / kp. More damping would hide a motor's inertia
+GAIN_SWING, GAIN_PERIOD = 0.4, 7.0  # a share, and s. At fixed gains, a delay looks like damping and armature
 HEIGHT = 3.0  # m
 
 _Amplitude = Annotated[Angle, Field(ge=0, le=1)]
@@ -67,7 +68,10 @@ class Excite(LeggedTask):
 
     def observations(self) -> dict[str, Signal]:
         joints = tuple(self.robot.joints)
-        return {"excitation": Signal((len(joints),), "rad", labels=joints, disturbable=False)} | super().observations()
+        return {
+            "excitation": Signal((len(joints),), "rad", labels=joints, disturbable=False),
+            "gain_factor": Signal((1,), disturbable=False),
+        } | super().observations()
 
     def reset(self, random: np.random.Generator, seed: int, episode: int, values: Mapping[str, np.ndarray]) -> Start:
         start = super().reset(random, seed, episode, values)
@@ -86,7 +90,8 @@ class Excite(LeggedTask):
         seconds = now / SECOND
         fade = np.sin(np.pi / 2 * np.clip(np.minimum(seconds, self.duration - seconds) / FADE, 0, 1)) ** 2
         waves = state["sizes"] * np.sin(state["rates"] * seconds[:, None, None] + state["phases"])
-        return {"excitation": self._centres + fade[:, None] * waves.sum(axis=2)}
+        factor = 1 + GAIN_SWING * fade * np.sin(2 * np.pi * seconds / GAIN_PERIOD)
+        return {"excitation": self._centres + fade[:, None] * waves.sum(axis=2), "gain_factor": factor[:, None]}
 
     def _sizes(self, rates: np.ndarray) -> np.ndarray:
         """From the fastest sine down, each takes its equal share of what is left of the amplitude, or less."""
@@ -112,10 +117,12 @@ class _Follower(PolicySource, Policy):
     name = "expert"
 
     def reads(self, interface: Interface) -> frozenset[str]:
-        return frozenset(["excitation"])
+        return frozenset(["excitation", "gain_factor"])
 
     def load(self, interface: Interface) -> Policy:
+        self._gains = {name: interface.actions[name].center for name in ("kp", "kd")}
         return self
 
     def act(self, signals: Signals, state: State) -> Signals:
-        return {"joint_target": signals["excitation"]}
+        gains = {name: gain * signals["gain_factor"] for name, gain in self._gains.items()}
+        return {"joint_target": signals["excitation"], **gains}
