@@ -17,7 +17,7 @@ import psutil
 from emulation import Emulator
 from hardware import Operated
 from mcap.reader import make_reader
-from measuring import awake
+from measuring import awake, host_stalls
 from runs import g1, shift
 
 from robustrl_ros.messages.cdr import statuses
@@ -43,6 +43,7 @@ def main(seconds=300, watchdog="60 ms"):
     safety = {"watchdog": watchdog, "sensor_timeout": "300 ms", "max_distance": seconds}
     scenario = g1(late, duration=seconds, episodes=1, safety=safety)
     with (
+        host_stalls() as stalls,
         Emulator("g1", folder, "--rate", 500) as robot,
         Operated(folder, robot, scenario, "--allow-untested-severity") as run,
     ):
@@ -57,6 +58,7 @@ def main(seconds=300, watchdog="60 ms"):
                 robot.until(lambda status, since=since: status["time"] > since["time"] + 2e9)
                 run.say("stop", r"\[stopped\]")
         run.expect(r"\[standing\]|\[stopped\]", timeout=seconds + 60)
+        lasted = [(end - start) / 1e6 for start, end in stalls() if start > since["time"]]
         run.finish()
     row = run.rows()[-1]
     print(f"{row['steps']} steps, {row['stop_reason'] or 'no stop'}; state at {float(row['state_rate']):.0f} Hz")
@@ -65,6 +67,10 @@ def main(seconds=300, watchdog="60 ms"):
         print(f"  {hop:20}{mean:7.2f} ms, 99th percentile {worst:6.2f}, jitter {jitter:5.2f}")
     plain, delayed = delays(run.out / "run.mcap")
     print(f"deadlines missed: {float(row['missed_deadlines']):.3%} (target: under 0.5 %)")
+    print(
+        f"that includes {len(lasted)} stalls of the host, of {sum(lasted):.0f} ms in all"
+        f" and at most {max(lasted, default=0):.0f}"
+    )
     print(f"the delayed hop, at the 1st, 50th and 99th percentile: {np.percentile(delayed, [1, 50, 99]).round(2)} ms")
     added = np.percentile(delayed - np.median(plain), [1, 50, 99]).round(2)
     print(f"less its {np.median(plain):.2f} ms without the shift: {added} ms (target: 30 ± 2)")

@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "suppo
 
 import numpy as np
 from fault_table import FAULTS, Bench, StoppedEarly
-from measuring import awake, host_stalls
+from measuring import host_stalls
 
 RATES = {"g1": 500, "go2": 500, "franka": 1000}
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
@@ -108,5 +108,4 @@ def main():
 if __name__ == "__main__":
     with contextlib.suppress(OSError):  # so that no other work comes between reading the clock and causing a fault
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
-    with awake():
-        main()
+    main()

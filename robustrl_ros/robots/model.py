@@ -106,6 +106,14 @@ def base_of(spec: mujoco.MjSpec) -> mujoco.MjsBody:
     return max(spec.worldbody.bodies, key=lambda body: len(body.find_all(mujoco.mjtObj.mjOBJ_JOINT)))
 
 
+def hold_base(spec: mujoco.MjSpec, height: float) -> None:
+    """Level, above the origin."""
+    base = base_of(spec)
+    base.name, base.pos, base.quat = base.name or "held", (0, 0, height), (1, 0, 0, 0)
+    weld = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=mujoco.mjtObj.mjOBJ_BODY, name1=base.name)
+    weld.data[:] = [*[0] * 10, 1]  # at the model's pose, with torques that count as forces do
+
+
 def body_id(model: mujoco.MjModel, typed: str) -> int:
     with within("model"):
         return int(model.body(choose("body", typed, [model.body(each).name for each in range(model.nbody)])).id)

@@ -48,7 +48,7 @@ class Scene:
     :param max_lead: How far a motor's target may be from its joint, in rad. It needs the robot's `torque_rate`.
     :param self_collision: Whether the limbs hit the body, even where the model lets them pass.
     :param nominal_size: Whether the task computes poses from the nominal kinematics, so that no shift may change them.
-    :param holds_base: Whether a floating robot's base stays where it starts, as on a stand.
+    :param held_at: The height at which a floating robot's base is held, as on a stand.
     :param view: The point that a video looks at, then its distance, azimuth and elevation. By default, the robot.
     :param scan: The robot's height scan, if it has one.
     :param objects: The user's own, which are added to the model.
@@ -70,7 +70,7 @@ class Scene:
     scan: Scan | None = None
     objects: SceneFile | None = None
     parts: Mapping[str, Part] = field(default_factory=dict)
-    holds_base: bool = False
+    held_at: float | None = None
 
 
 class Prop(NamedTuple):

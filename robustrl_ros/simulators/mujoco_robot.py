@@ -19,7 +19,7 @@ from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.state import State, keep
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.robots.description import Robot
-from robustrl_ros.robots.model import base_of, body_id, fit_to_file, individualise, joint_ids, read_model
+from robustrl_ros.robots.model import body_id, fit_to_file, hold_base, individualise, joint_ids, read_model
 from robustrl_ros.shifts.course import COURSE
 from robustrl_ros.simulators import starting, terrain
 from robustrl_ros.simulators.base import Applied, Scene, Start, Values, shown_first
@@ -38,7 +38,6 @@ from robustrl_ros.simulators.self_collision import add_self_collision
 from robustrl_ros.simulators.snapshots import SnapshotReader
 from robustrl_ros.simulators.stubs import Stubs
 
-IMMOVABLE = 1e9  # kg, and kg·m²
 DEFAULT_PHYSICS_STEP = 0.002
 
 
@@ -117,8 +116,8 @@ class MujocoSimulator:
         if self.scene.self_collision:
             with within("self_collision"):
                 add_self_collision(spec, self.robot)
-        if self.scene.holds_base:
-            base_of(spec).joints[0].armature = IMMOVABLE
+        if self.scene.held_at:
+            hold_base(spec, self.scene.held_at)
         if self.scene.cameras:
             add_cameras(spec, self.robot.cameras)
         if self.scene.objects:

@@ -64,7 +64,7 @@ class Excite(LeggedTask):
         return Control(control.rate, self._centres, control.kp, np.minimum(control.kd, LONGEST_LAG * control.kp))
 
     def scene(self) -> Scene:
-        return dataclasses.replace(super().scene(), holds_base=True)
+        return dataclasses.replace(super().scene(), held_at=HEIGHT)
 
     def observations(self) -> dict[str, Signal]:
         joints = tuple(self.robot.joints)

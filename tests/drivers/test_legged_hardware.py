@@ -6,6 +6,8 @@ from emulation import Emulator
 from hardware import Operated
 from runs import manifest, runner_of, shift
 
+from robustrl_ros.bags.reading import BagReader
+from robustrl_ros.bags.sysid.motor_log import read_log
 from robustrl_ros.core import rotations
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.drivers.rehearsal import check_fit, rehearse
@@ -123,7 +125,7 @@ def test_a_motion_that_begins_or_ends_in_a_deep_squat_fails_its_rehearsal(part, 
     ("name", "absent"),
     [pytest.param("g1_locked_waist", [13, 14], marks=pytest.mark.slow), ("g1_23dof", [13, 14, 20, 21, 27, 28])],
 )
-def test_a_g1_with_fewer_joints_keeps_the_motors_numbers(tmp_path, name, absent):
+def test_a_g1_with_fewer_joints_keeps_the_motors_numbers_and_is_excited_on_its_hoist(tmp_path, name, absent):
     from peers import Peer
     from rclpy.qos import qos_profile_sensor_data
 
@@ -135,7 +137,7 @@ def test_a_g1_with_fewer_joints_keeps_the_motors_numbers(tmp_path, name, absent)
 
     scenario = {"task": "excite", "robot": name, "policy": "expert", "task_options": {"duration": 4}, "episodes": 1}
     present = [slot for slot in range(29) if slot not in absent]
-    with Emulator(name, tmp_path, "--rate", 100) as robot, Operated(tmp_path, robot, scenario) as run:
+    with Emulator(name, tmp_path, "--rate", 200) as robot, Operated(tmp_path, robot, scenario) as run:
         robot.order("machine 5")
         run.expect("cannot arm: mode_machine is 5.*that is a g1$")
         robot.order("reset")
@@ -153,7 +155,12 @@ def test_a_g1_with_fewer_joints_keeps_the_motors_numbers(tmp_path, name, absent)
         assert np.allclose(state["motor_state"]["q"][present], rest.pose[present], atol=0.15)
         assert not command["motor_cmd"]["kp"][absent].any() and not state["motor_state"]["q"][absent].any()
         assert "say `hoisted`" in run.say("start", r"refused|\[episode\]")
-        assert run.finish() == 130 and robot.order("status")["rejected"] == 0
+        run.say("hoisted", "Say .*start")
+        assert "nominal 0, success" in run.say("start", r"\[ready\].*Last|\[stopped\]")
+        assert run.finish() == 0 and robot.order("status")["rejected"] == 0
+    log = read_log(BagReader(run.out))
+    assert (log.robot, log.period) == (name, pytest.approx(0.005, rel=0.05))
+    assert np.ptp(log.commands["target"], axis=0).min() > 0.02, "every joint was excited"
 
 
 def test_a_locked_waist_does_not_bend():
