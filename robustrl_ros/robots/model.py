@@ -111,7 +111,7 @@ def hold_base(spec: mujoco.MjSpec, height: float) -> None:
     base = base_of(spec)
     base.name, base.pos, base.quat = base.name or "held", (0, 0, height), (1, 0, 0, 0)
     weld = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=mujoco.mjtObj.mjOBJ_BODY, name1=base.name)
-    weld.data[:] = [*[0] * 10, 1]  # at the model's pose, with torques that count as forces do
+    weld.data[:11] = [*[0] * 10, 1]  # at the model's pose, with torques that count as forces do
 
 
 def body_id(model: mujoco.MjModel, typed: str) -> int:

@@ -30,6 +30,8 @@ from robustrl_ros.shifts.plant import PlantShifts
 from robustrl_ros.shifts.stand_in import why_not_on_stand_in
 from robustrl_ros.simulators.base import Applied
 from robustrl_ros.simulators.mujoco_robot import DEFAULT_PHYSICS_STEP
+from robustrl_ros.tasks.base import HOIST
+from robustrl_ros.tasks.legged import LeggedTask
 
 Report = Callable[..., None]
 """Takes an event's name, and its details as keywords."""
@@ -46,6 +48,10 @@ def emulated_runner(robot: Robot, scenario: str | None, overrides: Sequence[str]
         loaded.policy = loaded.policy_options = None
     loaded.defenses, loaded.require = [], {}
     runner = Runner.load(loaded)
+    if runner.plan.kept_up_by == HOIST:  # whose scene holds the base, where a stand-in has a hoist of its own
+        options = {key: x for key, x in loaded.task_options.items() if key.lower() in LeggedTask.model_fields}
+        changes = {"task": "walk", "robot": runner.plan.interface.robot, "task_options": options}
+        runner = Runner.load(loaded.model_copy(update=changes | {"policy": None, "policy_options": None}))
     plan = runner.plan
     runner.plant.warm_up()
     with loaded.document.placing():
