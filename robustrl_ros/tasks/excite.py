@@ -41,7 +41,7 @@ class Excite(LeggedTask):
     duration: Seconds = Field(60.0, ge=2 * FADE)
     centre: dict[str, Angle] = Field({}, max_length=200)  # by joint, pattern or group. By default, the rest pose
     amplitude: dict[str, _Amplitude] = Field({}, max_length=200)  # likewise: the furthest that a target goes from it
-    speed: Annotated[float, measured_in("rad/s")] = Field(0.6, gt=0, le=2)  # the most that one sine has
+    speed: Annotated[float, measured_in("rad/s")] = Field(0.9, gt=0, le=2)  # the most that one sine has
 
     _centres: np.ndarray
     _amplitudes: np.ndarray
