@@ -32,8 +32,8 @@ PARAMETERS = {"strength": "gear", "armature": "armature", "dry_friction": "dry_f
 
 
 def hidden_robot(trial):
-    """Its true values by parameter and place, and the shifts that give them."""
-    draw, joints = np.random.default_rng(trial), list(G1.joints)
+    """Its true values by parameter and place, and the shifts that give them. The fit was tuned on seeds under 100."""
+    draw, joints = np.random.default_rng(100 + trial), list(G1.joints)
     kinds = [next(n for n, motor in enumerate(G1.motors.values()) if joint in motor.joints) for joint in joints]
     by_kind = {name: draw.uniform(*span, len(G1.motors))[kinds] for name, span in (("a", (0.7, 1.5)), ("f", (0.5, 1)))}
     values = {

@@ -23,6 +23,8 @@ from robustrl_ros.simulators.mujoco_robot import MujocoSimulator
 SIGMAS = 2.02  # in a 95 % interval, when forty stretches give the deviation
 NARROWED = 0.4  # of the prior's deviation. Above it, an estimate is more assumption than measurement
 UNEXPLAINED = 0.5  # of the held-out torque, above which the fit is no model of this robot
+SIMPLIFIED = {"armature": 0.025, "dry_friction": 0.025, "damping": 0.05}
+"""Of each value, a deviation that no amount of data removes. Near a reversal, friction is not just its sign."""
 JOINT_PARAMETERS = ("strength", "armature", "dry_friction", "damping", "offset")
 
 
@@ -92,9 +94,10 @@ def _as_keys(fit: Fit, body: RigidBody, robot: Robot, period: float) -> dict[str
     parameters = fit.parameters
     values, deviations = _joint_values(parameters, fit.x), _joint_values(parameters, fit.deviations, added=False)
     priors = _joint_values(parameters, parameters.deviations, added=False)
+    spreads = {name: np.hypot(x, SIMPLIFIED.get(name, 0) * values[name]) for name, x in deviations.items()}
     joints = {
         joint: {
-            name: _estimate(values[name][index], SIGMAS * deviations[name][index], -np.inf if name == "offset" else 0)
+            name: _estimate(values[name][index], SIGMAS * spreads[name][index], -np.inf if name == "offset" else 0)
             for name in JOINT_PARAMETERS
         }
         for index, joint in enumerate(robot.joints)

@@ -20,7 +20,7 @@ WIDTH, REACH = 0.012, 3.5  # s, the Gaussian filter's deviation; and how many of
 SPACING = 0.03  # s between samples, whose noise is then nearly independent
 LONGEST_GAP = 0.012  # s between states, that may be bridged
 SLIDING = 0.25  # rad/s. A slower joint may stick, and its friction is then unknown
-STUCK = 0.05  # of the filter's weight, that may lie where it does
+STUCK = 0.03  # of the filter's weight, that may lie where it does
 NEAR_STOP, NEAR_LIMIT = 0.03, 0.8  # rad from the end of a range; and the share of `max_effort`
 
 
