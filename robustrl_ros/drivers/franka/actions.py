@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -79,23 +80,30 @@ class Hand:
 class Recovery:
     def __init__(self, node: Node, hardware: FrankaHardware) -> None:
         self.hardware, manager = hardware, hardware.topic("controller_manager")
-        self._clear = ActionClient(node, ErrorRecovery, hardware.topic("action_server/error_recovery"))
+        # Jazzy's driver serves an arm with the prefix `left_` under left/, unless it is given a namespace.
+        arm = hardware.prefix.removesuffix("_")
+        folders = [f"{arm}/", ""] if re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", arm) else [""]
+        self._names = [hardware.topic(f"{folder}action_server/error_recovery") for folder in folders]
+        self._clearers = [ActionClient(node, ErrorRecovery, name) for name in self._names]
         self._switch = node.create_client(SwitchController, f"{manager}/switch_controller")
         self._activate = node.create_client(SetHardwareComponentState, f"{manager}/set_hardware_component_state")
 
     def run(self) -> Iterator[None]:
         """The order is franka_hardware's. A controller that is activated holds the pose that it finds."""
         controller, timeout = self.hardware.controller.rpartition("/")[2], self.hardware.action_timeout
-        if not (self._clear.server_is_ready() and self._switch.service_is_ready()):
-            raise RunError("nothing serves error_recovery and switch_controller; restart the driver")
+        component = f"{self.hardware.prefix}FrankaHardwareInterface"
+        clear = next((client for client in self._clearers if client.server_is_ready()), None)
+        if clear is None or not self._switch.service_is_ready():
+            missing = " or ".join(self._names) if clear is None else self._switch.srv_name
+            raise RunError(f"nothing serves {missing}; restart the driver")
         yield from self._switched(deactivate_controllers=[controller])  # which Humble leaves active
-        cleared = yield from _outcome(self._clear, ErrorRecovery.Goal(), "error_recovery", timeout)
+        cleared = yield from _outcome(clear, ErrorRecovery.Goal(), "error_recovery", timeout)
         if cleared.status != 4:  # succeeded
-            raise RunError("error_recovery failed; look at the robot in OperatorConsole")
-        request = SetHardwareComponentState.Request(name="FrankaHardwareInterface")
+            raise RunError("error_recovery failed; look at the robot in Franka's Desk")
+        request = SetHardwareComponentState.Request(name=component)
         request.target_state.id, request.target_state.label = ACTIVE, "active"
         if not (yield from _answer(self._activate.call_async(request), self._activate.srv_name, timeout)).ok:
-            raise RunError("FrankaHardwareInterface did not become active")
+            raise RunError(f"{component} did not become active")
         if not (yield from self._switched(activate_controllers=[*BROADCASTERS, controller])):
             raise RunError(f"{controller} did not become active")
 
