@@ -6,9 +6,9 @@ messages mostly differ in their numbers alone, so where those lie is found once,
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -132,8 +132,24 @@ class Template:
 
     def __init__(self, message: Any, paths: Sequence[str]) -> None:
         self._data = serialise(message)
-        numbers = FieldMap(types_of(message.__class__), "", bytes(self._data)).joined(paths)
+        self._fields = FieldMap(types_of(message.__class__), "", bytes(self._data))
+        numbers = self._fields.joined(paths)
         self.dtype, self._view, self._index = numbers.dtype, numbers.view(self._data), numbers.index
+
+    def setter(self, paths: Sequence[str]) -> Callable[[np.ndarray | int], None]:
+        """A function that sets further fields, of any one type, for the messages that are written after it."""
+        numbers = self._fields.joined(paths)
+        return partial(numbers.view(self._data).__setitem__, numbers.index)
+
+    def time_setter(self, paths: Sequence[str]) -> Callable[[int], None]:
+        """As `setter`, for times or durations that all take the same nanoseconds."""
+        seconds, rest = (self.setter([f"{path}.{part}" for path in paths]) for part in ("sec", "nanosec"))
+
+        def set_time(time: int) -> None:
+            seconds(time // SECOND)
+            rest(time % SECOND)
+
+        return set_time
 
     def write(self, values: np.ndarray, stamp: int) -> bytes:
         """`values` are those of the fields, end to end."""

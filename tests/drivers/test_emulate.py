@@ -9,20 +9,24 @@ import time
 
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray
 from emulation import Emulator
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from lifecycle_msgs.msg import State
 from peers import Peer
-from rclpy.action import ActionClient
+from rclpy.action import ActionClient, ActionServer
 from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from runs import shift
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from transforms import in_root, matrix_of, read_tf
 
+from robustrl_ros.core.errors import RunError
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
+from robustrl_ros.drivers.joint_trajectory.execution import Goal, Tolerances
 from robustrl_ros.messages.cdr import Malformed
 from robustrl_ros.messages.unitree import low_level
 from robustrl_ros.nodes.model_publisher import LATCHED
@@ -256,18 +260,31 @@ def test_interpolation_has_the_closed_form(fields, position, velocity):
     assert sample[1] == pytest.approx(velocity / 2 * np.arange(7)[::-1])
 
 
+def follower(peer):
+    from control_msgs.action import FollowJointTrajectory
+
+    client = ActionClient(peer.node, FollowJointTrajectory, "fr3_arm_controller/follow_joint_trajectory")
+    peer.until(client.server_is_ready)
+    return client
+
+
 @pytest.fixture(scope="module")
 def franka_process(tmp_path_factory):
     interfaces.provide("control_msgs", "franka_msgs", "controller_manager_msgs")
-    with Emulator("franka", tmp_path_factory.mktemp("fr3"), "--rate", 250) as robot, Peer(robot.namespace) as peer:
+    options = ("--rate", 250, "--set", "task_options.initial_noise=0")
+    with Emulator("franka", tmp_path_factory.mktemp("fr3"), *options) as robot, Peer(robot.namespace) as peer:
         peer.arm = peer.publisher(JointTrajectory, "fr3_arm_controller/joint_trajectory")
+        peer.follower = follower(peer)
         yield robot, peer
 
 
 @pytest.fixture
 def franka(franka_process):
-    franka_process[0].order("reset")
-    return franka_process
+    robot, peer = franka_process
+    robot.order("reset")
+    yield franka_process
+    for subscription in list(peer.node.subscriptions):
+        peer.node.destroy_subscription(subscription)
 
 
 def act(peer, kind, name, **fields):
@@ -336,7 +353,7 @@ def test_the_table_trips_a_reflex_and_recovery_has_an_order(franka):
             call(peer, SwitchController, manager + "switch_controller", activate_controllers=controllers).ok,
         )
 
-    assert restart() == (False, False)
+    assert restart() == (True, False)
     assert act(peer, ErrorRecovery, "action_server/error_recovery")[0]
     assert restart() == (True, True)
     peer.arm.publish(home)
@@ -389,3 +406,245 @@ def test_the_gripper(franka):
     assert not act(peer, GripperCommand, "franka_gripper/gripper_action", command=Command(position=0.08))[0]
     fingers = peer.next(peer.collect(JointState, "franka_gripper/joint_states", 1))
     assert fingers.position == pytest.approx([0.01, 0.01], abs=1e-3)
+
+
+SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
+ROBOT_STATE, CONTROLLER_STATE = "franka_robot_state_broadcaster/robot_state", "fr3_arm_controller/controller_state"
+
+
+def turn(angle, seconds, **keys):
+    """Of the first joint from the ready pose, as MoveIt writes it: from rest to rest, with a point at time 0."""
+    still = dict.fromkeys(("velocities", "accelerations"), [0] * 7)
+    end = FR3.rest.pose + angle * np.eye(7)[0]
+    return trajectory((0, {"positions": FR3.rest.pose} | still), (seconds, {"positions": end} | still), **keys)
+
+
+def tolerance(name=JOINTS[0], **limits):
+    from control_msgs.msg import JointTolerance
+
+    return [JointTolerance(name=name, **limits)]
+
+
+def follow(peer, message, **tolerances):
+    """The goal's handle, and a list of its feedback."""
+    from control_msgs.action import FollowJointTrajectory
+
+    goal, heard = FollowJointTrajectory.Goal(trajectory=message, **tolerances), []
+    return peer.result(peer.follower.send_goal_async(goal, lambda each: heard.append(each.feedback))), heard
+
+
+def outcome(peer, handle):
+    answer = peer.result(handle.get_result_async())
+    return answer.status, answer.result.error_code, answer.result.error_string
+
+
+def newest(peer, kind, topic):
+    return peer.next(peer.collect(kind, topic, 1))
+
+
+def controller_state(peer):
+    from control_msgs.msg import JointTrajectoryControllerState
+
+    return newest(peer, JointTrajectoryControllerState, CONTROLLER_STATE)
+
+
+def robot_state(peer):
+    from franka_msgs.msg import FrankaRobotState
+
+    return newest(peer, FrankaRobotState, ROBOT_STATE)
+
+
+def test_a_goal_is_followed_with_feedback(franka):
+    robot, peer = franka
+    assert not follow(peer, turn(0.1, 0.4, names=[*JOINTS[:6], "panda_joint7"]))[0].accepted
+    handle, heard = follow(peer, turn(0.1, 0.4), goal_tolerance=tolerance(position=0.01))
+    assert outcome(peer, handle) == (SUCCEEDED, 0, "")
+    status = robot.order("status")
+    assert status["joint_position"][0] == pytest.approx(0.1, abs=0.01) and status["elapsed"] >= 0.4
+    assert (status["commands"], status["rejected"]) == (2, 1) and robot.events("goal")[-1]["status"] == "succeeded"
+    state = controller_state(peer)
+    assert state.joint_names == JOINTS and state.reference.positions[0] == pytest.approx(0.1)
+    heard = follow(peer, turn(0.1, 20))[1]
+    each = peer.until(lambda: len(heard) > 2 and heard[-1])
+    s = nanoseconds_of(each.desired.time_from_start) / 20e9
+    assert each.desired.positions[0] == pytest.approx(0.1 * (10 * s**3 - 15 * s**4 + 6 * s**5)) and s > 0
+    assert each.error.positions == pytest.approx(np.subtract(each.desired.positions, each.actual.positions))
+
+
+def test_a_goal_is_held_to_its_tolerances(franka):
+    robot, peer = franka
+    status, code, why = outcome(peer, follow(peer, turn(0.5, 0.6), path_tolerance=tolerance(position=1e-3))[0])
+    assert (status, code) == (ABORTED, -4) and JOINTS[0] in why
+    assert 0 <= controller_state(peer).reference.positions[0] < 0.1
+    late = {"goal_time_tolerance": Duration(nanosec=20_000_000)}
+    for limits, expected in (
+        (tolerance(position=1e-9, velocity=-1.0), (ABORTED, -5)),
+        (tolerance(position=1e-9) + tolerance("no_joint"), (SUCCEEDED, 0)),  # which voids them all
+    ):
+        robot.order("reset")
+        assert outcome(peer, follow(peer, turn(0.01, 0.1), goal_tolerance=limits, **late)[0])[:2] == expected
+
+
+def test_a_goal_is_replaced_or_cancelled(franka):
+    robot, peer = franka
+    first, second = follow(peer, turn(-1, 30))[0], follow(peer, turn(1, 30))[0]
+    assert outcome(peer, first)[:2] == (ABORTED, -1)
+    peer.arm.publish(turn(-0.02, 0.1))  # as on Jazzy, the goal then ends with the message's motion
+    assert outcome(peer, second)[0] == SUCCEEDED
+    assert controller_state(peer).reference.positions[0] == pytest.approx(-0.02)
+    third = follow(peer, trajectory((20, {"positions": FR3.rest.pose + 2.5 * np.eye(7)[0]})))[0]
+    robot.until(lambda status: status["joint_position"][0] > 0)
+    state = controller_state(peer)
+    law = FR3.rest.kp * state.error.positions + FR3.rest.kd * state.error.velocities
+    assert state.output.effort[0] == pytest.approx(law[0], rel=0.2)  # which overcomes the joint's friction
+    peer.result(third.cancel_goal_async())
+    assert outcome(peer, third)[0] == CANCELED
+    held = controller_state(peer).reference
+    assert 0 < held.positions[0] < 2 and not any(held.velocities)
+    assert controller_state(peer).reference.positions == held.positions
+
+
+def test_a_reflex_aborts_the_goal_and_shows_in_the_robot_state(franka):
+    from controller_manager_msgs.srv import SetHardwareComponentState, SwitchController
+    from franka_msgs.action import ErrorRecovery
+    from franka_msgs.srv import SetForceTorqueCollisionBehavior as Thresholds
+
+    def errors(flags):
+        return [name for name in flags.get_fields_and_field_types() if getattr(flags, name)]
+
+    def activate(*controllers):
+        assert call(peer, SwitchController, "controller_manager/switch_controller", activate_controllers=controllers).ok
+
+    _, peer = franka
+    levels = {"lower": 1e-3, "upper": 100.0}
+    limits = {
+        f"{x}_{part}_thresholds_nominal": [levels[x]] * n for x in levels for part, n in (("force", 6), ("torque", 7))
+    }
+    assert call(peer, Thresholds, "service_server/set_force_torque_collision_behavior", **limits).success
+    down = trajectory((1.5, {"positions": [0, 0.75, 0, -2.3, 0, 2.9, 0.8], "velocities": [0] * 7}))
+    status, code, why = outcome(peer, follow(peer, down)[0])
+    assert (status, code) == (ABORTED, -1) and "cartesian_reflex" in why
+    assert not follow(peer, down)[0].accepted
+    hardware = {"name": "FrankaHardwareInterface", "target_state": State(label="active")}
+    call(peer, SetHardwareComponentState, "controller_manager/set_hardware_component_state", **hardware)
+    activate("franka_robot_state_broadcaster")
+    state = robot_state(peer)
+    assert state.robot_mode == state.ROBOT_MODE_REFLEX and state.control_command_success_rate == 0
+    assert errors(state.current_errors) == errors(state.last_motion_errors) == ["cartesian_reflex"]
+    flags, base, own = state.collision_indicators, state.o_f_ext_hat_k.wrench.force, state.k_f_ext_hat_k.wrench.force
+    assert flags.is_cartesian_linear_collision.z == 1 and flags.is_joint_collision[6] == 0
+    assert flags.is_cartesian_linear_contact.z == (abs(base.z) > levels["lower"])
+    turned = matrix_of(state.o_t_ee.pose.position, state.o_t_ee.pose.orientation)[:3, :3] @ [own.x, own.y, own.z]
+    assert base.z < 0 and turned == pytest.approx([base.x, base.y, base.z], rel=1e-6, abs=0)
+    assert act(peer, ErrorRecovery, "action_server/error_recovery")[0]
+    state = robot_state(peer)
+    assert state.robot_mode == state.ROBOT_MODE_IDLE and state.collision_indicators.is_cartesian_linear_collision.z == 0
+    assert (errors(state.current_errors), errors(state.last_motion_errors)) == ([], ["cartesian_reflex"])
+
+
+def test_the_robot_state_describes_the_arm_and_its_hand(franka):
+    from franka_msgs.msg import FrankaRobotState
+
+    robot, peer = franka
+    heard = peer.collect(FrankaRobotState, ROBOT_STATE, 100)
+    handle = follow(peer, turn(1, 30))[0]
+    state = peer.next(heard)
+    assert state.robot_mode == state.ROBOT_MODE_MOVE and state.measured_joint_state.name == JOINTS
+    assert state.o_t_ee.header.stamp == state.inertia_load.header.stamp == state.header.stamp
+    ready = state.o_t_ee_d.pose.position
+    assert [ready.x, ready.y, ready.z] == pytest.approx([0.30689, 0, 0.48688], abs=1e-4)
+    assert state.elbow.position == pytest.approx([state.measured_joint_state.position[2], -1])
+    c = math.sqrt(0.5)
+    flange_to_tool = [[c, c, 0, 0], [-c, c, 0, 0], [0, 0, 1, 0.1034], [0, 0, 0, 1]]
+    np.testing.assert_allclose(
+        matrix_of(state.f_t_ee.pose.position, state.f_t_ee.pose.orientation), flange_to_tool, atol=1e-6
+    )
+    assert state.inertia_total.inertia.m == pytest.approx(0.6544 + 2 * 0.0291) and state.inertia_load.inertia.m == 0
+    robot.order("reset")
+    assert outcome(peer, handle)[::2] == (ABORTED, "the stand-in was reset")
+
+
+def test_shifts_reach_goals_and_every_report_of_the_joints(tmp_path, scenario_file):
+    interfaces.provide("control_msgs", "franka_msgs")
+    shifts = [
+        shift("observation", "shift", "0.3 rad", "joint_position", joints=JOINTS[0]),
+        shift("action", "shift", "0.02 rad", "joint_target", joints=JOINTS[0]),
+    ]
+    scenario = scenario_file(task="franka/reach", task_options={"initial_noise": 0}, shifts=shifts)
+    with Emulator("franka", tmp_path, scenario, "--rate", 100) as robot, Peer(robot.namespace) as peer:
+        peer.follower = follower(peer)
+        assert outcome(peer, follow(peer, turn(0.03, 0.2), goal_tolerance=tolerance(position=0.01))[0])[0] == SUCCEEDED
+        assert robot.order("status")["joint_position"][0] == pytest.approx(0.05, abs=0.005)
+        heard = follow(peer, trajectory((600, {"positions": FR3.rest.pose})))[1]
+        state, whole = controller_state(peer), robot_state(peer)
+        reported = [
+            peer.until(lambda: heard)[-1].actual.positions, state.feedback.positions,
+            np.subtract(state.reference.positions, state.error.positions),
+            whole.measured_joint_state.position, whole.measured_joint_motor_state.position,
+        ]  # fmt: skip
+        assert [each[0] for each in reported] == pytest.approx([0.35] * 5, abs=0.01)
+    assert robot.process.returncode == 0 and "Traceback" not in robot.log.read_text()  # with a goal under way
+
+
+def world_with_goal(scenario_file, *shifts):
+    from robustrl_ros.drivers.emulator.world import emulated_runner
+    from robustrl_ros.drivers.franka.firmware import FrankaWorld
+
+    runner = emulated_runner(FR3, str(scenario_file(task="franka/reach", shifts=list(shifts))), [])
+    world, goal = FrankaWorld(runner, 2_000_000, lambda *_, **__: None), Goal(Tolerances.default(7), lambda _: None)
+    world.reset(0)
+    world.send(Trajectory.read(turn(1, 5), JOINTS), None, goal, world.time)
+    return world, goal
+
+
+def test_a_goal_and_its_cancellation_are_equally_late(scenario_file):
+    world, goal = world_with_goal(scenario_file, shift("latency", "fixed", "100 ms", "action_delay"))
+    under_way = []
+    while world.time < 200_000_000:
+        if world.time == 40_000_000:
+            world.cancel(goal)
+        world.advance()
+        under_way += [world.time / 1e9] * (world.execution.goal is goal)
+    assert [under_way[0], under_way[-1]] == pytest.approx([0.1, 0.14], abs=0.005) and goal.outcome.status == "canceled"
+
+
+def test_a_goal_that_a_shift_loses_is_aborted(scenario_file):
+    world, first = world_with_goal(scenario_file, shift("action", "drop", 1))  # an episode's first always arrives
+    world.send(Trajectory.read(turn(-1, 5), JOINTS), None, second := Goal(first.tolerances, lambda _: None), world.time)
+    world.advance()
+    assert second.outcome.status == "aborted" and "lost" in second.outcome.reason and world.execution.goal is first
+
+
+@pytest.mark.parametrize("folder", ["left/", ""])
+def test_recovery_follows_the_arms_prefix(folder):
+    interfaces.provide("franka_msgs", "controller_manager_msgs")
+    from controller_manager_msgs.srv import SetHardwareComponentState, SwitchController
+    from franka_msgs.action import ErrorRecovery
+
+    from robustrl_ros.drivers.franka.actions import Recovery
+    from robustrl_ros.robots.franka.settings import FrankaHardware
+
+    def clear(handle):
+        handle.succeed()
+        return ErrorRecovery.Result()
+
+    def agree(request, response):
+        response.ok = True
+        components.extend([request.name] if hasattr(request, "name") else [])
+        return response
+
+    components, namespace = [], f"/cell_{os.getpid()}_{len(folder)}"
+    topics = {"state_topic": "state", "command_topic": "command", "namespace": namespace}
+    with Peer(namespace) as peer:
+        recovery = Recovery(peer.node, FrankaHardware(driver="franka", prefix="left_", **topics))
+        with pytest.raises(RunError, match=f"nothing serves {namespace}/left/action_server/error_recovery or"):
+            next(recovery.run())
+        server = ActionServer(peer.node, ErrorRecovery, f"{folder}action_server/error_recovery", clear)
+        peer.node.create_service(SwitchController, "controller_manager/switch_controller", agree)
+        peer.node.create_service(SetHardwareComponentState, "controller_manager/set_hardware_component_state", agree)
+        peer.until(lambda: any(client.server_is_ready() for client in recovery._clearers))
+        peer.until(lambda: all(client.service_is_ready() for client in peer.node.clients))
+        steps = recovery.run()
+        peer.until(lambda: next(steps, True))
+        server.destroy()
+    assert components == ["left_FrankaHardwareInterface"]

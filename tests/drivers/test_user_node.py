@@ -71,6 +71,15 @@ def test_an_ordinary_node_gets_a_paired_report_in_real_time(run):
     assert "reach_node.py" in page and "do not repeat bit for bit" in page and "expert" not in page
 
 
+@pytest.mark.slow
+def test_a_node_may_send_goals_in_real_time_alone(run):
+    planner = f"{PYTHON} {SUPPORT / 'goal_node.py'}"
+    nominal, shifted = rows(run(planner, reach(shift("action", "shift", "0.02 rad", "joint_target")), "--workers", 1))
+    assert float(nominal["energy"]) > 0.01 and nominal["goal_error"] != shifted["goal_error"]
+    assert float(shifted["dose_action_shift_joint_target"]) == pytest.approx(0.02)
+    assert "needs `clock: realtime`" in run(planner, reach(clock="lockstep", timeout=5), status=3, out="lockstep")
+
+
 def test_in_lockstep_shifts_and_defenses_reach_the_node_on_two_domains(run, tmp_path):
     bias = shift("observation", "shift", "0.2 rad", "joint_position", joints="fr3_joint1")
     scenario = reach(bias, duration=0.5, clock="lockstep", defenses=[{"name": "rate_limit", "rate": 1e-6}])

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from robustrl_ros.bags import definitions
 from robustrl_ros.bags.reading import BagReader
@@ -66,3 +67,25 @@ def test_a_state_message_in_a_bag_without_definitions_is_measured(added, tmp_pat
     assert (survey.robot, fit.joints) == (robot, tuple(load_robot(robot).joints))
     assert (fit.link.period, fit.link.delay) == (pytest.approx(0.002), None)
     assert fit.signals["joint_position"].noise == pytest.approx(0.01, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "digest"),
+    [
+        ("franka_msgs", "FrankaRobotState", "fd225b337bab54d0"),
+        ("control_msgs", "JointTrajectoryControllerState", "51d8dd89cc624cbe"),
+        ("control_msgs", "Goal", "211396f5e136ff89"),
+        ("control_msgs", "Result", "7fc12be50bfe3b99"),
+        ("control_msgs", "Feedback", "7ed9b3734fca0fc0"),
+    ],
+)
+def test_a_layout_has_the_type_hash_of_the_makers_file(package, name, digest):
+    """The digests are of the `jazzy` branches' files, with each part of FollowJointTrajectory taken as a message."""
+    store, lists = get_typestore(Stores.ROS2_JAZZY), makers.packages()[package].field_lists
+    parts = zip(
+        ("Goal", "Result", "Feedback"), lists.get("action/FollowJointTrajectory", "").split(" | "), strict=False
+    )
+    for own, fields in (lists | {f"msg/{part}": fields for part, fields in parts}).items():
+        if own.startswith("msg/") and fields:
+            store.register(get_types_from_msg(makers.interface_text(fields), f"{package}/{own}"))
+    assert store.hash_rihs01(f"{package}/msg/{name}").startswith(f"RIHS01_{digest}")

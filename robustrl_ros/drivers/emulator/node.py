@@ -122,6 +122,7 @@ class StandIn(Node):
         self.outlets: list[Outlet] = []
         self.clock: Callable[[], int] = time.monotonic_ns  # the world's time at which a message or an order comes
         self.held_back, self.held = "", list[Callable[[], None]]()  # see `holding_back`
+        self.deaf = False  # while what a program commands still belongs to its last episode
         self.pause_after: int | None = None  # ns without a command, after which the physics waits
         self._period, self._skipped, self._heard = self.world.step * self.world.substeps, 0, 0
         self._records_truth = bool(recording.folder and runner.plan.shifts_on("observation"))

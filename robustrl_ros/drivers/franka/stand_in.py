@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from control_msgs.msg import JointTrajectoryControllerState
+from franka_msgs.msg import FrankaRobotState
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
@@ -17,16 +20,20 @@ from robustrl_ros.drivers.emulator import stamped
 from robustrl_ros.drivers.emulator.cameras import CameraStreams
 from robustrl_ros.drivers.emulator.node import BEST_EFFORT, Outlet, StandIn
 from robustrl_ros.drivers.emulator.recording import Recording
-from robustrl_ros.drivers.franka.firmware import ARM, JOINT_STATES, ROBOT_STATE, FrankaWorld, Reading
+from robustrl_ros.drivers.franka.firmware import ARM, INACTIVE, JOINT_STATES, ROBOT_STATE, FrankaWorld, Reading
+from robustrl_ros.drivers.franka.robot_state import BASE, RobotState
 from robustrl_ros.drivers.franka.stand_in_services import Services
+from robustrl_ros.drivers.joint_trajectory import state_messages
 from robustrl_ros.drivers.joint_trajectory.controller import Trajectory, nanoseconds_of, objection
+from robustrl_ros.drivers.joint_trajectory.execution import Goal
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.nodes.model_publisher import topic_name
 
-BASE, FINGERS = "fr3_link0", ["fr3_finger_joint1", "fr3_finger_joint2"]
+FINGERS = ["fr3_finger_joint1", "fr3_finger_joint2"]
 OBJECT_RATE = 60.0  # Hz
 SYSTEM_TIME = 10**18  # ns: any stamp since 2001 is past this
-INACTIVE = f"{ARM} is not active"
+LOCKSTEP = "a goal of follow_joint_trajectory answers no state, so it needs `clock: realtime`"
+EARLY = "a goal came before the node had answered its reset"
 _UNTURNED, _TWO_ZEROS, _ZEROS = np.array([[1.0, 0, 0, 0]]), np.zeros(2), np.zeros(14)
 
 Numbers = Callable[[Signals, Reading], tuple[np.ndarray, ...]]
@@ -34,8 +41,7 @@ Numbers = Callable[[Signals, Reading], tuple[np.ndarray, ...]]
 
 class Stream(NamedTuple):
     outlet: Outlet
-    write: stamped.Writer
-    numbers: Numbers
+    write: Callable[[Signals, Reading, int], bytes]  # takes the stamp last
     controller: str | None  # that publishes it, and so must be active
 
 
@@ -49,6 +55,10 @@ def _hand(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
 
 def _both(x: Signals, reading: Reading) -> tuple[np.ndarray, ...]:
     return x["joint_position"], *_hand(x, reading)[:2], x["joint_velocity"], _TWO_ZEROS, reading.torque, _TWO_ZEROS
+
+
+def _measured(x: Signals) -> np.ndarray:
+    return np.concatenate([x["joint_position"], x["joint_velocity"]])
 
 
 def _pose(position: str, orientation: str | None) -> Numbers:
@@ -66,7 +76,6 @@ class FrankaStandIn(StandIn):
 
     def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(runner, recording, namespace, rate)
-        plan = runner.plan
         self._joints = joints = list(self.world.task.robot.joints)
         self._streams: list[Stream] = []
         arm, hand = ("joint_position", "joint_velocity"), ("gripper_width",)
@@ -81,6 +90,10 @@ class FrankaStandIn(StandIn):
             ("current_pose", PoseStamped, _pose(*tool), tool),
         ):
             self._add(f"{ROBOT_STATE}/{topic}", form, numbers, carries, ROBOT_STATE)
+        whole = Outlet(self, FrankaRobotState, f"{ROBOT_STATE}/robot_state", 1, carries=arm + tool)
+        self._streams.append(Stream(whole, lambda *sample: self._robot_state.write(*sample), ROBOT_STATE))
+        own = Outlet(self, JointTrajectoryControllerState, f"{ARM}/controller_state", 1, carries=arm)
+        self._streams.append(Stream(own, self._write_controller_state, ARM))
         for name, pose in self.world.task.object_poses().items():
             self._add(
                 f"objects/{topic_name(name)}", PoseStamped, _pose(*pose), [*filter(None, pose)], None, OBJECT_RATE
@@ -90,8 +103,19 @@ class FrankaStandIn(StandIn):
             self._add("objects/joint_states", [*moving], _angles(angles), angles, None, OBJECT_RATE)
         self._cameras = CameraStreams(self, self.world.plant)
         self.listen(JointTrajectory, self.command_topic, 10, self._hear)
-        self._rest = plan.interface.whole_command({}, 1)
-        self._services_node = Services(self.world, self.lock, self.get_namespace())
+        self._sent: tuple[Signals, Reading] | None = None  # the last state, until it has served as feedback
+        self._services_node = Services(self, self.get_namespace())
+
+    @functools.cached_property
+    def _robot_state(self) -> RobotState:
+        return RobotState(self.world.task.robot, self.world.physics.layout.model)
+
+    @functools.cached_property
+    def _controller_state(self) -> state_messages.ControllerState:
+        return state_messages.ControllerState(self._joints)
+
+    def _write_controller_state(self, x: Signals, reading: Reading, stamp: int) -> bytes:
+        return self._controller_state.write(reading.progress, _measured(x), reading.commanded_torque, stamp)
 
     def _add(
         self, topic: str, form: list[str] | type, numbers: Numbers, carries: Sequence[str], controller: str | None,
@@ -105,32 +129,57 @@ class FrankaStandIn(StandIn):
         fast = controller == ROBOT_STATE
         recorded = not fast and topic != "joint_states"
         outlet = Outlet(self, form, topic, BEST_EFFORT if fast else 1, rate, recorded, carries)
-        self._streams.append(Stream(outlet, write, numbers, controller))
+
+        def pack(signals: Signals, reading: Reading, stamp: int) -> bytes:
+            return write(np.concatenate(numbers(signals, reading), axis=None), stamp)
+
+        self._streams.append(Stream(outlet, pack, controller))
 
     def _hear(self, data: bytes) -> None:
-        message, now, world = deserialize_message(data, JointTrajectory), self.clock(), self.world
+        if self._admit(message := deserialize_message(data, JointTrajectory)):
+            self.send(message)
+
+    def _start_of(self, message: Any, now: int) -> int:
+        """In the world's time, or 0 if it has no stamp."""
         stamp, epoch = nanoseconds_of(message.header.stamp), self.recording.epoch
         if not epoch and stamp > SYSTEM_TIME:  # in lockstep, from a node that does not follow /clock
             stamp = now + max(stamp - time.time_ns(), 0)
-        stamp = stamp and stamp - epoch
-        rejected = objection(message, self._joints, stamp and now - stamp) if ARM in world.active else INACTIVE
+        return stamp and stamp - epoch
+
+    def _admit(self, message: Any, refusal: str | None = None) -> bool:
+        world, start = self.world, self._start_of(message, now := self.clock())
+        rejected = objection(message, self._joints, start and now - start) if ARM in world.active else INACTIVE
+        rejected = rejected or refusal
         self.received(
             rejected, names=list(message.joint_names), positions=[point.positions for point in message.points],
             times=[nanoseconds_of(point.time_from_start) / 1e9 for point in message.points],
             measured=world.physics.joints,
         )  # fmt: skip
-        if not rejected:
-            trajectory = Trajectory.read(message, self._joints)
-            signals = self._rest | {"joint_target": trajectory.points[-1:, 0].copy()}
-            world.command(signals, (trajectory, stamp or None), now)
+        return not rejected
+
+    def admit_goal(self, message: Any) -> bool:
+        return self._admit(message, LOCKSTEP if not self.recording.epoch else EARLY if self.deaf else None)
+
+    def send(self, message: Any, goal: Goal | None = None) -> None:
+        now = self.clock()
+        self.world.send(Trajectory.read(message, self._joints), self._start_of(message, now) or None, goal, now)
+
+    def feedback(self, goal: Goal) -> Any:
+        """It is made from a state that was sent, so that a stack cannot see past the shifts by reading it."""
+        with self.lock:
+            if self._sent is None or self._sent[1].progress.goal is not goal:
+                return None
+            (signals, reading), self._sent = self._sent, None
+        stamp = self.recording.epoch + reading.time
+        return state_messages.feedback(self._joints, reading.progress, _measured(signals), stamp)
 
     def _pack(self, stream: Stream, signals: Signals, reading: Reading) -> bytes:
-        numbers = np.concatenate(stream.numbers(signals, reading), axis=None)
-        return stream.write(numbers, self.recording.epoch + reading.time)
+        return stream.write(signals, reading, self.recording.epoch + reading.time)
 
     def publish(self, signals: Signals, reading: Reading, sent: int) -> None:
         if self.faults["corrupt"]:
             signals = {**signals, "joint_position": signals["joint_position"] * np.nan}
+        self._sent = signals, reading
         for stream in self._streams:
             active = stream.controller is None or stream.controller in self.world.active
             if active and stream.outlet.wants(sent, reading.time):

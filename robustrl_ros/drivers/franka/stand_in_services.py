@@ -22,18 +22,20 @@ from std_srvs.srv import Trigger
 
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.drivers.emulator.node import NAME
-from robustrl_ros.drivers.franka.firmware import CONTROLLERS, FrankaWorld
+from robustrl_ros.drivers.franka.firmware import ARM, CONTROLLERS
 from robustrl_ros.drivers.franka.hand import OPEN, Motion
+from robustrl_ros.drivers.franka.stand_in_goals import Arm, TrajectoryAction
 
 HARDWARE = "FrankaHardwareInterface"
 _GRIPPER = {"gripper_action": GripperCommand, "move": Move, "grasp": Grasp, "homing": Homing}
 
 
 class Services(Node):
-    def __init__(self, world: FrankaWorld, lock: threading.Lock, namespace: str) -> None:
+    def __init__(self, arm: Arm, namespace: str) -> None:
         super().__init__(f"{NAME}_services", namespace=namespace, start_parameter_services=False)
-        self.world, self.lock, group = world, lock, ReentrantCallbackGroup()
+        self.world, self.lock, group = arm.world, arm.lock, ReentrantCallbackGroup()
         self._servers = [ActionServer(self, ErrorRecovery, "action_server/error_recovery", self._recover)]
+        self._servers.append(TrajectoryAction(self, arm, self._pause).server)
         for name, kind in _GRIPPER.items():
             options = {"callback_group": group, "cancel_callback": lambda _: CancelResponse.ACCEPT}
             self._servers.append(ActionServer(self, kind, f"franka_gripper/{name}", self._mover(name), **options))
@@ -62,6 +64,13 @@ class Services(Node):
         for server in self._servers:
             server.destroy()
         self.destroy_node()
+
+    async def _pause(self) -> None:
+        """Until the next pulse, at which each goal under way is looked at."""
+        self._waiting.append(Future(executor=self._executor))
+        if self._pulse.is_canceled():
+            self._pulse.reset()
+        await self._waiting[-1]
 
     def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -101,10 +110,7 @@ class Services(Node):
                 handle.publish_feedback(
                     kind.Feedback(position=width) if standard else kind.Feedback(current_width=width)
                 )
-                self._waiting.append(Future(executor=self._executor))
-                if self._pulse.is_canceled():
-                    self._pulse.reset()
-                await self._waiting[-1]
+                await self._pause()
             if handle.is_cancel_requested:
                 with self.lock:
                     for motion in motions:
@@ -119,7 +125,7 @@ class Services(Node):
 
     def _recover(self, handle: Any) -> Any:
         with self.lock:
-            self.world.reflex = None
+            self.world.recover()
             self.world.report("service", service="action_server/error_recovery")
         handle.succeed()
         return ErrorRecovery.Result()
@@ -129,9 +135,10 @@ class Services(Node):
         response.success = True
 
     def _set_state(self, request: Any, response: Any) -> None:
+        """As franka_hardware's `on_activate`, it does not ask whether a reflex has been cleared."""
         world, target = self.world, request.target_state
         active = target.id == State.PRIMARY_STATE_ACTIVE if target.id else target.label == "active"
-        response.ok = request.name == HARDWARE and not (active and world.reflex)
+        response.ok = request.name == HARDWARE
         if response.ok:
             world.hardware_active = active
             world.switch(world.active if active else set())
@@ -145,11 +152,10 @@ class Services(Node):
     def _switch(self, request: Any, response: Any) -> None:
         world, on, off = self.world, set(request.activate_controllers), set(request.deactivate_controllers)
         left = world.active - off
-        startable = set(CONTROLLERS) - left if world.hardware_active else set()
+        startable = set(CONTROLLERS) - left
+        barred = (on and not world.hardware_active) or (ARM in on and world.reflex)
         impossible = (on - startable) | (off - world.active)
-        response.ok = not (impossible and request.strictness == SwitchController.Request.STRICT) and not (
-            on and not world.hardware_active
-        )
+        response.ok = not (impossible and request.strictness == SwitchController.Request.STRICT) and not barred
         if response.ok:
             world.switch(left)
             world.switch(left | (on & startable))
@@ -162,5 +168,7 @@ class Services(Node):
         response.success = bool((forces > 0).all() and (torques > 0).all())
         if response.success:
             self.world.collisions.thresholds = np.concatenate([forces, torques])
+            lower = request.lower_force_thresholds_nominal, request.lower_torque_thresholds_nominal
+            self.world.contact_thresholds = np.concatenate(lower)
         else:
             response.error = "an upper threshold is not above zero"

@@ -155,7 +155,7 @@ class Episode:
 
     def _reset_program(self) -> None:
         """What it commands until its service has answered belongs to the last episode."""
-        stand_in, name, self.pace.deaf = self.stand_in, "/" + str(self.options.reset).strip("/"), True
+        stand_in, name, self.stand_in.deaf = self.stand_in, "/" + str(self.options.reset).strip("/"), True
         began = heard = time.monotonic()
 
         def wait() -> None:

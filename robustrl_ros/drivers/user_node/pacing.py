@@ -32,7 +32,7 @@ class Pace(ABC):
         self.stand_in, self.world, self.program, self._stepped = stand_in, stand_in.world, program, stepped
         self.period = self.world.plan.interface.period
         self.heard: list[int] = []  # when each command came that the robot took
-        self.deaf, self._ticks = False, 0
+        self._ticks = 0
         self._clock = Outlet(stand_in, Clock, "clock", 1)
         self.periods = {outlet: outlet.period for outlet in stand_in.outlets}  # as on the robot; 0 for every state
         self._now = self._delivered = self.world.time
@@ -56,7 +56,7 @@ class Pace(ABC):
     def listen_again(self) -> None:
         """What has come while it was `deaf` is dropped."""
         self._listen(self.world.time)
-        self.deaf = self.world.begun = False
+        self.stand_in.deaf = self.world.begun = False
 
     def lag(self) -> float:
         """The mean, in seconds, by which it has been late. Raises `FellBehind` if that is too much."""
@@ -70,7 +70,7 @@ class Pace(ABC):
                 while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
                     sent, count = taken[1].get("source_timestamp"), stand_in.accepted
                     self._now = min(max(sent - stand_in.recording.epoch, self.world.time), latest) if sent else latest
-                    if not self.deaf:
+                    if not stand_in.deaf:
                         subscription.callback(taken[0])
                     self.heard += [self._now] * (stand_in.accepted - count)
         self._now = self.world.time
