@@ -29,7 +29,10 @@ LOG_UPDATES = 200  # between points in the log
 @contextlib.contextmanager
 def fast_products() -> Iterator[None]:
     """Let oneDNN multiply matrices, in bfloat16 where the processor has that. It halves a wide layer's time."""
-    settings = torch.backends.mkldnn.matmul
+    settings = getattr(torch.backends.mkldnn, "matmul", None)
+    if settings is None:  # an older torch, which multiplies in float32
+        yield
+        return
     before, settings.fp32_precision = settings.fp32_precision, "bf16"
     try:
         yield
