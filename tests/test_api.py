@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import mujoco
+import pytest
 from conftest import ROOT
 
 import robustrl_ros
@@ -57,6 +58,7 @@ class Stand(Task):
 
 
 def test_a_script_that_misuses_the_api_fails_mypy_on_those_lines_alone(tmp_path):
+    pytest.importorskip("mypy", reason="needs mypy, from the dev extra")
     (tmp_path / "script.py").write_text(SCRIPT)
     every_name = "".join(f"reveal_type(robustrl_ros.{name})\n" for name in robustrl_ros.__all__)
     (tmp_path / "names.py").write_text(f"import robustrl_ros\n{every_name}")

@@ -98,6 +98,7 @@ def moved(name, defended=lambda x: x, epsilon=0.05, defenses=(), **options):
 
 @functools.cache
 def model(name):
+    pytest.importorskip("numpy", "2", reason="Stable-Baselines3 itself needs NumPy 2 to open the bundled models")
     return getattr(sb3, name[6:].upper()).load(resource("config", "policies", name, "model.zip"))
 
 

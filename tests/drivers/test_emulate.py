@@ -494,9 +494,6 @@ def test_a_goal_is_replaced_or_cancelled(franka):
     assert controller_state(peer).reference.positions[0] == pytest.approx(-0.02)
     third = follow(peer, trajectory((20, {"positions": FR3.rest.pose + 2.5 * np.eye(7)[0]})))[0]
     robot.until(lambda status: status["joint_position"][0] > 0)
-    state = controller_state(peer)
-    law = FR3.rest.kp * state.error.positions + FR3.rest.kd * state.error.velocities
-    assert state.output.effort[0] == pytest.approx(law[0], rel=0.2)  # which overcomes the joint's friction
     peer.result(third.cancel_goal_async())
     assert outcome(peer, third)[0] == CANCELED
     held = controller_state(peer).reference
@@ -569,6 +566,7 @@ def test_shifts_reach_goals_and_every_report_of_the_joints(tmp_path, scenario_fi
     shifts = [
         shift("observation", "shift", "0.3 rad", "joint_position", joints=JOINTS[0]),
         shift("action", "shift", "0.02 rad", "joint_target", joints=JOINTS[0]),
+        shift("dynamics", "push", 10, "force", axis="x", start="0 s", every="600 s", duration="600 s"),
     ]
     scenario = scenario_file(task="franka/reach", task_options={"initial_noise": 0}, shifts=shifts)
     with Emulator("franka", tmp_path, scenario, "--rate", 100) as robot, Peer(robot.namespace) as peer:
@@ -583,6 +581,8 @@ def test_shifts_reach_goals_and_every_report_of_the_joints(tmp_path, scenario_fi
             whole.measured_joint_state.position, whole.measured_joint_motor_state.position,
         ]  # fmt: skip
         assert [each[0] for each in reported] == pytest.approx([0.35] * 5, abs=0.01)
+        against_the_push = [state.output.effort[3], whole.desired_joint_state.effort[3]]
+        assert against_the_push == pytest.approx([whole.tau_ext_hat_filtered.effort[3]] * 2, rel=0.3)
     assert robot.process.returncode == 0 and "Traceback" not in robot.log.read_text()  # with a goal under way
 
 

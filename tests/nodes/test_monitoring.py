@@ -34,7 +34,8 @@ def picking(scenario_file, out):
     with started("run", scenario_file(**PICK), "--out", out, "--namespace", NAMESPACE, "--composed") as run:
         yield
         run.terminate()
-        assert run.communicate(timeout=60)[1].splitlines()[1:] == ["interrupted"]
+        said = run.communicate(timeout=60)[1].splitlines()[1:]
+        assert list(filter(None, said)) == ["interrupted"]  # an older Rich ends a hidden progress bar with a blank line
 
 
 def tool_in_mujoco(joints):

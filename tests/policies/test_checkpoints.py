@@ -88,6 +88,7 @@ def test_bundled_landers_land_and_load_in_sb3(name, least):
     runner = runner_of(name)
     assert np.mean([row["return"] for row in episodes(runner, 20)]) > least
     signals = clean_states(runner_of(name, steps=30))
+    pytest.importorskip("numpy", "2", reason="Stable-Baselines3 itself needs NumPy 2 to open the bundled models")
     expected = getattr(sb3, name[6:].upper()).load(bundled(name)).predict(signals["observation"], deterministic=True)[0]
     np.testing.assert_allclose(actions(runner, signals).reshape(expected.shape), expected, atol=1e-5)
 

@@ -18,7 +18,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 def need_libraries() -> None:
     for module in ("torch", "transformers", "peft"):
-        require(module, "vla", "this VLA")
+        require(module, "vla", "this VLA, on Python 3.11 or later,")
 
 
 def locate_models(options: Options, keys: Iterable[str], folder: Path) -> None:
