@@ -24,15 +24,17 @@ from fault_table import FAULTS, Bench, StoppedEarly
 from measuring import host_stalls
 
 RATES = {"g1": 500, "go2": 500, "franka": 1000}
+REPEATS = {"g1": 16, "go2": 16, "franka": 58}  # of each fault. An arm is ready again sooner
+ENDINGS = 3  # the same, for those that end the run
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
 HOMING = {"g1": 2.0, "go2": 2.0, "franka": 0.2}  # s, within which it is surely still under way
 TARGET = 0.1  # s
 
 
-def schedule(kind, repeats, endings):
+def schedule(kind):
     """The same for every run. Half of the faults that can come while the robot is homing do."""
     draw = random.Random(kind)
-    faults = [f for f in FAULTS if kind in f.robots for _ in range(repeats if f.status is None else endings)]
+    faults = [f for f in FAULTS if kind in f.robots for _ in range(REPEATS[kind] if f.status is None else ENDINGS)]
     draw.shuffle(faults)
     for fault in faults:
         homing = not fault.needs_the_policy and draw.random() < 0.5
@@ -79,8 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("log", type=Path)
     parser.add_argument("robots", nargs="*", help=f"of {', '.join(RATES)}; by default, all")
-    parser.add_argument("--repeats", type=int, default=26, help="of each fault on each robot")
-    parser.add_argument("--endings", type=int, default=3, help="the same, for those that end the run")
+    parser.add_argument("--summary", action="store_true", help="only print what LOG has")
     given = parser.parse_args()
     given.log.touch()
 
@@ -88,8 +89,8 @@ def main():
         return [json.loads(line) for line in given.log.read_text().splitlines()]
 
     done = collections.Counter(each["robot"] for each in outcomes() if "early" not in each)
-    for kind in given.robots or RATES:
-        if not (left := list(schedule(kind, given.repeats, given.endings))[done[kind] :]):
+    for kind in () if given.summary else given.robots or RATES:
+        if not (left := list(schedule(kind))[done[kind] :]):
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
