@@ -103,6 +103,15 @@ def test_a_g1_starts_as_the_scenario_says_and_walks_as_in_process(run):
         assert float(nominal[metric]) == pytest.approx(same[metric], rel=0.25), metric
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("startup", "upright"), [(None, "1"), (["wait 0 s"], "0")])
+def test_a_node_has_until_the_end_of_the_startup_to_get_a_go2_up(run, startup, upright):
+    scenario = {"task": "go2/walk", "task_options": {"duration": 1, "command": [0, 0, 0]}, "clock": "lockstep"}
+    scenario |= {"episodes": 1, "policy_options": {"startup": startup}}
+    (row,) = rows(run(f"{PYTHON} {SUPPORT / 'go2_node.py'}", scenario, "--workers", 1))
+    assert row["upright"] == upright
+
+
 def test_a_node_that_dies_is_named_and_leaves_no_process(run, tmp_path):
     said = run(node("dies", "children"), reach(), status=3)
     assert "user_nodes.py dies children` exited with status 1" in said and "s into an episode" in said

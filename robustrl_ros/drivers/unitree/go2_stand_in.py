@@ -21,6 +21,8 @@ BUILT_IN_SPEED = 1.5  # rad/s, at which that controller gets up and lies down
 
 
 class Go2World(LowLevelWorld):
+    begins_when_risen = True
+
     def settle(self) -> None:
         self.hoist.set("off")
         self.physics.qpos[self.physics.positions] = FOLDED
@@ -28,7 +30,7 @@ class Go2World(LowLevelWorld):
         self.fallen = True
 
     def sample(self) -> tuple[Signals, Reading]:
-        if not self.begun and self.hoist.state == "off" and self.position[2] > RISEN * self.simulator.standing:
+        if self.begins_when_risen and self.hoist.state == "off" and self.position[2] > RISEN * self.simulator.standing:
             self.begin()
         return super().sample()
 
@@ -36,10 +38,17 @@ class Go2World(LowLevelWorld):
 class Go2StandIn(LowLevelStandIn):
     world_class, state_type, command_type = Go2World, LowState, LowCmd
     state_codec, command_codec = unitree_go.LOW_STATE, unitree_go.LOW_CMD
+    startup_orders, usual_startup = ("press", "hold", "release"), ("wait 3 s",)
+    world: Go2World
 
     def __init__(self, runner: Runner, recording: Recording, namespace: str, rate: float) -> None:
         super().__init__(runner, recording, namespace, rate)
         self.serve(services.SPORT, self._sport)
+
+    def completed_startup(self, orders: list[tuple[int, str]], end: int) -> list[tuple[int, str]]:
+        """A node gets it up from the floor, and has until `end` to do so."""
+        self.world.begins_when_risen = False
+        return [*orders, (end, "begin")]
 
     def fill_in(self) -> None:
         self.state["head"], self.state["power_v"], self.state["bms_state"]["soc"] = unitree_go.HEAD, 30, 90

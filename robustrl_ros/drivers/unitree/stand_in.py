@@ -48,7 +48,7 @@ class LowLevelStandIn(StandIn):
     world_class, state_topic, usual_rate = LowLevelWorld, "lowstate", 500.0
     command_topic = "lowcmd"
     startup_orders: ClassVar[tuple[str, ...]] = ("hoist", "press", "hold", "release")
-    usual_startup = ("hoist down", "wait 2 s")
+    usual_startup: ClassVar[tuple[str, ...]] = ("hoist down", "wait 2 s")
     world: LowLevelWorld
     state: np.ndarray  # the next message
     motors: np.ndarray  # all of its slots
