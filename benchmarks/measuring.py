@@ -70,7 +70,7 @@ parent, last = os.getppid(), time.monotonic_ns()
 while os.getppid() == parent:
     time.sleep(0.002)
     now = time.monotonic_ns()
-    if now - last > 7_000_000: print(last + 2_000_000, now, flush=True)
+    if now - last > 7_000_000: os.write(1, b"%d %d\\n" % (last + 2_000_000, now))
     last = now"""
 
 
