@@ -20,25 +20,25 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))  # who
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "support"))
 
 import numpy as np
-from fault_table import FAULTS, Bench, StoppedEarly
+from fault_table import FAULTS, LEGGED, Bench, StoppedEarly
 from measuring import host_stalls
 
 RATES = {"g1": 500, "go2": 500, "franka": 1000}
 REPEATS = {"g1": 16, "go2": 16, "franka": 58}  # of each fault. An arm is ready again sooner
 ENDINGS = 3  # the same, for those that end the run
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
-HOMING = {"g1": 2.0, "go2": 2.0, "franka": 0.2}  # s, within which it is surely still under way
+HOMING, EPISODE = 2.0, 0.5  # s of each, within which a fault comes
 TARGET = 0.1  # s
 
 
 def schedule(kind):
-    """The same for every run. Half of the faults that can come while the robot is homing do."""
+    """The same for every run. Half of the faults that can come while a legged robot is homing do."""
     draw = random.Random(kind)
     faults = [f for f in FAULTS if kind in f.robots for _ in range(REPEATS[kind] if f.status is None else ENDINGS)]
     draw.shuffle(faults)
     for fault in faults:
-        homing = not fault.needs_the_policy and draw.random() < 0.5
-        yield fault, draw.uniform(0, HOMING[kind] if homing else 0.5), homing
+        homing = kind in LEGGED and not fault.needs_the_policy and draw.random() < 0.5
+        yield fault, draw.uniform(0, HOMING if homing else EPISODE), homing
 
 
 def attempt(bench, fault, after, homing, stalls):
