@@ -1,5 +1,6 @@
-"""The G1's messages, against the offsets of Unitree's C structs, a bit-by-bit CRC, and rclpy's own serialiser."""
+"""Unitree's messages, against its C structs, its SDK's CRCs, a bit-by-bit CRC, and rclpy's own serialiser."""
 
+import itertools
 import struct
 
 import numpy as np
@@ -10,7 +11,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from robustrl_ros.drivers import interfaces
 from robustrl_ros.messages.cdr import Malformed
-from robustrl_ros.messages.unitree import unitree_hg
+from robustrl_ros.messages.unitree import unitree_go, unitree_hg
 from robustrl_ros.messages.unitree.remote import Remote
 from robustrl_ros.messages.unitree.structs import crc
 from robustrl_ros.messages.unitree.unitree_hg import LOW_CMD
@@ -37,16 +38,46 @@ def test_structs_have_the_makers_offsets(dtype, size, offsets):
     assert (dtype.itemsize, [dtype.fields[name][1] for name in dtype.names]) == (size, offsets)
 
 
-def test_crc_vectors():
-    def last_word(data):
-        return int.from_bytes(data[-4:], "little")
+def last_word(data):
+    return int.from_bytes(data[-4:], "little")
 
+
+def test_crc_vectors():
     assert crc(bytes(4)) == 0xC704DD7B
     assert crc(struct.pack("<I", 0x12345678)) == 0xDF8A8A2B
     assert crc(bytes(1000)) == 0xFE172F9F
     assert last_word(unitree_hg.write_command(5, kd=8)) == 0xE61896D2
     assert last_word(unitree_hg.write_command(5, q=np.arange(29) / 8, dq=-0.5, tau=0.25, kp=100, kd=2)) == 0xCD0E9922
     assert last_word(unitree_hg.LOW_STATE.write(np.zeros((), unitree_hg.LOW_STATE.dtype))) == 0xD64BB04A
+
+
+def count_into(record, numbers):
+    """Each number of each field, in the message's order."""
+    for name in record.dtype.names:
+        field = record[name]
+        if field.dtype.names:
+            for index in np.ndindex(field.shape):
+                count_into(field[(*index, ...)], numbers)
+        else:
+            field.flat = list(itertools.islice(numbers, field.size))
+
+
+@pytest.mark.parametrize(
+    ("codec", "size", "of_zeros", "of_counting"),
+    [(unitree_go.LOW_CMD, 812, 0x4B5A4880, 0x4F6A590C), (unitree_go.LOW_STATE, 1180, 0x85F11EA6, 0xBF289F63)],
+)
+def test_a_go2s_structs_have_the_sdks_sizes_and_crcs(codec, size, of_zeros, of_counting):
+    """The figures are from `utils/crc.py` of unitree_sdk2_python 37116c5. Counting shows a field out of place."""
+    record = np.zeros((), codec.dtype)
+    assert (codec.dtype.itemsize, last_word(codec.write(record))) == (size, of_zeros)
+    count_into(record, itertools.cycle(range(1, 128)))
+    assert last_word(codec.write(record)) == of_counting
+
+
+def test_a_go2s_commands_have_the_sdks_crcs():
+    """From the same file, for a message that was set up as in `go2_stand_example.py`."""
+    assert last_word(unitree_go.write_command(kd=5)) == 0x32501D51
+    assert last_word(unitree_go.write_command(q=np.arange(12) / 8, dq=-0.5, tau=0.25, kp=60, kd=5)) == 0xC457447B
 
 
 @given(st.lists(st.integers(0, 2**32 - 1), min_size=1, max_size=20))
