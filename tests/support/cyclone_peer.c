@@ -20,6 +20,7 @@ static uint32_t crc(const void *message, size_t size) {
 int main(int, char **arguments) {
   static unitree_hg_msg_dds__LowState_ state = {.mode_machine = 5, .imu_state.quaternion = {1}};
   static unitree_hg_msg_dds__LowCmd_ command;
+  for (int motor = 0; motor < 29; motor++) state.motor_state[motor].temperature[0] = 40; /* 0 marks a simulator */
   int robot = !strcmp(arguments[2], "robot"), heard = 0;
   dds_entity_t participant = dds_create_participant(atoi(arguments[1]), NULL, NULL);
   dds_entity_t states = dds_create_topic(participant, &unitree_hg_msg_dds__LowState__desc, "rt/lowstate", NULL, NULL);
