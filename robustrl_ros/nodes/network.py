@@ -106,9 +106,7 @@ def simulation_network(unsafe: bool = False, domain: int | None = None) -> Netwo
         return shell_network(domain)
     if domain == 0:
         raise InputError(f"a real robot may listen on domain 0; choose another --domain, or pass {FLAG}")
-    ours = str(resource("config", "dds"))
-    ignored = [name for name in _WAYS_OUT if ours not in (os.environ.get(name) or ours)]
-    ignored += [f"{_DOMAIN}=0"] * (domain is None and shell_domain() == 0)
+    ignored = _users_settings() + [f"{_DOMAIN}=0"] * (domain is None and shell_domain() == 0)
     network = loopback(domain or shell_domain() or DEFAULT_DOMAIN)
     return replace(network, remark=f"it ignores {', '.join(ignored)} without {FLAG}" * bool(ignored))
 
@@ -125,7 +123,26 @@ def robot_network(state_topic: str, unsafe: bool = False) -> Network:
         return replace(practice, remark="a stand-in runs there")
     if domain is None:
         return replace(practice, remark=f"a robot needs its {_DOMAIN} set")
-    return shell_network(defaults={_LOCALHOST_ONLY: "1"} if _is_humble() else {_RANGE: "LOCALHOST"})
+    asked = shell_network(defaults={_LOCALHOST_ONLY: "1"} if _is_humble() else {_RANGE: "LOCALHOST"})
+    # In the range LOCALHOST, Fast DDS announces only its other addresses if it has any. Cyclone DDS on `lo`, as in
+    # unitree_mujoco, cannot answer those.
+    return practice if asked.local and _is_plain_fast_dds(asked) else asked
+
+
+def _is_ours(setting: str) -> bool:
+    return str(resource("config", "dds")) in setting
+
+
+def _users_settings() -> list[str]:
+    return [name for name in _WAYS_OUT if (setting := os.environ.get(name)) and not _is_ours(setting)]
+
+
+def _is_plain_fast_dds(network: Network) -> bool:
+    """Whether `loopback` would drop nothing that the user chose, such as a profile in the working directory."""
+    variable = PROFILE_VARIABLES[0]
+    if not (profile := network.changes.get(variable)) or _users_settings() or os.environ.get(_RANGE) == "OFF":
+        return False
+    return _is_ours(os.environ.get(variable) or profile)
 
 
 def _is_humble() -> bool:

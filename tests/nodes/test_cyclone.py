@@ -113,6 +113,18 @@ def test_a_robot_on_it_survives_check_and_is_heard(profile, program, here, tmp_p
         assert heard() == 0 and (done.returncode, "The robot is real" in done.stdout) == (0, True), done.stderr
 
 
+def test_a_simulator_that_is_bound_to_lo_is_heard_on_a_machine_with_a_cable(program, tmp_path):
+    """As unitree_mujoco is. It ignores a participant that announces only the cable's address."""
+    lo = '<General><Interfaces><NetworkInterface name="lo"/></Interfaces></General>'
+    check = ["check", "g1_walk", "--plant", "real", "--set", "task_options.duration=0.1", "--set", "safety.watchdog=1s"]
+    with (
+        two_machines(tmp_path) as (here, _),
+        peer(*here, "env", f"CYCLONEDDS_URI={lo}", program, DOMAIN, "robot"),
+    ):
+        done = here.run(ROBUSTRL, *check, "--wait", 15)
+        assert (done.returncode, here.packets_sent()) == (0, 0), done.stdout + done.stderr
+
+
 def test_a_robot_on_it_survives_a_run_and_takes_its_commands(program, here, scenario_file):
     path = scenario_file(**g1(timeout=60, safety={"deadman": "none", "watchdog": "1.5 s"}))
     with (

@@ -17,6 +17,8 @@ from hardware import Operated
 from machines import two_machines
 from runs import g1, rows, started, wait_for
 
+from robustrl_ros.core.resources import resource
+
 SOURCED = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_LOCALHOST_ONLY": "0", "ROS_DOMAIN_ID": "0"}
 LAB = SOURCED | {
     "ROS_STATIC_PEERS": "robot.invalid", "ROS_DISCOVERY_SERVER": "robot.invalid", "CYCLONEDDS_URI": "<CycloneDDS/>",
@@ -175,6 +177,20 @@ def test_only_a_shell_that_names_a_domain_leads_to_a_robot(network):
     lab = network(SOURCED | {"CYCLONEDDS_URI": "theirs"}).robot_network("/nobodys/lowstate")
     assert (lab.domain, lab.local, lab.environment()["CYCLONEDDS_URI"]) == (0, False, "theirs")
     assert network({"ROS_DOMAIN_ID": "7"}).robot_network("/lowstate").local
+
+
+def test_a_robot_on_this_machine_is_reached_by_loopback_unless_the_user_has_settings(network, tmp_path, monkeypatch):
+    def bound(**settings):
+        chosen = network({"ROS_DOMAIN_ID": "7"} | settings).robot_network("/nobodys/lowstate").environment()
+        return chosen.get("FASTDDS_DEFAULT_PROFILES_FILE", "").endswith("fastdds_loopback.xml")
+
+    monkeypatch.chdir(tmp_path)
+    printed = {"FASTDDS_DEFAULT_PROFILES_FILE": str(resource("config", "dds", "fastdds.xml"))}
+    assert bound() and bound(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", **printed)
+    assert not bound(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET") and not bound(ROS_AUTOMATIC_DISCOVERY_RANGE="OFF")
+    assert not bound(RMW_IMPLEMENTATION="rmw_cyclonedds_cpp") and not bound(FASTDDS_BUILTIN_TRANSPORTS="LARGE_DATA")
+    (tmp_path / "DEFAULT_FASTDDS_PROFILES.xml").write_text("<profiles/>")
+    assert not bound()
 
 
 def test_the_stand_ins_settings_for_a_shell(robustrl):
