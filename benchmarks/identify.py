@@ -74,7 +74,7 @@ def record_in_real_time(folder, hidden):
 
 def delay_margin(folder, *words):
     out = folder / f"margin_{len(words)}"
-    command = [ROBUSTRL, "margins", *words, "--axis", "action_delay=80ms", "--out", out]
+    command = [ROBUSTRL, "margins", *words, "--axis", "action_delay", "--out", out]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     margin = json.loads((out / "margins.json").read_text())["action_delay"]
     return (margin["holds"] + margin["fails"]) / 2

@@ -45,7 +45,7 @@ safety:
   max_step: 0.75 rad
   overreach: 1 rad
   overtravel: 0.2 rad  # in public logs, a Go2 that lies has its knees at -2.81 rad
-  max_speed: 100 %
+  max_speed: 125 %  # its knees' motors stop at their rated speed, but a landing drives them faster
   max_kp: 100
   max_kd: 10
   caps:

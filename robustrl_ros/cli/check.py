@@ -1,5 +1,6 @@
 """`robustrl check`."""
 
+import functools
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -128,8 +129,9 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
     from robustrl_ros.studies.task_choice import task_for
     from robustrl_ros.tasks.base import TASKS
 
+    as_run = functools.partial(load_runner, what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
     if _is_scenario(what):
-        return load_runner(what, [*overrides, *([f"task={task}"] if task else [])], trust_code)
+        return as_run()
     if trust_code:
         plugins.trust(Path(what) if Path(what).is_dir() else Path(what).parent)
     if trust_code or is_callable_name(what):
@@ -139,7 +141,7 @@ def _runner(what: str, task: str | None, overrides: list[str], trust_code: bool)
         override(document, each)
     keys = document.data
     if str(keys.get("plant")).lower() == "real":
-        raise InputError(f"--plant real takes a scenario, which {what} is not; name one, and add --set policy={what}")
+        return as_run()
     if not (tasks := [keys["task"]] if "task" in keys else []):
         source = describe_policy(keys["policy"], keys.get("policy_options"), keys.get("robot"))
         if getattr(source, "env", None):

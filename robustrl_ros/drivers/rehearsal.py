@@ -21,10 +21,11 @@ from robustrl_ros.safety.caps import UNTESTED, check_caps
 from robustrl_ros.shifts.handover import Handover
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.tasks.track import Track
-from robustrl_ros.tasks.walk import RandomCommands, Walk
+from robustrl_ros.tasks.walk import Change, RandomCommands, Walk
 
 FAILED_REHEARSAL = "--allow-failed-rehearsal"
 REHEARSALS = 10  # episodes
+SETTING_OFF = 2.0  # s after it has stood, as a real episode begins. A simulated one begins in the default pose
 STEERED = 20.0  # s of a rehearsal in which a legged robot is steered
 BLIND = 1.0  # s of a rehearsal on blank pictures, which show no more than how a policy takes over
 PASS = Threshold(">=", 0.9)  # where the scenario requires no success rate
@@ -148,7 +149,9 @@ def _rehearsals(runner: Runner) -> list[Row]:
         return _with_handovers(_simulated(runner), standing)
     tasks = [_as_commanded(plan)]
     if isinstance(plan.task, Walk):  # it stands under its policy before and between episodes, however short they are
-        tasks.append(_walk(plan, duration=STANDING))
+        first = plan.task.commands(plan.seeds(range(1)), np.zeros(1, dtype=np.int64), {})["command"][0]
+        setting_off = [] if plan.hardware.steering_limits() else [Change(at=STANDING, command=tuple(first))]
+        tasks.append(_walk(plan, duration=STANDING + SETTING_OFF, changes=setting_off))
     seeds = plan.seeds(range(REHEARSALS))
     return [row for task in tasks for row in _simulated(runner, task).episodes(NOMINAL, seeds)]
 

@@ -36,7 +36,7 @@ class Limits(Options):
     max_step: Angle = 0.02  # of a target, in one control step
     overreach: Angle = 0.2  # a target this far outside its joint's range is a fault; a nearer one is clipped
     overtravel: Angle = 0.1  # by which a joint may be measured outside its range: stops give, and encoders have offsets
-    max_speed: Share = 0.5  # of each joint's own
+    max_speed: Annotated[float, measured_in("ratio")] = Field(0.5, gt=0, le=1.5)  # of each joint's own
     max_torque: Share = 1.0
     max_kp: float = Field(1000.0, gt=0)
     max_kd: float = Field(100.0, gt=0)

@@ -121,6 +121,18 @@ def test_a_motion_that_begins_or_ends_in_a_deep_squat_fails_its_rehearsal(part, 
         rehearse(runner_of(SQUAT | {"task_options": part}), allow_failure=False)
 
 
+def test_the_rehearsal_sees_what_happens_only_when_a_standing_robot_sets_off():
+    scenario = {"task": "go2/walk", "policy": "go2_walk", "plant": "real", "task_options": {"duration": 1}}
+    assert rehearse(runner_of(scenario), allow_failure=False) == {"episodes": 20, "failure": ""}
+    with pytest.raises(InputError, match="calf_joint moves at"):
+        rehearse(runner_of(scenario | {"safety": {"max_speed": "100 %"}}), allow_failure=False)
+
+
+def test_check_takes_a_policy_for_the_real_plant_as_run_does(robustrl):
+    done = robustrl("check", "go2_walk", "--plant", "real", "--wait", "0", "--set", "hardware.namespace=nobody")
+    assert "nothing publishes /nobody/lowstate" in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("name", "absent"),
     [pytest.param("g1_locked_waist", [13, 14], marks=pytest.mark.slow), ("g1_23dof", [13, 14, 20, 21, 27, 28])],

@@ -280,7 +280,7 @@ def test_a_driver_takes_no_robot_whose_joints_it_would_mix_up(tmp_path):
     def swap(keys):
         keys["joints"] = dict(reversed(keys["joints"].items()))
 
-    with pytest.raises(InputError, match="the joints of g1 in their order"):
+    with pytest.raises(InputError, match=r"the joints of g1 or .* in their order"):
         runner_of(g1(task="walk", robot=edited("g1", tmp_path, swap), policy=len, plant="real"))
     with pytest.raises(InputError, match="has its joints in another order"):
         runner_of(g1(task="walk", robot=edited("g1", tmp_path, swap)))

@@ -205,7 +205,7 @@ def test_the_estimate_goes_wrong_as_its_shifts_say(scenario_file, tmp_path):
         (tracking(policy=len, options={"motion": None}), "say which motion"),
         (tracking(options={"start": 9}), "squat_50hz.csv lasts 8 s"),
         (tracking(options={"anchor": "chest"}), "anchor: unknown body 'chest'"),
-        (tracking(plant="real"), "runs only in simulation"),
+        (tracking(plant="real", options={"random_start": True}), "runs only in simulation"),
     ],
 )
 def test_what_cannot_be_tracked_is_refused(scenario, words):
