@@ -24,17 +24,18 @@ from fault_table import FAULTS, LEGGED, Bench, StoppedEarly
 from measuring import host_stalls
 
 RATES = {"g1": 500, "go2": 500, "franka": 1000}
-REPEATS = {"g1": 16, "go2": 16, "franka": 58}  # of each fault. An arm is ready again sooner
-ENDINGS = 3  # the same, for those that end the run
+REPEATS = {"g1": 12, "go2": 12, "franka": 74}  # of each fault. An arm is ready again sooner
+ENDINGS = 2  # the same, for those that end the run
 DEFAULTS = {"watchdog": "60 ms", "sensor_timeout": "300 ms"}
 HOMING, EPISODE = 2.0, 0.5  # s of each, within which a fault comes
 TARGET = 0.1  # s
 
 
-def schedule(kind):
-    """The same for every run. Half of the faults that can come while a legged robot is homing do."""
-    draw = random.Random(kind)
-    faults = [f for f in FAULTS if kind in f.robots for _ in range(REPEATS[kind] if f.status is None else ENDINGS)]
+def schedule(kind, done):
+    """Less those that are `done`. Half of the faults that can come while a legged robot is homing do."""
+    draw = random.Random(f"{kind} {done.total()}")
+    wanted = {fault: REPEATS[kind] if fault.status is None else ENDINGS for fault in FAULTS if kind in fault.robots}
+    faults = [fault for fault, count in wanted.items() for _ in range(count - done[kind, fault.name])]
     draw.shuffle(faults)
     for fault in faults:
         homing = kind in LEGGED and not fault.needs_the_policy and draw.random() < 0.5
@@ -88,13 +89,13 @@ def main():
     def outcomes():
         return [json.loads(line) for line in given.log.read_text().splitlines()]
 
-    done = collections.Counter(each["robot"] for each in outcomes() if "early" not in each)
+    done = collections.Counter((each["robot"], each["fault"]) for each in outcomes() if "early" not in each)
     for kind in () if given.summary else given.robots or RATES:
-        if not (left := list(schedule(kind))[done[kind] :]):
+        if not (left := list(schedule(kind, done))):
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
-            Bench(kind, Path(folder), RATES[kind], DEFAULTS) as bench,
+            Bench(kind, Path(folder), RATES[kind], DEFAULTS, duration=4) as bench,
             host_stalls() as stalls,
         ):
             while left:

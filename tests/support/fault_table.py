@@ -97,8 +97,9 @@ FAULTS = [
 class Bench:
     """A stand-in, and a run on it that is started anew only after a fault has ended the last."""
 
-    def __init__(self, kind, folder, rate, safety=None, plugins=()):
-        self.plugins = list(plugins)
+    def __init__(self, kind, folder, rate, safety=None, plugins=(), duration=20):
+        """Within `duration`, a fault must have come. A longer one takes longer to rehearse."""
+        self.plugins, self.duration = list(plugins), duration
         self.kind, self.folder, self.safety, self.count = kind, folder, safety or {}, 0
         self.fault_file, self.run, self._stack = folder / f"{kind}_fault", None, contextlib.ExitStack()
         self.robot = self._stack.enter_context(Emulator(kind, folder, "--rate", rate))
@@ -117,12 +118,16 @@ class Bench:
 
     def _start(self):
         delay, self.count = shift("latency", "fixed", "500 ms", "action_delay"), self.count + 1
-        scenario = g1(delay, duration=60, options={"command": [0, 0, 0]}, policy="faulty:Faulty")
+        scenario = g1(delay, duration=self.duration, options={"command": [0, 0, 0]}, policy="faulty:Faulty")
         scenario["plugins"] = self.plugins
         safety = self.safety | {"caps": {"action_delay": "500 ms"}}
         scenario["task"] = f"{self.kind}/walk"
         if self.kind == "franka":
-            scenario |= {"task": "franka/drawer", "task_options": {"duration": 20}, "hardware": {"homing_speed": 1}}
+            scenario |= {
+                "task": "franka/drawer",
+                "task_options": {"duration": self.duration},
+                "hardware": {"homing_speed": 1},
+            }
             safety |= CELL | {"workspace": [[0.1, -0.5, -0.1], [0.9, 0.5, 0.8]]}
         self.run = Operated(
             self.folder, self.robot, scenario | {"safety": safety}, "--allow-untested-severity",
