@@ -78,7 +78,8 @@ while os.getppid() == parent:
 def host_stalls():
     """Gives a function for the (start, end) on the steady clock of each stall so far. It needs real-time priority.
 
-    A stall is when a core woke a timer of the highest priority over 5 ms late, which none of our processes can cause.
+    A stall is when a core woke a timer of the highest priority over 5 ms late. That is the host's doing, unless
+    real-time work fills a core, for the kernel then takes it away for 50 ms each second.
     """
     with tempfile.NamedTemporaryFile("a") as log:
         cores = os.sched_getaffinity(0)

@@ -82,6 +82,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("log", type=Path)
     parser.add_argument("robots", nargs="*", help=f"of {', '.join(RATES)}; by default, all")
+    parser.add_argument("--rate", type=int, help="of the state, in place of the robot's own")
     parser.add_argument("--summary", action="store_true", help="only print what LOG has")
     given = parser.parse_args()
     given.log.touch()
@@ -95,7 +96,7 @@ def main():
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
-            Bench(kind, Path(folder), RATES[kind], DEFAULTS, duration=4) as bench,
+            Bench(kind, Path(folder), given.rate or RATES[kind], DEFAULTS, duration=4) as bench,
             host_stalls() as stalls,
         ):
             while left:
