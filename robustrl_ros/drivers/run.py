@@ -57,7 +57,7 @@ class HardwareRun(RosRun):
         bridge = self.processes[0]
         bridge.parameters["allow_untested_severity"] = self.untested  # which they all share
         beside = [(OPERATOR, "operator_services", loopback(network.domain))]
-        beside += [(SAFE_STOP, "safe_stop", network)] * (not self.plan.hardware.dry_run)
+        beside += [(SAFE_STOP, "safe_stop", network.over_sockets())] * (not self.plan.hardware.dry_run)
         for name, module, own in beside:
             command, environment = [*python_command(f"drivers.{module}"), name], node_environment(own)
             self.processes.append(dataclasses.replace(bridge, name=name, command=command, environment=environment))

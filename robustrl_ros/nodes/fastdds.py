@@ -1,4 +1,4 @@
-"""The user's own Fast DDS profiles, with the one setting that keeps Cyclone DDS programs alive."""
+"""Copies of Fast DDS profiles, with the settings that keep Cyclone DDS programs alive and the safe stop apart."""
 
 from __future__ import annotations
 
@@ -40,6 +40,20 @@ def without_type_propagation() -> Path:
             _turn_off(participant)
     else:
         profiles.extend(_sections(str(ours))[0])
+    return _written(root)
+
+
+def without_shared_memory(profile: str) -> Path:
+    """A copy whose participants have none of its shared-memory transports."""
+    root = Element("dds")
+    root.extend(_sections(profile))
+    shared = {x.findtext("transport_id") for x in root.iter("transport_descriptor") if x.findtext("type") == "SHM"}
+    for transports in root.iter("userTransports"):
+        transports[:] = [each for each in transports if each.text not in shared]
+    return _written(root)
+
+
+def _written(root: Element) -> Path:
     with tempfile.NamedTemporaryFile(prefix="robustrl-", suffix=".xml", delete=False) as file:
         ElementTree.ElementTree(root).write(file, "utf-8")
     atexit.register(Path(file.name).unlink, missing_ok=True)

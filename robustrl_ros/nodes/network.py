@@ -13,7 +13,7 @@ from pathlib import Path
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
-from robustrl_ros.nodes.fastdds import PROFILE_VARIABLES, without_type_propagation
+from robustrl_ros.nodes.fastdds import PROFILE_VARIABLES, without_shared_memory, without_type_propagation
 from robustrl_ros.nodes.isolation import is_reserved
 
 FLAG = "--unsafe-network"
@@ -52,6 +52,13 @@ class Network:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+    def over_sockets(self) -> Network:
+        """The same without shared memory, where a process that stalls with a port's lock stalls its peers too."""
+        changes: Changes = {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}
+        if profile := self.changes.get(PROFILE_VARIABLES[0]):
+            changes |= _profile(without_shared_memory(profile))
+        return replace(self, changes=self.changes | changes)
 
     def as_shell(self) -> str:
         """For programs that are not ours. One that loses our profile, as in a container, must still stay here."""

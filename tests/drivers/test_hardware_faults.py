@@ -34,6 +34,16 @@ def rows():
             yield pytest.param(kind, fault, id=f"{kind}: {fault.name}", marks=[pytest.mark.slow] * slow)
 
 
+def test_the_safe_stop_shares_no_memory_and_so_no_lock_with_the_bridge(bench_for):
+    (bench := bench_for("g1")).enter_episode("nominal")
+    shared = {
+        role: any("/shm/fast" in x.path for x in bench.nodes[role].memory_maps()) for role in ("bridge", "safe_stop")
+    }
+    bench.run.say("stop", r"\[stopped\].*Last")
+    bench.run.say("void", "Next: ")
+    assert shared == {"bridge": True, "safe_stop": False}
+
+
 @pytest.mark.parametrize("kind", ["g1", pytest.param("go2", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("call", ["danger", "write_command"])
 def test_a_bridge_that_hangs_within_a_tick_blames_itself_and_sends_no_command(call, kind, bench_for):
