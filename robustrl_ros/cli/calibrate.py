@@ -80,7 +80,7 @@ def _fit_dynamics(reader: "BagReader", topics: list[str], typed: str | None, out
         log = read_log(reader, topics)
         warn(reader.warnings)
         found = identify(log, stated or load_robot(log.robot))
-    lines = list(findings.sentences(found))
+    lines = [*findings.sentences(found), *filter(None, [log.about_gaps()])]
     print_listing(findings.joint_table(found.measured))
     print("\n".join(lines))
     if out and ranges:
@@ -90,7 +90,7 @@ def _fit_dynamics(reader: "BagReader", topics: list[str], typed: str | None, out
             *reader.warnings,
         ]
         write_file(out, signed(_commented(notes, findings.robot_file(found, out)), "# {}"))
-        write_file(ranges, signed(_commented([], findings.ranges(found, out)), "# {}"))
+        write_file(ranges, signed(_commented(findings.left_out(found.measured), findings.ranges(found, out)), "# {}"))
         print(f"wrote the robot file {out}, and ranges to train with in {ranges}")
 
 

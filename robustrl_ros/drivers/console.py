@@ -160,7 +160,8 @@ class OperatorConsole:
         ready = f"Lower it onto its feet{self._order('hoist auto')}" if port.needs_hoist else "It stands"
         ready = f"{ready}; `start` hands it to the {self.plan.kept_up_by}." if port.balances else "Set the scene."
         if hangs:
-            ready = f"Its limbs must swing clear of everything{self._order('hoist up')}. Then say `hoisted`."
+            ready = f"Its limbs must swing clear of everything{self._order('hoist up')}."
+            ready += " Then say `hoisted`." * bool(trials["next_condition"] and "start" in self._need_hoist())
         hoist = f" To end, hoist it{self._order('hoist up')}, and say `hoisted`, then `finish`." * bool(
             self._need_hoist()
         )

@@ -92,7 +92,8 @@ def _check_robot(source: PolicySource, task: Scoring, typed: str) -> None:
         return
     own, other = load_robot(source.robot), task.robot if isinstance(task, Task) else None
     if other is None or own.joints.keys() != other.joints.keys():
-        raise InputError(f"{source.name} is for the {own.name}, not for {other.name if other else typed}")
+        like = f", which is like the {other.files[-1].stem}" if other and other.like else ""
+        raise InputError(f"{source.name} is for the {own.name}, not for {other.name if other else typed}{like}")
     if list(own.joints) != list(other.joints):
         raise InputError(f"{source.name} is for the {own.name}, and {other.name} has its joints in another order")
 

@@ -50,7 +50,9 @@ def _fails(policy: str, metrics: Json, metric: str) -> str:
 
 def first_words(manifest: Manifest, summary: Summary) -> list[str]:
     metric = summary.metric
-    nominal = {} if manifest.own_nodes else _nominal(manifest, summary)  # the fault may then lie in no card
+    rehearsal = manifest.hardware and manifest.hardware.rehearsal
+    # The fault may lie in a node of the user's. And a card that passed its rehearsal is not the first suspect.
+    nominal = {} if manifest.own_nodes or (rehearsal and not rehearsal["failure"]) else _nominal(manifest, summary)
     lines = [line for policy, own in nominal.items() if (line := _fails(policy, own.metrics, metric))]
     lines = [*some(lines, 4), *suspicions(manifest)]
     if manifest.format == 1:

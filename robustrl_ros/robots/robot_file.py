@@ -91,6 +91,8 @@ def _read(reference: str, file: Path, content: bytes, depth: int) -> Robot:
         document = read_document(file)
     with document.placing():
         check_format(document.data, FORMAT, "robots")
+        if "task" in map(str.lower, document.data):
+            raise InputError("this is a scenario, where a robot file is wanted")
         like = _inherited(document, file, depth)
         robot = Robot.build(document.data)
         with within("model"):

@@ -105,6 +105,15 @@ def test_commands_that_the_robot_did_not_follow_give_no_model(bag):
         identify(log, load_robot("g1"))
 
 
+def test_a_bag_with_too_many_gaps_says_so(bag):
+    log = read_log(BagReader(bag))
+    assert not log.about_gaps()
+    kept = np.arange(len(log.times)) % 40 < 30
+    log.times, log.states = log.times[kept], {name: x[kept] for name, x in log.states.items()}
+    with pytest.raises(InputError, match="gaps of over 12 ms"):
+        identify(log, load_robot("go2"))
+
+
 def test_the_robots_clock_is_followed_through_drift_jitter_and_a_restart():
     true = np.arange(30_000) * 0.002
     ticks = true * (1 + 1e-4) + np.where(true < 40, 100, -40)

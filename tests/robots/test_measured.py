@@ -71,6 +71,7 @@ def test_a_file_adds_to_the_safety_of_the_one_that_it_is_like_and_both_are_hashe
     ("text", "words"),
     [
         ("like: mine.yaml", "as it would in a circle"),
+        ("task: walk\nrobot: go2", "this is a scenario"),
         ("like: go3", "go2"),
         ("like: go2\nlocked: [tail]", "locked"),
         ("like: go2\nmeasured: {joints: {tail: {strength: 1}}}", "mine.yaml:2.*tail"),

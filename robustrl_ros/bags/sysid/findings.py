@@ -40,7 +40,7 @@ def joint_table(measured: Measured) -> Listing:
 def sentences(found: Identification) -> Iterator[str]:
     measured = found.measured
     assert measured.command_delay
-    used = [f"{found.hanging:.0f} s in which it hangs from {found.hung_from}, with its limbs clear"] * bool(
+    used = [f"{found.hanging:.0f} s in which it hangs from the link {found.hung_from}, with its limbs clear"] * bool(
         found.hanging
     )
     used += [f"{found.standing:.0f} s in which it stands, which hides what its legs do"] * bool(found.standing)
@@ -54,6 +54,8 @@ def sentences(found: Identification) -> Iterator[str]:
     yield f"Added mass: {', '.join(loads) or 'none is shown'}."
     if found.trunk in measured.unidentified.get("added_mass", ()):
         yield f"It cannot tell a load on {found.trunk}. Weigh any that it has, and edit that link's `added_mass`."
+    if len(measured.known("strength")) < len(measured.joints) / 2:
+        yield "It cannot tell most motors' strength, so a weak one would not show. Hang it, and excite it for a minute."
     yield "Assumed: most links weigh within 3 % of the model's. Strength, armature and friction scale with that."
 
 
@@ -63,6 +65,12 @@ def robot_file(found: Identification, out: Path) -> dict[str, Any]:
 
 def _from(out: Path, robot: str) -> str:
     return os.path.relpath(robot, out.resolve().parent) if Path(robot).is_absolute() else robot
+
+
+def left_out(measured: Measured) -> list[str]:
+    """Of the ranges."""
+    unknown = [name for name in JOINT_PARAMETERS if not measured.known(name)]
+    return [f"The bag could not tell {', '.join(unknown)}, so give those ranges of your own."] * bool(unknown)
 
 
 def ranges(found: Identification, out: Path) -> dict[str, Any]:

@@ -61,9 +61,10 @@ class Fitter:
         moving = motion.sliding[cuts].mean(axis=(1, 2))
         chosen = sorted(index for index in np.argsort(-moving, kind="stable")[:MOST] if moving[index] > MOVING)
         if len(chosen) < FEWEST:
+            advice = self.samples.log.about_gaps() or "A minute of the task `excite` will do."
             raise InputError(
                 f"{CANNOT_TELL}: the joints move under command for {len(chosen)} s of this bag, and a fit needs "
-                f"{FEWEST} s or more. A run of the task `excite` makes a bag that will do"
+                f"{FEWEST} s or more. {advice}"
             )
         asked, _ = self.samples.torques(0.0)
         for rows in cuts[chosen]:

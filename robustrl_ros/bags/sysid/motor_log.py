@@ -21,6 +21,7 @@ from robustrl_ros.robots.robot_file import load_robot
 
 MAX_STATES = 600_000  # ten minutes at 1 kHz
 LEAST_RATE = 190  # Hz, of the states
+LONGEST_GAP = 0.012  # s between states, that may be bridged
 CLOCK_JUMP = 0.25  # s between the robot's clock and the recorder's, at which one of them was set anew
 ENVELOPE = 2.0  # s in which some state is taken to have come as fast as any can
 
@@ -38,6 +39,15 @@ class MotorLog:
     @property
     def period(self) -> float:
         return float(np.median(np.diff(self.times)))
+
+    def about_gaps(self) -> str:
+        """Empty unless there is more than one a second."""
+        if (gaps := int((np.diff(self.times) > LONGEST_GAP).sum())) <= np.ptp(self.times):
+            return ""
+        return (
+            f"Its states have {gaps:,} gaps of over {1e3 * LONGEST_GAP:g} ms, near which nothing is fitted. "
+            "Record on a computer with less to do, and over a cable."
+        )
 
 
 def _paths(topic: Topic) -> dict[str, str]:

@@ -11,14 +11,13 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy import sparse
 
-from robustrl_ros.bags.sysid.motor_log import MotorLog
+from robustrl_ros.bags.sysid.motor_log import LONGEST_GAP, MotorLog
 from robustrl_ros.core import rotations
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.measured import MAX_DELAY
 
 WIDTH, REACH = 0.012, 3.5  # s, the Gaussian filter's deviation; and how many of those it reaches to each side
 SPACING = 0.03  # s between samples, whose noise is then nearly independent
-LONGEST_GAP = 0.012  # s between states, that may be bridged
 SLIDING = 0.25  # rad/s. A slower joint may stick, and its friction is then unknown
 STUCK = 0.03  # of the filter's weight, that may lie where it does
 NEAR_STOP, NEAR_LIMIT = 0.03, 0.8  # rad from the end of a range; and the share of `max_effort`
@@ -47,7 +46,7 @@ class Motion:
 class Samples:
     def __init__(self, log: MotorLog, robot: Robot, step: float) -> None:
         """`step` is the simulator's. Only moments with states and a command in force all around are kept."""
-        self._log, self._step, self._most = log, step, NEAR_LIMIT * robot.column("max_effort")
+        self.log, self._step, self._most = log, step, NEAR_LIMIT * robot.column("max_effort")
         reach = np.arange(-round(REACH * WIDTH / step), round(REACH * WIDTH / step) + 1)
         centres = self._centres(step, reach[-1])
         steps, places = np.unique(centres[:, None] + reach, return_inverse=True)
@@ -74,7 +73,7 @@ class Samples:
 
     def _centres(self, step: float, reach: int) -> np.ndarray:
         """In steps since the first state."""
-        log, every = self._log, max(round(SPACING / step), 1)
+        log, every = self.log, max(round(SPACING / step), 1)
         stretches = np.split(log.times - log.times[0], np.flatnonzero(np.diff(log.times) > LONGEST_GAP) + 1)
         ends = [(int(np.ceil(own[0] / step)) + reach, int(own[-1] / step) - reach) for own in stretches]
         centres = np.concatenate([np.arange(first, last, every) for first, last in ends])
@@ -85,7 +84,7 @@ class Samples:
 
     def torques(self, delay: float) -> tuple[np.ndarray, np.ndarray]:
         """What the motors were asked for, were each command this late; and whether that was within their limits."""
-        commands, sent = self._log.commands, self._log.sent + delay
+        commands, sent = self.log.commands, self.log.sent + delay
         last = np.searchsorted(sent, self._times + self._step) - 1
         share = np.clip((self._times + self._step - sent[last]) / self._step, 0, 1)[:, None]  # of the step, that it has
 
