@@ -77,7 +77,7 @@ def delay_margin(folder, *words):
     command = [ROBUSTRL, "margins", *words, "--axis", "action_delay", "--out", out]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     margin = json.loads((out / "margins.json").read_text())["action_delay"]
-    return (margin["holds"] + margin["fails"]) / 2
+    return np.array([margin["holds"], margin["fails"]], dtype=float)
 
 
 def run_trial(folder, trial, real_time, margins):
@@ -104,7 +104,7 @@ def run_trial(folder, trial, real_time, margins):
     if margins:  # the stand-in's own delay is taken from its margin, since the fitted robot has it built in
         own = delay_margin(folder, hidden) - truth["command_delay"][""]
         found = delay_margin(folder, hidden, "--set", f"robot={fitted}", "--set", f"shifts={json.dumps(NOISE)}")
-        print(f"trial {trial}: delay margin {1e3 * found:.0f} ms, its own {1e3 * own:.0f} (target: within 15 %)")
+        print(f"trial {trial}: it holds and fails at {1e3 * found} ms, and the stand-in at {1e3 * own}", flush=True)
     return truth, load_robot(str(fitted)).measured
 
 

@@ -54,7 +54,7 @@ def load_task(typed: str, options: dict[str, Any], robot: str | None = None, of_
         raise InputError(f"say which robot is to do it, with `robot:` or as ROBOT/{name}", "task")
     with within("robot" if robot else "task"):
         loaded = load_robot(reference)
-    if robot and named and loaded.reference != load_robot(named).reference:
+    if robot and named and load_robot(named).file not in loaded.files:  # one that is `like` it will do
         raise InputError(f"{typed} names its robot; with `robot:`, write `task: {name}`", "task")
     name = choose("task", name, TASKS)
     if reason := TASKS[name].why_unsuited(loaded):

@@ -90,6 +90,7 @@ def test_list_gives_the_names_and_their_options(kind, tmp_path):
 
 
 def test_the_exported_names_and_their_parameters():
+    robustrl_ros.ShiftSpec.model_rebuild()  # pydantic gives it its signature on first use
     assert not missing([*SURFACE["python"], *SURFACE["classes"], *SURFACE["decorators"]], robustrl_ros.__all__)
     assert all(inspect.isclass(getattr(robustrl_ros, name)) for name in SURFACE["classes"])
     assert all(callable(getattr(robustrl_ros, name)) for name in SURFACE["decorators"])

@@ -45,6 +45,13 @@ def test_what_is_measured_acts_as_the_shift_of_that_size(tmp_path, measured, sam
     assert np.abs(own - angles("go2", same)).max() < 1e-6 < 1e-3 < np.abs(own - angles("go2")).max()
 
 
+def test_a_scenario_for_the_model_takes_a_robot_that_is_like_it(tmp_path):
+    mine = written(tmp_path, "like: go2")
+    assert runner_of(WALK | {"task": "go2/walk", "robot": mine}).plan.robot.name == "mine"
+    with pytest.raises(InputError, match="g1/walk names its robot"):
+        runner_of(WALK | {"task": "g1/walk", "robot": mine})
+
+
 def test_an_encoders_offset_turns_the_joint_and_not_its_reading(tmp_path):
     import mujoco
 
