@@ -23,6 +23,7 @@ from excited import NOISE, write_bag
 from hardware import Operated
 from measuring import ROBUSTRL
 
+from robustrl_ros.bags.reading import BagReader
 from robustrl_ros.robots.robot_file import load_robot
 
 G1 = load_robot("g1")
@@ -72,6 +73,17 @@ def record_in_real_time(folder, hidden):
     return run.out
 
 
+def link_delay(folder):
+    """Of a trial in real time, from its two bags: the mean way to the stand-in, and the fastest way back."""
+    ours, theirs = (
+        {data: (topic.name, when) for topic, when, data in BagReader(bag) if "truth" not in topic.name}
+        for bag in (folder / "out", next(folder.glob("emulated_*/run.mcap")))
+    )
+    gaps = [(name, (theirs[data][1] - when) / 1e9) for data, (name, when) in ours.items() if data in theirs]
+    out, back = ([gap for name, gap in gaps if name.endswith(topic)] for topic in ("lowcmd", "lowstate"))
+    return np.mean(out) - np.quantile(back, 0.99)
+
+
 def delay_margin(folder, *words):
     out = folder / f"margin_{len(words)}"
     command = [ROBUSTRL, "margins", *words, "--axis", "action_delay", "--out", out]
@@ -101,6 +113,12 @@ def run_trial(folder, trial, real_time, margins):
         )
         print(f"trial {trial}: fitted in {time.monotonic() - began:.0f} s", flush=True)
         (folder / "bag.mcap").unlink(missing_ok=True)
+    if real_time:
+        link = link_delay(folder)
+        print(
+            f"trial {trial}: the link adds {1e3 * link:.1f} ms to the {1e3 * truth['command_delay']['']:.0f} injected"
+        )
+        truth["command_delay"][""] += link
     if margins:  # the stand-in's own delay is taken from its margin, since the fitted robot has it built in
         own = delay_margin(folder, hidden) - truth["command_delay"][""]
         found = delay_margin(folder, hidden, "--set", f"robot={fitted}", "--set", f"shifts={json.dumps(NOISE)}")
