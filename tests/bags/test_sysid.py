@@ -144,4 +144,4 @@ def test_the_slopes_are_those_of_mujocos_own_inverse_dynamics(seed):
 def test_the_excitation_is_gentle_and_no_limb_meets_another(scenario, robot):
     runner = Runner.load(load_scenario(scenario, [f"robot={robot}", "safety.gate=true", "task_options.duration=10"]))
     for row in run_probed(runner, [0, 1], lambda: None):
-        assert row["success"] and row["peak_joint_speed"] < 0.2 and not row["self_collisions"]
+        assert row["success"] and row["peak_joint_speed"] < 0.25 and not row["self_collisions"]

@@ -84,8 +84,8 @@ def ranges(found: Identification, out: Path) -> dict[str, Any]:
         for name in ("strength", "armature", "dry_friction", "damping"):
             if known := measured.known(name, joints):
                 span = [min(each.low for each in known.values()), max(each.high for each in known.values())]
-                param = "gear" if name == "strength" else name
-                shifts.append(_dynamics("set", param, span, joints=list(joints), independent=True))
+                each = _dynamics("scale", "gear", span, independent=True) if name == "strength" else None
+                shifts.append((each or _dynamics("set", name, span)) | {"joints": list(joints)})
     for link, load in measured.loads().items():
         shifts.append(_dynamics("translate", "mass", [load.low, load.high], bodies=link))
     if offsets := [each.value for each in measured.known("offset").values()]:
