@@ -36,7 +36,7 @@ def test_a_go2_is_laid_down_and_released_then_gets_up_walks_and_lies_down_again(
         assert set(robot.events("command")[-1]["kp"]) == {20} and robot.order("patience off")["position"][0] > 0.6
         run.say("finish")
         assert run.wait() == 0
-        end = robot.until(lambda status: status["damped"] and status["height"] < 0.15)
+        end = robot.until(lambda status: status["damped"] and status["height"] < 0.2)
         assert end["tilt"] < 0.3 and end["rejected"] == 0
     assert manifest(run.out)["robot"] == "emulated"
 

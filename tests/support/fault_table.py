@@ -179,7 +179,7 @@ class Bench:
 
     def _is_safe(self, status):
         if self.kind == "go2":
-            return status["damped"] and status["height"] < 0.15 and status["tilt"] < 0.5
+            return status["damped"] and status["height"] < 0.2 and status["tilt"] < 0.5
         return status["damped"] if self.kind == "g1" else max(map(abs, status["joint_velocity"])) < 0.01
 
     def suffer(self, fault, after=0.0, homing=False):

@@ -80,7 +80,7 @@ def _collect(
             for name, x in values.items():
                 columns[topic][name] += x.astype(float if name == "tick" else np.float32).tobytes()
             times[topic].append(time)
-            robot = robot or (robot_of(state, fields, data) if (state := traits_of(topic.kind).state) else "")
+            robot = robot_of(state, fields, data) if (state := traits_of(topic.kind).state) else robot
             unread -= 1
     bag.warnings += [f"{unread:,} messages could not be read, and were left out"] * bool(unread)
     return {topic: own for topic, own in times.items() if own}, columns, robot
