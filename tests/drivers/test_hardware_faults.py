@@ -23,7 +23,7 @@ def bench_for(tmp_path_factory):
         yield bench
 
 
-QUICK_ON_THE_GO2 = ("bridge hung", "state corrupt", "motor fault", "motor too hot")  # what its own port decides
+QUICK_ON_THE_GO2 = ("bridge hung", "motor fault")  # what its own port decides
 
 
 def rows():

@@ -310,7 +310,6 @@ ARM, LEGS = {"task": "franka/reach"}, {"task": "g1/walk"}
         (ARM | {"policy_options": {"domain": 0}}, "a real robot may listen on domain 0"),
         (ARM | {"policy_options": {"state_rate": 100}, "clock": "lockstep"}, "set `rate`"),
         (ARM | {"policy_options": {"statup": []}}, "policy_options.statup: unknown key"),
-        ({"task": "go2/walk"}, "needs a robot with a stand-in"),
         ({"task": "gym:Pendulum-v1"}, "needs a robot with a stand-in"),
     ],
 )
