@@ -19,7 +19,7 @@ NOISE = [
     {"channel": "observation", "mode": "gauss", "param": param, "severity": severity}
     for param, severity in (("joint_position", 0.0005), ("joint_velocity", 0.04), ("angular_velocity", 0.015))
 ]
-"""About what public logs of a Go2 at rest show."""
+"""The joint speeds' is about what a public log of a Go2 at rest shows. The other two are assumed."""
 ACCELEROMETER_NOISE, ACCELEROMETER_BIAS = 0.1, 0.05  # m/s², which no shift reaches
 
 
