@@ -38,6 +38,9 @@ TASKS = [BOX2D, "gymnasium-robotics>=1.4.2", "highway-env>=1.10"]
 OPENPI = ["msgpack>=1", "websockets>=15"]
 VLA = [*TRAINING, "pyarrow>=15", "imageio-ffmpeg>=0.6", *OPENPI]
 VLA += ['transformers>=5.27; python_version >= "3.11"', 'peft>=0.22; python_version >= "3.11"']
+# hf-libero itself goes in with --no-deps, since it asks for an older MuJoCo.
+LIBERO = ["torch>=2.6", "robosuite==1.4.0", "bddl==1.0.1", "cloudpickle", "easydict", "future", "huggingface-hub"]
+LIBERO += ["matplotlib", "termcolor", *OPENPI]
 SYSID = ["mujoco[sysid]"]
 CLUSTER = ["ray>=2.52"]
 DEV = [
@@ -55,6 +58,7 @@ DEV = [
     "pytest-xdist",
     "ruff",
     "types-PyYAML",
+    "vla-eval==0.8.0",
 ]
 
 
@@ -109,6 +113,7 @@ setup(
         "tasks": TASKS,
         "vla": VLA,
         "openpi": OPENPI,
+        "libero": LIBERO,
         "cluster": CLUSTER,
         "sysid": SYSID,
         "all": RL + TASKS + VLA + CLUSTER + SYSID,

@@ -1,3 +1,4 @@
+import importlib.util
 import inspect
 import json
 import pkgutil
@@ -136,5 +137,7 @@ def test_the_example_scenarios_are_valid(page, robustrl, scenario_file):
 
 @pytest.mark.parametrize("name", shipped("scenarios"))
 def test_a_shipped_scenario_suits_its_task_and_policy_and_says_what_it_is(name):
+    if load_scenario(name).task.startswith("libero") and not importlib.util.find_spec("libero"):
+        pytest.skip("needs hf-libero")
     brief = ["task_options.duration=0.2"] * bool(load_scenario(name).level)  # a level calibrates on whole episodes
     assert Runner.load(load_scenario(name, brief)).plan.scenario.description

@@ -71,7 +71,7 @@ class Adversarial(Shift):
         self._targets = self._find_targets(setup)
         self._attack = self._build_attack(setup)
         norm = self.norm or ("l2" if self.paper and not self._knowledge.discrete else "linf")
-        self._normalised = (self.budget_units or ("normalised" if interface.robot else "raw")) == "normalised"
+        self._normalised = (self.budget_units or ("raw" if interface.is_gymnasium else "normalised")) == "normalised"
         raw = dict.fromkeys((target.name for target in self._targets), 1.0)
         self._budgets = (Budget(self._targets, self._scales(setup), norm), Budget(self._targets, raw, norm))
 
@@ -122,7 +122,7 @@ class Adversarial(Shift):
             name = target.name
             if name in scales or not self._normalised:
                 scales.setdefault(name, 1.0)
-            elif setup.interface.robot or self.spec.channel == "action":
+            elif not setup.interface.is_gymnasium or self.spec.channel == "action":
                 scales[name] = np.maximum(target.signal.scale, _LEAST_SCALE)
             elif setup.policy is None:
                 raise InputError("with no policy to normalise by, give `scales` or `units: raw`", "units")

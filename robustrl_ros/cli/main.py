@@ -19,6 +19,7 @@ COMMANDS = {
         "eval": "Measure a policy's return against an attacker's budget, with and without defenses.",
         "sweep": "Run policies under shifts, severities and defenses, on every core.",
         "compare": "Say whether B is better than A, on the same episodes or by their margins.",
+        "proxy": "Apply a scenario's shifts and defenses between a benchmark and a VLA's server.",
     },
     "Find its limits": {
         "margins": "Find how much of each shift a policy can take.",

@@ -81,7 +81,7 @@ def run(
 
         flags = HardwareFlags(resume, untested, failed_rehearsal)
         raise typer.Exit(supervise(ros_run(prepared, out, overwrite, composed, namespace, unsafe_network, flags)))
-    batch = batch or (1 if view else DEFAULT_BATCH)
+    batch = prepared.plan.task.batch_size(batch or (1 if view else DEFAULT_BATCH))
     with prepared.begin(out, overwrite, prepared.manifest("inprocess", batch)) as folder:
         raise typer.Exit(run_in_process(prepared, folder.path, batch))
 

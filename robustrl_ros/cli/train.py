@@ -49,12 +49,9 @@ def train(
     for each in overrides or ():
         override(document, each)
     results = [each.expanduser().resolve() for each in against or ()]
-    given: dict[str, object] = {
-        "from": start,
-        "against": results,
-        "teacher": teacher,
-    }
-    if dataset and any(key.lower() == "method" and str(x).lower() == "vla" for key, x in document.data.items()):
+    is_vla = any(key.lower() == "method" and str(x).lower() == "vla" for key, x in document.data.items())
+    given: dict[str, object] = {"start" if is_vla else "from": start, "against": results, "teacher": teacher}
+    if dataset and is_vla:
         given["dataset.path"] = Path(dataset).expanduser().absolute()
     elif dataset:  # a Minari id is no path
         is_id = not Path(dataset).expanduser().exists() and not Path(dataset).suffix
@@ -88,5 +85,5 @@ def _hardening(start: str | None, against: list[Path] | None) -> tuple[Path, str
     source = describe_policy(start, measured.get("policy_options"), measured.get("robot"))
     algorithm = getattr(source, "algorithm", None)  # of a Stable-Baselines3 policy
     recipe = load_robot(source.robot).examples.harden if source.robot and not algorithm else "harden"
-    recipe = "harden_track" if source.task == "track" else recipe
+    recipe = "harden_track" if source.task == "track" else "harden_vla" if source.cameras else recipe
     return _find("harden_sac" if algorithm == "sac" else recipe), f"{Path(source.name).name}-hardened"

@@ -29,6 +29,7 @@ def why(
     from robustrl_ros.studies.why.explaining import OnTheEdge, explain
 
     out, manifest = open_results(folder, plugin, trust_code)
+    manifest.refuse_proxy(out)
     if manifest.compared:
         raise InputError(f"its episodes are in other folders; give one, such as {out / manifest.compared[0]}")
     summary, screen = read_summary(out), console()

@@ -29,6 +29,7 @@ class Signal:
     disturbable: bool = True  # false for what is not sensed or actuated: the operator's command, a policy's gains
     center: np.ndarray | float = 0.0  # of an action: the value that asks for nothing
     scale: np.ndarray | float = 1.0  # of an action: a large excursion. Of an observation: an attack's yardstick
+    switches: tuple[int, ...] = ()  # the elements that are only on or off. Noise leaves them alone unless it names them
     focal: float = 0.0  # of an image: its camera's focal length in pixels, where that is known
 
     @property
@@ -57,6 +58,11 @@ class Interface:
     steps: int  # control steps in a full episode
     robot: str | None = None  # its name, or the path of its file
     groups: Mapping[str, list[str]] = field(default_factory=dict)  # of the robot's joints or bodies, by name
+
+    @property
+    def is_gymnasium(self) -> bool:
+        """Whether its signals are an environment's own spaces. Those of a robot, and of LIBERO, have our names."""
+        return self.robot is None and "instruction" not in self.observations
 
     @property
     def period(self) -> int:

@@ -77,7 +77,7 @@ def bad_input(trace: Trace, nominal: Trace | None, interface: Interface, start: 
         if not np.isfinite(true).all():
             continue
         usual = known[-1] if signal.kind != "orientation" else true[-len(known[-1]) :]
-        margin = BEYOND * (signal.scale if interface.robot else np.ptp(usual, axis=0) / 6 + 1e-6)
+        margin = BEYOND * (np.ptp(usual, axis=0) / 6 + 1e-6 if interface.is_gymnasium else signal.scale)
         lately = [true[np.maximum(np.arange(len(seen)) - age, 0)] for age in range(0, trace.steps(0.5), 2)]
         low, high = (
             np.minimum(np.min(lately, axis=0), usual.min(axis=0)),

@@ -11,6 +11,7 @@ from robustrl_ros.core.chain import Chain, Stages
 from robustrl_ros.core.errors import RunError, blaming, unknown
 from robustrl_ros.core.frame import Frame, Signals
 from robustrl_ros.core.interface import Signal
+from robustrl_ros.core.stage import Severities
 from robustrl_ros.core.state import State, keep, mapped
 from robustrl_ros.core.units import SECOND
 from robustrl_ros.defenses.base import PolicyDefense
@@ -19,13 +20,17 @@ from robustrl_ros.policies.base import Policy, named_actions
 
 
 class Agent:
-    def __init__(self, plan: Plan, policy: Policy, condition: Condition, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, plan: Plan, policy: Policy, condition: Condition, seeds: Sequence[int],
+        severities: Severities | None = None,
+    ) -> None:  # fmt: skip
         self.policy, self.interface = policy, plan.interface
         self.name = f"the policy {plan.source.name}"
         realtime = plan.scenario.clock == "realtime"
         self.state: State = self.policy.start(seeds, condition.name, realtime) if plan.source.reports else {}
         self._reports = bool(plan.source.reports)
         self.epoch = 0  # ns on the policy's own clock when the episode began. Only a robot that never rests has any
+        self.shifts = Chain(plan.shifts_on("policy", condition), self.interface, seeds, False, severities)
         self.defenses = Chain(plan.defenses_on("action", condition), self.interface, seeds, waits=False)
         self._around = Stages(plan.defenses_on("policy", condition), self.interface, seeds)
 
@@ -33,6 +38,8 @@ class Agent:
         signals = {name: frame.signals[name] for name in self.interface.observations} | {
             "time": (now + self.epoch) / SECOND
         }
+        if self.shifts.slots:
+            signals = dict(self.shifts.lockstep(Frame(signals, frame.sampled, frame.due), step, now).signals)
         if self._around.slots:
             self._around.begin(0, step, now)
             actions = self._answer_copies(Frame(signals, frame.sampled, frame.due), step)
@@ -41,9 +48,9 @@ class Agent:
         return self.defenses.lockstep(Frame(actions, frame.sampled, now), step, now)
 
     def readings(self) -> dict[str, np.ndarray]:
-        """What the policy and the defenses around and after it report, by column."""
+        """What the policy, its shifts and the defenses around and after it report, by column."""
         own = self.policy.readings(self.state) if self._reports else {}
-        return own | self._around.readings() | self.defenses.readings()
+        return own | self.shifts.readings() | self._around.readings() | self.defenses.readings()
 
     def _answer_copies(self, frame: Frame, step: int) -> dict[str, np.ndarray]:
         """Every copy starts from the episode's one state. The next is their median, as the action is."""
@@ -96,5 +103,5 @@ class Agent:
 
     def keep(self, rows: np.ndarray) -> None:
         keep(self.state, rows)
-        self._around.keep(rows)
-        self.defenses.keep(rows)
+        for stages in (self.shifts, self._around, self.defenses):
+            stages.keep(rows)

@@ -68,5 +68,10 @@ def load_levels(name: str) -> Levels:
 
 
 def axes_of(task: Scoring) -> dict[str, Axis]:
-    """Those of its file of levels, and those that follow from its options."""
-    return load_levels(task.level_file()).axes | {name: Axis.build(axis) for name, axis in task.axes().items()}
+    """Those of its file of levels, those of its cameras, and those that follow from its options."""
+    own = {name: Axis.build(axis) for name, axis in task.axes().items()}
+    return load_levels(task.level_file()).axes | vision_axes(task) | own
+
+
+def vision_axes(task: Scoring) -> dict[str, Axis]:
+    return load_levels("vision").axes if task.has_cameras() else {}

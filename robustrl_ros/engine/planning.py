@@ -12,7 +12,7 @@ import robustrl_ros.defenses
 import robustrl_ros.shifts  # noqa: F401 - these register the built-in stages
 from robustrl_ros.core import plugins
 from robustrl_ros.core.errors import InputError, choose, unknown, within
-from robustrl_ros.core.parameter import scalar
+from robustrl_ros.core.parameter import Parameter, scalar
 from robustrl_ros.core.stage import Rollouts, Setup
 from robustrl_ros.defenses.base import bind_defenses
 from robustrl_ros.engine.default_policy import DefaultPolicy
@@ -23,6 +23,7 @@ from robustrl_ros.engine.scenario import EXPERT, Scenario, locate_unless_expert
 from robustrl_ros.metrics.episodes import column_of, computed, units_of
 from robustrl_ros.metrics.requirements import Threshold
 from robustrl_ros.plants.base import Plant
+from robustrl_ros.plants.libero.task import LiberoTask
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.base import PolicySource
 from robustrl_ros.policies.loading import describe_policy
@@ -88,7 +89,7 @@ def _task_and_policy(scenario: Scenario, given: Scoring | None) -> tuple[Scoring
 
 def _check_robot(source: PolicySource, task: Scoring, typed: str) -> None:
     """A policy serves any robot with the same joints in the same order, such as a calibrated copy of its own."""
-    if source.robot is None:
+    if source.robot is None or (source.cameras is not None and isinstance(task, LiberoTask)):
         return
     own, other = load_robot(source.robot), task.robot if isinstance(task, Task) else None
     if other is None or own.joints.keys() != other.joints.keys():
@@ -136,9 +137,11 @@ def _with_gate(plan: Plan) -> Plan:
     return dataclasses.replace(plan, driver=driver, gate=gate_for(robot, limits) if plan.real or limits.gate else None)
 
 
-def with_stages(plan: Plan, plant: Plant, clean: Callable[[], Rollouts], episodes_under: Any) -> Plan:
+def with_stages(
+    plan: Plan, parameters: Mapping[str, Parameter], clean: Callable[[], Rollouts], episodes_under: Any
+) -> Plan:
     """Bind and calibrate the defenses and the shifts. `clean` gives the episodes to calibrate on."""
-    scenario, parameters = plan.scenario, plant.parameters | {"extra_substeps": scalar(0)}
+    scenario, parameters = plan.scenario, {**parameters, "extra_substeps": scalar(0)}
     setup = Setup(plan.interface, plan.reads, clean, parameters, real=plan.real, episodes_under=episodes_under)
     if plan.node:
         setup = dataclasses.replace(setup, interface=within_reach(plan.interface), stand_in=True)

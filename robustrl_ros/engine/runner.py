@@ -71,7 +71,7 @@ class Runner:
             if (node := runner.plan.node) and not node.survey:
                 runner._survey(node)
             try:
-                runner.plan = with_stages(runner.plan, runner.plant, runner.clean_episodes, _episodes_under)
+                runner.plan = with_stages(runner.plan, runner.plant.parameters, runner.clean_episodes, _episodes_under)
             except InputError as error:  # a signal may go unread for the sake of its QoS
                 error.problem = ". ".join([error.problem, *(node.survey.unheard if node and node.survey else ())])
                 raise
@@ -82,7 +82,7 @@ class Runner:
         node.check_entrusted()
         plugins.require("rclpy", "emulate", "a node")
         with contextlib.suppress(_NeedsEpisodes):
-            with_stages(self.plan, self.plant, _no_episodes, _episodes_under)
+            with_stages(self.plan, self.plant.parameters, _no_episodes, _episodes_under)
         self.plant.warm_up()
         node.survey = pkgutil.resolve_name(f"{_NODE_ROLLOUT}:survey")(self)
         self.plan = dataclasses.replace(self.plan, reads=node.survey.reads)
@@ -111,7 +111,7 @@ class Runner:
         if self.plan.node:
             rollout: Rollout = pkgutil.resolve_name(f"{_NODE_ROLLOUT}:NodeRollout")(self, condition, seeds)
             return rollout
-        agent = Agent(self.plan, self.policy, condition, seeds)
+        agent = Agent(self.plan, self.policy, condition, seeds, severities)
         return Rollout(self.loop(condition, seeds, severities), agent)
 
     def episodes(

@@ -32,6 +32,7 @@ from robustrl_ros.shifts.spec import ShiftSpec
 FORMAT = 1
 MAX_STAGES = 200
 EXPERT = "expert"  # as a policy: the task's own scripted one
+LIBERO_TIMEOUT = 120.0  # s. Between episodes it may build another scene
 LEVELS = ("L1", "L2", "L3")
 
 
@@ -59,6 +60,7 @@ class Scenario(Options):
     timeout: Seconds = Field(5.0, ge=1)  # how long a node may stay silent
     hardware: dict[str, Any] = Field({})
     safety: dict[str, Any] = Field({})
+    proxy: dict[str, Any] | None = None  # what only `robustrl proxy` reads
 
     _document: Document = Document("")
     _folder: Path = Path()
@@ -67,6 +69,12 @@ class Scenario(Options):
     def _real_time_where_nothing_waits(self) -> Scenario:
         if self.plant == "real" or (is_node(self.policy) and "clock" not in self.model_fields_set):
             self.clock = "realtime"
+        return self
+
+    @model_validator(mode="after")
+    def _patient_with_libero(self) -> Scenario:
+        if self.task.strip().lower().startswith("libero") and "timeout" not in self.model_fields_set:
+            self.timeout = LIBERO_TIMEOUT
         return self
 
     @property
@@ -161,7 +169,7 @@ def _entrust_typed_server(path: list[Any], value: Any) -> None:
         for key, part in value.items():
             _entrust_typed_server([*path, key.lower()], part)
     elif path[-3:] == ["policy_options", "backend", "url"] and isinstance(value, str):
-        from robustrl_ros.policies.vla.openpi import entrust
+        from robustrl_ros.policies.vla.connection import entrust
 
         entrust(value)
 

@@ -26,7 +26,9 @@ class Scorekeeper:
     def __init__(self, plan: Plan, batch: int, metrics: Collection[str] = ()) -> None:
         """`metrics` are those of a stored run, in place of the plan's."""
         self.task = plan.task
-        unhashed = ("text", "image") if plan.interface.robot else ("text",)  # a picture differs with the GL driver
+        unhashed = (
+            ("text",) if plan.interface.is_gymnasium else ("text", "image")
+        )  # a picture differs with the GL driver
         self._hashed = [name for name, s in plan.interface.observations.items() if s.kind not in unhashed] + ["reward"]
         self._sums = {metric: signal for metric, signal in _SUMS.items() if metric in (metrics or plan.metrics)}
         self._hashes = [hashlib.blake2b(digest_size=16) for _ in range(batch)]

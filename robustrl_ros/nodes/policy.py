@@ -11,6 +11,7 @@ from robustrl_ros.engine.standing import standing_runner, with_no_command
 from robustrl_ros.nodes.base import HarnessNode, first
 from robustrl_ros.nodes.graph import POLICY
 from robustrl_ros.nodes.process import Process
+from robustrl_ros.nodes.severity import SeverityParameters
 from robustrl_ros.nodes.stages import state_publisher
 from robustrl_ros.nodes.timers import Alarm
 from robustrl_ros.nodes.wire import STANDING, Tick
@@ -33,6 +34,7 @@ class PolicyNode(HarnessNode):
         self.agent: Agent
         self._origin: int | None = None  # the stamp at which the policy's clock began
         self._stands = False  # the standing policy is in charge
+        self._severities = SeverityParameters(self, ("policy",), lambda new: self.agent.shifts.set_severities(new))
 
     def reset(self, condition: Condition, seed: int) -> None:
         """A robot that is balancing cannot have its policy's history emptied, or its gait's clock set back.
@@ -45,7 +47,11 @@ class PolicyNode(HarnessNode):
         if stands and self._standing and self._standing_policy:
             self.agent = Agent(self._standing.plan, self._standing_policy, condition, [seed])
         else:
-            self.agent = Agent(self.plan, self.policy, condition, [seed])
+            if condition.shifts:
+                self._severities.begin_episode()
+            self.agent = Agent(self.plan, self.policy, condition, [seed], self._severities.current)
+            for context in self.agent.shifts.contexts:
+                context.share = condition.share
         if state is None:
             self._origin = None
         else:
@@ -75,7 +81,7 @@ class PolicyNode(HarnessNode):
         seen = {
             name: frame.signals[name]
             for name, s in self.interface.observations.items()
-            if s.kind != "image" or not self.interface.robot
+            if s.kind != "image" or self.interface.is_gymnasium
         }
         self.tell({"policy": self.agent.state, "seen": seen}, frame, tick)
         self.send(command, tick, self.readings())

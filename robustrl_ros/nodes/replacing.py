@@ -79,6 +79,7 @@ def _work(plan: Plan) -> dict[str, list[str]]:
     in_lockstep = plan.shifts if plan.scenario.clock == "lockstep" else ()
     slots: Mapping[str, list[Any]] = {
         POLICY: [
+            *plan.shifts_on("policy"),
             *plan.defenses_on("action"),
             *plan.defenses_on("policy"),
             *(shift for shift in plan.shifts if shift.stage.watches_victim),

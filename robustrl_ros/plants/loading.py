@@ -9,6 +9,7 @@ from robustrl_ros.core.errors import InputError, choose, unknown, within
 from robustrl_ros.core.interface import Control
 from robustrl_ros.core.resources import gymnasium_names
 from robustrl_ros.plants.base import Plant
+from robustrl_ros.plants.libero.task import LiberoTask, libero_task
 from robustrl_ros.robots.description import Robot
 from robustrl_ros.robots.robot_file import bundled_robots, load_robot, robot_files
 from robustrl_ros.tasks.base import HOIST, TASKS, Scoring, Task
@@ -46,10 +47,16 @@ def load_task(typed: str, options: dict[str, Any], robot: str | None = None, of_
         if robot:
             raise InputError("a Gymnasium environment brings its own", "robot")
         return gym_task(rest, options)
+    if colon and prefix.lower() == "libero":
+        if robot:
+            raise InputError("LIBERO brings its own", "robot")
+        return libero_task(rest, options)
     name = f"{rest}/pose" if colon and prefix.lower() == "robot" else ours.get(rest, typed.strip())
     named, _, name = name.rpartition("/")
     if not names_a_robot_task(f"{named}/{name}") and not (colon and prefix.lower() == "robot"):
-        raise InputError(unknown("task", typed, [*task_names(), *TASKS, "gym:ID", "robot:NAME"]), "task")
+        raise InputError(
+            unknown("task", typed, [*task_names(), *TASKS, "gym:ID", "libero:SUITE/N", "robot:NAME"]), "task"
+        )
     if not (reference := robot or named or of_policy):
         raise InputError(f"say which robot is to do it, with `robot:` or as ROBOT/{name}", "task")
     with within("robot" if robot else "task"):
@@ -73,6 +80,8 @@ def build_plant(task: Scoring, control: Control | None, needs: frozenset[str] = 
         from robustrl_ros.plants.robot import RobotPlant
 
         return RobotPlant(task, control, needs)
+    if isinstance(task, LiberoTask):
+        return task.plant()
     from robustrl_ros.plants.gym.task import GymTask
 
     assert isinstance(task, GymTask)

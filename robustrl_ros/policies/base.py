@@ -86,6 +86,7 @@ class PolicySource(ABC):
     control: Control | None = None  # None takes the robot's own rate, rest pose and gains
     training_seed: int = 0
     cameras: Mapping[str, tuple[int, int]] | None = None  # of a VLA: the width and height at which it reads each
+    plans_chunks: bool = False  # it follows the shifts of `shifts.chunk_timing`
     timed: bool = False  # its episodes depend on times that are measured, or were
     reports: tuple[str, ...] = ()  # its own columns in the results: numbers
     logs: tuple[str, ...] = ()  # and text

@@ -51,7 +51,7 @@ class GymSpaces:
         """Stable-Baselines3 numbers choices from 0, whatever the start of the space that it trained on."""
         self.interface, self._ignored_start = interface, np.ravel(ignored_start)
         self.observations: dict[str, Signal]  # by a Dict space's key, and "" for any other space
-        if interface.robot:
+        if not interface.is_gymnasium:
             self.reads = frozenset(name for name, signal in interface.observations.items() if signal.continuous)
             self.observations = {"": Signal((sum(interface.observations[name].size for name in self.reads),))}
             ones = np.ones(sum(signal.size for signal in interface.driven.values()))
@@ -69,12 +69,12 @@ class GymSpaces:
         return sum(choices(self.action)) if self.action.kind == "discrete" else self.action.size
 
     def observe(self, signals: Signals) -> dict[str, Array]:
-        if self.interface.robot:
+        if not self.interface.is_gymnasium:
             return {"": self.interface.flat_observation(signals)}
         return {key: signals[f"observation/{key}" if key else "observation"] for key in self.observations}
 
     def drive(self, output: Array) -> Signals:
-        return self.interface.from_flat_action(output) if self.interface.robot else {"action": output}
+        return {"action": output} if self.interface.is_gymnasium else self.interface.from_flat_action(output)
 
     def decide(self, output: np.ndarray) -> Signals:
         """The best-scoring choices, or the action within its bounds, which an export often leaves out."""

@@ -29,12 +29,12 @@ class FunctionPolicy(Policy):
         answers = []
         for row in range(len(signals["time"])):
             observation: Any = {name: x[row].copy() if x.ndim > 1 else x[row].item() for name, x in signals.items()}
-            if self.interface.robot is None:
+            if self.interface.is_gymnasium:
                 observation = nested({name.replace("/", "|"): x for name, x in observation.items()})["observation"]
             answers.append(self.function(observation))
         if not isinstance(answers[0], Mapping):
             return named_actions(np.array(answers), self.interface, len(answers))
-        flat = [flattened(answer, "" if self.interface.robot else "action|") for answer in answers]
+        flat = [flattened(answer, "action|" * self.interface.is_gymnasium) for answer in answers]
         named = {name.replace("|", "/"): np.array([answer[name] for answer in flat]) for name in flat[0]}
         return named_actions(named, self.interface, len(answers))
 

@@ -8,7 +8,7 @@ from robustrl_ros.core.units import in_signal_units, readable
 from robustrl_ros.metrics.intervals import Estimate, side_of_zero
 from robustrl_ros.report import plots, wording
 from robustrl_ros.report.blocks import Bold, Listing, Page, Strip, Strips
-from robustrl_ros.results.manifest import Manifest
+from robustrl_ros.results.manifest import PROXY, Manifest
 from robustrl_ros.results.summary import Summary
 
 _SHOWN_BY_COLUMN = ("mean_return", "safety_violations")  # as `return` and `cost`
@@ -99,6 +99,8 @@ def run_page(manifest: Manifest, summary: Summary, rows: list[dict[str, str]]) -
         for metric, unit in summary.units.items()
         if metric not in _SHOWN_BY_COLUMN
     ]
+    if manifest.engine == PROXY:  # which is told little
+        cells = [row for row in cells if {*row[1:]} != {wording.interval(None, "")}]
     note = (
         f"{scenario['description']} Intervals are over the episodes of one checkpoint, so they leave out "
         "training variance. "
@@ -107,7 +109,7 @@ def run_page(manifest: Manifest, summary: Summary, rows: list[dict[str, str]]) -
         + "A change is bold where its interval leaves out zero. Sums, such as energy, are smaller in an episode that "
         "ends early."
     )
-    measured = bool(main["nominal"].metrics["steps"]["n"] or manifest.hardware)
+    measured = any(own.metrics["steps"]["n"] for own in main.values()) or bool(manifest.hardware)
     page.add(Listing("Metrics", ["", *main, *["paired change"] * len(shifted)], cells, note=note, headline=measured))
     others = sorted(
         conditions.keys() - main.keys(), key=lambda name: (conditions[name].change["return"]["mean"] or 0, name)

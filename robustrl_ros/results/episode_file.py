@@ -55,10 +55,10 @@ def write_episodes(path: Path, names: Sequence[str], rows: Callable[[], Iterable
 class EpisodeWriter:
     """Each row is on disk, whole, as soon as it is added."""
 
-    def __init__(self, out: Path, names: Sequence[str]) -> None:
+    def __init__(self, out: Path, names: Sequence[str], earlier: Sequence[Mapping[str, Any]] = ()) -> None:
         self.path, self.names, self.space = out / store.EPISODES, list(names), DiskSpace(out)
         note_growing(self.path)
-        write_episodes(self.path, names, list)
+        write_episodes(self.path, names, lambda: earlier)
 
     def add(self, row: Mapping[str, Any]) -> None:
         csv.DictWriter(line := io.StringIO(), self.names, lineterminator="\n").writerow(as_cells(row))

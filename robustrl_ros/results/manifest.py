@@ -19,6 +19,7 @@ from robustrl_ros.metrics.record import Json, Record
 from robustrl_ros.results import store
 
 NONE, NOMINAL, FLOOR = "none", "nominal", "random_actions"
+PROXY = "proxy"  # as an engine
 
 _R = TypeVar("_R", bound=Record)
 
@@ -128,6 +129,7 @@ class Manifest(Record):
     steps_run: int | None = None  # where it was interrupted
     hardware: HardwareFacts | None = None
     resumed: list[str] = []
+    lost: dict[str, str] = {}  # through the proxy: the episodes that began and have no result, each with its reason
 
     # Of a study
     description: str = ""
@@ -179,13 +181,18 @@ class Manifest(Record):
 
     @property
     def repeats(self) -> bool:
-        """Nothing that ran in real time does, nor with a node of the user's."""
-        return self.robot == "simulated" and self.scenario.get("clock") != "realtime" and not self.own_nodes
+        """Nothing that ran in real time does, nor with a node of the user's, nor through the proxy."""
+        ours = not self.own_nodes and self.engine != PROXY
+        return self.robot == "simulated" and self.scenario.get("clock") != "realtime" and ours
 
     @property
     def quick(self) -> bool:
         """Whether it is of `margins --quick`."""
         return bool(self.definition.get("quick"))
+
+    def refuse_proxy(self, folder: Path) -> None:
+        if self.engine == PROXY:
+            raise InputError(f"{folder} is from the proxy, and only the benchmark can run its episodes again")
 
     def refuse_quick(self, folder: Path) -> None:
         if self.quick:

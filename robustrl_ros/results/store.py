@@ -29,7 +29,7 @@ TENSORBOARD = "events.out.tfevents.*.robustrl"  # from `watch`
 TRAINING = "training.json"  # beside a policy that `train` wrote
 _LIBRARIES = (
     "robustrl_ros", "mujoco", "numpy", "onnxruntime", "gymnasium", "torch", "stable-baselines3", "rclpy",
-    "transformers", "peft",
+    "transformers", "peft", "hf-libero", "robosuite",
 )  # fmt: skip
 
 

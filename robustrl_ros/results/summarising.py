@@ -20,7 +20,7 @@ from robustrl_ros.results import store
 from robustrl_ros.results.attack_curves import attack_curves, attack_warnings
 from robustrl_ros.results.defense_choice import add_defense_findings
 from robustrl_ros.results.episode_file import as_text, each_episode, read_episodes, read_table
-from robustrl_ros.results.manifest import FLOOR, NOMINAL, NONE, Manifest
+from robustrl_ros.results.manifest import FLOOR, NOMINAL, NONE, PROXY, Manifest
 from robustrl_ros.results.summary import ConditionSummary, Summary, WorstEpisode
 
 WORST = 5  # episodes in a report
@@ -194,9 +194,9 @@ def fair_sample(manifest: Manifest, rows: Rows) -> Rows:
 
     The batches that every condition has finished are a fair sample, provided that the first had time to finish whatever
     happened in it (Heidelberger, 1988). That needs a stop whose moment is known, and which no outcome caused. On
-    hardware an episode counts from its first frame.
+    hardware an episode counts from its first frame, and the proxy says how many it lost.
     """
-    if manifest.status == "done" or manifest.hardware:
+    if manifest.status == "done" or manifest.hardware or manifest.engine == PROXY:
         return rows
     each = len(manifest.conditions)
     if manifest.status != "interrupted" or manifest.steps_run is None:

@@ -59,9 +59,9 @@ def conclude_abandoned(out: Path) -> None:
     """Close one that was killed, or had no room for its summary."""
     manifest = read_manifest(out)
     planned = set(manifest.conditions) - set(manifest.hardware.rungs if manifest.hardware else ())
-    if sum(row["condition"] in planned for row in each_episode(out) if row["steps"]) >= len(planned) * len(
-        manifest.seeds
-    ):
+    if manifest.seeds and sum(row["condition"] in planned for row in each_episode(out) if row["steps"]) >= len(
+        planned
+    ) * len(manifest.seeds):
         conclude(out, "done")
     else:
         conclude(out, "failed", ABANDONED)

@@ -29,7 +29,7 @@ def run_plan(
     runner: Runner, batch_size: int = DEFAULT_BATCH, watch: Callable[[Condition, range, Step], None] | None = None
 ) -> Generator[Row, None, None]:
     """Every condition of a plan, a batch of each in turn, so that a run which is cut short still has pairs."""
-    plan = runner.plan
+    plan, batch_size = runner.plan, runner.plan.task.batch_size(batch_size)
     for first in range(0, plan.scenario.episodes, batch_size):
         episodes = range(first, min(first + batch_size, plan.scenario.episodes))
         twins: dict[int, Trace] = {}

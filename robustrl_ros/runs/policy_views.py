@@ -64,6 +64,10 @@ class PolicyViews:
         self._kept = dict(read_frames(out))  # of a run on hardware that is resumed
 
     def see(self, condition: str, step: int, frame: Frame, now: int) -> None:
-        if step >= self._step and self.cameras and condition not in self._kept and len(self._kept) < MAX_VIEWS:
+        if step >= self._step:
+            self.keep(condition, frame, now)
+
+    def keep(self, condition: str, frame: Frame, now: int) -> None:
+        if self.cameras and condition not in self._kept and len(self._kept) < MAX_VIEWS:
             self._kept[condition] = policy_view(frame, self.cameras, now)
             write_views(self._out, self._kept)

@@ -16,6 +16,7 @@ from robustrl_ros.shifts.signal import SignalShift
 
 UNTESTED = "--allow-untested-severity"
 _DELAYS = {"fixed": 1, "buffer": 1, "interp": 1, "lag": 1, "jitter": 3}  # 95 % of jitter is within three means
+_OTHER_DELAYS = {"late": "image_delay", "inference": "image_delay", "chunk_length": "image_delay"}  # all age a frame
 _LOSSES = ("drop", "burst_loss", "stuck", "repeat")
 _AMPLITUDES = ("gauss", "bias", "uniform", "shift", "correlated", "drift", "quantise", "oppose", "deadband", "backlash")
 
@@ -26,8 +27,8 @@ def exposure(shift: Shift, interface: Interface) -> dict[str, float]:
     most = max(abs(strength.low - strength.neutral), abs(strength.high - strength.neutral))
     if mode in _DELAYS:
         return {f"{side}_delay": _DELAYS[mode] * most * (1 if strength.unit == "s" else interface.dt)}
-    if mode == "late":
-        return {"image_delay": most * (1 if strength.unit == "s" else interface.dt)}
+    if mode in _OTHER_DELAYS:
+        return {_OTHER_DELAYS[mode]: most * (1 if strength.unit == "s" else interface.dt)}
     if mode in _LOSSES:
         return {f"{side}_loss": most}
     if isinstance(shift, Adversarial):

@@ -3,6 +3,7 @@
 from robustrl_ros.shifts import (
     actuators,
     camera_timing,
+    chunk_timing,
     disturbances,
     dynamics,
     estimate,
@@ -22,3 +23,4 @@ from robustrl_ros.shifts import (
 
 __all__ = ["actuators", "disturbances", "dynamics", "goal_opposition", "latency", "links", "noise", "sensors"]
 __all__ += ["camera_timing", "estimate", "handover", "images", "language", "layout", "motors", "scene", "terrain"]
+__all__ += ["chunk_timing"]

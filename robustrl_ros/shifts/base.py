@@ -82,8 +82,13 @@ class Shift(Stage):
 
     @property
     def edge(self) -> str:
-        """Where it acts: `observation`, `action`, `learner` or `plant`."""
+        """Where it acts: `observation`, `policy`, `action`, `learner` or `plant`."""
         return _EDGES.get(self.spec.channel, self.spec.channel)
+
+    @property
+    def grain(self) -> int:
+        """Of a delay: the nanoseconds to a multiple of which it is rounded up. Otherwise 0."""
+        return 0
 
     @classmethod
     def expand(cls, spec: ShiftSpec) -> list[ShiftSpec]:

@@ -23,7 +23,7 @@ _EDGES = {"obs_delay": "observation", "action_delay": "action", "reward_delay": 
 class Latency(Shift):
     unit = "s or steps"
     test_severity: ClassVar[Any] = 2
-    test_param = "action_delay"
+    test_param: ClassVar[str | None] = "action_delay"
 
     _interface: Interface
 

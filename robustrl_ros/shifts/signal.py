@@ -65,6 +65,11 @@ def find_targets(
         return [Target(name, s, select("joint", joints, s.labels or [""] * s.size)) for name, s in suited.items()]
 
 
+def _less_switches(target: Target) -> Target:
+    switches = target.signal.switches
+    return Target(target.name, target.signal, np.delete(np.arange(target.width), switches)) if switches else target
+
+
 def picked_joints(targets: list[Target]) -> list[str | int]:
     """By name, or by index where they have none."""
     columns = [(t.signal.labels, column) for t in targets for column in np.arange(t.width)[t.columns].tolist()]
@@ -107,6 +112,8 @@ class SignalShift(Shift):
         )
         reached = setup.reads if channel == "observation" else frozenset(signals)
         self._targets = find_targets(signals, reached, self.spec.param, self.joints, self.kinds)
+        if self.additive and self.joints is None:
+            self._targets = [_less_switches(target) for target in self._targets]
 
     def picked_parts(self) -> dict[str, list[Any]]:
         return {} if self.joints is None else {"joints": picked_joints(self._targets)}

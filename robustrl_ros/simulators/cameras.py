@@ -60,6 +60,26 @@ def _pattern(seed: int) -> np.ndarray:
     return first + (second - first) * (1 + np.tanh(2 * waves)) / 2
 
 
+class LightsAndCameras:
+    """Writes the shifts of the light and of the cameras into a model, from what that had when this was made."""
+
+    def __init__(self, model: mujoco.MjModel, cameras: Sequence[int]) -> None:
+        head = model.vis.headlight
+        lights = (model.light_diffuse, model.light_specular, head.ambient, head.diffuse, head.specular)
+        self._model, self._lights = model, [(own, own.copy()) for own in lights]
+        self._mounts = [(at, model.cam_pos[at].copy(), model.cam_quat[at].copy()) for at in cameras]
+
+    def apply(self, light: float, moves: np.ndarray, turns: np.ndarray) -> None:
+        """It leaves alone a camera that MuJoCo aims by itself."""
+        model = self._model
+        for own, nominal in self._lights:
+            own[:] = nominal * light
+        for (at, place, facing), move, turn in zip(self._mounts, moves, turns, strict=True):
+            if model.cam_mode[at] == _FIXED:
+                model.cam_pos[at] = place + rotations.to_body(rotations.inverse(facing), move) if move.any() else place
+                model.cam_quat[at] = rotations.turned(facing, turn) if turn.any() else facing
+
+
 class Cameras:
     """One GL context serves a whole batch. It draws on a model of its own, so looking never changes an episode."""
 
@@ -77,6 +97,7 @@ class Cameras:
         self._canvas = Canvas(model)
         known = {model.camera(index).name: index for index in range(model.ncam)}
         self._ids = {name: known.get(PREFIX + name, known.get(name, -1)) for name in sizes}  # the user's comes first
+        self._shifted = LightsAndCameras(model, list(self._ids.values()))
         table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, TABLE)
         self._table = int(model.body_geomadr[table]) if table >= 0 else None
 
@@ -102,19 +123,13 @@ class Cameras:
         return pictures
 
     def _dress(self, physics: Physics, seed: int) -> None:
-        model, nominal, light = self._model, self._nominal, physics.value("light").item()
+        model, nominal = self._model, self._nominal
         for name in _SHIFTED:
             getattr(model, name)[:] = getattr(physics.model, name)
         if physics.layout.meshes:
             model.mesh_vert[:] = physics.model.mesh_vert
             self._canvas.update_meshes(model)
-        model.light_diffuse[:], model.light_specular[:] = nominal.light_diffuse * light, nominal.light_specular * light
-        for part in ("ambient", "diffuse", "specular"):
-            getattr(model.vis.headlight, part)[:] = getattr(nominal.vis.headlight, part) * light
-        for camera, move, turn in self._moves(physics, fixed=True):
-            own, mount = model.camera(camera), nominal.camera(camera)
-            own.pos = mount.pos + rotations.to_body(rotations.inverse(mount.quat), move) if move.any() else mount.pos
-            own.quat = rotations.turned(mount.quat, turn) if turn.any() else mount.quat
+        self._shifted.apply(physics.value("light").item(), *map(physics.value, ("camera_position", "camera_turn")))
         if self._table is None:
             return
         plain = model.geom_matid[self._table] = nominal.geom_matid[self._table]
@@ -125,14 +140,10 @@ class Cameras:
             mujoco.mjr_uploadTexture(model, self._canvas.renderer, texture)
             model.geom_matid[self._table] = model.material("pattern").id
 
-    def _moves(self, physics: Physics, fixed: bool) -> list[tuple[int, np.ndarray, np.ndarray]]:
-        """Of the cameras that are fixed to their bodies, or of the others: each with its move and its turn."""
-        moves = zip(self._ids.values(), physics.value("camera_position"), physics.value("camera_turn"), strict=True)
-        return [each for each in moves if (self._model.cam_mode[each[0]] == _FIXED) == fixed]
-
     def _shift_tracking_cameras(self, physics: Physics) -> None:
         """MuJoCo aims these by itself, whatever the model says of their pose."""
-        for camera, move, turn in self._moves(physics, fixed=False):
+        moves = zip(self._ids.values(), physics.value("camera_position"), physics.value("camera_turn"), strict=True)
+        for camera, move, turn in (each for each in moves if self._model.cam_mode[each[0]] != _FIXED):
             axes = self._data.cam_xmat[camera].reshape(3, 3)
             self._data.cam_xpos[camera] += axes @ move
             if turn.any():

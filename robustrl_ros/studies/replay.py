@@ -58,6 +58,7 @@ class Replay:
             raise InputError(f"{out / store.EPISODES} has {sum(1 for _ in each_episode(out))} episodes, not {number}")
         table = read_table(out, manifest)
         name = next(name for name, own in table.items() if number in own["row"])
+        manifest.refuse_proxy(out)
         if manifest.own_nodes:
             raise InputError("a node of yours took part, which this cannot run again; its bag holds what happened")
         if not manifest.repeats:

@@ -82,6 +82,10 @@ class Search(MarginStudy):
             self.drive([self.find()])
         if self.found:
             self._save(self.found)
+        views = self.views()
+        if views and self.found:
+            views["the failure that was found"] = next(iter(self.cells[self.found.condition].cases.values()))
+        self.drive([self.keep_views(views, self.seed)])
 
     def share(self, name: str, value: float) -> float:
         margin = self.margins[name]

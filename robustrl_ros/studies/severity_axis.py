@@ -10,7 +10,6 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.units import SECOND, show
 from robustrl_ros.metrics.record import Json
 from robustrl_ros.shifts.base import NotApplicable
-from robustrl_ros.shifts.latency import Fixed
 from robustrl_ros.studies.policy_under_test import PolicyUnderTest
 
 _SPELT = ("m", "m/s", "m/s^2", "rad", "rad/s", "kg", "N", "Nm")
@@ -42,7 +41,7 @@ class SeverityAxis:
         self.unit = "s" if strength.unit == "steps" else strength.unit
         self.ends = (strength.low * scale, strength.high * scale)
         self.neutral = None if isinstance(stage.neutral, str) else strength.neutral
-        self.grain = stage.grain / SECOND if isinstance(stage, Fixed) else 0.0  # the plant tells no finer values apart
+        self.grain = stage.grain / SECOND  # the plant tells no finer values apart
 
     @property
     def value(self) -> float:

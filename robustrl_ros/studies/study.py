@@ -8,7 +8,7 @@ import json
 import math
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -30,6 +30,7 @@ from robustrl_ros.results.playback_file import episode_to_play, write_playback
 from robustrl_ros.results.summarising import summarise
 from robustrl_ros.results.summary import Summary, WorstEpisode, read_summary
 from robustrl_ros.runs.briefing import note_doubts
+from robustrl_ros.runs.policy_views import MAX_VIEWS, write_views
 from robustrl_ros.runs.worst_attack import SELECTION_EPISODES, Requirements, is_worst, strongest_unless_named
 from robustrl_ros.shifts.named_files import named_files
 from robustrl_ros.shifts.spec import ShiftSpec
@@ -193,6 +194,11 @@ class Study:
         yield jobs
         return [self.journal[job.key] for job in jobs]
 
+    def keep_views(self, cases: Mapping[str, Case], seed: int) -> JobGenerator[None]:
+        """For the report: what the policy was shown in the seed's first episode under each case, by its caption."""
+        if jobs := [Job(case, [episode_seed(seed, 0)], "glimpse") for case in cases.values()][:MAX_VIEWS]:
+            write_views(self.out, dict(zip(cases, (yield from self.answers(jobs)), strict=False)))
+
     def with_worst_attack(self, case: Case, seed: int, episodes: int) -> JobGenerator[tuple[Case, list[str]]]:
         """`case` with the strongest attack in place of `worst` or of none, and what to tell the user of that choice."""
         specs = [strongest_unless_named(ShiftSpec.build(dict(shift))) for shift in case.shifts]
@@ -211,6 +217,7 @@ class Study:
         """Run more episodes of a cell, and record them."""
         if training_seed is None:
             training_seed = case.subject.plan.source.training_seed
+        batch = case.subject.plan.task.batch_size(batch)
         parts = [numbers[first : first + batch] for first in range(0, len(numbers), batch)]
         jobs = [Job(case, [episode_seed(*number, purpose) for number in part], kind) for part in parts]
         cell.cases[training_seed] = case
@@ -232,7 +239,7 @@ class Study:
         episodes = [(cell, case.shifts[-1], number) for cell, case, numbers in asked for number in numbers]
         for cell, case, _ in asked:
             cell.cases[training_seed], cell.batch_group = case, group
-        jobs, count = [], math.ceil(len(episodes) / batch)
+        jobs, count = [], math.ceil(len(episodes) / subject.plan.task.batch_size(batch))
         for start, end in itertools.pairwise(len(episodes) * part // count for part in range(count + 1)):
             cells, varied, numbers = zip(*episodes[start:end], strict=True)
             jobs.append(job := Job(common, [episode_seed(*number) for number in numbers], varied=varied))

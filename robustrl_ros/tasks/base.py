@@ -83,6 +83,9 @@ class Scoring(Options):
         """Those that follow from its options, as a file of levels would state them."""
         return {}
 
+    def has_cameras(self) -> bool:
+        return False
+
     def usual_axes(self) -> tuple[str, ...]:
         """Those that `margins` takes by default, besides those of every task."""
         return ()
@@ -90,6 +93,10 @@ class Scoring(Options):
     def side_by_side(self, seeds: Sequence[int]) -> list[Sequence[int]]:
         """`seeds` in batches that its plant can run."""
         return [seeds]
+
+    def batch_size(self, wanted: int) -> int:
+        """`wanted`, or as many episodes as its plant can run."""
+        return len(self.side_by_side(range(wanted))[0])
 
     def locate(self, folder: Path) -> None:
         """Make the paths among the options absolute."""

@@ -37,6 +37,9 @@ class WithCameras(Task):
                 self.cameras = [name for name in self._views() if name in cameras]
         self.image_size = self.image_size or max(cameras.values(), default=None)
 
+    def has_cameras(self) -> bool:
+        return bool(self.cameras)
+
     def camera_sizes(self) -> dict[str, tuple[int, int]]:
         with within("cameras"):
             self.cameras = self.cameras and [choose("camera", typed, self._views()) for typed in self.cameras]

@@ -24,10 +24,11 @@ from robustrl_ros.results import store
 from robustrl_ros.results.manifest import read_manifest
 from robustrl_ros.results.summary import Margin, read_summary
 from robustrl_ros.shifts.base import SHIFTS
-from robustrl_ros.shifts.spec import ShiftSpec
+from robustrl_ros.shifts.spec import CHANNELS, ShiftSpec
 from robustrl_ros.shifts.terrain import Terrain
 from robustrl_ros.studies.policy_under_test import Json, PolicyUnderTest
 from robustrl_ros.studies.severity_axis import SeverityAxis
+from robustrl_ros.tasks.base import TASKS
 
 BACKGROUND_CHANCE, BACKGROUND = 0.3, 0.3  # that another axis is on, and its largest share
 
@@ -43,6 +44,14 @@ class Findings:
             raise InputError(f"the run in {folder} did not finish; resume it first")
         self.manifest.refuse_quick(folder)
         self.summary, self.scenario = read_summary(folder), self.manifest.subjects[0].scenario
+
+    def notes_for(self, subject: PolicyUnderTest) -> list[str]:
+        """Refuses those of another task."""
+        theirs, ours = (_task_name(each.scenario, subject.plan) for each in (self, subject))
+        if theirs.lower() != ours.lower():
+            raise InputError(f"{self.folder} is of {theirs}, not {ours}")
+        other = self.manifest.policy.sha256 != subject.sha256["policy"]
+        return [f"{self.folder.name} was measured on another policy than the one to start from"] * other
 
     def margins(self) -> dict[str, tuple[Json, Margin]]:
         """For each axis that was measured here, its shift and its margin."""
@@ -68,11 +77,18 @@ class Weaknesses:
     falling: set[str] = field(default_factory=set)  # the axes whose end is below neutral
     delay: float = 0.0  # the longest, in seconds
     left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user, with those that are left out
 
     @classmethod
-    def of(cls, found: Sequence[Findings], subject: PolicyUnderTest, reach: float) -> Weaknesses:
-        """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held."""
+    def of(
+        cls, found: Sequence[Findings], subject: PolicyUnderTest, reach: float, channels: Sequence[str] = CHANNELS
+    ) -> Weaknesses:
+        """An axis is followed `reach` times as far as its failure. One with no failure is kept up, to where it held.
+
+        `channels` are those that the method can learn to withstand.
+        """
         weak, axes, ends, failed = cls(), dict[str, SeverityAxis](), dict[str, float](), False
+        weak.notes = [note for findings in found for note in findings.notes_for(subject)]
 
         def add(name: str, shift: Json, value: float, share: float, margin: Margin) -> float:
             shift = shift | ({"must_cross": False} if _is_terrain(shift) else {})  # training's commands are random
@@ -84,7 +100,9 @@ class Weaknesses:
 
         def usable(name: str, shift: Json) -> bool:
             laid = [other for other, axis in axes.items() if other != name and _is_terrain(axis.shift)]
-            if shift["mode"] == "adversarial":
+            if shift["channel"] not in channels:
+                weak.left_out.append(f"{name}: this method learns only from shifts of {', '.join(channels)}")
+            elif shift["mode"] == "adversarial":
                 weak.left_out.append(f"{name}: for attacks, use `method: atla`")
             elif laid and _is_terrain(shift):
                 weak.left_out.append(f"{name}: a training run has one terrain, and this one has {laid[0]}")
@@ -113,7 +131,7 @@ class Weaknesses:
             raise InputError("; ".join(["these results hold no failure to train against", *weak.left_out]))
         neutral = {name: axis.between(ends[name], 0) for name, axis in axes.items()}
         weak.shifts = {name: axis.at(*sorted([neutral[name], ends[name]])) for name, axis in axes.items()}
-        weak.left_out = list(dict.fromkeys(weak.left_out))
+        weak.notes += [f"left out: {line}" for line in dict.fromkeys(weak.left_out)]
         weak.falling = {name for name in axes if ends[name] < neutral[name]}
         weak.delay = max((ends[name] for name, axis in axes.items() if axis.shift["channel"] == "latency"), default=0)
         for point in points:
@@ -148,6 +166,12 @@ class Weaknesses:
         aim, level = aims[random.integers(len(aims))], np.sqrt(random.random())  # the harder half is likelier
         rest = random.uniform(0, BACKGROUND, len(self.shifts)) * (random.random(len(self.shifts)) < BACKGROUND_CHANCE)
         return [level * aim[name] if name in aim else other for name, other in zip(self.shifts, rest, strict=True)]
+
+
+def _task_name(scenario: Json, plan: Plan) -> str:
+    """With its robot's name. Where the scenario leaves the robot to its policy, it is taken to be the plan's."""
+    task, robot = scenario["task"].strip(), scenario.get("robot") or plan.interface.robot or ""
+    return f"{Path(robot).stem}/{task}" if task.lower() in TASKS else task
 
 
 def _is_terrain(shift: Json) -> bool:

@@ -1,4 +1,4 @@
-"""A VLA on `plant: real`: the user's cameras, and an openpi server driving the stand-in Franka."""
+"""A VLA on `plant: real`: the user's cameras, and model servers driving the stand-in Franka."""
 
 import array
 import io
@@ -8,6 +8,7 @@ import pytest
 import yaml
 from emulation import Emulator
 from hardware import CELL, Operated
+from model_servers import Model, served
 from PIL import Image as Picture
 from runs import manifest, runner_of, shift
 from sensor_msgs.msg import CompressedImage, Image
@@ -121,3 +122,22 @@ def test_an_openpi_server_drives_the_stand_in_under_blur_and_delay(gl, tmp_path)
         assert 0 < sharpness(blurred[0], key) < sharpness(clean[0], key) / 2
     assert {seen["prompt"] for span in spans for seen in span} == {"swing to the left"}
     assert manifest(run.out)["robot"] == "emulated" and shifted["inference_ms"]
+
+
+@pytest.mark.slow
+def test_a_vla_eval_server_drives_the_stand_in(gl, tmp_path):  # noqa: F811
+    scene = {"task": "franka/pick", "task_options": {"cameras": ["scene", "wrist"], "image_size": 96, "camera_rate": 5}}
+    (tmp_path / "scene.yaml").write_text(yaml.safe_dump(scene))
+    model = Model(lambda _: np.tile([0, 0.1, 0, 0, 0, 0, -1.0], (5, 1)), chunk_size=5)
+    with served(model), Emulator("franka", tmp_path, tmp_path / "scene.yaml", "--rate", 200) as robot:
+        options = {"backend": {"url": model.url}, "images": {"agentview": {"size": 64}, "wrist": {"size": 64}}}
+        changes = {"policy": "vla_eval_libero", "policy_options": options, "hardware": {"homing_speed": 1}}
+        with Operated(tmp_path, robot, TABLE | changes) as run:
+            run.arm()
+            begun = len(model.seen)
+            assert "[held]" in run.say("start", r"\[held\].*unmarked|\[stopped\]"), run.text
+            run.say("success", r"\[held\].*success\.")
+            assert run.finish() == 0, run.text
+    first, *_, last = model.seen[begun:]
+    assert last["states"][1] - first["states"][1] == pytest.approx(0.04, rel=0.4)  # a millimetre in each of 40 steps
+    assert first["images"]["wrist"].any() and model.begun[-1]["task"]["name"] == "swing to the left"

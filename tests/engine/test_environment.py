@@ -32,6 +32,7 @@ MAKERS = {
     "made": lambda: make_shifted_env(gymnasium.make("Pendulum-v1"), [shift("observation", "gauss", 0.5)]),
     **{env_id: lambda env_id=env_id: gymnasium.make(env_id).unwrapped for env_id in gymnasium_names()["ids"]},
 }
+ELSEWHERE = {"legged", "fixed_base", "libero", "vision"}  # see tests/robots, test_libero and test_vla_margins
 LEVEL_TASKS = {
     "g1": "g1/walk", "franka": "franka/drawer", "hopper": "Hopper-v5", "walker2d": "Walker2d-v5",
     "halfcheetah": "HalfCheetah-v5", "lunarlander": "LunarLanderContinuous-v3", "mujoco": "Ant-v5",
@@ -78,7 +79,7 @@ def test_the_environment_and_the_engine_run_the_same_episode():
         assert learned == pytest.approx(row["learner_return"]) != row["return"]
 
 
-@pytest.mark.parametrize("name", sorted(shipped("levels").keys() - {"legged", "fixed_base"}))  # see tests/robots
+@pytest.mark.parametrize("name", sorted(shipped("levels").keys() - ELSEWHERE))
 def test_levels_nest_and_every_rung_is_a_valid_shift(name):
     levels, task = load_levels(name), LEVEL_TASKS[name]
     first, second, third = (levels.shifts(level) for level in ("L1", "L2", "L3"))

@@ -14,6 +14,7 @@ from standing import standing
 from robustrl_ros.engine.plan import NOMINAL
 from robustrl_ros.runs.policy_views import SEEN_CHANNELS
 from robustrl_ros.shifts.base import SHIFTS, NotApplicable
+from robustrl_ros.shifts.chunk_timing import ChunkShift
 from robustrl_ros.shifts.dynamics import PHYSICAL
 from robustrl_ros.shifts.estimate import EstimateShift
 from robustrl_ros.shifts.terrain import Terrain
@@ -41,6 +42,7 @@ OWN = {
 }
 # test_vla_shifts holds the shifts of images, scenes and words to this contract, on a plant with cameras.
 MODES = [(channel, mode) for channel, modes in SHIFTS.items() for mode in modes if channel not in SEEN_CHANNELS]
+MODES = [each for each in MODES if not issubclass(SHIFTS[each[0]][each[1]], ChunkShift)]  # see test_vla_chunk_timing
 
 
 def variants(channel, mode):

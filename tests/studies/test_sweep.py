@@ -226,3 +226,12 @@ def test_the_example_suite_is_valid(scenario_file):
     text = (ROOT / "docs" / "sweep.md").read_text().partition("```yaml\n")[2].partition("```")[0]
     suite = load_suite(str(scenario_file(**yaml.safe_load(text))), ["task_options.duration=0.2"])
     assert {"mass ×0.7", "knee 0.15", "compound: friction", "level L3"} <= Sweep(suite).cells.keys()
+
+
+@pytest.mark.parametrize(
+    "typed", ["policies.franka_vla_robust.checkpoints=runs/b", "policies.franka_vla_robust={checkpoints: [runs/b]}"]
+)
+def test_a_checkpoint_after_set_is_relative_to_the_working_folder(typed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    policies = load_suite("vla_held_out", [typed]).policies
+    assert [own.checkpoints for own in policies.values()] == [["franka_vla"], [str(tmp_path / "runs/b")]]

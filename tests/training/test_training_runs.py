@@ -263,7 +263,9 @@ def test_a_shipped_recipe_is_valid(name):
     data = read_document(shipped("training")[name]).data
     assert data["format"] == 1
     if data["method"] in ("dagger", "vla"):
-        {"dagger": DaggerRecipe, "vla": VlaRecipe}[data["method"]].build(data)
+        {"dagger": DaggerRecipe, "vla": VlaRecipe}[data["method"]].build(
+            data | {"start": "franka_vla"} if name == "harden_vla" else data
+        )
     elif name == "offline":
         OfflineRecipe.build(data)
     elif "env" in data:

@@ -88,7 +88,7 @@ class Sb3Policy(Policy):
         self._spaces = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
         self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
         self.output = Layers(*self.layers())
-        plain = self._is_vector and preprocessing.frames == 1 and not self.gym_spaces.interface.robot
+        plain = self._is_vector and preprocessing.frames == 1 and self.gym_spaces.interface.is_gymnasium
         self.is_perceptron = self.output.is_perceptron and plain
 
     def layers(self) -> list[Any]:
@@ -176,7 +176,7 @@ class _Td3(Sb3Policy):
         critic, space = self.module.critic, self.module.action_space
         low, high = np.ravel(space.low), np.ravel(space.high)
         center, reach = (low + high) / 2, (high - low) / 2
-        if self.gym_spaces.interface.robot:
+        if not self.gym_spaces.interface.is_gymnasium:
             driven = self.gym_spaces.interface.driven.values()
             center = np.concatenate([np.broadcast_to(signal.center, signal.size) for signal in driven])
             reach = np.concatenate([np.broadcast_to(signal.scale, signal.size) for signal in driven])

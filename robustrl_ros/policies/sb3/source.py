@@ -42,7 +42,7 @@ class CheckpointSource(Sb3Source):
 
     def reads(self, interface: Interface) -> frozenset[str]:
         reads = super().reads(interface)
-        if not self._side.card.env and not interface.robot:
+        if not self._side.card.env and interface.is_gymnasium:
             self._check_bounds(interface)
         return reads
 

@@ -63,6 +63,10 @@ class ActionSpace(Options):
     def width(self) -> int:
         return (7 if self.space == "joint" else 3 + ROTATIONS[self.rotation]) + 1
 
+    def clipped(self, action: np.ndarray) -> np.ndarray:
+        """Without the gripper."""
+        return action[:, :-1] if self.clip is None else np.clip(action[:, :-1], -self.clip, self.clip)
+
     @model_validator(mode="after")
     def _consistent(self) -> ActionSpace:
         if len(self.scale) not in (1, self.width - 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from robustrl_ros.policies.vla.card import MAX_HORIZON, MEASURED
 from robustrl_ros.policies.vla.conventions import Conventions, Request
 
 REPORTS, LOG = ("chunks", "held", "inference_time"), "inference_ms"
+EXTRA_INFERENCE, EXTRA_STEPS = "extra_inference", "extra_steps"  # signals from shifts, in control steps
 MAX_LOGGED = 10_000  # chunks of an episode
 
 Recorded = Mapping[tuple[str, int], Sequence[float]]
@@ -33,7 +34,7 @@ def _put(state: State, rows: np.ndarray, **values: Any) -> None:
 
 
 class ChunkedPolicy(Policy):
-    """With no action left to run, it repeats its last target until a chunk comes.
+    """With no action left to run, it holds the arm until a chunk comes.
 
     A chunk's first action is meant for the state that it was planned from. So when one comes, it loses as many
     actions as the arm has run since: none after a hold.
@@ -62,6 +63,7 @@ class ChunkedPolicy(Policy):
             "chunk": chunk, "length": zeros, "cursor": zeros, "observed": joints,  # the one that is running
             "next": chunk, "next_length": zeros, "next_observed": joints, "asked_at": zeros, "due": zeros + 0.0,
             "waiting": zeros > 0, "chunks": zeros, "spent": zeros + 0.0, "steps": zeros, "held": zeros,
+            "slot": np.arange(len(seeds)), EXTRA_INFERENCE: zeros, EXTRA_STEPS: zeros, "idle": zeros,
         }  # fmt: skip
 
     def plans_next(self, state: State, now: np.ndarray) -> np.ndarray:
@@ -70,18 +72,22 @@ class ChunkedPolicy(Policy):
             return np.ones(len(now), dtype=bool)
         arrives = state["waiting"] & (state["due"] <= now + 1e-9)
         cursor = np.where(arrives, state["cursor"] - state["asked_at"], state["cursor"])
-        length = np.where(arrives, state["next_length"], state["length"])
-        return (arrives | ~state["waiting"]) & (cursor >= np.minimum(self.card.chunks.steps, length))
+        length = np.where(arrives, np.asarray(state["next_length"]), np.asarray(state["length"]))
+        passed = cursor + np.where(arrives, 0, state["idle"])  # `idle` counts the steps past the chunk's end
+        wanted = np.minimum(self.card.chunks.steps, length) + state[EXTRA_STEPS] * (length > 0)
+        return (arrives | ~state["waiting"]) & (passed >= wanted)
 
     def _request(self, signals: Signals, state: State, rows: np.ndarray) -> Request:
         counts = zip(state["seed"][rows].tolist(), state["chunks"][rows].tolist(), strict=True)
         seeds = [int(generator(seed, f"chunk {count}").integers(2**63)) for seed, count in counts]
-        return self.conventions.request({name: signals[name][rows] for name in self.conventions.reads}, seeds)
+        request = self.conventions.request({name: signals[name][rows] for name in self.conventions.reads}, seeds)
+        return request._replace(slots=state["slot"][rows].tolist(), firsts=(state["chunks"][rows] == 0).tolist())
 
     def act(self, signals: Signals, state: State) -> Signals:
         joints, now, settings = signals["joint_position"], signals["time"], self.card.chunks
         state.update(state or self._fresh([0] * len(now)))
-        state.setdefault("target", joints)
+        state.update({name: signals[name] for name in (EXTRA_INFERENCE, EXTRA_STEPS) if name in signals})
+        state["target"] = self.conventions.holding(state.get("target"), joints)
         self._collect(state, now)
         if len(rows := np.flatnonzero(self.plans_next(state, now))):
             self._ask(self._request(signals, state, rows), state, rows, now[rows])
@@ -94,7 +100,8 @@ class ChunkedPolicy(Policy):
             _put(state, rows, target=target, gripper=self.card.gripper.closure(action[:, -1:]))
         begun = state["length"] > 0
         state.update(cursor=state["cursor"] + runs, steps=state["steps"] + begun, held=state["held"] + (begun & ~runs))
-        return {"joint_target": state["target"], "gripper": state["gripper"]}
+        state["idle"] = state["idle"] + (begun & ~runs & ~state["waiting"])
+        return self.conventions.command(state["target"], state["gripper"])
 
     def _ask(self, request: Request, state: State, rows: np.ndarray, now: np.ndarray) -> None:
         latency = self.card.chunks.latency
@@ -102,6 +109,8 @@ class ChunkedPolicy(Policy):
             self._asked = Future()
             threading.Thread(target=self._work, args=(request, self._asked), daemon=True).start()
             _put(state, rows, due=np.inf)
+            if self.card.chunks.steps == 1:  # or the arm would hold at every other step
+                wait([self._asked], 0.5 / self.card.rate)
         elif latency == MEASURED or "script" in state:  # singly: a batch's time is not a robot's
             for index, row in enumerate(rows[:, None]):
                 chunk, seconds = self._timed(request.row(index))
@@ -146,8 +155,9 @@ class ChunkedPolicy(Policy):
         if (longer := chunk.shape[1] - state["next"].shape[1]) > 0:
             state.update({key: np.pad(state[key], ((0, 0), (0, longer), (0, 0))) for key in ("chunk", "next")})
         padded = np.pad(chunk, ((0, 0), (0, max(-longer, 0)), (0, 0)))
-        _put(state, rows, next=padded, next_length=chunk.shape[1], due=due)
-        _put(state, rows, chunks=state["chunks"][rows] + 1, spent=state["spent"][rows] + seconds)
+        extra = state[EXTRA_INFERENCE][rows] / self.card.rate
+        _put(state, rows, next=padded, next_length=chunk.shape[1], due=due + extra)
+        _put(state, rows, chunks=state["chunks"][rows] + 1, spent=state["spent"][rows] + seconds + extra)
         if self._realtime or self.card.chunks.latency == MEASURED or "script" in state:
             logged = np.isin(np.arange(len(state["log"])), rows) & (state["chunks"] <= MAX_LOGGED)
             texts = zip(state["log"], logged, strict=True)
@@ -164,7 +174,7 @@ class ChunkedPolicy(Policy):
         if len(rows := np.flatnonzero(state["waiting"] & (state["due"] <= now + 1e-9))):
             come = {"chunk": "next", "length": "next_length", "observed": "next_observed"}
             _put(state, rows, **{key: state[source][rows] for key, source in come.items()})
-            _put(state, rows, cursor=(state["cursor"] - state["asked_at"])[rows], waiting=False)
+            _put(state, rows, cursor=(state["cursor"] - state["asked_at"])[rows], waiting=False, idle=0)
 
     def readings(self, state: State) -> dict[str, np.ndarray]:
         """`held` is the share of the steps since the first chunk came that had no action; 1 if none ever came."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -41,10 +43,12 @@ def local_files(*names: str | None, weights: bool = False) -> list[Path]:
 
 @contextlib.contextmanager
 def fetching(name: str) -> Iterator[None]:
-    from transformers.utils import logging
+    if importlib.util.find_spec("transformers"):  # LeRobot's smaller policies do without
+        from transformers.utils import logging
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        importlib.import_module("tqdm").tqdm.set_lock(threading.RLock())  # a worker that is killed would leak its own
     try:
         yield
     except InputError:

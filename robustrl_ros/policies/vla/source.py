@@ -13,11 +13,11 @@ from robustrl_ros.core.documents import Document
 from robustrl_ros.core.errors import InputError, RunError, blaming, unknown, within
 from robustrl_ros.core.interface import Interface
 from robustrl_ros.policies.base import PolicySource
-from robustrl_ros.policies.vla import compact, lerobot, openpi, pi0  # noqa: F401 - these register the back ends
+from robustrl_ros.policies.vla import compact, lerobot, openpi, pi0, vla_eval  # noqa: F401 - these register the back ends
 from robustrl_ros.policies.vla.backend import BACKENDS
-from robustrl_ros.policies.vla.card import MEASURED, VlaCard
+from robustrl_ros.policies.vla.card import MEASURED, VlaCard, World
 from robustrl_ros.policies.vla.chunks import LOG, REPORTS, ChunkedPolicy, Recorded
-from robustrl_ros.policies.vla.conventions import Conventions
+from robustrl_ros.policies.vla.conventions import conventions_for
 
 
 def _merged(data: Any, changes: Any) -> Any:
@@ -60,7 +60,7 @@ class VlaSource(PolicySource):
         self.robot, self.control, self.training_seed = card.robot, card.control(), card.training_seed
         self.cameras = {image.camera: image.size for image in sorted(card.images.values(), key=lambda x: x.size)}
         self.timed = card.chunks.latency == MEASURED or bool(card.chunks.replay)
-        self.conventions = Conventions(card)
+        self.plans_chunks = card.chunks.steps > 1 or not self.backend.may_keep_chunks
 
     def _read(self, data: dict[str, Any]) -> None:
         card = self.card = VlaCard.read(data, self._path.parent)
@@ -77,7 +77,13 @@ class VlaSource(PolicySource):
         return [self._path, *self.backend.files()]
 
     def assumptions(self, interface: Interface) -> list[str]:
+        return [*self._assumed, *self._of_the_card(interface)]
+
+    def _of_the_card(self, interface: Interface) -> list[str]:
         action = self.card.action
+        if not interface.robot:
+            unused = f"{self.name} is given LIBERO's own coordinates, so its card's `world` is not used."
+            return [unused] * (self.card.world != World())
         if action.kind != "delta" or not action.from_measured or action.time_constant is not None:
             return []
         return [
@@ -88,7 +94,9 @@ class VlaSource(PolicySource):
     def reads(self, interface: Interface) -> frozenset[str]:
         have = interface.observations
         if "instruction" not in have:
-            raise InputError(f"{self.name} is a VLA, and its task has no instruction; choose the task pick or table")
+            raise InputError(
+                f"{self.name} is a VLA, and its task has no instruction; choose pick, table or libero:SUITE"
+            )
         cameras = [name for name, signal in have.items() if signal.kind == "image"]
         for key, image in self.card.images.items():
             if image.camera not in cameras:
@@ -96,17 +104,20 @@ class VlaSource(PolicySource):
                     f"{self.name} reads {key} from an {unknown('camera', image.camera, cameras)}. Add it to the task's "
                     "`cameras`, or change the card's `images`"
                 )
-        return self.conventions.reads
+        return conventions_for(self.card, interface).reads
 
     def why_no_gradient(self) -> str:
         return "it is a VLA, whose pixels `channel: image` attacks"
 
     def load(self, interface: Interface) -> ChunkedPolicy:
         """It plans once, on blank frames: that finds a chunk of the wrong shape now, and takes the slow first call."""
+        conventions = conventions_for(self.card, interface)
         with within("backend"):
-            policy = ChunkedPolicy(self.name, self.conventions, self.backend.load(self.card), self._recorded)
+            policy = ChunkedPolicy(self.name, conventions, self.backend.load(self.card), self._recorded)
+        self._assumed = policy.planner.assumptions
         blank = {name: np.zeros((1, *s.shape), s.dtype) for name, s in interface.observations.items()}
-        request = self.conventions.request(blank | {"joint_position": self.conventions.rest[None]}, [0])
+        blank |= {"joint_position": conventions.rest[None], "tool_orientation": np.array([[0.0, 1.0, 0.0, 0.0]])}
+        request = conventions.request(blank, [0])
         try:
             with blaming(self.name):
                 horizon = policy.checked(policy.planner.plan(request), request).shape[1]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from robustrl_ros.core.errors import InputError, choose, within
-from robustrl_ros.engine.levels import Axis, axes_of
+from robustrl_ros.engine.levels import Axis, axes_of, vision_axes
 from robustrl_ros.engine.runner import Runner
 from robustrl_ros.engine.scenario import Scenario
 from robustrl_ros.metrics.record import Json
@@ -82,7 +82,8 @@ class Directions:
         task = base.subject.plan.task
         axes = axes_of(task)
         aliases = {alias: axes[name] for alias, name in _ALIASES.items() if name in axes}
-        usual = [name for name in axes if name in (*_USUAL, *task.usual_axes()) or name.endswith("_noise")]
+        wanted = (*_USUAL, *task.usual_axes(), *vision_axes(task))
+        usual = [name for name in axes if name in wanted or name.endswith("_noise")]
         asked = list(axes) if [each.lower() for each in typed] == [ALL] else typed or usual
         for name, equals, end in (each.partition("=") for each in asked):
             with within("--axis"):

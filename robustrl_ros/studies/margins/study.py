@@ -12,7 +12,7 @@ from pydantic import Field
 
 from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.options import Options, one_of
-from robustrl_ros.core.units import measured_in, show
+from robustrl_ros.core.units import measured_in, readable, show
 from robustrl_ros.engine.loop import Row
 from robustrl_ros.engine.plan import Plan
 from robustrl_ros.engine.runner import Runner
@@ -23,6 +23,7 @@ from robustrl_ros.report.margins import estimate_in_words, margin_in_words
 from robustrl_ros.results import store
 from robustrl_ros.results.manifest import Files
 from robustrl_ros.results.summary import Margin, Summary
+from robustrl_ros.runs.policy_views import SEEN_CHANNELS
 from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.execution.scheduling import JobGenerator, together
 from robustrl_ros.studies.margins.axes import Direction, Directions, case_of, shifted
@@ -83,6 +84,8 @@ class _Search:
 class MarginStudy(Study):
     """A study that measures margins about one case."""
 
+    verdicts: ClassVar[tuple[str, str]] = ("holds", "fails")
+
     def __init__(
         self, name: str, base: Case, seed: int, settings: MarginSettings, directions: Directions, definition: Json,
         others: Sequence[PolicyUnderTest] = (),
@@ -117,6 +120,18 @@ class MarginStudy(Study):
 
     def measure(self, directions: Sequence[Direction]) -> None:
         self.drive(itertools.starmap(self._measure, enumerate(sharing_batches(self.base, directions))))
+
+    def views(self) -> dict[str, Case]:
+        """Each margin that a camera or an instruction shows: where it holds, and where it fails."""
+        cases = {}
+        for each in self.directions:
+            if each.severity_axis.shift["channel"] in SEEN_CHANNELS:
+                own = self.margins[each.name]
+                for verdict, value in zip(self.verdicts, (own.holds, own.fails), strict=True):
+                    if value is not None and value != own.neutral:
+                        caption = f"{each.name} {readable(value, own.unit)}: {verdict}"
+                        cases[caption] = shifted(self.base, [(each, value)])
+        return cases and {"nominal": self.base} | cases
 
     def _measure(self, number: int, group: Sequence[Direction]) -> JobGenerator[None]:
         """In rounds. Each has the episodes that every direction of the group asks for next."""
@@ -185,12 +200,14 @@ class Margins(MarginStudy):
 
     def work(self) -> None:
         self.measure(self.directions)
+        self.drive([self.keep_views(self.views(), self.seed)])
 
 
 class QuickMargins(Margins):
     """Its findings are kept apart from `margins`, so that nothing can take them for shown."""
 
     marks: ClassVar[Json] = {"quick": True, "target": None, "confidence": None}
+    verdicts = ("no failure seen", "first failure")
 
     def __init__(self, runner: Runner, axes: Sequence[str] = (), **stated: Any) -> None:
         for key in (key for key in ("target", "confidence") if stated.get(key) is not None):

@@ -17,7 +17,7 @@ from robustrl_ros.metrics.record import Json
 from robustrl_ros.metrics.requirements import Claim
 from robustrl_ros.results.manifest import NONE
 from robustrl_ros.results.summary import Summary
-from robustrl_ros.runs.policy_views import MAX_VIEWS, SEEN_CHANNELS, write_views
+from robustrl_ros.runs.policy_views import SEEN_CHANNELS
 from robustrl_ros.runs.sample_size import PILOT, claims_of, enough_for
 from robustrl_ros.studies.execution.cases import Case
 from robustrl_ros.studies.execution.jobs import Job
@@ -201,9 +201,7 @@ class Sweep(Study):
         cases = {name: next(iter(c.cases.values())) for name, c in self.cells.items() if not c.labels.selection}
         seen = [name for name, case in cases.items() if any(x["channel"] in SEEN_CHANNELS for x in case.shifts)]
         names = list(dict.fromkeys(each for name in seen for each in (self.cells[name].labels.twin or name, name)))
-        seeds = [episode_seed(self.suite.seeds[0], 0)]
-        if jobs := [Job(cases[name], seeds, "glimpse") for name in names[:MAX_VIEWS]]:
-            write_views(self.out, dict(zip(names, (yield from self.answers(jobs)), strict=False)))
+        yield from self.keep_views({name: cases[name] for name in names}, self.suite.seeds[0])
 
     def _generators(self, stacks: dict[tuple[str, str], Stack]) -> Iterator[JobGenerator[None]]:
         points = {name: [[], *(point.shifts for _, point in self._points(name))] for name in self.policies}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -142,6 +142,18 @@ def from_here(typed: str) -> str:
     return typed if named else str(Path(typed).expanduser().absolute())
 
 
+def _typed_checkpoints(data: Any, typed: Collection[tuple[Any, ...]], place: tuple[Any, ...] = ("policies",)) -> Any:
+    """A suite's `policies`, with those checkpoints that lie in the `typed` places taken `from_here`."""
+    if isinstance(data, str):
+        return from_here(data) if any(place[: len(each)] == each for each in typed) else data
+    if isinstance(data, list):
+        return [_typed_checkpoints(each, typed, (*place, index)) for index, each in enumerate(data)]
+    for key in data if isinstance(data, dict) else ():
+        if len(place) == 1 or key.lower() == "checkpoints":
+            data[key] = _typed_checkpoints(data[key], typed, (*place, key.lower()))
+    return data
+
+
 def load_suite(
     typed: str, overrides: Sequence[str] = (), policies: Sequence[str] = (), defenses: Sequence[str] = ()
 ) -> Suite:
@@ -157,6 +169,8 @@ def load_suite(
         if path in shipped("suites").values() and place[0] == "shifts" and len(place) > 2 and place[2] != "optional":
             document.data["shifts"][place[1]].pop("optional", None)
     keys = {key.lower(): key for key in document.data}
+    if "policies" in keys:
+        document.data[keys["policies"]] = _typed_checkpoints(document.data[keys["policies"]], document.overridden)
     if policies:
         document.data[keys.get("policies", "policies")] = [from_here(policy) for policy in policies]
         document.overridden[("policies",)] = "--policy"

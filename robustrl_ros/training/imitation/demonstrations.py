@@ -22,6 +22,7 @@ from robustrl_ros.policies.base import Policy, PolicySource
 from robustrl_ros.policies.vla.card import default_arm
 from robustrl_ros.shifts.spec import ShiftSpec
 from robustrl_ros.tasks.pick import PickExpert
+from robustrl_ros.training.weaknesses import Weaknesses
 
 BATCH = 20
 DETOURS = 2  # in an episode
@@ -76,8 +77,10 @@ class Recorder:
 
     def __init__(
         self, options: dict[str, Any], shifts: list[ShiftSpec], rate: float, picture_rate: float,
-        cameras: Mapping[str, tuple[int, int]],
+        cameras: Mapping[str, tuple[int, int]], weaknesses: Weaknesses | None = None,
     ) -> None:  # fmt: skip
+        self._weaknesses = weaknesses or Weaknesses()
+        shifts = [*self._weaknesses.specs, *shifts]
         options = {"wordings": None if "instruction" in options else "training", "camera_rate": picture_rate} | options
         scenario = Scenario(task="pick", task_options=options, shifts=shifts, policy=_NoisyExpert(rate, cameras))
         self.runner, self._cameras, self._every = Runner.load(scenario), cameras, max(round(rate / picture_rate), 1)
@@ -96,7 +99,8 @@ class Recorder:
         return kept
 
     def _batch(self, seeds: list[int]) -> list[Demonstration]:
-        batch, rows, pictures = self.runner.rollout(self.runner.plan.shifted, seeds), [], {}
+        plan, rows, pictures = self.runner.plan, [], {}
+        batch = self.runner.rollout(plan.shifted, seeds, self._weaknesses.severities(plan, seeds))
         for step in batch:
             true, command = step.sensors.signals, step.command.signals
             sensed = (true["joint_position"], true["gripper_width"][:, 0])

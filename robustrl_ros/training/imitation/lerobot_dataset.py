@@ -18,7 +18,7 @@ from robustrl_ros.core.options import Options, one_or_many
 from robustrl_ros.core.pictures import resized
 from robustrl_ros.core.plugins import require
 from robustrl_ros.policies.vla.card import ActionSpace, Gripper, VlaCard, World, default_arm
-from robustrl_ros.policies.vla.conventions import Conventions
+from robustrl_ros.policies.vla.conventions import ArmConventions
 from robustrl_ros.training.imitation.demonstrations import Demonstration
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -67,7 +67,7 @@ class Dataset:
                     raise InputError(f"it has {width} values, and {what} and the hand make {wanted}")
             setattr(layout, name, keys)
         own = {"action": layout.action, "world": layout.world, "images": {"": "none"}, "backend": {}}
-        self._conventions = Conventions(VlaCard.build({"rate": min(self.fps, 500), **own}))
+        self._conventions = ArmConventions(VlaCard.build({"rate": min(self.fps, 500), **own}))
 
     def read(self, rate: float, picture_rate: float, most: int) -> list[Demonstration]:
         """Resampled to `rate`, which is at most the dataset's."""

@@ -70,11 +70,11 @@ class VectorRole(Role):
             self.spaces = Spaces(observation, action)
         else:
             self.spaces = Spaces(box(self.gym_spaces.observations[""].size), box(self.gym_spaces.action.size, 1))
-        flat = [signal for signal in interface.observations.values() if signal.continuous or not interface.robot]
+        flat = [signal for signal in interface.observations.values() if signal.continuous or interface.is_gymnasium]
         self.sensed = np.concatenate([np.full(signal.size, signal.disturbable) for signal in flat])
 
     def make_recurrent(self) -> None:
-        if self.gym_spaces.interface.robot:
+        if not self.gym_spaces.interface.is_gymnasium:
             raise InputError("on a robot, a recurrent policy needs a `card`", "options", "lstm")
         self.files = OF_A_CARD
 

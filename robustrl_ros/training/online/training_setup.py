@@ -46,7 +46,10 @@ class TrainingSetup:
             found = [Findings(Path(each)) for each in recipe.against]
         self.unshifted = self._unshifted(attacks, source, found)
         with within("against"):
-            self.weaknesses = self._weaknesses(found) if found else Weaknesses()
+            self.weaknesses = (
+                Weaknesses.of(found, PolicyUnderTest.of(self.unshifted), recipe.reach) if found else Weaknesses()
+            )
+        self.notes += self.weaknesses.notes
         is_card = recipe.card or (isinstance(self.unshifted.plan.source, CardSource) and not attacks)
         self.card = CardStart(recipe, self.unshifted, self.weaknesses) if is_card else None
         defenses = recipe.defenses or (source.defenses if source else [])
@@ -88,18 +91,6 @@ class TrainingSetup:
         if runner.plan.source.cameras is not None:
             raise InputError("a VLA is trained by `method: vla`", "policy" if attacks else "from")
         return runner
-
-    def _weaknesses(self, found: list[Findings]) -> Weaknesses:
-        subject = PolicyUnderTest.of(self.unshifted)
-        for findings in found:
-            theirs, ours = (_task_name(each.scenario, self.unshifted.plan) for each in (findings, subject))
-            if theirs.lower() != ours.lower():
-                raise InputError(f"{findings.folder} is of {theirs}, not {ours}")
-            if findings.manifest.policy.sha256 != subject.sha256["policy"]:
-                self.notes.append(f"{findings.folder.name} was measured on another policy than the one to start from")
-        weaknesses = Weaknesses.of(found, subject, self.recipe.reach)
-        self.notes += [f"left out: {line}" for line in weaknesses.left_out]
-        return weaknesses
 
     def _shifts(self, source: Scenario | None) -> list[ShiftSpec]:
         """The scenario's, the recipe's, and those of the level that apply."""
@@ -152,12 +143,6 @@ def _stated_by(scenario: Scenario) -> Json:
     options = task.model_dump(mode="json", exclude_defaults=True)
     stated = scenario.model_dump(include={"task", "plugins", "policy", "policy_options"})
     return stated | {"robot": robot, "task_options": options}
-
-
-def _task_name(scenario: Json, plan: Plan) -> str:
-    """With its robot's name. Where the scenario leaves the robot to its policy, it is taken to be the plan's."""
-    task, robot = scenario["task"].strip(), scenario.get("robot") or plan.interface.robot or ""
-    return f"{Path(robot).stem}/{task}" if task.lower() in TASKS else task
 
 
 def _robot_definition(plan: Plan) -> Json | None:

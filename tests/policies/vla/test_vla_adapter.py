@@ -17,7 +17,7 @@ from robustrl_ros.policies.loading import describe_policy
 from robustrl_ros.policies.vla.backend import NoAnswer, Planner
 from robustrl_ros.policies.vla.card import VlaCard
 from robustrl_ros.policies.vla.chunks import ChunkedPolicy
-from robustrl_ros.policies.vla.conventions import Conventions
+from robustrl_ros.policies.vla.conventions import ArmConventions
 from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
 from robustrl_ros.simulators.nominal_arm import NominalArm
@@ -37,7 +37,7 @@ FORMS = {
 
 def conventions(**keys):
     stated = {"rate": 10, "backend": {}, "images": {"top": {"camera": "scene", "size": 8}}}
-    return Conventions(VlaCard.build(stated | {"action": {"space": "joint", "kind": "absolute"}} | keys))
+    return ArmConventions(VlaCard.build(stated | {"action": {"space": "joint", "kind": "absolute"}} | keys))
 
 
 def signals(step=0, joints=JOINTS, **more):
@@ -194,7 +194,7 @@ def test_a_chunk_of_the_last_episode_is_never_run():
     [
         ({"images": {"top": "side"}}, {}, "unknown camera 'side'.*Add it to the task's `cameras`"),
         ({}, {"task_options": {"cameras": "scene"}}, "reads hand from an unknown camera 'wrist'; choose from scene"),
-        ({}, {"task": "franka/drawer", "task_options": {}}, "no instruction; choose the task pick"),
+        ({}, {"task": "franka/drawer", "task_options": {}}, "no instruction; choose pick"),
         ({"state": {"state": "object_position"}}, {}, "unknown term 'object_position'"),
         ({"images": {"top": {"camera": "scene", "size": 4}}}, {}, "8 to 2048 px"),
         ({"action": {"space": "tool", "kind": "delta"}}, {}, r"shape \(6, 8\).*needs rows of 7"),

@@ -38,7 +38,7 @@ def under(runner, *shifts):
     return runner.variant(shifts=[ShiftSpec.build(each) for each in shifts])
 
 
-@pytest.mark.parametrize("name", ["franka_vla", "franka_vla_augmented"])
+@pytest.mark.parametrize("name", ["franka_vla", "franka_vla_augmented", "franka_vla_robust"])
 def test_a_bundle_is_small_and_holds_no_encoder(name):
     files = [path for path in shipped("policies")[name].rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 10e6

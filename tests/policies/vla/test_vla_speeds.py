@@ -11,6 +11,7 @@ from robustrl_ros.core.errors import InputError
 from robustrl_ros.core.resources import resource
 from robustrl_ros.plants.loading import build_plant, load_task
 from robustrl_ros.policies.loading import describe_policy, locate_policy
+from robustrl_ros.policies.vla.conventions import ArmConventions
 from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
 
@@ -24,7 +25,7 @@ def moved(policy, action, steps, **options):
     path, substeps = [plant.reset([0], {})["joint_position"]], plant.interface.substeps
     target = path[0]
     for _ in range(steps):
-        target = source.conventions.target(np.array([[*action, 0.0]]), path[-1], target, path[0])
+        target = ArmConventions(source.card).target(np.array([[*action, 0.0]]), path[-1], target, path[0])
         controls = {name: np.full((1, *s.shape), s.center) for name, s in plant.interface.actions.items()}
         held = {name: np.repeat(x[:, None], substeps, 1) for name, x in (controls | {"joint_target": target}).items()}
         path.append(plant.step(held, np.array([substeps]), {})["joint_position"])

@@ -1,0 +1,1 @@
+"""LIBERO, with its own scenes, controller, cameras and test of success."""

@@ -1,0 +1,1 @@
+"""Stages between a benchmark and a model server."""
