@@ -1,6 +1,7 @@
 """Each way in which a run on hardware can go wrong, done to a stand-in. benchmarks/safe_stop.py times the same rows."""
 
 import contextlib
+import itertools
 import re
 import signal
 import time
@@ -16,6 +17,8 @@ from runs import alive, g1, shift, wait_for
 from robustrl_ros.robots.hardware import load_limits
 from robustrl_ros.robots.kinematics import Kinematics
 from robustrl_ros.robots.robot_file import load_robot
+
+JERK, CREEP = 0.09, 0.5  # rad, and rad/s. A step of 0.13 rad has tripped the Franka's reflex
 
 
 class Fault(NamedTuple):
@@ -247,6 +250,8 @@ class Bench:
         else:
             q = np.array([command["positions"][0] for command in commands])
             assert Kinematics(load_robot("franka")).reach(q[~stops])[1].min() >= 0.01
-            assert np.abs(q[-1] - commands[-1]["measured"]).max() < 0.15, "the hold is not where the arm is"
+            for hold in itertools.compress(commands, stops):
+                way = np.abs(np.subtract(hold["positions"][0], hold["measured"])).max()
+                assert way < JERK + CREEP * hold["times"][0], f"the hold jerks the arm by {way:.3f} rad"
         assert (low - 1e-6 <= q[~stops]).all() and (q[~stops] <= high + 1e-6).all()
         assert np.abs(np.diff(q, axis=0))[~stops[1:] & ~stops[:-1]].max() <= limits.max_step + 1e-6

@@ -22,6 +22,9 @@ from robustrl_ros.robots.hardware import TrajectoryHardware
 
 CLOCK_TOLERANCE = 1.0  # s
 TRIED = 4  # of the newest messages, since a topic may also carry other joints' states
+STALE = 0.04  # s, which is the shortest `watchdog`
+DRIFT = 0.01  # s a second, which the robot's clock may lose on ours
+SLOWER = 4  # an arm goes back to a stale pose in this many times the pose's age
 
 
 class TrajectoryPort(Port):
@@ -31,6 +34,7 @@ class TrajectoryPort(Port):
         super().__init__(node, robot, hardware, JointState, JointTrajectory, depth, mute)
         self.names = [hardware.prefix + name for name in robot.joints]
         self._ahead, self._stamp, self._skew = 0, -1, 0.0
+        self._prompt_skew = -np.inf  # of the states that came soonest
         self._stopping = round(hardware.lookahead * SECOND / robot.rate)
 
     def equip(self, spun: Node | None, observations: Sequence[str], reads: frozenset[str], dt: float) -> None:
@@ -42,7 +46,9 @@ class TrajectoryPort(Port):
             stamp = stamp_in(message)
             if not self._read(deserialize_message(message, JointState), stamp):
                 continue
+            drifted = self._prompt_skew - DRIFT * (stamp - self._stamp) / SECOND
             self._stamp, self._skew, self.flaw = stamp, (stamp - time.time_ns()) / SECOND, ""
+            self._prompt_skew = min(max(self._skew, drifted), CLOCK_TOLERANCE)
             self.stamps += [stamp_in(each) / SECOND for each in messages]
             return True
         self.corrupt += len(messages)
@@ -89,5 +95,11 @@ class TrajectoryPort(Port):
     def encode(self, command: Signals) -> Any:
         return self._trajectory(command["joint_target"], self._ahead)
 
+    def _age(self) -> float:
+        """Of the last sound state, by its stamp. One that waited for a stalled process arrives as if it were new."""
+        return (time.time_ns() - self._stamp) / SECOND + self._prompt_skew
+
     def safe_stop(self) -> Any:
-        return self._trajectory(np.clip(self.signals["joint_position"], *self.robot.column("range").T), self._stopping)
+        """Since a stale state, the arm may have followed further commands, or got none. A slow return suits both."""
+        pose, age = np.clip(self.signals["joint_position"], *self.robot.column("range").T), self._age()
+        return self._trajectory(pose, max(self._stopping, round(SLOWER * age * SECOND) if age > STALE else 0))
