@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -170,6 +172,39 @@ def test_unitrees_damping_chord_is_a_stop_and_its_other_chords_say_nothing(g1_po
         port = g1_port(*buttons)
     assert (port.words, port.fault()) == ([], "")
     assert g1_port("l2", "b").fault() == "the operator pressed L2+B"
+
+
+@pytest.mark.parametrize(
+    ("skew", "loses", "waited", "silence", "seconds"),
+    [(0, 0, 0, 20, 0), (-800, 0, 0, 20, 0), (800, 0, 0, 20, 0), (0, 0.005, 0, 20, 0),
+     (0, 0, 0, 70, 0.28), (800, 0, 0, 70, 0.28), (-800, 0, 1500, 0, 6)],
+)  # fmt: skip
+def test_an_arm_brakes_at_a_fresh_pose_and_goes_back_slowly_to_a_stale_one(
+    skew, loses, waited, silence, seconds, monkeypatch
+):
+    """The robot's clock is `skew` ms ahead, and `loses` a share of its time. The last state `waited` to be read."""
+    from peers import Peer
+    from rclpy.serialization import serialize_message
+    from sensor_msgs.msg import JointState
+
+    from robustrl_ros.drivers.joint_trajectory import port as trajectory
+    from robustrl_ros.drivers.joint_trajectory.controller import nanoseconds_of
+    from robustrl_ros.nodes.wire import to_time
+    from robustrl_ros.robots.hardware import load_hardware
+
+    robot, began, ms = load_robot("franka"), time.time_ns(), 0
+    monkeypatch.setattr(trajectory, "time", SimpleNamespace(time_ns=lambda: began + ms * MS))
+    with Peer(f"/port_{os.getpid()}") as peer:
+        port = trajectory.TrajectoryPort(peer.node, robot, load_hardware(robot, {}), depth=1, mute=True)
+        state = JointState(name=port.names, position=robot.rest.pose.tolist())
+        for measured in range(0, 20_001, 100):
+            state.header.stamp = to_time(began + round((skew + measured * (1 - loses)) * MS))
+            ms = measured + waited * (measured == 20_000)
+            assert port.decode([serialize_message(state)])
+        ms += silence
+        (point,) = port.safe_stop().points
+    assert point.positions == state.position
+    assert nanoseconds_of(point.time_from_start) / 1e9 == pytest.approx(seconds, rel=0.01)
 
 
 def test_the_gate_takes_the_lowest_of_unitrees_limits():
