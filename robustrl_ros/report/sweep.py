@@ -81,7 +81,8 @@ def _findings(summary: Summary) -> Iterator[str]:
         succeeding = f", with {figure(success, 'ratio')} % success" * bool(success["n"])
         yield f"{lead} under {name}: a change in return of {figure(change, '', '+')}{succeeding}."
         broken = sum(bool(curve["breaks"]) for curve in summary.curves)
-        yield f"It is shown to break on {broken} of {wording.count(len(summary.curves), 'ladder')} of severities."
+        if broken or any(own.metrics["success_rate"]["mean"] != 0 for own in summary.conditions.values()):
+            yield f"It is shown to break on {broken} of {wording.count(len(summary.curves), 'ladder')} of severities."
 
 
 def _scores(summary: Summary) -> Listing:

@@ -87,7 +87,8 @@ def test_only_failures_have_a_cause_and_they_are_counted(tmp_path):
 
 def test_a_policy_that_always_fails_is_said_to(tmp_path):
     swept(cartpole(DELAY, policies="balancers:Shaky", steps=500, episodes=2), tmp_path, report=True)
-    assert "It always fails: none of its 4 episodes" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "It always fails: none of its 4 episodes" in page and "shown to break on 0" not in page
 
 
 def test_the_demo_ends_with_a_loss_its_cause_and_its_page_in_either_engine(robustrl, tmp_path):
