@@ -77,7 +77,7 @@ def proxy(
                 f"Listening on ws://{f'[{host}]' if ':' in host else host}:{port}, for {to} ({server or 'needs a key'})"
             )
             if benchmark != VLA_EVAL and len(results.order) > 1:
-                typer.echo(f"openpi's client gets no twin: each of its requests is {results.order[0]}.")
+                typer.echo(f"Run openpi's client once. It gets no twin: each of its requests is {results.order[0]}.")
             typer.echo(f"Run a vla-eval benchmark once for each of: {', '.join(results.order)}. Then press Ctrl-C.")
             listener.stopped.wait()
     status = results.close(str(listener.refusal or ""))
