@@ -3,7 +3,6 @@
 Given another folder of stored episodes, it prints their tables instead.
 """
 
-import itertools
 import math
 import re
 import sys
@@ -22,6 +21,7 @@ PAGE = STORED.parents[2] / "docs" / "findings.md"
 NAMES = {"lagrangian": "Lagrangian", "spidr": "SPiDR", "td3_bc": "TD3+BC", "synther": "SynthER"}
 NAMES |= {"hopper": "Hopper", "lunar": "Lander", "drawer": "Drawer", "offline": "Offline Hopper"}
 LADDERS = ("nominal", *QUARTILES, "all")
+MORE_COLOURS = ("#111111", "#f26b0f", "#7fb800", "#5ab4f0")  # for the twelve offline methods
 RATES = ("success", "within budget")
 
 
@@ -136,25 +136,29 @@ def rewritten(page, studies):
 
 
 def plot(studies):
-    panels = [(study, LADDERS[:-1], "ladders") for study in ("hopper", "lunar", "offline")]
-    panels = [each for each in (panels[0], ("hopper", SOURCES, "sources"), *panels[1:]) if studies[each[0]].of]
+    panels = {
+        "Hopper: ladders": ("hopper", LADDERS[:-1]),
+        "Hopper: sources": ("hopper", SOURCES),
+        "Lander: ladders": ("lunar", LADDERS[:-1]),
+        "Offline Hopper: ladders": ("offline", LADDERS[:-1]),
+    }
 
     def draw(figure):
-        for axes, (study, names, title) in zip(figure.subplots(2, 2).flat, panels, strict=False):
+        *online, offline = panels
+        for title, axes in figure.subplot_mosaic([online, [offline] * len(online)]).items():
+            study, names = panels[title]
             ours = studies[study]
-            for index, (method, colour) in enumerate(zip(ours.of, itertools.cycle(COLOURS))):
-                x = np.arange(len(names)) + 0.75 / max(len(ours.of), 5) * (index - (len(ours.of) - 1) / 2)
+            for index, (method, colour) in enumerate(zip(ours.of, (*COLOURS, *MORE_COLOURS), strict=False)):
+                x = np.arange(len(names)) + 0.8 / max(len(ours.of), 5) * (index - (len(ours.of) - 1) / 2)
                 seeds = np.array([ours.of[method][name].reshape(ours.seeds, -1).mean(axis=1) for name in names])
-                axes.plot(x, seeds, "o^"[index // len(COLOURS)], color=colour, markersize=3, alpha=0.6)
+                axes.plot(x, seeds, "o", color=colour, markersize=3, alpha=0.6)
                 axes.plot(x, seeds.mean(axis=1), "_", color=colour, markersize=8, mew=2, label=named(method))
-            axes.set(title=f"{named(study)}: {title}", ylabel="score", xticks=range(len(names)), xticklabels=names)
+            axes.set(title=title, ylabel="score", xticks=range(len(names)), xticklabels=names)
             axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
-            if title == "ladders":
-                axes.legend(loc="lower left" if study == "lunar" else "upper right", ncols=1 + len(ours.of) // 5)
-        for axes in figure.axes[len(panels) :]:
-            axes.remove()
+            if names != SOURCES:
+                axes.legend(loc="lower left" if study == "lunar" else "upper right", ncols=1 + len(ours.of) // 6)
 
-    return render(Plot("findings", draw, (11, 6.5)), "png")
+    return render(Plot("findings", draw, (12, 7)), "png")
 
 
 def all_measured(stored=STORED):
