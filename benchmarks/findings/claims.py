@@ -41,12 +41,10 @@ def seeds_to_decide(seeds, mean, low, high, published):
     return None
 
 
-def largest(seeds, rivals):
-    """For each seed, the rival that is largest on the other seeds: picking on the same ones would flatter it."""
-    each = np.reshape(rivals, (len(rivals), seeds, -1))
-    means = each.mean(axis=2)
-    picks = (means.sum(axis=1, keepdims=True) - means * (seeds > 1)).argmax(axis=0)
-    return each[picks, np.arange(seeds)].ravel()
+def largest(rivals):
+    """The one with the largest mean. Picking one for each seed, from the other seeds, would let a method lead by more
+    than it leads any rival."""
+    return max(rivals, key=np.mean)
 
 
 def _mean(m, methods, name):
@@ -58,18 +56,18 @@ def _gain(m, name, methods=ROBUST):
 
 
 def _lead(m, name):
-    return m.of["atla_sa"][name] - largest(m.seeds, [m.of[rival][name] for rival in ROBUST if rival != "atla_sa"])
+    return m.of["atla_sa"][name] - largest([m.of[rival][name] for rival in ROBUST if rival != "atla_sa"])
 
 
 def _elsewhere(m):
     def beyond(method, aim):
-        return largest(m.seeds, [m.gain(method, s) for s in SOURCES if s != aim]) - m.gain(method, aim)
+        return largest([m.gain(method, s) for s in SOURCES if s != aim]) - m.gain(method, aim)
 
     return np.mean([beyond(*pair) for pair in AIMED_AT.items()], axis=0)
 
 
 def _worst_part(m, parts):
-    return np.mean([-largest(m.seeds, [-m.of[method][part] for part in parts]) for method in EVERY], axis=0)
+    return np.mean([-largest([-m.of[method][part] for part in parts]) for method in EVERY], axis=0)
 
 
 ACTION, DYNAMICS, LATENCY, COMPOUND = KEPT
@@ -90,7 +88,7 @@ CLAIMS = [
     Claim("A method's strength often lies outside the source that it aims at", "hopper",
           "The gain under the best other source, less that under its own", _elsewhere),
     Claim("ATLA-SA leads under observation shifts", "hopper",
-          "Its score less that of the robust method that is best on the other seeds",
+          "Its score less the best other robust method's",
           lambda m: _lead(m, "observation")),
     Claim("And under action shifts", "hopper", "The same", lambda m: _lead(m, "action")),
     Claim("A compound shift is worse than any part", "hopper", "Kept under the worst part, less under all",

@@ -44,13 +44,16 @@ MARGIN, SPIDR_MARGIN = options(budget=7), options(budget=14)  # half of SPiDR's 
 
 SMALL = {"steps": 20_000, "hidden": [128, 128]}
 ENSEMBLE = options(models=5, elites=4, model_hidden=[128, 128, 128], model_steps=15_000)
-ROLLOUTS = ENSEMBLE | options(rollouts=5000, every=500)
+QUICK = {"hyperparameters.learning_rate": 1e-3, "hyperparameters.tau": 0.01}
+# A rollout of the papers' 5 steps ends before Hopper has fallen, and few updates do not make up for that.
+ROLLOUTS = ENSEMBLE | QUICK | options(horizon=50, rollouts=500, every=250)
 FLOW = options(model_width=192, model_depth=2, model_steps=15_000, sampling_steps=3)
 
 DRAWER_FULL, LUNAR_FULL = {"steps": 3200 * 512 * 96}, {"steps": 10**6, "hyperparameters.gradient_steps": 64}
 OFFLINE_FULL = {"steps": 10**6, "hidden": [256, 256]}
 ENSEMBLE_FULL = OFFLINE_FULL | options(models=7, elites=5, model_hidden=[200] * 4, model_steps=120_000)
-ROLLOUTS_FULL = ENSEMBLE_FULL | options(rollouts=50_000, every=1000)
+QUICK_FULL = {"hyperparameters.learning_rate": 3e-4, "hyperparameters.tau": 0.005}
+ROLLOUTS_FULL = ENSEMBLE_FULL | QUICK_FULL | options(horizon=5, rollouts=50_000, every=1000)
 FLOW_FULL = OFFLINE_FULL | options(model_width=1024, model_depth=4, model_steps=200_000, sampling_steps=5)
 
 STUDIES = {
@@ -91,14 +94,14 @@ STUDIES = {
         ),
         "rorl": Method(
             "iql",
-            SMALL | options(critics=5, samples=2, cloning_steps=5000),
-            {"steps": 3 * 10**6, "hidden": [256] * 3} | options(critics=10, samples=20, cloning_steps=20_000),
+            SMALL | QUICK | options(samples=2, cloning_steps=5000),
+            QUICK_FULL | {"steps": 3 * 10**6, "hidden": [256] * 3} | options(samples=20, cloning_steps=20_000),
         ),
         "atla_iql": Method("iql", SMALL | options(ramp=5000), OFFLINE_FULL | options(ramp=15_000)),
         "rsc_iql": Method("iql", SMALL | options(model_steps=4000), OFFLINE_FULL | options(model_steps=100_000)),
         "rambo": Method(
             "mopo",
-            SMALL | ROLLOUTS | options(cloning_steps=5000, adversary_steps=100),
+            SMALL | ROLLOUTS | options(cloning_steps=5000, adversary_steps=50),
             ROLLOUTS_FULL | options(cloning_steps=200_000, adversary_steps=1000) | {"steps": 2 * 10**6},
         ),
         "romb": Method("iql", SMALL | ENSEMBLE, ENSEMBLE_FULL),

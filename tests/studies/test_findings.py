@@ -26,9 +26,9 @@ sys.path.append(str(ROOT / "benchmarks" / "findings"))
 
 import page
 import run
-from claims import largest, seeds_to_decide, verdict
+from claims import CLAIMS, ROBUST, seeds_to_decide, verdict
 from designs import SEEDS, STUDIES
-from measures import STORED, archive_of
+from measures import STORED, Measures, archive_of
 
 METHODS = [(study, method) for study in STUDIES for method in STUDIES[study].methods]
 ARCHIVES = [pair for pair in METHODS if archive_of(STORED, *pair).exists()]
@@ -95,6 +95,8 @@ def test_the_stored_episodes_are_of_the_shipped_recipe_and_suite(study, method, 
     assert [(record["seed"], record["status"]) for record in records] == [(seed, "done") for seed in range(SEEDS)]
     for key in stated.keys() & {"method", "steps", "options", "hidden"}:
         assert all(record["definition"][key] == stated[key] for record in records)
+    for key, value in stated.get("hyperparameters", {}).items():
+        assert all(record["definition"]["hyperparameters"][key] == value for record in records)
     assert not [file for file in tmp_path.glob("*.json") if '"/' in file.read_text()]
 
 
@@ -153,8 +155,9 @@ def test_the_seeds_needed_are_the_fewest_whose_interval_is_narrow_enough(mean, p
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5))
-def test_a_seed_has_no_say_in_which_rival_it_meets(seed, seeds):
-    rivals = np.random.default_rng(seed).normal(size=(3, seeds))
-    best = rivals[:, 1:].sum(axis=1).argmax()
-    rivals[(best + 1) % 3, 0] += 100
-    assert largest(seeds, rivals)[0] == rivals[best, 0]
+def test_a_lead_is_that_over_the_nearest_rival(seed, seeds):
+    own, *rivals = scores = np.random.default_rng(seed).normal(size=(len(ROBUST), seeds))
+    of = {method: {"observation": each} for method, each in zip(ROBUST[::-1], scores, strict=True)}
+    (claim,) = (claim for claim in CLAIMS if claim.finding.startswith("ATLA-SA leads"))
+    lead = claim.difference(Measures(seeds, of, {}))
+    assert lead.mean() == pytest.approx(min((own - rival).mean() for rival in rivals))
