@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,6 @@ from designs import SEEDS, STUDIES
 from measures import STORED, Measures, archive_of
 
 METHODS = [(study, method) for study in STUDIES for method in STUDIES[study].methods]
-ARCHIVES = [pair for pair in METHODS if archive_of(STORED, *pair).exists()]
 
 
 def unpacked(study, method, folder):
@@ -61,6 +61,20 @@ def test_the_page_is_what_the_stored_episodes_give(studies):
     assert page.rewritten(text.replace(" ± ", " stale "), studies).replace(" stale ", " ± ") == text
 
 
+def test_a_finding_is_untested_only_where_a_method_is_not_stored(studies):
+    assert "Not tested" not in page.findings(studies)
+    offline = studies["offline"]
+    partial = offline._replace(of={method: own for method, own in offline.of.items() if method != "mopo"})
+    assert page.findings(studies | {"offline": partial}).count("Not tested") == 1
+
+
+def test_the_summaries_count_the_tables_verdicts(studies):
+    counts = [page.findings(studies).count(f"**{word}") for word in ("Reproduced", "Contradicted", "Undecided")]
+    for file in (page.PAGE, ROOT / "README.md"):
+        said = re.search(r"(\d+) (?:are|of\s.*\)) reproduced?, (\d+) are contradicted and (\d+) are", file.read_text())
+        assert [*map(int, said.groups())] == counts
+
+
 def test_the_measures_follow_from_the_csv(studies, tmp_path):
     found = rows(unpacked("hopper", "ppo", tmp_path))
 
@@ -86,7 +100,7 @@ def test_the_drawers_groups_of_conditions_add_up(studies, tmp_path):
     assert np.average(groups, axis=0, weights=[1, 1, 2, 10]) == pytest.approx(own["success"])
 
 
-@pytest.mark.parametrize(("study", "method"), ARCHIVES)
+@pytest.mark.parametrize(("study", "method"), METHODS)
 def test_the_stored_episodes_are_of_the_shipped_recipe_and_suite(study, method, studies, tmp_path):
     manifest, own = read_manifest(unpacked(study, method, tmp_path)), STUDIES[study]
     listed = (read_document(find_suite(own.suite)).data | own.suite_changes)["shifts"]
