@@ -3,4 +3,5 @@ format: 1
 method: robust_sarsa
 task: gym:Hopper-v5
 policy: hopper_ppo
-steps: 200000
+steps: 2000000
+batch: 64

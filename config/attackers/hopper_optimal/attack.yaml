@@ -1,5 +1,5 @@
 format: 1
-description: optimal_attack for 300,004 steps
+description: optimal_attack for 3,000,024 steps
 training_seed: 0
 attack: optimal
 victim: hopper_ppo

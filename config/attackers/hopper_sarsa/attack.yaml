@@ -1,5 +1,5 @@
 format: 1
-description: robust_sarsa for 200,005 steps
+description: robust_sarsa for 2,000,000 steps
 training_seed: 0
 attack: robust_sarsa
 victim: hopper_ppo
