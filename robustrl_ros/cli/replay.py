@@ -51,7 +51,7 @@ def replay(
             f"the hash is {scores['trajectory_hash']}, not {was['trajectory_hash']}; the return was {was['return']}. "
             + (
                 "; ".join(moved)
-                or "The versions are the same: another processor, or a policy that keeps state, can do this"
+                or "The versions are the same: another processor or attacker, or a policy that keeps state, can do this"
             )
         )
     screen.print(f"The hash matches: {was['trajectory_hash']}")
