@@ -33,11 +33,11 @@ def verdict(low, high, published):
 
 
 def seeds_to_decide(seeds, mean, low, high, published):
-    """The fewest with a verdict, if the mean and the spread between seeds stayed as they are; or None."""
+    """The fewest with a verdict, and that verdict, if the mean and the spread between seeds stayed; or None."""
     for count in range(seeds + 1, MOST_SEEDS + 1):
         shrunk = stats.t.ppf(0.975, count - 1) / stats.t.ppf(0.975, seeds - 1) * (seeds / count) ** 0.5
-        if verdict(mean + shrunk * (low - mean), mean + shrunk * (high - mean), published) != "Undecided":
-            return count
+        if (said := verdict(mean + shrunk * (low - mean), mean + shrunk * (high - mean), published)) != "Undecided":
+            return count, said
     return None
 
 
@@ -79,9 +79,10 @@ CLAIMS = [
     Claim("Robust RL helps under mild shifts", "hopper", "The four's mean gain at Q1",
           lambda m: _gain(m, "Q1")),
     Claim("And under severe ones", "hopper", "The same at Q4", lambda m: _gain(m, "Q4")),
-    Claim("Randomisation helps under dynamics shifts", "hopper", "DR's gain on the ladders",
+    Claim("Randomisation helps under dynamics shifts", "hopper", "DR-PPO's gain on the ladders; theirs is DR-SAC's",
           lambda m: m.gain("dr_ppo", "all")),
-    Claim("The same, for SAC", "lunar", "DR's gain on the ladders", lambda m: m.gain("dr_sac", "all")),
+    Claim("The same, on another task", "lunar", "DR-SAC's gain on the ladders; theirs is on six other tasks",
+          lambda m: m.gain("dr_sac", "all")),
     Claim("Methods that vary the dynamics are stronger under dynamics shifts", "hopper",
           "The gain of DR and RARL on the ladders, less the two ATLAs'",
           lambda m: _gain(m, "all", ROBUST[:2]) - _gain(m, "all", ROBUST[2:])),
@@ -98,7 +99,8 @@ CLAIMS = [
     Claim("Latency costs locomotion most of its score", "hopper",
           "The percentage lost under the compound's latency, less 50",
           lambda m: 50 - _mean(m, EVERY, LATENCY)),
-    Claim("And manipulation almost none", "drawer", "The percentage of its score that PPO keeps, less 90",
+    Claim("And manipulation almost none", "drawer",
+          "The percentage of its score that PPO keeps under the action delays, less 90",
           lambda m: m.of["ppo"][LATENCY] - 90),
     Claim("Randomisation raises success on the robot", "drawer", "DR's gain in success",
           lambda m: m.gain("dr_ppo", "success"), "rate_change"),
@@ -109,9 +111,9 @@ CLAIMS = [
     Claim("And so does SPiDR", "drawer", "The same", lambda m: m.gain("spidr", "within budget"), "rate_change"),
     Claim("Offline RL degrades as shifts grow", "offline", "IQL: Q1 less Q4",
           lambda m: m.of["iql"]["Q1"] - m.of["iql"]["Q4"]),
-    Claim("So does robust offline RL", "offline", "The eight robust methods: Q1 less Q4",
+    Claim("So does robust offline RL", "offline", "The eight from RFQI on: Q1 less Q4",
           lambda m: _mean(m, OFFLINE_ROBUST, "Q1") - _mean(m, OFFLINE_ROBUST, "Q4")),
-    Claim("Robust methods gain over IQL", "offline", "The mean gain of the five that build on it",
+    Claim("Robust methods gain over IQL", "offline", "The mean gain of ATLA-IQL, RSC-IQL, ROMB, FWM and PLR-PVL",
           lambda m: _gain(m, "all", ON_IQL)),
     Claim("A model's adversary helps", "offline", "RAMBO's gain over MOPO", lambda m: m.gain("rambo", "all")),
 ]  # fmt: skip

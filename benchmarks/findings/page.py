@@ -3,9 +3,9 @@
 Given another folder of stored episodes, it prints their tables instead.
 """
 
+import argparse
 import math
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -98,8 +98,10 @@ def judged(claim, ours, theirs):
     estimate = ours.estimate(difference, claim.kind)
     said = f"**{verdict(*estimate[1:], theirs)}**"
     if said == "**Undecided**":
-        needed = seeds_to_decide(ours.seeds, *estimate, theirs)
-        said += f"; needs about {needed} seeds" if needed else f"; needs over {MOST_SEEDS:,} seeds"
+        if decided := seeds_to_decide(ours.seeds, *estimate, theirs):
+            said += f"; about {decided[0]} seeds might make it {decided[1].lower()}"
+        else:
+            said += f"; needs over {MOST_SEEDS:,} seeds"
     return said, shown(estimate, claim.kind, "+.1f")
 
 
@@ -166,8 +168,13 @@ def all_measured(stored=STORED):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(*(f"## {name}\n\n{table}" for name, table in tables(all_measured(Path(sys.argv[1]))).items()), sep="\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?")
+    if folder := parser.parse_args().folder:
+        found = all_measured(folder)
+        if not any(ours.of for ours in found.values()):
+            parser.error(f"{folder} holds no stored episodes; `run.py FOLDER --full` writes them to FOLDER/stored")
+        print(*(f"## {name}\n\n{table}" for name, table in tables(found).items()), sep="\n")
     else:
         found = all_measured()
         PAGE.write_text(rewritten(PAGE.read_text("utf-8"), found), "utf-8")

@@ -48,7 +48,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("only", nargs="*", metavar="STUDY[/METHOD]", help=f"of {', '.join(STUDIES)}; by default, all")
     parser.add_argument("--full", action="store_true", help="at RobustRLlib's size; it is stored in FOLDER/stored")
-    parser.add_argument("--again", action="store_true", help="also run those that are stored")
+    parser.add_argument(
+        "--again", action="store_true", help="also run those that are stored, and replace their episodes"
+    )
     parser.add_argument("--cluster", metavar="ADDRESS", help="train and sweep on this Ray cluster")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()
@@ -59,6 +61,8 @@ def main():
         parser.error(f"there is no {typed}; choose from {', '.join(map('/'.join, every))}")
     asked = [pair for pair in every if not given.only or {pair[0], "/".join(pair)} & {*given.only}]
     asked = [pair for pair in asked if given.again or not archive_of(stored, *pair).exists()]
+    if not asked:
+        print(f"Each method that you asked for is in {stored} already; --again would replace it")
     dataset, workers = work / "hopper_medium.hdf5", ["--workers", given.workers] * bool(given.workers)
     if any(study == "offline" for study, _ in asked) and not dataset.exists():
         robustrl("collect", *DATASET, "--out", dataset)

@@ -107,4 +107,4 @@ class Trainer:
             )
         if self.recipe.seeds:
             return f"Evaluate them with: robustrl sweep levels --policy {shlex.quote(f'{out}/seed-*')}"
-        return f"Run it with: --set policy={shlex.quote(str(out))}"
+        return f"Run it with: robustrl run SCENARIO --set policy={shlex.quote(str(out))}"

@@ -2,7 +2,6 @@
 
 import importlib.util
 import math
-import re
 import shutil
 import subprocess
 import sys
@@ -69,10 +68,16 @@ def test_a_finding_is_untested_only_where_a_method_is_not_stored(studies):
 
 
 def test_the_summaries_count_the_tables_verdicts(studies):
-    counts = [page.findings(studies).count(f"**{word}") for word in ("Reproduced", "Contradicted", "Undecided")]
+    words = ("Reproduced", "Reproduced, but smaller", "Contradicted**", "Contradicted in size", "Undecided")
+    counts = [page.findings(studies).count(f"**{word}") for word in words]
+    summary = "{} are reproduced, {} of them at a smaller size. {} is contradicted, {} more only in size, and {} are"
     for file in (page.PAGE, ROOT / "README.md"):
-        said = re.search(r"(\d+) (?:are|of\s.*\)) reproduced?, (\d+) are contradicted and (\d+) are", file.read_text())
-        assert [*map(int, said.groups())] == counts
+        assert summary.format(*counts) in " ".join(file.read_text().split())
+
+
+def test_a_folder_without_stored_episodes_is_refused(tmp_path):
+    result = subprocess.run([sys.executable, page.__file__, tmp_path], capture_output=True, text=True)
+    assert result.returncode == 2 and "holds no stored episodes" in result.stderr
 
 
 def test_the_measures_follow_from_the_csv(studies, tmp_path):
@@ -159,13 +164,16 @@ def test_a_verdict(low, high, published, expected):
     assert verdict(low, high, published) == expected
 
 
-@pytest.mark.parametrize(("mean", "published", "gap"), [(3, math.nan, 3), (-2, math.nan, 2), (1, 6, 5)])
-def test_the_seeds_needed_are_the_fewest_whose_interval_is_narrow_enough(mean, published, gap):
+@pytest.mark.parametrize(
+    ("mean", "published", "gap", "expected"),
+    [(3, math.nan, 3, "Reproduced"), (-2, math.nan, 2, "Contradicted"), (1, 6, 5, "Contradicted in size")],
+)
+def test_the_seeds_needed_are_the_fewest_whose_interval_is_narrow_enough(mean, published, gap, expected):
     def half(seeds):
         return stats.t.interval(0.95, seeds - 1, scale=10 / math.sqrt(seeds))[1]
 
-    needed = seeds_to_decide(5, mean, mean - half(5), mean + half(5), published)
-    assert half(needed) < gap < half(needed - 1)
+    needed, said = seeds_to_decide(5, mean, mean - half(5), mean + half(5), published)
+    assert half(needed) < gap < half(needed - 1) and said == expected
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5))

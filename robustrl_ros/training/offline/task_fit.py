@@ -111,7 +111,7 @@ class TaskFit:
         for index in np.flatnonzero(((starts < low - margin) | (starts > high + margin)).all(axis=0)):
             raise InputError(
                 f"it is of another task: {self.task} starts with element {index} near {starts[:, index].mean():.3g}, "
-                f"and there it is only ever {low[index]:.3g} to {high[index]:.3g}"
+                f"but in the dataset that element stays within {low[index]:.3g} to {high[index]:.3g}"
             )
 
     def write_card(self, about: dict[str, Any], out: Path) -> None:
