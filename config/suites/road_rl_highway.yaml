@@ -8,4 +8,4 @@ shifts:
   - {axis: attack, name: pgd, attack: pgd, paper: true, severities: [0.01, 0.05]}
   - {axis: attack, name: jsma, attack: jsma, paper: true, severities: [0.01, 0.05]}
 defenses: [normalize_clip, smoothing, median_smoothing, gaussian_noise, feature_squeeze, outlier_clip, adversarial_detector]
-episodes: 32
+episodes: 32  # enough to show the harm; it takes about 120 to rank the defenses
